@@ -1,0 +1,1 @@
+"""Typed relational algebra: types, scalar expressions and relations."""

@@ -1,0 +1,188 @@
+"""Small builders of plans, shared by the binder, the optimizer and the planner."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from sqlmr.compiler.algebra.logic import all_of
+from sqlmr.compiler.algebra.nodes import Node
+from sqlmr.compiler.algebra.relations import (
+    Aggregate,
+    Columns,
+    Filter,
+    Project,
+    Reference,
+    Relation,
+    Shared,
+    Subquery,
+    Union,
+    Values,
+    Window,
+)
+from sqlmr.compiler.algebra.scalars import (
+    TRUE,
+    AggregateCall,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    SortKey,
+    WindowCall,
+)
+
+N = TypeVar("N", bound=Node)
+
+
+def one_row() -> Relation:
+    return Values((), [()])
+
+
+def where(plan: Relation, terms: Iterable[Scalar]) -> Relation:
+    condition = all_of(terms)
+    return plan if condition == TRUE else Filter(plan, condition)
+
+
+def keep(plan: Relation, columns: Iterable[Column]) -> Relation:
+    """Only these columns."""
+    wanted = dict.fromkeys(columns)
+    if wanted.keys() == plan.column_set:
+        return plan
+    if isinstance(plan, Project):
+        values = dict(plan.items)
+        return Project(plan.input, tuple((column, values[column]) for column in wanted))
+    return Project(plan, tuple((column, column) for column in wanted))
+
+
+def extend(plan: Relation, items: Iterable[tuple[Column, Scalar]]) -> Relation:
+    """All columns, and these too."""
+    added = tuple(items)
+    return Project(plan, (*[(column, column) for column in plan.columns], *added)) if added else plan
+
+
+def label(value: Scalar) -> str:
+    """A short name for a column that holds a value."""
+    if isinstance(value, Column):
+        return value.name
+    if isinstance(value, Call) and value.name == "cast":
+        return label(value.args[0])
+    if isinstance(value, Call | AggregateCall | WindowCall) and value.name.isidentifier():
+        return value.name
+    return "expr"
+
+
+class Computed:
+    """Collects expressions that an operator needs as columns of its input."""
+
+    def __init__(self, plan: Relation) -> None:
+        self._plan = plan
+        self._columns: dict[Scalar, Column] = {}
+
+    def column(self, value: Scalar, name: str | None = None) -> Column:
+        if isinstance(value, Column) and value in self._plan.column_set:
+            return value
+        if value not in self._columns:
+            self._columns[value] = Column(name or label(value), value.type)
+        return self._columns[value]
+
+    def operands(self, term: N) -> N:
+        """A call or sort key whose operands are all columns or constants."""
+
+        def change(part: Any) -> Any:
+            if not isinstance(part, Scalar):
+                return part.map_parts(change)
+            return part if isinstance(part, Literal) else self.column(part)
+
+        return term.map_parts(change)
+
+    def sort_keys(self, keys: Iterable[SortKey]) -> tuple[SortKey, ...]:
+        """A constant, or a value that an earlier key has, decides nothing and is dropped."""
+        kept: dict[Scalar, SortKey] = {}
+        for key in keys:
+            if not isinstance(key.value, Literal):
+                kept.setdefault(key.value, self.operands(key))
+        return tuple(kept.values())
+
+    def plan(self) -> Relation:
+        return extend(self._plan, [(column, value) for value, column in self._columns.items()])
+
+
+def aggregate(
+    plan: Relation, keys: Iterable[Column], calls: Iterable[tuple[Column, AggregateCall]]
+) -> Aggregate:
+    computed = Computed(plan)
+    planned = tuple((column, computed.operands(call)) for column, call in calls)
+    return Aggregate(computed.plan(), tuple(dict.fromkeys(keys)), planned)
+
+
+def window(plan: Relation, calls: Iterable[tuple[Column, WindowCall]]) -> Relation:
+    """One Window for each partition and order; those with one partition are neighbours."""
+    computed = Computed(plan)
+    groups: dict[frozenset[Scalar], dict[Any, list[tuple[Column, WindowCall]]]] = {}
+    for column, call in calls:
+        call = computed.operands(call)
+        orders = groups.setdefault(frozenset(call.partition), {})
+        orders.setdefault((call.partition, call.order), []).append((column, call))
+    plan = computed.plan()
+    for orders in groups.values():
+        for group in orders.values():
+            plan = Window(plan, tuple(group))
+    return plan
+
+
+def union(branches: Sequence[tuple[Relation, Sequence[Scalar]]], outputs: Columns) -> Relation:
+    plans, sources = [], []
+    for plan, values in branches:
+        computed = Computed(plan)
+        sources.append(
+            tuple(computed.column(value, o.name) for value, o in zip(values, outputs, strict=True))
+        )
+        plans.append(computed.plan())
+    return Union(tuple(plans), tuple(sources), outputs)
+
+
+def rename(node: N, names: Mapping[Column, Column]) -> N:
+    """Replace columns everywhere: where they are defined, where they are used, and in subqueries."""
+
+    def change(part: Any) -> Any:
+        return names.get(part, part) if isinstance(part, Column) else part.map_parts(change)
+
+    result: N = change(node)
+    return result
+
+
+def subqueries(node: Relation) -> list[Subquery]:
+    terms = [term for term in node.terms if Subquery in term.kinds]
+    return [part for term in terms for part in term.walk() if isinstance(part, Subquery)]
+
+
+def copy(
+    plan: Relation, names: Mapping[Column, Column] | None = None
+) -> tuple[Relation, dict[Column, Column]]:
+    """The same plan with new columns, and what each old column became. `names` chooses some of them."""
+    fresh: dict[Column, Column] = {}
+    pending = [plan]
+    while pending:
+        for node in pending.pop().walk():
+            fresh |= {column: column.twin() for column in node.defines}
+            pending += [subquery.plan for subquery in subqueries(node)]
+    fresh |= names or {}
+    return rename(plan, fresh), fresh
+
+
+def read(shared: Shared) -> tuple[Relation, dict[Column, Column]]:
+    """One more use of a shared plan, and what each of its columns is called there.
+
+    A plan that depends on an enclosing query has no single result to share, so it is copied.
+    """
+    if shared.plan.free:
+        return copy(shared.plan)
+    names = {column: column.twin() for column in shared.plan.columns}
+    return Reference(tuple(names.values()), shared, tuple(column.id for column in names)), names
+
+
+def share(plan: Relation, name: str) -> tuple[Relation, Shared]:
+    """A stand-in for the plan with the same columns, and the shared plan for further uses."""
+    if plan.free:
+        return plan, Shared(name, plan)
+    if isinstance(plan, Reference):
+        name = plan.target.name
+    return Reference(plan.columns, shared := Shared(name, plan), tuple(c.id for c in plan.columns)), shared

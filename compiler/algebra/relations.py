@@ -1,0 +1,359 @@
+"""Relational operators. They compare by identity, and the order of their columns means nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from sqlmr.compiler.algebra.logic import MIRRORED, conjuncts
+from sqlmr.compiler.algebra.nodes import Node
+from sqlmr.compiler.algebra.scalars import (
+    TRUE,
+    AggregateCall,
+    Call,
+    Column,
+    Effect,
+    Scalar,
+    SortKey,
+    Term,
+    WindowCall,
+)
+from sqlmr.compiler.algebra.types import Type
+
+if TYPE_CHECKING:
+    from sqlmr.compiler.catalog import Table
+
+Columns = tuple[Column, ...]
+
+
+class Relation(Node):
+    @cached_property
+    def inputs(self) -> tuple[Relation, ...]:
+        return tuple(part for part in self.parts() if isinstance(part, Relation))
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """Its expressions, and the columns that it defines."""
+        return tuple(part for part in self.parts() if isinstance(part, Term))
+
+    @property
+    def defines(self) -> Columns:
+        """The columns that come into being here."""
+        return ()
+
+    @cached_property
+    def columns(self) -> Columns:
+        return (*[column for source in self.inputs for column in source.columns], *self.defines)
+
+    @cached_property
+    def column_set(self) -> frozenset[Column]:
+        return frozenset(self.columns)
+
+    @cached_property
+    def reads(self) -> frozenset[Column]:
+        """The columns that its own expressions use."""
+        return frozenset().union(*[term.columns for term in self.terms]) - set(self.defines)
+
+    @cached_property
+    def free(self) -> frozenset[Column]:
+        """The columns of enclosing queries that are used here or below."""
+        used = self.reads.union(*[source.free for source in self.inputs])
+        return used.difference(self.defines, *[source.column_set for source in self.inputs])
+
+    def map_inputs(self, change: Callable[[Relation], Relation]) -> Self:
+        changed = {source: change(source) for source in self.inputs}
+        if all(new is old for old, new in changed.items()):
+            return self
+        return self.map_parts(lambda part: changed[part] if isinstance(part, Relation) else part)
+
+    def map_terms(self, change: Callable[[Any], Any]) -> Self:
+        return self.map_parts(lambda part: change(part) if isinstance(part, Term) else part)
+
+    def walk(self) -> Iterator[Relation]:
+        """Itself and everything below, parents first. It does not enter shared plans or subqueries."""
+        pending: list[Relation] = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += reversed(node.inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Relation):
+    outputs: Columns
+
+    @property
+    def defines(self) -> Columns:
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Leaf):
+    """`positions` says which of the table's fields each output is."""
+
+    table: Table
+    positions: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Leaf):
+    """Rows of values as literals hold them."""
+
+    rows: list[tuple[Any, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Counter(Leaf):
+    """The BIGINTs from 0 to `count` - 1."""
+
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """A plan that several references read, computed once."""
+
+    name: str
+    plan: Relation = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference(Leaf):
+    """Reads the columns with the ids `sources` from a shared plan."""
+
+    target: Shared
+    sources: tuple[int, ...]
+
+    def source_columns(self) -> dict[Column, Column]:
+        by_id = {column.id: column for column in self.target.plan.columns}
+        return {own: by_id[source] for own, source in zip(self.outputs, self.sources, strict=True)}
+
+
+@dataclass(frozen=True, eq=False)
+class WorkTable(Leaf):
+    """The rows that the last round of a recursion added. `token` is free until that recursion binds it."""
+
+    token: Column
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Relation):
+    input: Relation
+    condition: Scalar
+
+
+@dataclass(frozen=True, eq=False)
+class Project(Relation):
+    """A column that passes through is paired with itself."""
+
+    input: Relation
+    items: tuple[tuple[Column, Scalar], ...]
+
+    @cached_property
+    def columns(self) -> Columns:
+        return tuple(column for column, _ in self.items)
+
+    @cached_property
+    def computed(self) -> dict[Column, Scalar]:
+        return {column: value for column, value in self.items if column != value}
+
+    @property
+    def defines(self) -> Columns:
+        return tuple(self.computed)
+
+
+class JoinKey(NamedTuple):
+    left: Scalar
+    right: Scalar
+    nulls_match: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Relation):
+    """The kinds: inner, left, full, semi, anti, mark, asof and asof_left.
+
+    A mark join gives each left row once, with `mark` true if it has a match and otherwise false. The right
+    side may use the left side's columns (a lateral join) until decorrelation.
+    """
+
+    kind: str
+    left: Relation
+    right: Relation
+    condition: Scalar = TRUE
+    mark: Column | None = None
+
+    @property
+    def defines(self) -> Columns:
+        return (self.mark,) if self.mark else ()
+
+    @property
+    def only_tests(self) -> bool:
+        """Whether the right side only decides about left rows, and adds none of its columns."""
+        return self.kind in ("semi", "anti", "mark")
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.left.columns + (self.defines if self.only_tests else self.right.columns)
+
+    def across(self, term: Scalar) -> tuple[str, Scalar, Scalar] | None:
+        """A comparison of one side with the other, as operator, left operand and right operand."""
+        match term:
+            case Call(name, (a, b)) if name in MIRRORED and a.columns and b.columns:
+                if term.effect < Effect.PINNED:
+                    if a.columns <= self.left.column_set and b.columns <= self.right.column_set:
+                        return name, a, b
+                    if b.columns <= self.left.column_set and a.columns <= self.right.column_set:
+                        return MIRRORED[name], b, a
+        return None
+
+    @cached_property
+    def _split(self) -> tuple[list[JoinKey], list[Scalar]]:
+        keys, residual = [], []
+        for term in conjuncts(self.condition):
+            sides = self.across(term)
+            if sides and sides[0] in ("=", "same"):
+                keys.append(JoinKey(sides[1], sides[2], sides[0] == "same"))
+            else:
+                residual.append(term)
+        return keys, residual
+
+    @property
+    def keys(self) -> list[JoinKey]:
+        return self._split[0]
+
+    @property
+    def residual(self) -> list[Scalar]:
+        return self._split[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Relation):
+    """With no keys it gives exactly one row. With no calls it is DISTINCT."""
+
+    input: Relation
+    keys: Columns
+    calls: tuple[tuple[Column, AggregateCall], ...] = ()
+
+    @property
+    def defines(self) -> Columns:
+        return tuple(column for column, _ in self.calls)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.keys + self.defines
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Relation):
+    """All calls have the same partition and order."""
+
+    input: Relation
+    calls: tuple[tuple[Column, WindowCall], ...]
+
+    @property
+    def defines(self) -> Columns:
+        return tuple(column for column, _ in self.calls)
+
+    @property
+    def partition(self) -> Columns:
+        return tuple(key for key in self.calls[0][1].partition if isinstance(key, Column))
+
+    @property
+    def order(self) -> tuple[SortKey, ...]:
+        return self.calls[0][1].order
+
+
+@dataclass(frozen=True, eq=False)
+class Unnest(Relation):
+    """Each item pairs an element column with its list. Lists run side by side, the shorter ones padded."""
+
+    input: Relation
+    items: tuple[tuple[Column, Scalar], ...]
+
+    @property
+    def defines(self) -> Columns:
+        return tuple(column for column, _ in self.items)
+
+
+@dataclass(frozen=True, eq=False)
+class Sort(Relation):
+    input: Relation
+    keys: tuple[SortKey, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(Relation):
+    input: Relation
+    count: int | None
+    offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Union(Relation):
+    """UNION ALL. `sources` holds, for each branch, its columns that line up with `outputs`."""
+
+    branches: tuple[Relation, ...]
+    sources: tuple[Columns, ...]
+    outputs: Columns
+
+    @property
+    def defines(self) -> Columns:
+        return self.outputs
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion(Relation):
+    """The first branch, then the second again and again on the rows just added, until it adds none."""
+
+    branches: tuple[Relation, ...]
+    sources: tuple[Columns, ...]
+    outputs: Columns
+    token: Column
+    distinct: bool
+
+    @property
+    def defines(self) -> Columns:
+        return (*self.outputs, self.token)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Subquery(Scalar):
+    """A query as a value, until decorrelation.
+
+    The kind is `scalar`, `exists`, or a comparison that must hold between `operands` and `outputs` for ANY row.
+    """
+
+    kind: str
+    plan: Relation
+    outputs: Columns
+    type: Type
+    operands: tuple[Scalar, ...] = ()
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        return self.plan.free.union(*[operand.columns for operand in self.operands])
+
+    def terms(self) -> list[Term]:
+        return list(self.operands)
+
+    def map_terms(self, change: Callable[[Any], Any]) -> Self:
+        operands = tuple(map(change, self.operands))
+        return self if operands == self.operands else self.but(operands=operands)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A plan, and which of its columns the user sees under which names."""
+
+    plan: Relation
+    columns: Columns
+    names: tuple[str, ...]

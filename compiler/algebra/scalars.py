@@ -1,0 +1,266 @@
+"""Scalar expressions. They compare by value, and every cast in them is explicit."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Self
+
+from sqlmr.compiler.algebra import types
+from sqlmr.compiler.algebra.nodes import Node
+from sqlmr.compiler.algebra.types import Type
+
+_ids = itertools.count(1)
+
+
+class Effect(IntEnum):
+    """What evaluating an expression can do besides giving a value; it limits where it may be moved."""
+
+    NONE = 0
+    FAILS = 1  # may raise an error, so a guard must protect it and no copy of it may be inferred
+    PINNED = 2  # volatile, or an assertion about the rows at one place in the plan: never moved or copied
+
+
+class Term(Node):
+    """A scalar, or a piece of one such as a sort key."""
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        """The columns that it reads."""
+        return frozenset().union(*[part.columns for part in self.terms()])
+
+    @cached_property
+    def effect(self) -> Effect:
+        return max([part.effect for part in self.terms()], default=Effect.NONE)
+
+    @cached_property
+    def kinds(self) -> frozenset[type]:
+        """The classes of all nodes in it."""
+        return frozenset({type(self)}).union(*[part.kinds for part in self.terms()])
+
+    def terms(self) -> list[Term]:
+        return [part for part in self.parts() if isinstance(part, Term)]
+
+    def walk(self) -> Iterator[Term]:
+        pending: list[Term] = [self]
+        while pending:
+            yield (term := pending.pop())
+            pending += reversed(term.terms())
+
+    def map_terms(self, change: Callable[[Any], Any]) -> Self:
+        return self.map_parts(lambda part: change(part) if isinstance(part, Term) else part)
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(self.fields().values())
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        return isinstance(other, type(self)) and self._hash == other._hash and self._key == other._key
+
+
+class Scalar(Term):
+    type: Type
+
+    def substitute(self, values: Mapping[Column, Scalar]) -> Scalar:
+        def change(term: Any) -> Any:
+            if isinstance(term, Column):
+                return values.get(term, term)
+            if isinstance(term, Term) and values.keys().isdisjoint(term.columns):
+                return term
+            return term.map_parts(change)
+
+        result: Scalar = change(self)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Scalar):
+    """Identified by its id. The name is only for people."""
+
+    name: str
+    type: Type
+    id: int = field(default_factory=_ids.__next__)
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        return frozenset({self})
+
+    def parts(self) -> Iterator[Node]:
+        return iter(())
+
+    def twin(self) -> Column:
+        return Column(self.name, self.type)
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Column) and self.id == other.id
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Scalar):
+    """Lists and structs are tuples. An `adaptable` string or integer takes the type that its context needs."""
+
+    value: Any
+    type: Type
+    adaptable: bool = False
+
+    def parts(self) -> Iterator[Node]:
+        return iter(())
+
+    def map_parts(self, change: Callable[[Any], Any]) -> Self:
+        return self
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        # By spelling, so that NaN equals itself and -0.0 does not equal 0.0.
+        return repr(self.value), self.type
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Scalar):
+    """A function or operator; `name` selects the kernel."""
+
+    name: str
+    args: tuple[Scalar, ...]
+    type: Type
+    own_effect: Effect = Effect.NONE
+
+    @cached_property
+    def effect(self) -> Effect:
+        return max([self.own_effect, *[arg.effect for arg in self.args]])
+
+    def terms(self) -> list[Term]:
+        return list(self.args)
+
+
+@dataclass(frozen=True, eq=False)
+class Lambda(Scalar):
+    parameters: tuple[Column, ...]
+    body: Scalar
+    type: Type
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        return self.body.columns - set(self.parameters)
+
+
+@dataclass(frozen=True, eq=False)
+class SortKey(Term):
+    value: Scalar
+    descending: bool = False
+    nulls_first: bool = False
+
+    def reversed(self) -> SortKey:
+        return SortKey(self.value, not self.descending, not self.nulls_first)
+
+
+@dataclass(frozen=True, eq=False)
+class AggregateCall(Scalar):
+    """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty."""
+
+    name: str
+    args: tuple[Scalar, ...]
+    type: Type
+    filter: Scalar | None = None
+    order: tuple[SortKey, ...] = ()
+    distinct: tuple[Scalar, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Bound(Term):
+    """One end of a frame. `side` is -1, 0 or 1 for preceding, current and following.
+
+    With no `offset`, a side is unbounded. In a RANGE frame the offset is the ORDER BY value at that end.
+    """
+
+    side: int
+    offset: Scalar | None = None
+
+    @property
+    def unbounded(self) -> bool:
+        return self.side != 0 and self.offset is None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Term):
+    unit: str = "RANGE"
+    start: Bound = field(default=Bound(-1))
+    end: Bound = field(default=Bound(0))
+    exclude: str | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start.unbounded and self.end.unbounded and not self.exclude
+
+    @property
+    def is_running(self) -> bool:
+        return self.start.unbounded and self.end.side == 0 and not self.exclude
+
+
+WHOLE_PARTITION = Frame("ROWS", Bound(-1), Bound(1))
+
+
+@dataclass(frozen=True, eq=False)
+class WindowCall(Scalar):
+    """A ranking, navigation or aggregate primitive over a window."""
+
+    name: str
+    args: tuple[Scalar, ...]
+    type: Type
+    partition: tuple[Scalar, ...] = ()
+    order: tuple[SortKey, ...] = ()
+    frame: Frame = field(default=Frame())
+    ignore_nulls: bool = False
+    filter: Scalar | None = None
+    argument_order: tuple[SortKey, ...] = ()
+    distinct: tuple[Scalar, ...] = ()
+
+    @property
+    def aggregate(self) -> AggregateCall:
+        return AggregateCall(self.name, self.args, self.type, self.filter, self.argument_order, self.distinct)
+
+    @staticmethod
+    def of(call: AggregateCall, **window: Any) -> WindowCall:
+        modifiers = {"filter": call.filter, "argument_order": call.order, "distinct": call.distinct}
+        return WindowCall(call.name, call.args, call.type, **{**modifiers, **window})
+
+
+TRUE = Literal(True, types.BOOLEAN)
+FALSE = Literal(False, types.BOOLEAN)
+
+
+def null(of: Type = types.NULL) -> Literal:
+    return Literal(None, of)
+
+
+def bigint(value: int) -> Literal:
+    return Literal(value, types.BIGINT)
+
+
+def integer(value: int) -> Literal:
+    """An integer as if written in the query."""
+    fitting = (t for t in types.SIGNED_INTEGERS[2:] if abs(value) <= t.bounds[1])
+    kind = next(fitting, None)
+    return Literal(value, kind, adaptable=True) if kind else Literal(float(value), types.DOUBLE)
+
+
+def text(value: str) -> Literal:
+    return Literal(value, types.VARCHAR)
+
+
+def double(value: float) -> Literal:
+    return Literal(value, types.DOUBLE)

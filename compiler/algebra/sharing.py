@@ -1,0 +1,77 @@
+"""Walks and rewrites a plan together with the shared plans that it reads."""
+
+from collections.abc import Callable, Mapping
+
+from sqlmr.compiler.algebra.build import subqueries
+from sqlmr.compiler.algebra.relations import Reference, Relation, Shared, Subquery
+from sqlmr.compiler.algebra.scalars import Term
+
+
+def references(plan: Relation) -> list[Reference]:
+    found = []
+    for node in plan.walk():
+        if isinstance(node, Reference):
+            found.append(node)
+        for subquery in subqueries(node):
+            found += references(subquery.plan)
+    return found
+
+
+def shared_plans(root: Relation) -> list[Shared]:
+    """Every shared plan under the root, each after those that it reads."""
+    ordered: dict[Shared, None] = {}
+
+    def visit(plan: Relation) -> None:
+        for reference in references(plan):
+            if reference.target not in ordered:
+                visit(reference.target.plan)
+                ordered[reference.target] = None
+
+    visit(root)
+    return list(ordered)
+
+
+def replace_references(plan: Relation, change: Callable[[Reference], Relation]) -> Relation:
+    def in_term(term: Term) -> Term:
+        if Subquery not in term.kinds:
+            return term
+        if isinstance(term, Subquery):
+            term = term.but(plan=replace_references(term.plan, change))
+        return term.map_terms(in_term)
+
+    if isinstance(plan, Reference):
+        return change(plan)
+    plan = plan.map_inputs(lambda source: replace_references(source, change))
+    return plan.map_terms(in_term) if subqueries(plan) else plan
+
+
+def rewrite_each(root: Relation, rule: Callable[[Relation], Relation]) -> Relation:
+    """Apply a rule to each shared plan, sources first, and then to the root."""
+    rewritten: dict[Shared, Shared] = {}
+
+    def relink(plan: Relation) -> Relation:
+        if all(new is old for old, new in rewritten.items()):
+            return plan
+        return replace_references(plan, lambda reference: reference.but(target=rewritten[reference.target]))
+
+    for shared in shared_plans(root):
+        plan = rule(relink(shared.plan))
+        rewritten[shared] = shared if plan is shared.plan else Shared(shared.name, plan)
+    return rule(relink(root))
+
+
+def with_plans(root: Relation, plans: Mapping[Shared, Relation]) -> Relation:
+    """The root, reading new plans for the shared ones. The new plans still refer to the old ones."""
+    rewritten: dict[Shared, Shared] = {}
+
+    def relink(reference: Reference) -> Relation:
+        old = reference.target
+        if old not in rewritten:
+            rewritten[old] = Shared(old.name, replace_references(plans[old], relink))
+        return reference.but(target=rewritten[old])
+
+    return replace_references(root, relink) if plans else root
+
+
+def bottom_up(plan: Relation, rule: Callable[[Relation], Relation]) -> Relation:
+    return rule(plan.map_inputs(lambda source: bottom_up(source, rule)))

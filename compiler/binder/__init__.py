@@ -1,0 +1,1 @@
+"""Resolves names and types: a sqlglot tree becomes typed relational algebra."""

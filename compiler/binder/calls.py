@@ -1,0 +1,233 @@
+"""Binds function calls: scalar, aggregate and window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Subquery
+from sqlmr.compiler.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    Lambda,
+    Literal,
+    Scalar,
+    SortKey,
+    Term,
+    WindowCall,
+)
+from sqlmr.compiler.binder.context import Entry, Scope
+from sqlmr.compiler.binder.frames import bind_frame
+from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
+from sqlmr.compiler.functions import FUNCTIONS, call
+from sqlmr.compiler.functions.aggregates import POSITIONAL
+from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.functions.hints import hint_for
+from sqlmr.compiler.functions.lists import make_struct
+from sqlmr.compiler.functions.windows import FRAMED
+from sqlmr.errors import BindError, UnsupportedError
+
+if TYPE_CHECKING:
+    from sqlmr.compiler.binder.expressions import Binder
+
+_MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "ignore_nulls": "IGNORE NULLS"}
+
+
+def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
+    if isinstance(node, exp.Window):
+        return _window(binder, node)
+    special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "struct_pack": _struct}
+    kind = "scalar" if node.name in special else _kind(node)
+    if kind == "window":
+        raise BindError(f"{node.name} needs an OVER clause.")
+    if kind == "aggregate":
+        _refuse(node, "ignore_nulls")
+        return _lend(binder.scope, _aggregate(binder.within(binder.scope), node, lambda primitive: primitive))
+    _refuse(node, *_MODIFIERS)
+    if node.name in special:
+        return special[node.name](binder, node)
+    arguments: list[Scalar] = []
+    for argument in node.expressions:
+        is_lambda = isinstance(argument, exp.Lambda) and arguments
+        arguments.append(_lambda(binder, argument, arguments[0].type) if is_lambda else binder.bind(argument))
+    value = call(node.name, *arguments)
+    return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
+
+
+def _kind(node: exp.Expr) -> str:
+    if node.name not in FUNCTIONS:
+        raise BindError(f'There is no function "{node.name}".{hint_for(node.name)}')
+    return FUNCTIONS[node.name].kind
+
+
+def _refuse(node: exp.Expr, *modifiers: str) -> None:
+    for modifier in modifiers:
+        if node.args.get(modifier):
+            raise UnsupportedError(f"{_MODIFIERS[modifier]} is not supported for {node.name} here.")
+
+
+def _at_time(value: Scalar, now: Literal) -> Scalar:
+    return (
+        now
+        if isinstance(value, Call) and value.name == "now"
+        else value.map_terms(lambda v: _at_time(v, now))
+    )
+
+
+def _grouping(binder: Binder, node: exp.Expr) -> Scalar:
+    return GroupingCall(tuple(binder.plain(key, "GROUPING") for key in node.expressions), t.BIGINT)
+
+
+def _unnest(binder: Binder, node: exp.Expr) -> Scalar:
+    if len(node.expressions) != 1:
+        raise UnsupportedError("unnest takes one list or struct here, and no options.")
+    value = binder.bind(node.expressions[0])
+    if value.type.is_struct:
+        return StructSpread(value, value.type)
+    items = as_list(value)
+    return UnnestCall(items, items.type.element)
+
+
+def as_list(value: Scalar) -> Scalar:
+    if not value.type.is_list and value.type != t.NULL:
+        raise BindError(f"unnest takes a list, not {value.type}.")
+    return value if value.type.is_list else cast(value, t.list_of(t.NULL))
+
+
+def _struct(binder: Binder, node: exp.Expr) -> Scalar:
+    fields = node.expressions
+    if not fields or not all(isinstance(field, exp.PropertyEQ | exp.Column) for field in fields):
+        raise BindError("Each field of a struct needs a name, as in struct_pack(a := 1).")
+    values = [
+        binder.bind(field.expression if isinstance(field, exp.PropertyEQ) else field) for field in fields
+    ]
+    return make_struct(values, [field.name for field in fields])
+
+
+def _lambda(binder: Binder, node: exp.Expr, items: t.Type) -> Scalar:
+    if len(node.expressions) > 2:
+        raise BindError("A lambda takes the item and, if wanted, its position.")
+    kinds = items.element if items.is_list else t.NULL, t.BIGINT
+    parameters = tuple(Column(name.name, kind) for name, kind in zip(node.expressions, kinds, strict=False))
+    scope = Scope([Entry(None, parameter.name, parameter) for parameter in parameters], binder.scope)
+    body = binder.within(scope).plain(node.this, "a lambda")
+    if Subquery in body.kinds:
+        raise UnsupportedError("A subquery in a lambda is not supported.")
+    return Lambda(parameters, body, body.type)
+
+
+def _expand(name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]) -> Scalar:
+    """Apply a function, and pass each of its own primitives through `finish`.
+
+    The arguments may hold aggregates too, as in sum(sum(x)) OVER (), so columns stand in for them meanwhile.
+    """
+    stand_ins = {
+        value: Column("argument", value.type) for value in arguments if not isinstance(value, Literal)
+    }
+    values = {column: value for value, column in stand_ins.items()}
+
+    def visit(term: Term) -> Term:
+        if isinstance(term, AggregateCall | WindowCall):
+            return finish(term.substitute(values))
+        return values[term] if term in values else term.map_terms(visit)  # type: ignore[index]
+
+    result = visit(call(name, *[stand_ins.get(value, value) for value in arguments]))
+    assert isinstance(result, Scalar)
+    return result
+
+
+def _aggregate(
+    binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall], Scalar], *allowed: type
+) -> Scalar:
+    clause = f"the arguments of {node.name}"
+    arguments = [binder.plain(argument, clause, *allowed) for argument in node.expressions]
+    condition = binder.condition(node.args["filter"], "FILTER", *allowed) if node.args.get("filter") else None
+    order = _sort_keys(binder, node.args.get("order"), clause, *allowed)
+    distinct: tuple[Scalar, ...] = ()
+    if node.args.get("distinct"):
+        distinct = tuple(value for value in arguments if not isinstance(value, Literal)) or tuple(
+            arguments[:1]
+        )
+        if any(key.value not in arguments for key in order):
+            raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments.")
+
+    def modify(primitive: AggregateCall) -> Scalar:
+        if primitive.name in POSITIONAL:
+            primitive = primitive.but(order=primitive.order + order)
+        if primitive.name == "quantile" and node.args.get("descending"):
+            primitive = primitive.but(args=(*primitive.args[:3], logic.negate(primitive.args[3])))
+        if primitive.name not in ("min", "max"):
+            primitive = primitive.but(distinct=primitive.distinct or distinct)
+        return finish(filtered(primitive, condition) if condition else primitive)
+
+    return _expand(node.name, arguments, modify)
+
+
+def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:
+    """Most primitives skip NULLs, so a masked argument is all that FILTER needs. It guards the argument too."""
+    values = primitive.args or (logic.TRUE,)
+    masked = 1 if primitive.name == "quantile" else len(values)
+    args = (*[logic.only_if(condition, value) for value in values[:masked]], *values[masked:])
+    primitive = primitive.but(
+        args=args, distinct=tuple(logic.only_if(condition, v) for v in primitive.distinct)
+    )
+    if primitive.name not in POSITIONAL:
+        return primitive
+    kept = logic.all_of([condition, primitive.filter or logic.TRUE])
+    return primitive.but(filter=kept, distinct=(*primitive.distinct, kept) if primitive.distinct else ())
+
+
+def _lend(scope: Scope, value: Scalar) -> Scalar:
+    """An aggregate of only an enclosing query's columns is computed by that query."""
+    owner = next((level for level in scope.levels() if level.columns & value.columns), scope)
+    if owner is scope:
+        return value
+
+    def visit(term: Any) -> Any:
+        if isinstance(term, AggregateCall):
+            return owner.lent.setdefault(term, Column(term.name, term.type))
+        return term.map_terms(visit)
+
+    lent: Scalar = visit(value)
+    return lent
+
+
+def _sort_keys(binder: Binder, order: exp.Expr | None, clause: str, *allowed: type) -> tuple[SortKey, ...]:
+    keys = order.expressions if order else []
+    return tuple(binder.sort_key(key, binder.plain(key.this, clause, *allowed)) for key in keys)
+
+
+def _window(binder: Binder, node: exp.Window) -> Scalar:
+    function = node.this
+    if function.name in ("first", "last") and not any(function.args.get(m) for m in ("order", "filter")):
+        function = function.copy()
+        function.set("this", f"{function.name}_value")
+    kind = _kind(function)
+    if kind == "scalar":
+        raise BindError(
+            f"{function.name} is neither a window function nor an aggregate, so it takes no OVER."
+        )
+    keys = [binder.plain(key, "PARTITION BY", *AFTER_GROUPING) for key in node.args.get("partition_by") or []]
+    order = _sort_keys(binder, node.args.get("order"), "a window's ORDER BY", *AFTER_GROUPING)
+    frame = bind_frame(binder, node.args.get("spec"), order)
+    over = {
+        "partition": tuple(dict.fromkeys(key for key in keys if not isinstance(key, Literal))),
+        "order": order,
+    }
+    if kind == "aggregate":
+        _refuse(function, "ignore_nulls")
+        return _aggregate(binder, function, lambda a: WindowCall.of(a, frame=frame, **over), *AFTER_GROUPING)
+    _refuse(function, "distinct", "order", "filter")
+
+    def finish(primitive: WindowCall) -> Scalar:
+        own = frame if primitive.name in FRAMED else primitive.frame
+        return primitive.but(frame=own, ignore_nulls=bool(function.args.get("ignore_nulls")), **over)
+
+    clause = f"the arguments of {function.name}"
+    arguments = [forbid(binder.bind(argument), clause, *AFTER_GROUPING) for argument in function.expressions]
+    return _expand(function.name, arguments, finish)

@@ -1,0 +1,116 @@
+"""What the binder carries along: the catalog, the settings, and the names in view."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
+from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.settings import Settings
+from sqlmr.errors import BindError, Error
+
+
+@dataclass(frozen=True)
+class Context:
+    """`ctes` gives a fresh use of each CTE in view. `views` are those being expanded, to catch a cycle."""
+
+    catalog: Catalog
+    settings: Settings
+    parameters: Mapping[str, Literal]
+    now: dt.datetime
+    query_binder: Callable[[exp.Expr, Context, Scope | None], Query]
+    ctes: Mapping[str, Callable[[], Query]] = field(default_factory=dict)
+    views: tuple[str, ...] = ()
+
+    def bind(self, query: exp.Expr, outer: Scope | None) -> Query:
+        return self.query_binder(query, self, outer)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A column of the FROM clause. One that USING has merged into another needs its table's name."""
+
+    table: str | None
+    name: str
+    value: Scalar
+    merged: bool = False
+
+    def in_table(self, name: str) -> bool:
+        return self.table is not None and self.table.lower() == name.lower()
+
+
+class Scope:
+    """The names of one query level, or of one lambda."""
+
+    def __init__(self, entries: Iterable[Entry] = (), outer: Scope | None = None) -> None:
+        self.entries = tuple(entries)
+        self.outer = outer
+        self.aliases: dict[str, Scalar] = {}
+        # Aggregates that a subquery took over this level's columns, and so belong to this level.
+        self.lent: dict[AggregateCall, Column] = {}
+
+    @cached_property
+    def columns(self) -> frozenset[Column]:
+        return frozenset().union(*[entry.value.columns for entry in self.entries])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Entry]]:
+        index: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            index.setdefault(entry.name.lower(), []).append(entry)
+        return index
+
+    def levels(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def find(self, name: str, table: str | None = None) -> Entry | None:
+        """At this level only."""
+        named = self._by_name.get(name.lower(), [])
+        found = [entry for entry in named if (entry.in_table(table) if table else not entry.merged)]
+        if len(found) > 1:
+            choices = " or ".join(dict.fromkeys(f'"{e.table}.{e.name}"' for e in found if e.table))
+            raise BindError(f'The column "{name}" is ambiguous.' + (f" Write {choices}." if choices else ""))
+        return found[0] if found else None
+
+    def of_table(self, table: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.in_table(table)]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Repeated names get a number, as in `a`, `a_1`."""
+    taken: dict[str, int] = {}
+    result = []
+    for name in names:
+        candidate = name
+        while candidate.lower() in taken:
+            taken[name.lower()] += 1
+            candidate = f"{name}_{taken[name.lower()]}"
+        taken[candidate.lower()] = 0
+        result.append(candidate)
+    return result
+
+
+def place(error: Error, node: exp.Expr) -> None:
+    """Make an error that has no place yet point at a node, or at the first part of it that has one."""
+    if error.offset is None:
+        starts = (part.meta.get("start") for part in node.dfs())
+        error.offset = next((start for start in starts if start is not None), None)
+
+
+@contextmanager
+def pointing_at(node: exp.Expr) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        place(error, node)
+        raise

@@ -1,0 +1,230 @@
+"""Binds a scalar expression. Aggregates, windows and unnests stay in it, for the SELECT to take out."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Query, Subquery
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, null
+from sqlmr.compiler.binder import calls, constants
+from sqlmr.compiler.binder.context import Context, Scope, place
+from sqlmr.compiler.binder.placement import PLACED, forbid
+from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions.casts import cast, for_comparison
+from sqlmr.compiler.functions.conditionals import choose, compare, member_of
+from sqlmr.compiler.functions.dates import interval_of
+from sqlmr.compiler.functions.folding import fold
+from sqlmr.compiler.functions.intervals import unit_named
+from sqlmr.compiler.functions.lists import field_at, make_struct
+from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
+from sqlmr.grammar.expressions import OPERATORS
+
+_SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
+_CLOCK_WORDS = ("current_date", "current_timestamp", "localtimestamp")
+
+
+class Binder:
+    """After grouping, `grouped` holds the columns that the keys use; an alias outranks any other column."""
+
+    def __init__(self, context: Context, scope: Scope, grouped: frozenset[Column] | None = None) -> None:
+        self.context = context
+        self.scope = scope
+        self.grouped = grouped
+        self._operands: dict[int, Scalar] = {}
+
+    def within(self, scope: Scope) -> Binder:
+        return Binder(self.context, scope)
+
+    def bind(self, node: exp.Expr) -> Scalar:
+        try:
+            value = fold(self._bind(node), self.context.catalog)
+        except Error as error:
+            place(error, node)
+            raise
+        if "operand" in node.meta:
+            self._operands[node.meta["operand"]] = value
+        return value
+
+    def plain(self, node: exp.Expr, clause: str, *allowed: type) -> Scalar:
+        """A value with no aggregate, window or unnest in it, other than those allowed."""
+        value = self.bind(node)
+        try:
+            return forbid(value, clause, *allowed)
+        except Error as error:
+            place(error, node)
+            raise
+
+    def condition(self, node: exp.Expr, clause: str, *allowed: type) -> Scalar:
+        return cast(self.plain(node, clause, *allowed), t.BOOLEAN)
+
+    def sort_key(self, node: exp.Expr, value: Scalar) -> SortKey:
+        descending, nulls_first = node.args["desc"], node.args["nulls_first"]
+        if nulls_first is None:
+            nulls_first = self.context.settings.nulls_first(descending)
+        return SortKey(value, descending, nulls_first)
+
+    def _bind(self, node: exp.Expr) -> Scalar:
+        if symbol := _SYMBOLS.get(type(node)):
+            return self._operator(symbol, node)
+        match node:
+            case exp.Column(this=exp.Identifier()):
+                return self._column([part.name for part in node.parts])
+            case exp.Literal():
+                return Literal(node.this, t.VARCHAR, True) if node.is_string else constants.number(node.this)
+            case exp.Anonymous() | exp.Window():
+                return calls.bind_call(self, node)
+            case exp.And() | exp.Or():
+                terms = [cast(self.bind(term), t.BOOLEAN) for term in node.flatten(unnest=False)]
+                return logic.all_of(terms) if isinstance(node, exp.And) else logic.any_of(terms)
+            case exp.Paren():
+                return self.bind(node.this)
+            case exp.Null():
+                return null()
+            case exp.Boolean():
+                return Literal(node.this, t.BOOLEAN)
+            case exp.Not():
+                return logic.negate(cast(self.bind(node.this), t.BOOLEAN))
+            case exp.Neg():
+                return call("-", self.bind(node.this))
+            case exp.BitwiseNot():
+                return call("~", self.bind(node.this))
+            case exp.Is(expression=exp.Null()):
+                return logic.is_null(self.bind(node.this))
+            case exp.Is():
+                return compare("same", cast(self.bind(node.this), t.BOOLEAN), self.bind(node.expression))
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():
+                same = compare("same", self.bind(node.this), self.bind(node.expression))
+                return same if isinstance(node, exp.NullSafeEQ) else logic.negate(same)
+            case exp.Cast():
+                lenient = isinstance(node, exp.TryCast)
+                return cast(self.bind(node.this), constants.type_of(node.args["to"]), lenient=lenient)
+            case exp.Case():
+                branches = [(self.bind(b.this), self.bind(b.args["true"])) for b in node.args["ifs"]]
+                otherwise = node.args.get("default")
+                return choose(branches, self.bind(otherwise) if otherwise else None)
+            case exp.In() if node.args.get("query"):
+                return self._any("=", self.bind(node.this), self.context.bind(node.args["query"], self.scope))
+            case exp.In():
+                return member_of(self.bind(node.this), [self.bind(item) for item in node.expressions])
+            case exp.Exists():
+                return Subquery("exists", self.context.bind(node.this, self.scope).plan, (), t.BOOLEAN)
+            case exp.Subquery():
+                query = self._one_column(node.this)
+                return Subquery("scalar", query.plan, query.columns, query.columns[0].type)
+            case exp.Array():
+                return self._array(self._one_column(node.expressions[0]))
+            case exp.Interval():
+                amount, unit = self.bind(node.this), node.text("unit")
+                return interval_of(unit_named(unit), amount) if unit else cast(amount, t.INTERVAL)
+            case exp.Tuple() if node.expressions:
+                return make_struct([self.bind(item) for item in node.expressions])
+            case exp.Dot():
+                return call("struct_extract", self.bind(node.this), node.expression.name)
+            case exp.Bracket():
+                value, key = self.bind(node.this), self.bind(node.expressions[0])
+                return call("struct_extract" if value.type.is_struct else "list_extract", value, key)
+            case exp.Parameter():
+                return self._operands[int(node.expression.name)]
+            case exp.Placeholder():
+                if node.name.lower() not in self.context.parameters:
+                    raise BindError(f"No value was given for the parameter ${node.name}.")
+                return self.context.parameters[node.name.lower()]
+            case exp.Star() | exp.Column() | exp.Columns():
+                raise BindError("* and COLUMNS cannot be used here.")
+            case exp.Lambda():
+                raise BindError("A lambda can only be an argument of a list function.")
+            case exp.PropertyEQ():
+                raise BindError(f'The argument "{node.name}" cannot have a name here.')
+        raise UnsupportedError(f"{node.key.upper()} is not supported here.")
+
+    def _operator(self, symbol: str, node: exp.Expr) -> Scalar:
+        left, right = self.bind(node.this), node.expression
+        if isinstance(right, exp.Any):
+            return self._any(symbol, left, self._quantified(right.this))
+        if isinstance(right, exp.All):
+            return logic.negate(self._any(logic.OPPOSITE[symbol], left, self._quantified(right.this)))
+        if symbol in logic.COMPARISONS:
+            return compare(symbol, left, self.bind(right))
+        return call(
+            "//" if symbol == "/" and self.context.settings.integer_division else symbol,
+            left,
+            self.bind(right),
+        )
+
+    def _quantified(self, node: exp.Expr) -> Query:
+        """The rows that ANY or ALL ranges over: a query's, or a list's items."""
+        if not isinstance(node, exp.Select | exp.SetOperation):
+            node = exp.Select(expressions=[exp.Anonymous(this="unnest", expressions=[node.copy()])])
+        return self.context.bind(node, self.scope)
+
+    def _one_column(self, node: exp.Expr) -> Query:
+        query = self.context.bind(node, self.scope)
+        if len(query.columns) != 1:
+            raise BindError(f"This subquery must give one column, not {len(query.columns)}.")
+        return query
+
+    def _any(self, symbol: str, value: Scalar, query: Query) -> Scalar:
+        operands = [value]
+        if value.type.is_struct and len(query.columns) > 1 and symbol == "=":
+            operands = [field_at(value, position) for position in range(len(value.type.children))]
+        if len(operands) != len(query.columns):
+            raise BindError(
+                f"This subquery gives {len(query.columns)} columns, but {len(operands)} are compared."
+            )
+        pairs = [
+            for_comparison(pair, equality=symbol == "=") for pair in zip(operands, query.columns, strict=True)
+        ]
+        computed = build.Computed(query.plan)
+        outputs = tuple(computed.column(inner) for _, inner in pairs)
+        return Subquery(symbol, computed.plan(), outputs, t.BOOLEAN, tuple(outer for outer, _ in pairs))
+
+    def _array(self, query: Query) -> Scalar:
+        items = Column("items", t.list_of(query.columns[0].type))
+        gathered = build.aggregate(
+            query.plan, (), [(items, AggregateCall("list", query.columns, items.type))]
+        )
+        return logic.coalesce(Subquery("scalar", gathered, (items,), items.type), Literal((), items.type))
+
+    def _column(self, parts: list[str]) -> Scalar:
+        """`a.b.c` may start with a schema, a table or a column, and go on into struct fields."""
+        for scope in self.scope.levels():
+            if found := self._find(scope, parts):
+                value, fields = found
+                for name in fields:
+                    value = call("struct_extract", value, name)
+                return value
+        if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS:
+            return self.bind(exp.Anonymous(this=parts[0].lower()))
+        raise BindError(self._unknown(parts))
+
+    def _find(self, scope: Scope, parts: list[str]) -> tuple[Scalar, list[str]] | None:
+        for start in reversed(range(len(parts) - 1)):
+            if entry := scope.find(parts[start + 1], parts[start]):
+                return entry.value, parts[start + 2 :]
+        entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
+        ungrouped = (
+            entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
+        )
+        value = alias if alias and (ungrouped or not entry) else entry and entry.value
+        if value and (len(parts) == 1 or value.type.is_struct):
+            if scope is not self.scope and value is alias and not PLACED.keys().isdisjoint(value.kinds):
+                raise UnsupportedError(
+                    f'The alias "{parts[0]}" of an aggregate or window cannot be used here.'
+                )
+            return value, parts[1:]
+        if len(parts) == 1 and (row := scope.of_table(parts[0])):
+            return make_struct([entry.value for entry in row], [entry.name for entry in row]), []
+        return None
+
+    def _unknown(self, parts: list[str]) -> str:
+        entries = [entry for scope in self.scope.levels() for entry in scope.entries]
+        if len(parts) == 1:
+            known = [*[entry.name for entry in entries], *self.scope.aliases]
+            return f'There is no column "{parts[0]}".{did_you_mean(parts[0], known)}'
+        table, name = parts[-2:]
+        if own := [entry.name for entry in entries if entry.in_table(table)]:
+            return f'The table "{table}" has no column "{name}".{did_you_mean(name, own)}'
+        tables = [entry.table for entry in entries if entry.table]
+        return f'There is no table "{table}" in the FROM clause.{did_you_mean(table, tables)}'

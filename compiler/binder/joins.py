@@ -1,0 +1,93 @@
+"""Binds an explicit JOIN."""
+
+import dataclasses
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra.relations import Join, Relation
+from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.binder.context import Context, Entry, Scope
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.functions import call
+from sqlmr.errors import BindError, UnsupportedError, did_you_mean
+
+
+class Source(NamedTuple):
+    plan: Relation
+    entries: list[Entry]
+
+
+def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, outer: Scope | None) -> Source:
+    side, is_asof = node.text("side"), node.text("method") == "ASOF"
+    kind = {"SEMI": "semi", "ANTI": "anti"}.get(node.text("kind")) or {"": "inner", "FULL": "full"}.get(
+        side, "left"
+    )
+    if is_asof:
+        kind = "asof_left" if side else "asof"
+    if (side in ("RIGHT", "FULL") or is_asof) and right.plan.free & left.plan.column_set:
+        raise UnsupportedError(
+            f"The right side of a {side or 'ASOF'} JOIN cannot use columns of the left side."
+        )
+
+    pairs = [
+        (_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)
+    ]
+    terms = [call("=", a.value, b.value) for a, b in pairs]
+    if is_asof and pairs:
+        terms[-1] = call(">=", pairs[-1][0].value, pairs[-1][1].value)
+    if node.args.get("on"):
+        binder = Binder(context, Scope(left.entries + right.entries, outer))
+        terms.append(binder.condition(node.args["on"], "a join condition"))
+    inputs = (right.plan, left.plan) if side == "RIGHT" else (left.plan, right.plan)
+    join = Join(kind, *inputs, logic.all_of(terms))
+    if is_asof:
+        _check_asof(join)
+    return Source(join, left.entries) if join.only_tests else _merge(join, side, left, right, pairs)
+
+
+def _using(node: exp.Expr, left: Source, right: Source) -> list[str]:
+    if node.text("method") != "NATURAL":
+        return list(dict.fromkeys(name.name.lower() for name in node.args.get("using") or []))
+    left_names, right_names = (
+        [e.name.lower() for e in side.entries if not e.merged] for side in (left, right)
+    )
+    if common := [name for name in left_names if name in right_names]:
+        return common
+    raise BindError("The two sides of this NATURAL JOIN have no column in common.")
+
+
+def _shared(source: Source, name: str, side: str) -> Entry:
+    entry = Scope(source.entries).find(name)
+    if entry is None:
+        hint = did_you_mean(name, [entry.name for entry in source.entries])
+        raise BindError(f'The {side} side of the join has no column "{name}".{hint}')
+    return entry
+
+
+def _merge(join: Join, side: str, left: Source, right: Source, pairs: list[tuple[Entry, Entry]]) -> Source:
+    """Each USING column shows once, in the left one's place."""
+    merged: dict[Entry, Scalar] = {}
+    added: list[tuple[Column, Scalar]] = []
+    for a, b in pairs:
+        merged[a] = b.value if side == "RIGHT" else a.value
+        if side == "FULL":
+            value = call("coalesce", a.value, b.value)
+            merged[a] = column = Column(a.name, value.type)
+            added.append((column, value))
+    hidden = {entry for pair in pairs for entry in pair}
+    entries = []
+    for entry in left.entries + right.entries:
+        if entry in merged:
+            entries.append(Entry(None, entry.name, merged[entry]))
+        entries.append(dataclasses.replace(entry, merged=True) if entry in hidden else entry)
+    return Source(build.extend(join, added), entries)
+
+
+def _check_asof(join: Join) -> None:
+    comparisons = [join.across(term) for term in join.residual]
+    if len(comparisons) != 1 or not comparisons[0] or comparisons[0][0] == "<>":
+        raise BindError(
+            "An ASOF JOIN needs exactly one inequality between its sides; the rest must be equalities."
+        )

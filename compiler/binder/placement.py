@@ -1,0 +1,46 @@
+"""Parts of an expression that need an operator of their own, and where they may stand."""
+
+from dataclasses import dataclass
+
+from sqlmr.compiler.algebra.scalars import AggregateCall, Scalar, WindowCall
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.errors import BindError
+
+
+@dataclass(frozen=True, eq=False)
+class UnnestCall(Scalar):
+    """One item of a list per row."""
+
+    items: Scalar
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class StructSpread(Scalar):
+    """One select item per field of a struct."""
+
+    struct: Scalar
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class GroupingCall(Scalar):
+    keys: tuple[Scalar, ...]
+    type: Type
+
+
+PLACED = {
+    AggregateCall: "An aggregate",
+    GroupingCall: "GROUPING",
+    WindowCall: "A window function",
+    UnnestCall: "unnest",
+    StructSpread: "unnest of a struct",
+}
+AFTER_GROUPING = (AggregateCall, GroupingCall)
+
+
+def forbid(value: Scalar, clause: str, *allowed: type) -> Scalar:
+    for kind, what in PLACED.items():
+        if kind in value.kinds and kind not in allowed:
+            raise BindError(f"{what} cannot be used in {clause}.")
+    return value

@@ -1,0 +1,121 @@
+"""Binds a query: its CTEs, then a SELECT or a set operation."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra.relations import Query, Recursion, Shared, WorkTable
+from sqlmr.compiler.algebra.scalars import Column
+from sqlmr.compiler.algebra.types import NULL
+from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.select import bind_order, bind_select, sort_and_limit
+from sqlmr.compiler.binder.set_operations import bind_set_operation, check_width
+from sqlmr.compiler.binder.sources import with_names
+from sqlmr.compiler.binder.stars import Item
+from sqlmr.compiler.functions.casts import cast
+from sqlmr.errors import BindError, UnsupportedError
+
+
+def bind_query(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
+    if clause := node.args.get("with_"):
+        context = _with_ctes(clause, context, outer)
+    if isinstance(node, exp.Select):
+        return bind_select(node, context, outer)
+    query = bind_set_operation(node, context, outer)
+    entries = [Entry(None, *pair) for pair in zip(unique_names(query.names), query.columns, strict=True)]
+    items = [Item(entry.name, entry.value) for entry in entries]
+    computed = build.Computed(query.plan)
+    keys = computed.sort_keys(bind_order(Binder(context, Scope(entries, outer)), _by_output(node), items))
+    return dataclasses.replace(query, plan=sort_and_limit(computed.plan(), keys, node, context))
+
+
+def _by_output(node: exp.Expr) -> exp.Expr:
+    """The ORDER BY of a set operation, with each key that repeats an item of a branch as that item's position."""
+    if not node.args.get("order"):
+        return node
+    order, selects, pending = node.args["order"].copy(), [], [node]
+    while pending:
+        branch = pending.pop()
+        if isinstance(branch, exp.SetOperation):
+            pending += [branch.expression, branch.this]
+        elif not any(item.is_star for item in branch.expressions) and not node.args.get("by_name"):
+            selects.append(branch)
+    for key in order.expressions:
+        name = key.this.name.lower() if isinstance(key.this, exp.Column) and not key.this.table else None
+        places = [
+            position
+            for select in selects
+            for matches in (
+                lambda item: item.alias_or_name.lower() == name,
+                lambda item: item.unalias() == key.this,
+            )  # noqa: B023
+            for position, item in enumerate(select.expressions, 1)
+            if matches(item)
+        ]
+        if places and not isinstance(key.this, exp.Literal):
+            key.set("this", exp.Literal.number(places[0]))
+    return exp.Select(order=order)
+
+
+def _with_ctes(clause: exp.Expr, context: Context, outer: Scope | None) -> Context:
+    names = [cte.alias.lower() for cte in clause.expressions]
+    for name, cte in zip(names, clause.expressions, strict=True):
+        if names.count(name) > 1:
+            raise BindError(f'The CTE "{cte.alias}" is defined twice.', cte.args["alias"].this.meta["start"])
+        context = _declare(context, name, _lazily(cte, bool(clause.args.get("recursive")), context, outer))
+    return context
+
+
+def _declare(context: Context, name: str, use: Callable[[], Query]) -> Context:
+    return dataclasses.replace(context, ctes={**context.ctes, name: use})
+
+
+def _lazily(cte: exp.Expr, recursive: bool, context: Context, outer: Scope | None) -> Callable[[], Query]:
+    """A CTE is bound at its first use, so one that is never used drops out."""
+
+    @functools.cache
+    def definition() -> tuple[Query, Shared]:
+        with pointing_at(cte):
+            query = _recursion(cte, context, outer) if recursive else None
+            query = with_names(query or context.bind(cte.this, outer), cte.alias_column_names, cte.alias)
+        return query, Shared(cte.alias, query.plan)
+
+    def use() -> Query:
+        query, shared = definition()
+        plan, names = build.read(shared)
+        return Query(plan, tuple(names[column] for column in query.columns), query.names)
+
+    return use
+
+
+def _recursion(cte: exp.Expr, context: Context, outer: Scope | None) -> Query | None:
+    """None if the CTE does not refer to itself after all."""
+    node, name = cte.this, cte.alias.lower()
+    if not isinstance(node, exp.Union) or all(
+        t.name.lower() != name for t in node.expression.find_all(exp.Table)
+    ):
+        return None
+    if any(node.args.get(clause) for clause in ("order", "limit", "offset", "by_name")):
+        raise UnsupportedError("ORDER BY, LIMIT and BY NAME are not supported on a recursive CTE.")
+    if clause := node.args.get("with_"):
+        context = _with_ctes(clause, context, outer)
+    seed = with_names(context.bind(node.this, outer), cte.alias_column_names, cte.alias)
+    outputs = tuple(Column(name, column.type) for name, column in zip(seed.names, seed.columns, strict=True))
+    token = Column(cte.alias, NULL)
+
+    def last_round() -> Query:
+        columns = tuple(column.twin() for column in outputs)
+        return Query(WorkTable(columns, token), columns, seed.names)
+
+    step = _declare(context, name, last_round).bind(node.expression, outer)
+    check_width([seed, step])
+    computed = build.Computed(step.plan)
+    sources = tuple(computed.column(cast(c, o.type)) for c, o in zip(step.columns, outputs, strict=True))
+    plan = Recursion(
+        (seed.plan, computed.plan()), (seed.columns, sources), outputs, token, node.args["distinct"]
+    )
+    return Query(plan, outputs, seed.names)

@@ -1,0 +1,207 @@
+"""Binds one SELECT, clause by clause in the order that they apply."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Limit, Project, Query, Relation, Sort, Unnest
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, WindowCall, bigint
+from sqlmr.compiler.binder.context import Context, Scope, pointing_at
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.grouping import Grouping, Sets, grouping_sets
+from sqlmr.compiler.binder.placement import AFTER_GROUPING, UnnestCall, forbid
+from sqlmr.compiler.binder.sources import bind_from
+from sqlmr.compiler.binder.stars import Item, bind_for_each, bind_items
+from sqlmr.compiler.functions.casts import cast
+from sqlmr.errors import BindError, UnsupportedError
+
+
+def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
+    plan, scope = bind_from(node, context, outer)
+    binder = Binder(context, scope)
+    items = bind_items(binder, node.expressions)
+    if not items:
+        raise BindError("The select list is empty.")
+    plan = build.where(plan, _conditions(binder, node, "where"))
+
+    sets = _group_by(binder, node.args.get("group"), items)
+    aggregated = any(kind in item.value.kinds for item in items for kind in AFTER_GROUPING)
+    if sets is not None or aggregated or node.args.get("having"):
+        keys = [key.columns for keys in sets or [] for key in keys]
+        binder = Binder(context, scope, frozenset().union(*keys))
+    having = _conditions(binder, node, "having", *AFTER_GROUPING)
+    qualify = _conditions(binder, node, "qualify", *AFTER_GROUPING, WindowCall)
+    order = bind_order(binder, node, items)
+    distinct = node.args.get("distinct")
+    on_nodes = distinct.args["on"].expressions if distinct and distinct.args.get("on") else []
+    on = [value for key in on_nodes for value in _output_or_value(binder, key, items, "DISTINCT ON")]
+
+    # The terms that are still to be computed, restated after each operator is added.
+    parts: list[list[Any]] = [[item.value for item in items], qualify, order, on]
+
+    def restate(change: Callable[[Any], Any]) -> None:
+        for part in parts:
+            part[:] = map(change, part)
+
+    def present(*kinds: type) -> bool:
+        return any(kind in term.kinds for part in parts for term in part for kind in kinds)
+
+    if binder.grouped is not None or scope.lent or present(*AFTER_GROUPING):
+        grouping = Grouping(plan, scope, sets or [()])
+        restate(grouping.lift)
+        having = list(map(grouping.lift, having))
+        plan = build.where(grouping.plan(), having)
+    if present(WindowCall):
+        windows: dict[Any, Column] = {}
+        restate(lambda term: _take(term, WindowCall, windows))
+        plan = build.window(plan, [(column, call) for call, column in windows.items()])
+    elif node.args.get("qualify"):
+        raise BindError("QUALIFY needs a window function.")
+    plan = build.where(plan, qualify)
+    while present(UnnestCall):
+        lists: dict[Any, Column] = {}
+        restate(lambda term, lists=lists: _take(term, UnnestCall, lists))  # type: ignore[misc]
+        plan = Unnest(plan, tuple((column, call.items) for call, column in lists.items()))
+
+    computed = build.Computed(plan)
+    columns = tuple(computed.column(value, item.name) for value, item in zip(parts[0], items, strict=True))
+    sort_keys, on_columns = computed.sort_keys(order), tuple(map(computed.column, on))
+    plan = computed.plan()
+    if on:
+        plan = _first_of_each(plan, on_columns, sort_keys)
+    elif distinct:
+        plan, sort_keys = _distinct(plan, columns, sort_keys)
+    plan = sort_and_limit(plan, sort_keys, node, context)
+    return Query(build.keep(plan, columns), columns, tuple(item.name for item in items))
+
+
+def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> list[Scalar]:
+    if not (written := node.args.get(clause)):
+        return []
+    with pointing_at(written):
+        values = [forbid(value, clause.upper(), *allowed) for value in bind_for_each(binder, written.this)]
+        if not allowed and any(value.columns & set(binder.scope.lent.values()) for value in values):
+            raise BindError("An aggregate cannot be used in WHERE.")
+        return [cast(value, t.BOOLEAN) for value in values]
+
+
+def _take(term: Any, kind: type, taken: dict[Any, Column]) -> Any:
+    """Replace the innermost calls of a kind by columns."""
+    if kind not in term.kinds:
+        return term
+    if isinstance(term, kind) and not any(kind in part.kinds for part in term.terms()):
+        return taken.setdefault(term, Column(build.label(term), term.type))
+    return term.map_terms(lambda part: _take(part, kind, taken))
+
+
+def _by_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Scalar | None:
+    if not (isinstance(node, exp.Literal) and node.is_int):
+        return None
+    if not 1 <= int(node.name) <= len(items):
+        raise BindError(
+            f"{clause} {node.name} is not among the {len(items)} columns.", node.meta.get("start")
+        )
+    return items[int(node.name) - 1].value
+
+
+def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> Sets | None:
+    if group is None:
+        return None
+    if group.args.get("all"):
+        lent = set(binder.scope.lent.values())
+        plain = [v for _, v in items if v.kinds.isdisjoint(AFTER_GROUPING) and not v.columns & lent]
+        return [tuple(forbid(value, "GROUP BY ALL") for value in plain if not isinstance(value, Literal))]
+
+    def bind_key(node: exp.Expr) -> list[Scalar]:
+        with pointing_at(node):
+            chosen = _by_position(node, items, "GROUP BY")
+            return [
+                forbid(value, "GROUP BY") for value in ([chosen] if chosen else bind_for_each(binder, node))
+            ]
+
+    return grouping_sets(group.expressions, bind_key)
+
+
+def _output_or_value(binder: Binder, node: exp.Expr, items: Sequence[Item], clause: str) -> list[Scalar]:
+    """A position or a bare name means an output column first; anything else is an expression."""
+    while isinstance(node, exp.Paren):
+        node = node.this
+    if isinstance(node, exp.Var):
+        return [item.value for item in items]
+    if chosen := _by_position(node, items, clause):
+        return [chosen]
+    if isinstance(node, exp.Literal):
+        raise BindError(
+            f"{clause} a constant has no effect. Names go in double quotes.", node.meta.get("start")
+        )
+    if isinstance(node, exp.Column) and not node.table:
+        name = node.name.lower()
+        named = {item.value for item in items if item.name.lower() == name}
+        if name in binder.scope.aliases or len(named) == 1:
+            return [binder.scope.aliases.get(name) or named.pop()]
+    return [
+        forbid(value, clause, *AFTER_GROUPING, WindowCall, UnnestCall)
+        for value in bind_for_each(binder, node)
+    ]
+
+
+def bind_order(binder: Binder, node: exp.Expr, items: Sequence[Item]) -> list[SortKey]:
+    keys = node.args["order"].expressions if node.args.get("order") else []
+    return [
+        binder.sort_key(key, value)
+        for key in keys
+        for value in _output_or_value(binder, key.this, items, "ORDER BY")
+    ]
+
+
+def _first_of_each(plan: Relation, keys: tuple[Column, ...], order: tuple[SortKey, ...]) -> Relation:
+    number = Column("row_number", t.BIGINT)
+    plan = build.window(
+        plan, [(number, WindowCall("row_number", (), t.BIGINT, tuple(dict.fromkeys(keys)), order))]
+    )
+    return build.where(plan, [logic.compare("=", number, bigint(1))])
+
+
+def _distinct(
+    plan: Relation, columns: tuple[Column, ...], order: tuple[SortKey, ...]
+) -> tuple[Relation, tuple[SortKey, ...]]:
+    """A sort key that is not selected takes the value that sorts first among the merged rows."""
+    hidden = {
+        key.value: Column(build.label(key.value), key.value.type) for key in order if key.value not in columns
+    }
+    calls = [
+        (column, AggregateCall("first", (value,), value.type, order=order))
+        for value, column in hidden.items()
+    ]
+    return build.aggregate(plan, columns, calls), tuple(
+        k.but(value=hidden.get(k.value, k.value)) for k in order
+    )
+
+
+def sort_and_limit(plan: Relation, keys: tuple[SortKey, ...], node: exp.Expr, context: Context) -> Relation:
+    plan = Sort(plan, keys) if keys else plan
+    count, offset = (_row_count(node.args.get(clause), context) for clause in ("limit", "offset"))
+    return Limit(plan, count, offset or 0) if count is not None or offset else plan
+
+
+def _row_count(clause: exp.Expr | None, context: Context) -> int | None:
+    if clause is None:
+        return None
+    with pointing_at(clause):
+        name = clause.key.upper()
+        value = cast(Binder(context, Scope()).plain(clause.expression, name), t.BIGINT)
+        if value.columns:
+            raise UnsupportedError(f"{name} that depends on a column is not supported.")
+        if not isinstance(value, Literal):
+            column = Column(name, t.BIGINT)
+            [(fetched,)] = context.catalog.fetch(
+                Query(Project(build.one_row(), ((column, value),)), (column,), (name,))
+            )
+            value = Literal(fetched, t.BIGINT)
+        count: int | None = value.value
+        if count is not None and count < 0:
+            raise BindError(f"{name} cannot be negative.")
+        return count

@@ -1,0 +1,137 @@
+"""Binds the items of a FROM clause. Any item may use the columns of those before it."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra.relations import Join, Query, Relation, Scan, Values
+from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.joins import Source, bind_join
+from sqlmr.compiler.binder.pivots import bind_pivot
+from sqlmr.compiler.binder.table_functions import bind_table_function
+from sqlmr.compiler.catalog import Table, View
+from sqlmr.compiler.functions.casts import cast, unify
+from sqlmr.compiler.functions.folding import fold
+from sqlmr.errors import BindError, Error, did_you_mean
+from sqlmr.grammar.limits import MAX_TABLES, check_count
+
+# There is one namespace. These are the names that other systems give to their default one.
+_DEFAULT_NAMESPACES = ("main", "memory", "temp", "public")
+
+
+def bind_from(select: exp.Expr, context: Context, outer: Scope | None) -> tuple[Relation, Scope]:
+    if not select.args.get("from_"):
+        return build.one_row(), Scope((), outer)
+    nodes = [select.args["from_"].this, *[join.this for join in select.args.get("joins") or []]]
+    check_count(sum(map(_tables_in, nodes)), MAX_TABLES, "tables in one FROM clause")
+    plan, entries = _joined(nodes[0], context, outer)
+    for node in nodes[1:]:
+        right = _joined(node, context, Scope(entries, outer))
+        plan, entries = Join("inner", plan, right.plan), entries + right.entries
+    return plan, Scope(entries, outer)
+
+
+def _tables_in(node: exp.Expr) -> int:
+    return 1 + sum(_tables_in(join.this) for join in node.args.get("joins") or [])
+
+
+def _joined(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
+    with pointing_at(node):
+        source = _item(node, context, outer)
+    for join in node.args.get("joins") or []:
+        right = _joined(join.this, context, Scope(source.entries, outer))
+        with pointing_at(join):
+            source = bind_join(join, source, right, context, outer)
+    return source
+
+
+def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
+    name = None
+    match node:
+        case exp.Subquery():
+            query = context.bind(node.this, outer)
+        case exp.Values():
+            query = bind_values(node, Binder(context, Scope((), outer)))
+        case exp.Pivot():
+            plan, entries = _joined(node.this, context, outer)
+            query = bind_pivot(node, plan, Binder(context, Scope(entries, outer)))
+        case exp.Table(this=exp.Anonymous()):
+            name, query = node.this.name, bind_table_function(node, Binder(context, Scope((), outer)))
+        case exp.Table(this=exp.Literal()):
+            name, query = (
+                PurePath(node.this.name).name.split(".")[0],
+                scan(context.catalog.open(node.this.name)),
+            )
+        case _:
+            name, query = node.name, _named(node, context)
+    if alias := node.args.get("alias"):
+        name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
+    names = unique_names(query.names)
+    return Source(query.plan, [Entry(name, *pair) for pair in zip(names, query.columns, strict=True)])
+
+
+def with_names(query: Query, names: Sequence[str], table: str) -> Query:
+    if len(names) > len(query.names):
+        raise BindError(f'"{table}" has {len(query.names)} columns, but {len(names)} names are given.')
+    return dataclasses.replace(query, names=(*names, *query.names[len(names) :]))
+
+
+def catalog_name(table: exp.Expr) -> str:
+    """The name under which the catalog knows a table: `schema.table`, less any default schema."""
+    *namespaces, name = [part.name for part in table.parts]  # type: ignore[attr-defined]
+    return ".".join([*[part for part in namespaces if part.lower() not in _DEFAULT_NAMESPACES], name])
+
+
+def find(node: exp.Expr, context: Context) -> Table | View:
+    name = catalog_name(node)
+    found = context.catalog.find(name)
+    if found is None:
+        hint = did_you_mean(name, [*context.catalog.names(), *context.ctes])
+        raise BindError(f'There is no table "{name}".{hint}', node.meta.get("start"))
+    return found
+
+
+def _named(node: exp.Expr, context: Context) -> Query:
+    if not node.text("db") and node.name.lower() in context.ctes:
+        return context.ctes[node.name.lower()]()
+    found = find(node, context)
+    if not isinstance(found, View):
+        return scan(found)
+    if found.name.lower() in context.views:
+        raise BindError(f'The view "{found.name}" depends on itself.')
+    inside = dataclasses.replace(context, ctes={}, views=(*context.views, found.name.lower()))
+    try:
+        return with_names(inside.bind(found.query, None), found.columns, found.name)
+    except Error as error:  # its place is in the text of CREATE VIEW, which is gone
+        raise type(error)(f'In the view "{found.name}": {error}') from None
+
+
+def scan(table: Table) -> Query:
+    columns = tuple(Column(field.name, field.type) for field in table.fields)
+    return Query(Scan(columns, table, tuple(range(len(columns)))), columns, tuple(c.name for c in columns))
+
+
+def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Type] | None = None) -> Query:
+    """`wanted` are the types of the columns that the rows are inserted into."""
+    rows = [[binder.plain(value, "VALUES") for value in row.expressions] for row in node.expressions]
+    if len({len(row) for row in rows}) > 1:
+        raise BindError("All rows of VALUES must have the same number of values.")
+    by_column: list[Sequence[Scalar]] = list(zip(*rows, strict=True))
+    if wanted and len(wanted) == len(by_column):
+        by_column = [
+            [cast(value, kind) for value in values] for values, kind in zip(by_column, wanted, strict=True)
+        ]
+    by_column = [[fold(v, binder.context.catalog) for v in unify(values, "VALUES")] for values in by_column]
+    columns = tuple(Column(f"col{number}", values[0].type) for number, values in enumerate(by_column))
+    typed = list(zip(*by_column, strict=True))
+    if all(isinstance(value, Literal) for row in typed for value in row):
+        plan: Relation = Values(columns, [tuple(value.value for value in row) for row in typed])
+    else:
+        plan = build.union([(build.one_row(), row) for row in typed], columns)
+    return Query(plan, columns, tuple(column.name for column in columns))

@@ -1,0 +1,56 @@
+"""Binds the functions that can stand in FROM."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Unnest
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar, bigint
+from sqlmr.compiler.binder.calls import as_list
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.functions import call
+from sqlmr.errors import BindError, did_you_mean
+
+_NAMES = ("unnest", "range", "generate_series")
+
+
+def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
+    name = node.this.name
+    if name not in _NAMES:
+        raise BindError(f'There is no table function "{name}".{did_you_mean(name, _NAMES)}')
+    arguments = [binder.plain(argument, name) for argument in node.this.expressions]
+    if not arguments:
+        raise BindError(f"{name} needs an argument.")
+    lists = list(map(as_list, arguments)) if name == "unnest" else [call(name, *arguments)]
+    plan, columns = _counted(lists[0], name) or _unnested(lists, name, bool(node.args.get("ordinality")))
+    columns = columns[: len(lists) + bool(node.args.get("ordinality"))]
+    query = Query(plan, columns, tuple(column.name for column in columns))
+    if len(columns) == 1 and node.alias:
+        return dataclasses.replace(query, names=(node.alias,))
+    return query
+
+
+def _counted(series: Scalar, name: str) -> tuple[Relation, tuple[Column, ...]] | None:
+    """A constant series of integers, as a source that any number of tasks can share."""
+    match series:
+        case Call(
+            "series", (Literal(int(start)), Literal(int(stop)), Literal(int(step)), Literal(closed))
+        ) if step:
+            count = max(0, -((start - stop - (closed and (1 if step > 0 else -1))) // step))
+            index, value, place = (Column(label, t.BIGINT) for label in ("index", name, "ordinality"))
+            stepped = index if step == 1 else Call("*", (index, bigint(step)), t.BIGINT)
+            moved = Call("+", (stepped, bigint(start)), t.BIGINT) if start else stepped
+            items = [(value, moved), (place, Call("+", (index, bigint(1)), t.BIGINT))]
+            return build.extend(Counter((index,), count), items), (value, place)
+    return None
+
+
+def _unnested(lists: Sequence[Scalar], name: str, ordinality: bool) -> tuple[Relation, tuple[Column, ...]]:
+    items = [(Column(name, value.type.element), value) for value in lists]
+    if ordinality:
+        longest = call("greatest", *[call("length", value) for value in lists])
+        items.append((Column("ordinality", t.BIGINT), call("generate_series", 1, longest)))
+    return Unnest(build.one_row(), tuple(items)), tuple(column for column, _ in items)

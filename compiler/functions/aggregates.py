@@ -1,0 +1,248 @@
+"""Aggregate functions. Each is an expression over a few primitives, and `split` says how those combine.
+
+count, sum, product, min, max, bit_and, bit_or, bit_xor, comoment, first, last    combine
+list, mode, quantile                                                              need all rows at once
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    SortKey,
+    double,
+    null,
+    text,
+)
+from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.functions.conditionals import choose, unless_null, when
+from sqlmr.compiler.functions.table import Section, call, constant
+from sqlmr.errors import BindError
+
+aggregate = Section("Aggregates", "aggregate")
+
+# These see NULLs and the order of rows. All other primitives skip NULLs and ignore order.
+POSITIONAL = ("first", "last", "list")
+_COMBINERS = {"count": "sum_counts", "sum_counts": "sum_counts"} | {
+    name: name for name in ("sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
+}
+_NAN = double(float("nan"))
+
+
+def combines(primitive: AggregateCall) -> bool:
+    return not primitive.distinct and primitive.name in (
+        *_COMBINERS,
+        "comoment",
+        "comoments",
+        "first",
+        "last",
+    )
+
+
+def counts(primitive: AggregateCall) -> bool:
+    """Whether it gives 0 for no rows. All others give NULL."""
+    return primitive.name in ("count", "sum_counts")
+
+
+def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -> AggregateCall:
+    """The reduce part of a primitive that combines. `mapped` takes each map part and names its result."""
+    name, args = primitive.name, primitive.args
+    if name in _COMBINERS:
+        return AggregateCall(_COMBINERS[name], (mapped(primitive),), primitive.type)
+    if name == "comoment":
+        parts = [count(args[0]), *[AggregateCall("sum", (arg,), t.DOUBLE) for arg in args]]
+        return AggregateCall("comoments", tuple(map(mapped, [primitive, *parts])), t.DOUBLE)
+    if name == "comoments":
+        parts = [AggregateCall("sum", (arg,), arg.type) for arg in args[1:]]
+        return primitive.but(args=tuple(map(mapped, [primitive, *parts])))
+
+    # Each part offers its own first row, with that row's sort keys, and says whether it had one.
+    def carry(value: Scalar) -> Column:
+        return mapped(primitive.but(args=(value,), type=value.type))
+
+    order = tuple(key.but(value=carry(key.value)) for key in primitive.order)
+    return primitive.but(args=(carry(args[0]),), order=order, filter=carry(primitive.filter or logic.TRUE))
+
+
+def count(*value: Scalar) -> AggregateCall:
+    return AggregateCall("count", value, t.BIGINT)
+
+
+def _same_type(name: str, value: Scalar) -> AggregateCall:
+    return AggregateCall(name, (value,), value.type)
+
+
+@aggregate("sum", "NUMBER | BOOLEAN")
+def _sum(value: Scalar) -> Scalar:
+    if value.type.is_float:
+        return _same_type("sum", cast(value, t.DOUBLE))
+    result = t.decimal(t.MAX_PRECISION, value.type.scale) if value.type.is_decimal else t.HUGEINT
+    return AggregateCall("sum", (value,), result)
+
+
+@aggregate("avg mean", "NUMBER | INTERVAL | MOMENT")
+def _average(value: Scalar) -> Scalar:
+    if value.type.is_numeric:
+        return call("/", _sum(value), count(value))
+    rows = call("nullif", count(value), 0)
+    if value.type.is_timestamp:
+        micros = call("//", _sum(call("epoch_us", value)), rows)
+        return cast(call("make_timestamp", cast(micros, t.BIGINT)), value.type)
+    # What a division leaves of the months is carried into days, and of the days into time.
+    result, carried = [], _sum(Call("interval_part", (value, text("months")), t.BIGINT))
+    for part, size in (("days", 30), ("micros", t.DAY_MICROS)):
+        result.append(cast(call("//", carried, rows), t.INTEGER))
+        total = _sum(Call("interval_part", (value, text(part)), t.BIGINT))
+        carried = call("+", total, call("*", call("%", carried, rows), size))
+    return Call("interval", (*result, cast(call("//", carried, rows), t.BIGINT)), t.INTERVAL)
+
+
+aggregate.define("count", " | ANY", count)
+aggregate.define("count_star", "", count)
+aggregate.define("count_if countif", "BOOLEAN", _sum)
+aggregate.define("product", "DOUBLE", partial(_same_type, "product"))
+aggregate.define("geomean geometric_mean", "DOUBLE", lambda x: call("exp", _average(call("ln", x))))
+aggregate.define("bool_and", "BOOLEAN", partial(_same_type, "min"))
+aggregate.define("bool_or", "BOOLEAN", partial(_same_type, "max"))
+for _name in ("bit_and", "bit_or", "bit_xor"):
+    aggregate.define(_name, "INT", partial(_same_type, _name))
+for _names in ("min", "max", "mode", "first arbitrary", "last"):
+    aggregate.define(_names, "ANY", partial(_same_type, _names.split()[0]))
+aggregate.define("any_value", "ANY", lambda x: _same_type("first", x).but(filter=logic.is_not_null(x)))
+
+
+@aggregate("list array_agg", "ANY")
+def _list(value: Scalar) -> Scalar:
+    return AggregateCall("list", (value,), t.list_of(value.type))
+
+
+@aggregate("string_agg group_concat listagg", "ANY | ANY, const VARCHAR")
+def _string_agg(value: Scalar, separator: Scalar | None = None) -> Scalar:
+    items = _list(value).but(filter=logic.is_not_null(value))
+    return call("array_to_string", items, separator or ",")
+
+
+def _best(descending: bool, value: Scalar, key: Scalar, number: Scalar | None = None) -> Scalar:
+    present = logic.all_of([logic.is_not_null(value), logic.is_not_null(key)])
+    order = (SortKey(key, descending),)
+    if number is None:
+        return _same_type("first", value).but(order=order, filter=present)
+    if constant(number, "The number of values").value <= 0:
+        raise BindError("The number of values must be positive.")
+    return call("list_slice", _list(value).but(order=order, filter=present), 1, number)
+
+
+aggregate.define("arg_min argmin min_by", "ANY, ANY | ANY, ANY, const BIGINT", partial(_best, False))
+aggregate.define("arg_max argmax max_by", "ANY, ANY | ANY, ANY, const BIGINT", partial(_best, True))
+aggregate.define("min", "ANY, const BIGINT", lambda value, number: _best(False, value, value, number))
+aggregate.define("max", "ANY, const BIGINT", lambda value, number: _best(True, value, value, number))
+
+
+@aggregate("approx_count_distinct", "ANY")
+def _approximate_count(value: Scalar) -> Scalar:
+    """HyperLogLog. A value sets one cell of the sketch, so the distinct cells are the whole sketch."""
+    cell = Call("sketch_cell", (value,), t.INTEGER)
+    return Call("sketch_estimate", (_list(cell).but(distinct=(cell,)),), t.BIGINT)
+
+
+def quantile_position(rows: Scalar, fraction: Scalar, side: str) -> Scalar:
+    """Where, counting from 0, the value of a quantile primitive stands among `rows` sorted values."""
+    if side == "discrete":
+        position = call("greatest", call("-", call("ceil", call("*", rows, fraction)), 1), 0)
+    else:
+        position = call(side, call("*", call("-", rows, 1), cast(fraction, t.DOUBLE)))
+    return cast(position, t.BIGINT)
+
+
+def _quantile(continuous: bool, value: Scalar, fractions: Scalar) -> Scalar:
+    given = constant(fractions, "The quantile")
+    if given.type.is_list:
+        each = [_quantile(continuous, value, Literal(item, given.type.element)) for item in given.value]
+        return when(call(">", count(value), 0), call("list_value", *each))
+    if not given.type.is_numeric or not -1 <= given.value <= 1:
+        raise BindError("A quantile must be a number between -1 and 1.")
+    fraction = Literal(abs(given.value), given.type)
+    descending = Literal(given.value < 0, t.BOOLEAN)
+    if continuous:
+        value = cast(value, t.DOUBLE if value.type.is_integer or value.type == t.NULL else value.type)
+
+    def item(side: str) -> Scalar:
+        return AggregateCall("quantile", (value, fraction, text(side), descending), value.type)
+
+    if not continuous:
+        return item("discrete")
+    position = call("*", call("-", count(value), 1), cast(fraction, t.DOUBLE))
+    weight = call("-", position, call("floor", position))
+    return Call("interpolate", (item("floor"), item("ceil"), weight), value.type)
+
+
+@aggregate("median", "ANY")
+def _median(value: Scalar) -> Scalar:
+    kind = value.type
+    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.INTERVAL, t.NULL)
+    return call("quantile_cont" if continuous else "quantile_disc", value, 0.5)
+
+
+_CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVAL, const ANY"
+aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
+aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
+aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False))
+
+
+def _comoment(x: Scalar, y: Scalar) -> Scalar:
+    """The sum of products of deviations from the means. Both are NULL in the same rows."""
+    return AggregateCall("comoment", (x, y), t.DOUBLE)
+
+
+def _covariance(correction: int, x: Scalar, y: Scalar | None = None) -> Scalar:
+    rows = count(x)
+    return when(call(">", rows, correction), call("/", _comoment(x, y or x), call("-", rows, correction)))
+
+
+def _correlation(y: Scalar, x: Scalar) -> Scalar:
+    return call("/", _comoment(x, y), call("*", call("sqrt", _comoment(x, x)), call("sqrt", _comoment(y, y))))
+
+
+def _slope(y: Scalar, x: Scalar) -> Scalar:
+    return when(call("=", _comoment(x, x), 0), _NAN, call("/", _comoment(x, y), _comoment(x, x)))
+
+
+def _intercept(y: Scalar, x: Scalar) -> Scalar:
+    return when(call("<>", _comoment(x, x), 0), call("-", _average(y), call("*", _slope(y, x), _average(x))))
+
+
+def _determination(y: Scalar, x: Scalar) -> Scalar:
+    flat = [(call("=", _comoment(x, x), 0), null()), (call("=", _comoment(y, y), 0), double(1.0))]
+    return choose(flat, call("pow", _correlation(y, x), 2))
+
+
+def _of_pairs(build: Callable[[Scalar, Scalar], Scalar], y: Scalar, x: Scalar) -> Scalar:
+    return build(unless_null([x], y), unless_null([y], x))
+
+
+aggregate.define("var_samp variance", "DOUBLE", partial(_covariance, 1))
+aggregate.define("var_pop", "DOUBLE", partial(_covariance, 0))
+aggregate.define("stddev_samp stddev", "DOUBLE", lambda x: call("sqrt", _covariance(1, x)))
+aggregate.define("stddev_pop", "DOUBLE", lambda x: call("sqrt", _covariance(0, x)))
+_PAIRED: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
+    "covar_samp": partial(_covariance, 1),
+    "covar_pop": partial(_covariance, 0),
+    "corr": _correlation,
+    "regr_slope": _slope,
+    "regr_intercept": _intercept,
+    "regr_r2": _determination,
+    "regr_count": lambda y, x: count(x),
+    "regr_avgx": lambda y, x: _average(x),
+    "regr_avgy": lambda y, x: _average(y),
+    "regr_sxx": lambda y, x: _comoment(x, x),
+    "regr_syy": lambda y, x: _comoment(y, y),
+    "regr_sxy": lambda y, x: _comoment(x, y),
+}
+for _name, _build in _PAIRED.items():
+    aggregate.define(_name, "DOUBLE, DOUBLE", partial(_of_pairs, _build))

@@ -1,0 +1,33 @@
+"""What to write in place of other dialects' functions."""
+
+from sqlmr.compiler.functions.table import FUNCTIONS
+from sqlmr.errors import did_you_mean
+
+_OURS = {
+    "to_char date_format format_date": "strftime(moment, '%Y-%m-%d')",
+    "to_date str_to_date parse_date date_parse": "strptime(text, '%Y-%m-%d')::DATE",
+    "nvl isnull": "coalesce(value, fallback)",
+    "iif iff": "if(condition, a, b)",
+    "getdate sysdate": "now()",
+    "dateadd adddate add_months timestampadd": "moment + INTERVAL (n) DAY",
+    "timestampdiff months_between": "date_diff('month', start, end)",
+    "charindex locate": "strpos(text, needle)",
+    "explode": "unnest(list)",
+    "collect_list": "list(value)",
+    "collect_set": "list(DISTINCT value)",
+    "size cardinality": "len(list)",
+    "rand": "random()",
+    "regexp_like rlike": "regexp_matches(text, pattern)",
+    "regexp_substr": "regexp_extract(text, pattern)",
+    "from_unixtime": "to_timestamp(seconds)",
+    "unix_timestamp": "epoch(moment)",
+    "safe_cast": "TRY_CAST(value AS type)",
+    "approx_distinct": "approx_count_distinct(value)",
+    "percentile percentile_approx approx_percentile": "quantile_cont(value, 0.5)",
+    "stdev": "stddev(value)",
+}
+_HINTS = {name: ours for names, ours in _OURS.items() for name in names.split()}
+
+
+def hint_for(name: str) -> str:
+    return f" Write {_HINTS[name]}." if name in _HINTS else did_you_mean(name, FUNCTIONS)

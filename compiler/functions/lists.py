@@ -1,0 +1,209 @@
+"""Lists and structs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    Effect,
+    Lambda,
+    Literal,
+    Scalar,
+    SortKey,
+    bigint,
+    null,
+)
+from sqlmr.compiler.functions.casts import cast, unify
+from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.table import FUNCTIONS, Section, call, constant
+from sqlmr.errors import BindError, did_you_mean
+
+lists = Section("Lists and structs")
+
+
+def _pack(name: str, values: Sequence[Scalar], result: t.Type) -> Scalar:
+    constants = tuple(value.value for value in values if isinstance(value, Literal))
+    return Literal(constants, result) if len(constants) == len(values) else Call(name, tuple(values), result)
+
+
+def make_struct(values: Sequence[Scalar], names: Sequence[str] = ()) -> Scalar:
+    if len({name.lower() for name in names}) < len(names):
+        raise BindError("A struct cannot have two fields of one name.")
+    return _pack("struct", values, t.struct_of([value.type for value in values], names))
+
+
+def field_at(struct: Scalar, position: int) -> Scalar:
+    kind = struct.type.children[position]
+    match struct:
+        case Call("struct", values):
+            return values[position]
+        case Literal(constants):
+            return Literal(constants and constants[position], kind)
+    return Call("field", (struct, bigint(position)), kind)
+
+
+@lists("struct_extract", "ANY, const ANY")
+def _field(struct: Scalar, key: Scalar) -> Scalar:
+    wanted, kind = constant(key, "The field").value, struct.type
+    if not kind.is_struct:
+        raise BindError(f'Cannot take the field "{wanted}" of {kind}, which is not a struct.')
+    keys = [name.lower() for name in kind.names] or [str(n + 1) for n in range(len(kind.children))]
+    if str(wanted).lower() not in keys:
+        raise BindError(f'{kind} has no field "{wanted}".{did_you_mean(str(wanted), kind.names)}')
+    return field_at(struct, keys.index(str(wanted).lower()))
+
+
+@lists("list_value list_pack", " | ANY...")
+def _list_value(*values: Scalar) -> Scalar:
+    items = unify(values, "a list")
+    return _pack("list_value", items, t.list_of(items[0].type if items else t.NULL))
+
+
+def _each(items: Scalar, body: "partial[Scalar]", name: str = "list_transform") -> Scalar:
+    item = Column("item", items.type.element)
+    value = body(item)
+    return call(name, items, Lambda((item,), value, value.type))
+
+
+def _without_nulls(items: Scalar) -> Scalar:
+    return Call("list_drop_nulls", (items,), items.type)
+
+
+def _sort(descending: bool, items: Scalar, *options: Scalar) -> Scalar:
+    words = [constant(option, "The sort order").value.upper() for option in options]
+    if unknown := set(words) - {"ASC", "DESC", "NULLS FIRST", "NULLS LAST"}:
+        raise BindError(f"{unknown.pop()!r} is not ASC, DESC, NULLS FIRST or NULLS LAST.")
+    item = Column("item", items.type.element)
+    key = SortKey(item, descending or "DESC" in words, "NULLS FIRST" in words)
+    ordered = AggregateCall("list", (item,), items.type, order=(key,))
+    return when(call("=", call("length", items), 0), items, _reduce(items, item, ordered))
+
+
+def _reduce(items: Scalar, item: Column, value: Scalar) -> Scalar:
+    """An expression over aggregates of `item`, for the items of each list."""
+    return Call("list_aggregate", (items, Lambda((item,), value, value.type)), value.type)
+
+
+def _aggregate(name: str, items: Scalar, *rest: Scalar) -> Scalar:
+    if name not in FUNCTIONS or FUNCTIONS[name].kind != "aggregate":
+        raise BindError(f'"{name}" is not an aggregate function.')
+    item = Column("item", items.type.element)
+    return _reduce(items, item, call(name, item, *rest))
+
+
+def _series(inclusive: bool, *args: Scalar) -> Scalar:
+    if len(args) < 3:
+        args = (*(bigint(0), *args)[-2:], bigint(1))
+    start, stop = unify(args[:2], "a series")
+    return Call(
+        "series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS
+    )
+
+
+def _position(items: Scalar, item: Scalar) -> Scalar:
+    element = Column("item", item.type)
+    place = Column("place", t.INTEGER)
+    match = logic.only_if(logic.compare("same", element, item), place)
+    return call("list_min", call("list_transform", items, Lambda((element, place), match, t.INTEGER)))
+
+
+def _intersect(left: Scalar, right: Scalar) -> Scalar:
+    return _each(call("list_distinct", left), partial(call, "list_contains", right), "list_filter")
+
+
+lists.define("row", "ANY...", lambda *values: make_struct(values))
+# Its arguments have names, so the binder calls make_struct itself.
+lists.define("struct_pack", "ANY...", lambda *values: make_struct(values))
+lists.define("array_length", "LIST", partial(call, "length"))
+lists.define(
+    "list_extract list_element array_extract",
+    "LIST, BIGINT",
+    lambda items, position: Call("list_extract", (items, position), items.type.element),
+)
+lists.define(
+    "list_extract",
+    "VARCHAR, BIGINT",
+    lambda value, position: call("substring", value, position, 1),
+)
+lists.kernel("list_slice array_slice", "LIST, BIGINT, BIGINT | VARCHAR, BIGINT, BIGINT", None)
+lists.kernel("list_concat list_cat array_concat array_cat", "T[]...", None)
+lists.define(
+    "list_append array_append", "T[], T", lambda items, item: call("list_concat", items, _list_value(item))
+)
+lists.define(
+    "list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items)
+)
+lists.kernel("list_contains list_has array_contains array_has", "T[], T", t.BOOLEAN)
+lists.define("contains", "T[], T", partial(call, "list_contains"))
+lists.define("list_position list_indexof array_position", "T[], T", _position)
+lists.kernel("list_reverse array_reverse", "LIST", None)
+lists.define(
+    "list_distinct array_distinct", "LIST", lambda v: Call("list_unique", (_without_nulls(v),), v.type)
+)
+lists.define("list_unique array_unique", "LIST", lambda items: call("length", call("list_distinct", items)))
+lists.define("list_intersect array_intersect", "T[], T[]", lambda a, b: unless_null([b], _intersect(a, b)))
+lists.define(
+    "list_has_any array_has_any",
+    "T[], T[]",
+    lambda a, b: call(">", call("length", call("list_intersect", a, b)), 0),
+)
+lists.define(
+    "list_has_all array_has_all",
+    "T[], T[]",
+    lambda a, b: call("=", call("length", call("list_intersect", a, b)), call("list_unique", b)),
+)
+_ORDERS = "LIST | LIST, const VARCHAR | LIST, const VARCHAR, const VARCHAR"
+lists.define("list_sort array_sort", _ORDERS, partial(_sort, False))
+lists.define("list_reverse_sort array_reverse_sort", "LIST | LIST, const VARCHAR", partial(_sort, True))
+lists.define(
+    "array_to_string",
+    "LIST, VARCHAR",
+    lambda items, separator: Call("list_join", (cast(items, t.list_of(t.VARCHAR)), separator), t.VARCHAR),
+)
+lists.define(
+    "list_transform list_apply array_transform array_apply apply",
+    "LIST, LAMBDA",
+    lambda items, function: Call("list_transform", (items, function), t.list_of(function.type)),
+)
+lists.define(
+    "list_filter array_filter filter",
+    "LIST, LAMBDA",
+    lambda items, test: Call("list_filter", (items, test.but(body=cast(test.body, t.BOOLEAN))), items.type),
+)
+lists.define(
+    "list_aggregate list_aggr array_aggregate",
+    "LIST, const VARCHAR | LIST, const VARCHAR, const ANY",
+    lambda items, name, *rest: _aggregate(constant(name, "The aggregate").value.lower(), items, *rest),
+)
+for _name in (
+    "sum",
+    "avg",
+    "min",
+    "max",
+    "count",
+    "median",
+    "first",
+    "last",
+    "product",
+    "bool_and",
+    "bool_or",
+):
+    lists.define(f"list_{_name}", "LIST", partial(_aggregate, _name))
+
+
+@lists("flatten", "LIST")
+def _flatten(items: Scalar) -> Scalar:
+    if items.type.element == t.NULL:
+        return when(logic.is_null(items), null(), Literal((), items.type))
+    if not items.type.element.is_list:
+        raise BindError(f"flatten takes a list of lists, not {items.type}.")
+    return Call("flatten", (items,), items.type.element)
+
+
+_SERIES = "BIGINT | BIGINT, BIGINT | BIGINT, BIGINT, BIGINT | MOMENT, MOMENT, INTERVAL"
+lists.define("range", _SERIES, partial(_series, False))
+lists.define("generate_series", _SERIES, partial(_series, True))

@@ -1,0 +1,46 @@
+"""Rewrites the algebra, one rule a file. No rule changes the columns of the plan."""
+
+from collections.abc import Callable, Iterator
+
+from sqlmr.compiler.algebra.relations import Relation
+from sqlmr.compiler.optimizer.compute_join_keys import compute_join_keys
+from sqlmr.compiler.optimizer.decorrelate import decorrelate
+from sqlmr.compiler.optimizer.drop_needless import drop_needless
+from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
+from sqlmr.compiler.optimizer.inline_shared import inline_shared
+from sqlmr.compiler.optimizer.order_joins import order_joins
+from sqlmr.compiler.optimizer.prefilter_joins import prefilter_joins
+from sqlmr.compiler.optimizer.prune_columns import prune_columns
+from sqlmr.compiler.optimizer.push_filters import push_filters
+from sqlmr.compiler.optimizer.rank_quantiles import rank_quantiles
+from sqlmr.compiler.optimizer.simplify import simplify
+from sqlmr.compiler.optimizer.sink_semi_joins import sink_semi_joins
+from sqlmr.compiler.optimizer.split_distinct import split_distinct
+from sqlmr.compiler.statistics.estimator import Estimator
+
+Rule = Callable[[Relation, Estimator], Relation]
+
+RULES: tuple[Rule, ...] = (
+    decorrelate,
+    inline_shared,
+    simplify,
+    push_filters,
+    drop_needless,
+    prune_columns,
+    expand_full_joins,
+    rank_quantiles,
+    split_distinct,
+    inline_shared,
+    sink_semi_joins,
+    order_joins,
+    compute_join_keys,
+    prefilter_joins,
+    prune_columns,
+)
+
+
+def steps(plan: Relation, estimator: Estimator) -> Iterator[tuple[str, Relation]]:
+    """Each rule's name, and the plan after it."""
+    for rule in RULES:
+        plan = rule(plan, estimator)
+        yield rule.__name__, plan

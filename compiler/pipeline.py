@@ -1,0 +1,77 @@
+"""The compiler's steps, in order."""
+
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from sqlmr.compiler import optimizer
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra.relations import Query, Relation
+from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.binder.statements import bind
+from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.planner.chain import chain
+from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.rewrites import rewrite
+from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.statements import Statement
+from sqlmr.compiler.statistics.estimator import Estimator
+from sqlmr.errors import LimitError
+
+# Enough for the nesting that the grammar's limits allow, and well within a thread's stack.
+_RECURSION_LIMIT = 12_000
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A query at each step. `steps` has the algebra after each rule of the optimizer."""
+
+    query: Query
+    steps: tuple[tuple[str, Relation], ...]
+    plan: Plan
+
+
+def bind_statement(
+    statement: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]
+) -> Statement:
+    return bind(rewrite(statement), catalog, settings, parameters)
+
+
+def compile_query(query: Query, catalog: Catalog, settings: Settings, resources: Resources) -> Compiled:
+    query = replace(query, plan=build.keep(query.plan, query.columns))
+    estimator = Estimator(catalog)
+    steps = tuple(optimizer.steps(query.plan, estimator))
+    return Compiled(query, steps, chain(replace(query, plan=steps[-1][1]), estimator, settings, resources))
+
+
+class _Depth:
+    """Python has one recursion limit for all threads, so it stays raised while any of them needs it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._before = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._before = sys.getrecursionlimit()
+                sys.setrecursionlimit(max(self._before, _RECURSION_LIMIT))
+            self._users += 1
+        try:
+            yield
+        except RecursionError:
+            raise LimitError("The statement is nested too deeply, counting its CTEs and views.") from None
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    sys.setrecursionlimit(self._before)
+
+
+deep_recursion = _Depth()

@@ -1,0 +1,1 @@
+"""Chains the operators into map, shuffle and reduce stages."""

@@ -1,0 +1,189 @@
+"""Plans each operator on top of its inputs, adding a shuffle only where they lack what it needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra.relations import (
+    Aggregate,
+    Columns,
+    Counter,
+    Join,
+    Limit,
+    Project,
+    Query,
+    Recursion,
+    Reference,
+    Relation,
+    Scan,
+    Shared,
+    Sort,
+    Union,
+    Values,
+    Window,
+    WorkTable,
+)
+from sqlmr.compiler.algebra.scalars import Column
+from sqlmr.compiler.planner.aggregates import plan_aggregate
+from sqlmr.compiler.planner.fragments import Fragment, Stages
+from sqlmr.compiler.planner.joins import plan_join
+from sqlmr.compiler.planner.recursion import plan_recursion
+from sqlmr.compiler.planner.stages import Concat, Plan, Receive, Size
+from sqlmr.compiler.planner.windows import plan_window
+from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.statistics.estimator import Estimator
+
+# Keys with fewer values than this many per task would leave some tasks with most of the work.
+_VALUES_PER_TASK = 20
+
+
+def chain(query: Query, estimator: Estimator, settings: Settings, resources: Resources) -> Plan:
+    planner = Planner(estimator, settings, resources)
+    planner.finish(planner.plan(query.plan))
+    return Plan(
+        tuple(planner.stages),
+        query.columns,
+        query.names,
+        tuple(planner.measurements),
+        settings.split_rows,
+        sum(size.bytes for size in planner.sizes.values()),
+        planner.sizes,
+    )
+
+
+class Planner(Stages):
+    def __init__(self, estimator: Estimator, settings: Settings, resources: Resources) -> None:
+        super().__init__(settings, resources)
+        self.estimator = estimator
+        self.sizes: dict[Relation, Size] = {}
+        self.work_tables: dict[Column, Fragment] = {}
+        self._shared: dict[Shared, Fragment] = {}
+
+    def size(self, node: Relation) -> Size:
+        return Size(self.estimator.rows(node), self.estimator.bytes(node))
+
+    def plan(self, node: Relation, wanted: Columns = ()) -> Fragment:
+        """`wanted` are keys that the parent would like the rows partitioned by, if a shuffle happens anyway."""
+        fragment = replace(self._plan(node, wanted), size=self.size(node))
+        self.sizes[fragment.root] = fragment.size
+        return fragment
+
+    def spreads(self, node: Relation, keys: Columns, tasks: int) -> bool:
+        """Whether the keys have enough values to share the node's rows out evenly."""
+        return self.estimator.groups(node, keys) >= _VALUES_PER_TASK * tasks
+
+    def shuffle_keys(self, node: Relation, keys: Columns, wanted: Columns) -> Columns:
+        """Those of the keys that also serve the parent, if they are enough; else all."""
+        common = tuple(key for key in wanted if key in keys)
+        enough = common and self.spreads(node, common, self.buckets_for(self.estimator.bytes(node)))
+        return common if enough else keys
+
+    def in_order(self, fragment: Fragment, node: Sort | Window) -> Fragment:
+        """Partitioned by ranges of the node's order."""
+        if self.work_tables and node.free:
+            return self.gather(fragment, "a sort inside a recursion")
+        return self.by_range(fragment, node.keys if isinstance(node, Sort) else node.order)
+
+    def _plan(self, node: Relation, wanted: Columns) -> Fragment:
+        match node:
+            case Scan() | Values() | Counter():
+                return self._source(node)
+            case Reference():
+                return self._reference(node, wanted)
+            case WorkTable(outputs, token):
+                work = self.work_tables[token]
+                return _renamed(work, dict(zip(outputs, work.root.columns, strict=True)))
+            case Join():
+                return plan_join(self, node, wanted)
+            case Aggregate():
+                return plan_aggregate(self, node, wanted)
+            case Window():
+                return plan_window(self, node, wanted)
+            case Recursion():
+                return plan_recursion(self, node)
+            case Union():
+                return self._union(node)
+            case Limit():
+                return self._limit(node)
+            case Sort(source):
+                fragment = self.in_order(self.plan(source), node)
+            case Project(source):
+                sources = [node.computed.get(key, key) for key in wanted]
+                fragment = self.plan(source, tuple(key for key in sources if isinstance(key, Column)))
+                fragment = fragment.with_equal(node.computed.items())
+            case _:
+                fragment = self.plan(node.inputs[0], wanted)
+        return fragment.then(node.but(input=fragment.root))
+
+    def _source(self, node: Scan | Values | Counter) -> Fragment:
+        size = self.size(node)
+        tasks = self.tasks_for(size.bytes)
+        if self.settings.split_rows:
+            tasks = math.ceil(size.rows / self.settings.split_rows)
+        return Fragment(node, min(tasks, math.ceil(size.rows)), size)
+
+    def _reference(self, node: Reference, wanted: Columns) -> Fragment:
+        sources = node.source_columns()
+        if node.target not in self._shared:
+            planned = self.plan(node.target.plan, tuple(sources[key] for key in wanted if key in sources))
+            self._shared[node.target] = self.materialize(planned)
+        return _renamed(self._shared[node.target], sources)
+
+    def _union(self, node: Union) -> Fragment:
+        """Neighbouring small branches share a task. The tasks keep the order of the branches."""
+        runs: list[list[tuple[Fragment, Columns]]] = []
+        for branch, sources in zip(node.branches, node.sources, strict=True):
+            fragment = self.plan(branch)
+            parts = [*[part for part, _ in runs[-1]], fragment] if runs else []
+            if parts and all(part.tasks == 1 for part in parts) and self.tasks_for(self._work(parts)) == 1:
+                runs[-1].append((fragment, sources))
+            else:
+                runs.append([(fragment, sources)])
+        if len(runs) == 1:
+            return Fragment(node.but(branches=tuple(part.root for part, _ in runs[0])), 1, self.size(node))
+        branches: list[tuple[Relation, Columns]] = []
+        for run in runs:
+            outputs = tuple(column.twin() for column in node.outputs)
+            parts_of_run = [(part.root, sources) for part, sources in run]
+            branches.append(
+                (build.union(parts_of_run, outputs), outputs) if len(run) > 1 else parts_of_run[0]
+            )
+        tasks = tuple(run[0][0].tasks for run in runs)
+        concat = Concat(tuple(b for b, _ in branches), tuple(s for _, s in branches), node.outputs, tasks)
+        return Fragment(concat, sum(tasks), self.size(node))
+
+    def _work(self, fragments: list[Fragment]) -> float:
+        return sum(
+            self.sizes[node].bytes for part in fragments for node in part.root.walk() if node in self.sizes
+        )
+
+    def _limit(self, node: Limit) -> Fragment:
+        """Each task keeps only the rows that could be among the first."""
+        source, most = node.input, None if node.count is None else node.count + node.offset
+        fits = most is not None and most * self.estimator.width(node) <= self.task_bytes
+        top = source if isinstance(source, Sort) and fits else None
+        fragment = self.plan(top.input if top else source)
+
+        def limited(root: Relation, limit: Limit) -> Relation:
+            return limit.but(input=top.but(input=root) if top else root)
+
+        if fragment.tasks > 1 and most is not None:
+            rows = min(fragment.size.rows, most * fragment.tasks)
+            size = Size(rows, rows * self.estimator.width(node))
+            fragment = fragment.then(limited(fragment.root, Limit(source, most)), size)
+        fragment = self.gather(fragment, "" if fits else "LIMIT and OFFSET count rows in one place")
+        return fragment.then(limited(fragment.root, node))
+
+
+def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:
+    """A read of a materialized fragment, as the given columns."""
+    root = shared.root
+    assert isinstance(root, Receive)
+    ids = dict(zip(root.outputs, root.sources, strict=True))
+    receive = root.but(outputs=tuple(sources), sources=tuple(ids[source] for source in sources.values()))
+    hashed = tuple(
+        frozenset(own for own, source in sources.items() if source in equal) for equal in shared.hashed
+    )
+    return Fragment(receive, shared.tasks, shared.size, hashed if all(hashed) else ())

@@ -1,0 +1,130 @@
+"""Fragments are stages under construction. Operators fuse into one until a shuffle ends it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Columns, Relation, Sort
+from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
+from sqlmr.compiler.planner.stages import Loop, Receive, Sample, Sampling, Shuffle, Size, Stage
+from sqlmr.compiler.settings import MAX_REDUCERS, Resources, Settings
+
+# A task peaks at several times the bytes that it reads.
+_MEMORY_PER_TASK_BYTE = 8
+# Below this, a second task costs more to schedule than it saves.
+_SMALLEST_TASK = 8_000_000
+_SHARE_OF_MEMORY_FOR_A_SHUFFLE = 0.25
+_SAMPLES_PER_BUCKET = 100
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """`hashed` has, for each key that the rows are partitioned by, the columns that equal it."""
+
+    root: Relation
+    tasks: int
+    size: Size
+    hashed: tuple[frozenset[Column], ...] = ()
+    reason: str = ""
+
+    def then(self, root: Relation, size: Size | None = None) -> Fragment:
+        """With one more operator on top."""
+        hashed = tuple(equal & root.column_set for equal in self.hashed)
+        return replace(self, root=root, size=size or self.size, hashed=hashed if all(hashed) else ())
+
+    def with_equal(self, pairs: Iterable[tuple[Scalar, Scalar]]) -> Fragment:
+        """Knowing that the columns of each pair hold the same values."""
+        hashed = self.hashed
+        for pair in pairs:
+            if len(columns := {value for value in pair if isinstance(value, Column)}) == 2:
+                hashed = tuple(equal | columns if equal & columns else equal for equal in hashed)
+        return replace(self, hashed=hashed)
+
+    def groups_by(self, keys: Collection[Column]) -> bool:
+        """Whether all rows with equal keys are in one task."""
+        return self.tasks == 1 or (
+            bool(self.hashed) and all(not equal.isdisjoint(keys) for equal in self.hashed)
+        )
+
+
+class Stages:
+    """The stages so far, and the ways to end a fragment and start the next."""
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self.settings = settings
+        self.resources = resources
+        self.stages: list[Stage] = []
+        self.measurements: list[Sampling | Loop] = []
+        self.task_bytes = resources.memory / resources.slots / _MEMORY_PER_TASK_BYTE
+
+    def tasks_for(self, size: float) -> int:
+        """As few tasks as fit in memory and keep the cluster busy, since each has a fixed cost."""
+        slots = self.resources.workers * self.resources.slots
+        tasks = math.ceil(size / self.task_bytes)
+        busy = math.ceil(tasks / slots) * slots
+        return max(1, min(max(tasks, min(busy, int(size / _SMALLEST_TASK))), MAX_REDUCERS))
+
+    def buckets_for(self, size: float) -> int:
+        return self.settings.reducers or self.tasks_for(size)
+
+    def finish(self, fragment: Fragment, shuffle: Shuffle | None = None) -> Stage:
+        stage = Stage(
+            len(self.stages) + 1, fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason
+        )
+        self.stages.append(stage)
+        return stage
+
+    def receive(self, fragment: Fragment, mode: str) -> Relation:
+        """A fragment that only hands on another stage's partitions needs no stage of its own."""
+        root = fragment.root
+        if isinstance(root, Receive) and root.mode == "partition":
+            return root.but(mode=mode)
+        return _all_of(self.finish(fragment), mode)
+
+    def materialize(self, fragment: Fragment) -> Fragment:
+        """The same partitions, which can now be read more than once."""
+        return replace(fragment, root=self.receive(fragment, "partition"), reason="")
+
+    def gather(self, fragment: Fragment, reason: str = "") -> Fragment:
+        if fragment.tasks == 1:
+            return fragment
+        return Fragment(self.receive(fragment, "gather"), 1, fragment.size, reason=reason)
+
+    def by_hash(self, fragment: Fragment, keys: Columns, buckets: int) -> Fragment:
+        if buckets == 1:
+            return self.gather(fragment)
+        stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys))
+        return Fragment(
+            _all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys)
+        )
+
+    def by_range(self, fragment: Fragment, order: tuple[SortKey, ...]) -> Fragment:
+        """Task i gets rows that sort before those of task i + 1. Rows that tie stay together."""
+        buckets = self.buckets_for(fragment.size.bytes)
+        if fragment.tasks == 1 or buckets == 1:
+            return self.gather(fragment)
+        fragment = self.materialize(fragment)
+        keys = build.keep(fragment.root, [key.value for key in order if isinstance(key.value, Column)])
+        each = math.ceil(_SAMPLES_PER_BUCKET * buckets / fragment.tasks)
+        rows = min(fragment.size.rows, each * fragment.tasks)
+        size = Size(rows, rows * sum(column.type.width for column in keys.columns))
+        sample = self.gather(fragment.then(Sample(keys, each, Column("weight", t.DOUBLE)), size))
+        observed = self.finish(sample.then(Sort(sample.root, order)))
+        stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), order=order))
+        self.measurements.append(Sampling(observed.id, stage.id))
+        return Fragment(_all_of(stage, "partition"), buckets, fragment.size)
+
+    def _medium(self, fragment: Fragment) -> str:
+        if self.settings.shuffle != "auto":
+            return self.settings.shuffle
+        room = _SHARE_OF_MEMORY_FOR_A_SHUFFLE * self.resources.memory * self.resources.workers
+        return "memory" if fragment.size.bytes <= room else "disk"
+
+
+def _all_of(stage: Stage, mode: str) -> Receive:
+    columns = stage.root.columns
+    return Receive(columns, stage.id, tuple(column.id for column in columns), mode)

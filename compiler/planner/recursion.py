@@ -1,0 +1,60 @@
+"""Plans a recursive CTE as a first job and a job that is repeated."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Project, Recursion, Relation
+from sqlmr.compiler.planner.fragments import Fragment
+from sqlmr.compiler.planner.stages import Loop, PlannedJoin, Receive
+from sqlmr.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from sqlmr.compiler.planner.chain import Planner
+
+
+def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
+    """Both the newest rows and all rows so far are partitioned by whole rows, so repeats meet in one task."""
+    if node.free:
+        raise UnsupportedError("A recursive CTE that reads the rounds of another is not supported.")
+    buckets = planner.buckets_for(planner.estimator.bytes(node))
+
+    def rows_of(branch: int, columns: Columns) -> Fragment:
+        items = tuple(zip(columns, node.sources[branch], strict=True))
+        fragment = planner.by_hash(planner.plan(Project(node.branches[branch], items)), columns, buckets)
+        return fragment.then(Aggregate(fragment.root, columns)) if node.distinct else fragment
+
+    def stage_of(fragment: Fragment, root: Relation) -> tuple[Fragment, int]:
+        stage = planner.finish(fragment.then(root))
+        receive = Receive(root.columns, stage.id, tuple(column.id for column in root.columns), "partition")
+        return replace(fragment, root=receive, hashed=(), reason=""), stage.id
+
+    # A round's stages stand in for the first job's in the next round, so all four give the same columns.
+    columns = node.outputs
+    seed = rows_of(0, columns)
+    newest, first_newest = stage_of(seed, seed.root)
+    known, first_known = stage_of(newest, newest.root)
+    planner.work_tables[node.token] = newest
+    step = rows_of(1, columns)
+    del planner.work_tables[node.token]
+
+    old = known.root.but(outputs=tuple(column.twin() for column in columns))
+    unseen = PlannedJoin(
+        "anti", step.root, old, logic.all_same(columns, old.columns), reason="UNION drops repeats"
+    )
+    added, next_newest = stage_of(step, unseen if node.distinct else step.root)
+    new = added.root.but(outputs=tuple(column.twin() for column in columns))
+    result, next_known = stage_of(added, build.union([(old, old.columns), (new, new.columns)], columns))
+
+    repeated = {first_newest, first_known}
+    for stage in planner.stages[first_known:]:
+        if any(receive.stage in repeated for receive in stage.receives):
+            repeated.add(stage.id)
+    body = tuple(sorted(repeated - {first_newest, first_known}))
+    carried = (first_newest, next_newest), (first_known, next_known)
+    if node.token in node.branches[1].free:  # else the optimizer has found that one round is all
+        limit = planner.settings.recursion_limit
+        planner.measurements.append(Loop(next_newest, node.token.name, body, carried, limit))
+    return result

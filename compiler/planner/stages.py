@@ -1,0 +1,150 @@
+"""The plan that the runtime runs.
+
+A stage is a tree of operators that each of its tasks runs on its own share of the data. Most operators are
+the algebra's; the few that only exist in stages are here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Relation, Union
+from sqlmr.compiler.algebra.scalars import Column, SortKey
+
+
+@dataclass(frozen=True, eq=False)
+class Receive(Leaf):
+    """The columns with the ids `sources` of another stage's output.
+
+    In the mode `partition`, task i gets partition i. In `broadcast` and `gather`, every task gets all rows.
+    """
+
+    stage: int
+    sources: tuple[int, ...]
+    mode: str
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Union):
+    """A union whose branches run in different tasks: the first `tasks[0]` run the first branch, and so on."""
+
+    tasks: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Combine(Aggregate):
+    """The map side of an aggregate."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedJoin(Join):
+    """`strategy` says how matching rows meet in one task, and `algorithm` how the task finds them."""
+
+    strategy: str = "local"
+    algorithm: str = "hash"
+    build: str = "right"
+    reason: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Relation):
+    """About `rows` evenly spaced rows, each with the number of rows that it stands for."""
+
+    input: Relation
+    rows: int
+    weight: Column
+
+    @property
+    def defines(self) -> Columns:
+        return (self.weight,)
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Cuts a stage's output into buckets, by a hash of `keys` or by ranges of `order`.
+
+    `bounds` are the last keys of all ranges but the final one. They come from a measurement.
+    """
+
+    buckets: int
+    medium: str
+    keys: Columns = ()
+    order: tuple[SortKey, ...] = ()
+    bounds: tuple[tuple[Any, ...], ...] = ()
+
+
+class Size(NamedTuple):
+    rows: float
+    bytes: float
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Without a shuffle, each task's output is one partition. `reason` says why it must be a single task."""
+
+    id: int
+    root: Relation
+    tasks: int
+    size: Size
+    shuffle: Shuffle | None = None
+    reason: str = ""
+
+    @cached_property
+    def receives(self) -> list[Receive]:
+        return [node for node in self.root.walk() if isinstance(node, Receive)]
+
+    @property
+    def partitions(self) -> int:
+        return self.shuffle.buckets if self.shuffle else self.tasks
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Asks for the rows of the stage `observed`, a sorted sample, to give the stage `target` its bounds."""
+
+    observed: int
+    target: int
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Asks whether the stage `observed` added rows, and if so runs the `body` again.
+
+    `carried` pairs each stage that the body starts from with the one that takes its place in the next round.
+    """
+
+    observed: int
+    name: str
+    body: tuple[int, ...]
+    carried: tuple[tuple[int, int], ...]
+    limit: int
+    round: int = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give."""
+
+    stages: tuple[Stage, ...]
+    columns: Columns
+    names: tuple[str, ...]
+    measurements: tuple[Sampling | Loop, ...]
+    split_rows: int
+    work: float
+    sizes: Mapping[Relation, Size] = field(repr=False)
+
+    @cached_property
+    def by_id(self) -> dict[int, Stage]:
+        return {stage.id: stage for stage in self.stages}
+
+    def needed_for(self, targets: Iterable[int], done: Collection[int]) -> list[Stage]:
+        """The stages that must still run to have the targets, each after those that it reads."""
+        wanted, needed = set(targets), []
+        for stage in reversed(self.stages):
+            if stage.id in wanted and stage.id not in done:
+                needed.append(stage)
+                wanted.update(receive.stage for receive in stage.receives)
+        return needed[::-1]

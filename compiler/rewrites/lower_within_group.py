@@ -1,0 +1,28 @@
+"""Turn an ordered-set aggregate into a plain one.
+
+    percentile_cont(0.9) WITHIN GROUP (ORDER BY a)        ->  percentile_cont(a, 0.9)
+    percentile_cont(0.9) WITHIN GROUP (ORDER BY a DESC)   ->  percentile_cont(a, 0.9), marked as descending
+    listagg(a, ',') WITHIN GROUP (ORDER BY b)             ->  listagg(a, ',' ORDER BY b)
+
+sqlglot's `remove_within_group_for_percentiles` makes the percentile approximate and loses DESC.
+"""
+
+from sqlglot import exp
+
+from sqlmr.errors import BindError
+
+_OVER_THE_KEY = ("percentile_cont", "percentile_disc", "quantile_cont", "quantile_disc", "mode")
+
+
+def lower_within_group(node: exp.WithinGroup) -> exp.Expr:
+    function: exp.Expr = node.this
+    keys = node.expression.expressions
+    if function.name not in _OVER_THE_KEY:
+        function.set("order", node.expression)
+    elif len(keys) > 1:
+        raise BindError(f"{function.name} takes one ORDER BY key.", function.meta["start"])
+    else:
+        function.set("expressions", [keys[0].this, *function.expressions])
+        function.set("descending", keys[0].args["desc"])
+    function.meta.update(node.meta)
+    return function

@@ -1,0 +1,99 @@
+"""The settings that SET changes."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlmr.errors import BindError, did_you_mean
+from sqlmr.grammar import DIALECTS
+
+MAX_REDUCERS = 1_000_000
+
+_NULL_ORDERS = (
+    "nulls_last",
+    "nulls_first",
+    "nulls_first_on_asc_last_on_desc",
+    "nulls_last_on_asc_first_on_desc",
+)
+
+
+def parse_size(value: object) -> int:
+    """Bytes, from a number or from text such as '64MB' or '2 GiB'."""
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\d\d?)?)\s*(?:([kmgtp])(i?))?b?", str(value).strip().lower())
+    if not found:
+        raise ValueError("a size such as 0, 1000000 or '64MB'")
+    base = 1024 if found[3] else 1000
+    return int(float(found[1]) * base ** ("kmgtp".index(found[2]) + 1 if found[2] else 0))
+
+
+def _count(least: int, most: int) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        if not re.fullmatch(r"\d{1,30}", str(value)) or not least <= int(str(value)) <= most:
+            raise ValueError(f"a whole number from {least} to {most:,}")
+        return int(str(value))
+
+    return parse
+
+
+def _choice(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).lower().replace(" ", "_")
+        if word not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return word
+
+    return parse
+
+
+def _flag(value: object) -> bool:
+    return _choice("true", "false", "on", "off", "1", "0")(value) in ("true", "on", "1")
+
+
+def _setting(default: Any, parse: Callable[[object], Any]) -> Any:
+    return dataclasses.field(default=default, metadata={"parse": parse})
+
+
+@dataclass(frozen=True)
+class Settings:
+    shuffle: str = _setting("auto", _choice("auto", "memory", "disk"))
+    join_algorithm: str = _setting("auto", _choice("auto", "hash", "sort_merge"))
+    broadcast_bytes: int | None = _setting(None, parse_size)
+    reducers: int = _setting(0, _count(0, MAX_REDUCERS))
+    split_rows: int = _setting(0, _count(0, 10**15))
+    recursion_limit: int = _setting(10_000, _count(1, 10**9))
+    integer_division: bool = _setting(False, _flag)
+    default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
+    dialect: str = _setting("duckdb", _choice(*DIALECTS))
+
+    def set(self, name: str, value: object) -> Self:
+        field = self._field(name)
+        try:
+            return dataclasses.replace(self, **{field.name: field.metadata["parse"](value)})
+        except ValueError as wanted:
+            raise BindError(f"Cannot set {field.name} to {value!r}: it takes {wanted}.") from None
+
+    def reset(self, name: str) -> Self:
+        field = self._field(name)
+        changes: dict[str, Any] = {field.name: field.default}
+        return dataclasses.replace(self, **changes)
+
+    def nulls_first(self, descending: bool) -> bool:
+        order = self.default_null_order
+        return order.startswith("nulls_first") != (descending and order.endswith("on_desc"))
+
+    def _field(self, name: str) -> dataclasses.Field[Any]:
+        fields = {field.name: field for field in dataclasses.fields(self)}
+        if name.lower() not in fields:
+            raise BindError(f'There is no setting "{name}".{did_you_mean(name, fields)}')
+        return fields[name.lower()]
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The cluster that a plan is made for. `slots` is how many tasks one worker runs at once."""
+
+    workers: int
+    slots: int
+    memory: int

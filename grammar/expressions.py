@@ -1,0 +1,362 @@
+"""Builds sqlglot nodes for the grammar's expression rules.
+
+Every function call, and every operator without a node of its own, is an `Anonymous` node: the compiler's
+function table gives names their meaning, not sqlglot's.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from lark import Token, Transformer, v_args
+from sqlglot import exp
+
+from sqlmr.errors import ParseError
+from sqlmr.grammar import limits
+
+Node = exp.Expr
+N = TypeVar("N", bound=exp.Expr)
+Bound = tuple[Node | str, str | None]
+
+OPERATORS: dict[str, type[exp.Expr]] = {
+    "=": exp.EQ,
+    "<>": exp.NEQ,
+    "<": exp.LT,
+    "<=": exp.LTE,
+    ">": exp.GT,
+    ">=": exp.GTE,
+    "+": exp.Add,
+    "-": exp.Sub,
+    "*": exp.Mul,
+    "/": exp.Div,
+    "//": exp.IntDiv,
+    "%": exp.Mod,
+    "^": exp.Pow,
+    "||": exp.DPipe,
+    "&": exp.BitwiseAnd,
+    "|": exp.BitwiseOr,
+    "<<": exp.BitwiseLeftShift,
+    ">>": exp.BitwiseRightShift,
+}
+_SYNONYMS = {"==": "=", "!=": "<>", "**": "^"}
+_FUNCTION_OPERATORS = {
+    "~": "regexp_full_match",
+    "~~": "like",
+    "~~*": "ilike",
+    "^@": "starts_with",
+    "&&": "list_has_any",
+    "@>": "list_has_all",
+    "SIMILAR TO": "regexp_full_match",
+}
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
+
+
+def at(node: N, place: Token | Node) -> N:
+    """Record where in the text a node starts, for error messages."""
+    node.meta["start"] = place.start_pos if isinstance(place, Token) else place.meta.get("start")
+    return node
+
+
+def call(name: str, *arguments: Node | None) -> exp.Anonymous:
+    return exp.Anonymous(this=name, expressions=[a for a in arguments if a is not None])
+
+
+def _negate(node: Node, negated: bool | None) -> Node:
+    return exp.Not(this=node) if negated else node
+
+
+def _balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
+    """A long chain of AND or OR as a shallow tree."""
+    limits.check_count(len(terms), limits.MAX_TERMS, "terms in a chain of AND or OR")
+    if len(terms) == 1:
+        return terms[0]
+    middle = (len(terms) + 1) // 2
+    return kind(this=_balanced(kind, terms[:middle]), expression=_balanced(kind, terms[middle:]))
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[0][1:]
+    if len(code) > 1 or code.isdigit():
+        return chr(int(code[1:], 16) if code[0] in "xu" else int(code, 8))
+    return _ESCAPES.get(code, code)
+
+
+def _unquote(token: Token) -> str:
+    return token[2:-2] if token[0] == "$" else token[1:-1].replace(token[0] * 2, token[0])
+
+
+@v_args(inline=True)
+class ExpressionBuilder(Transformer[Token, Any]):
+    def present(self) -> bool:
+        return True
+
+    def absent(self) -> None:
+        return None
+
+    def words(self, *tokens: Token) -> str:
+        return " ".join(tokens).upper()
+
+    def items(self, *items: Any) -> list[Any]:
+        limits.check_count(len(items), limits.MAX_LIST_ITEMS, "items in a list")
+        return list(items)
+
+    def pair(self, first: Any, second: Any) -> tuple[Any, Any]:
+        return first, second
+
+    def name(self, token: Token) -> Node:
+        quoted = token.type != "WORD"
+        if token == '""':
+            raise ParseError("Syntax error: a quoted name cannot be empty.", token.start_pos)
+        return at(exp.Identifier(this=_unquote(token) if quoted else str(token), quoted=quoted), token)
+
+    string_name = name
+
+    def keyword_name(self, token: Token) -> Node:
+        return at(exp.Identifier(this=str(token), quoted=False), token)
+
+    def path(self, *parts: Any) -> list[Node]:
+        return [*parts[0], parts[1]] if len(parts) == 2 else [parts[0]]
+
+    def column(self, parts: list[Node]) -> Node:
+        column: Node = exp.Column(**dict(zip(("this", "table", "db"), reversed(parts[:3]), strict=False)))
+        at(column, parts[0])
+        for part in parts[3:]:
+            column = self.field(column, part)
+        return column
+
+    def number(self, token: Token) -> Node:
+        return at(exp.Literal(this=token.replace("_", ""), is_string=False), token)
+
+    def string(self, token: Token) -> Node:
+        if token.type == "BLOB_STRING":
+            return at(call("unhex", exp.Literal.string(token[2:-1])), token)
+        if token.type == "ESCAPE_STRING":
+            escape = r"''|\\(?:x[0-9a-fA-F]{1,2}|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|[0-7]{1,3}|[^89])"
+            return at(exp.Literal.string(re.sub(escape, _unescape, token[2:-1])), token)
+        return at(exp.Literal.string(_unquote(token)), token)
+
+    def null(self) -> Node:
+        return exp.Null()
+
+    def true(self) -> Node:
+        return exp.Boolean(this=True)
+
+    def false(self) -> Node:
+        return exp.Boolean(this=False)
+
+    def parameter(self, token: Token) -> Node:
+        return at(exp.Placeholder(this=token[1:]), token)
+
+    def typed_literal(self, name: Node, text: Token) -> Node:
+        return self.cast(self.string(text), self.type(name, None, None, None))
+
+    def zoned_literal(self, name: Node, text: Token) -> Node:
+        return self.cast(self.string(text), self.type(name, None, None, "WITH TIME ZONE"))
+
+    def interval(self, amount: Node, unit: Token | None) -> Node:
+        return exp.Interval(this=amount, unit=exp.Var(this=unit.upper()) if unit else None)
+
+    def interval_number(self, amount: Token, unit: Token) -> Node:
+        return self.interval(self.number(amount), unit)
+
+    def paren(self, inner: Node) -> Node:
+        return exp.Paren(this=inner)
+
+    def row(self, first: Node | None = None, rest: list[Node] | None = None) -> Node:
+        return exp.Tuple(expressions=[first, *(rest or [])] if first else [])
+
+    def list_literal(self, items: list[Node] | None) -> Node:
+        return call("list_value", *items or [])
+
+    def struct(self, *fields: tuple[Node, Node]) -> Node:
+        return call("struct_pack", *(self.named_argument(name, value) for name, value in fields))
+
+    def comprehension(self, item: Node, name: Node, source: Node, condition: Node | None) -> Node:
+        if condition:
+            source = call("list_filter", source, self.lambda_(name.copy(), condition))
+        return call("list_transform", source, self.lambda_(name, item))
+
+    def disjunction(self, *terms: Node) -> Node:
+        return _balanced(exp.Or, terms)
+
+    def conjunction(self, *terms: Node) -> Node:
+        return _balanced(exp.And, terms)
+
+    def not_(self, operand: Node) -> Node:
+        return exp.Not(this=operand)
+
+    def is_(self, operand: Node, negated: bool | None, value: str) -> Node:
+        tested = exp.Null() if value in ("NULL", "UNKNOWN") else exp.Boolean(this=value == "TRUE")
+        return _negate(exp.Is(this=operand, expression=tested), negated)
+
+    def is_null(self, operand: Node) -> Node:
+        return self.is_(operand, False, "NULL")
+
+    def is_not_null(self, operand: Node) -> Node:
+        return self.is_(operand, True, "NULL")
+
+    def is_distinct(self, left: Node, negated: bool | None, right: Node) -> Node:
+        return (exp.NullSafeEQ if negated else exp.NullSafeNEQ)(this=left, expression=right)
+
+    def comparison(self, left: Node, operator: Token, right: Node) -> Node:
+        if isinstance(left, _COMPARISONS):
+            raise ParseError(
+                "Syntax error: comparisons do not chain. Join them with AND.", operator.start_pos
+            )
+        return self.binary(left, operator, right)
+
+    def compare_quantified(self, left: Node, operator: Token, quantifier: str, right: Node) -> Node:
+        return self.comparison(left, operator, (exp.All if quantifier == "ALL" else exp.Any)(this=right))
+
+    def binary(self, left: Node, operator: Token, right: Node) -> Node:
+        symbol = _SYNONYMS.get(operator, str(operator))
+        if symbol in OPERATORS:
+            return at(OPERATORS[symbol](this=left, expression=right), operator)
+        if symbol == "<@":
+            left, symbol, right = right, "@>", left
+        applied = at(call(_FUNCTION_OPERATORS[symbol.lstrip("!")], left, right), operator)
+        return _negate(applied, symbol.startswith("!"))
+
+    def unary(self, operator: Token, operand: Node) -> Node:
+        if operator == "+":
+            return at(call("+", operand), operator)
+        return at((exp.Neg if operator == "-" else exp.BitwiseNot)(this=operand), operator)
+
+    def between(self, operand: Node, negated: bool | None, low: Node, high: Node) -> Node:
+        return _negate(exp.Between(this=operand, low=low, high=high), negated)
+
+    def in_list(self, operand: Node, negated: bool | None, items: list[Node]) -> Node:
+        return _negate(exp.In(this=operand, expressions=items), negated)
+
+    def in_query(self, operand: Node, negated: bool | None, query: Node) -> Node:
+        return _negate(exp.In(this=operand, query=query), negated)
+
+    def in_collection(self, operand: Node, negated: bool | None, collection: Node) -> Node:
+        return _negate(call("contains", collection, operand), negated)
+
+    def match(self, text: Node, negated: bool | None, kind: str, pattern: Node, escape: Node | None) -> Node:
+        return _negate(call(_FUNCTION_OPERATORS.get(kind, kind.lower()), text, pattern, escape), negated)
+
+    def at_time_zone(self, moment: Node, zone: Node) -> Node:
+        return call("timezone", zone, moment)
+
+    def cast(self, operand: Node, to: Node) -> Node:
+        return at(exp.Cast(this=operand, to=to), to)
+
+    def try_cast(self, operand: Node, to: Node) -> Node:
+        return at(exp.TryCast(this=operand, to=to), to)
+
+    def index(self, operand: Node, position: Node) -> Node:
+        return exp.Bracket(this=operand, expressions=[position])
+
+    def slice(self, operand: Node, first: Node | None, last: Node | None) -> Node:
+        return call("list_slice", operand, first or exp.Literal.number(1), last or exp.Literal.number(-1))
+
+    def field(self, operand: Node, name: Node) -> Node:
+        return at(exp.Dot(this=operand, expression=name), name)
+
+    def method_call(self, operand: Node, name: Node, arguments: list[Node] | None) -> Node:
+        return at(call(name.name.lower(), operand, *arguments or []), name)
+
+    def column_method_call(self, path: list[Node], name: Node, arguments: list[Node] | None) -> Node:
+        return self.method_call(self.column(path), name, arguments)
+
+    def scalar_subquery(self, query: Node) -> Node:
+        return exp.Subquery(this=query)
+
+    def array_subquery(self, query: Node) -> Node:
+        return exp.Array(expressions=[query])
+
+    def exists(self, query: Node) -> Node:
+        return exp.Exists(this=query)
+
+    def when(self, condition: Node, value: Node) -> Node:
+        return exp.If(this=condition, true=value)
+
+    def case(self, operand: Node | None, *rest: Node | None) -> Node:
+        return exp.Case(this=operand, ifs=list(rest[:-1]), default=rest[-1])
+
+    def columns(self, selector: Node) -> Node:
+        return exp.Columns(this=selector)
+
+    def extract(self, part: Node, source: Node) -> Node:
+        return at(call("date_part", exp.Literal.string(part.name), source), part)
+
+    def position(self, needle: Node, text: Node) -> Node:
+        return call("position", text, needle)
+
+    def substring(self, text: Node, start: Node, length: Node | None) -> Node:
+        return call("substring", text, start, length)
+
+    def substring_prefix(self, text: Node, length: Node) -> Node:
+        return call("substring", text, exp.Literal.number(1), length)
+
+    def trim(self, side: str | None, text: Node, characters: Node | None) -> Node:
+        return call({"LEADING": "ltrim", "TRAILING": "rtrim"}.get(side or "", "trim"), text, characters)
+
+    def trim_from(self, side: str | None, characters: Node | None, text: Node) -> Node:
+        return self.trim(side, text, characters)
+
+    def named_argument(self, name: Node, value: Node) -> Node:
+        return exp.PropertyEQ(this=name, expression=value)
+
+    def lambda_(self, *parts: Node) -> Node:
+        return exp.Lambda(this=parts[-1], expressions=list(parts[:-1]), colon=True)
+
+    def arrow_lambda(self, head: Node, body: Node) -> Node:
+        names = head.expressions if isinstance(head, exp.Tuple) else [head.unnest()]
+        if not all(isinstance(name, exp.Column) and not name.table for name in names):
+            raise ParseError("Syntax error: expected parameter names before ->.", head.meta.get("start"))
+        return self.lambda_(*(name.this for name in names), body)
+
+    def call(
+        self, name: Node, quantifier: str | None, arguments: list[Node] | None, order: Node, nulls: str | None
+    ) -> Node:
+        node = at(call(name.name.lower(), *arguments or []), name)
+        node.set("distinct", quantifier == "DISTINCT" or None)
+        node.set("order", order)
+        node.set("ignore_nulls", nulls == "IGNORE NULLS" or None)
+        return node
+
+    def call_star(self, name: Node, star: Token) -> Node:
+        if name.name.lower() != "count":
+            raise ParseError(f"Syntax error: {name.name}(*) has no meaning. Name a column.", star.start_pos)
+        return at(call("count_star"), name)
+
+    def decorated_call(self, node: Node, within: Node | None, where: Node | None, over: Node | None) -> Node:
+        node.set("filter", where)
+        if within:
+            node = exp.WithinGroup(this=node, expression=within)
+        if over is None:
+            return node
+        over.set("this", node)
+        return over
+
+    def window(self, base: Node | None, partition: list[Node] | None, order: Node, frame: Node) -> Node:
+        return exp.Window(alias=base, partition_by=partition, order=order, spec=frame)
+
+    def window_name(self, name: Node) -> Node:
+        return exp.Window(alias=name)
+
+    def frame(self, unit: str, start: Bound, end: Bound, exclusion: str | None) -> Node:
+        exclude = exp.Var(this=exclusion.removeprefix("EXCLUDE ")) if exclusion else None
+        return exp.WindowSpec(
+            kind=unit, start=start[0], start_side=start[1], end=end[0], end_side=end[1], exclude=exclude
+        )
+
+    def frame_from(self, unit: str, start: Bound, exclusion: str | None) -> Node:
+        return self.frame(unit, start, self.current_row(), exclusion)
+
+    def unbounded(self, side: str) -> Bound:
+        return "UNBOUNDED", side
+
+    def current_row(self) -> Bound:
+        return "CURRENT ROW", None
+
+    def list_type(self, element: Node, size: Token | None = None) -> Node:
+        return at(exp.DataType(this=exp.DType.ARRAY, expressions=[element], nested=True), element)
+
+    def type(self, name: Node, word: str | None, arguments: list[Node] | None, zone: str | None) -> Node:
+        spelling = " ".join(filter(None, (name.name.upper(), word, zone)))
+        return at(exp.DataType(this=exp.DType.USERDEFINED, kind=spelling, expressions=arguments), name)

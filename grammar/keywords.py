@@ -1,0 +1,38 @@
+"""Which words may be names."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Names only when quoted, or after AS or a dot.
+RESERVED = _words("""
+    ALL AND ANY ARRAY AS ASC ASOF BETWEEN BOTH CASE CAST COLUMN CREATE CROSS DEFAULT DESC DISTINCT ELSE END
+    EXCEPT FALSE FETCH FOR FROM FULL GROUP HAVING ILIKE IN INNER INTERSECT INTO IS ISNULL JOIN LATERAL
+    LEADING LEFT LIKE LIMIT NATURAL NOT NOTNULL NULL OFFSET ON OR ORDER OUTER PIVOT QUALIFY RIGHT SELECT
+    SIMILAR SOME TABLE THEN TO TRAILING TRUE UNION UNPIVOT USING WHEN WHERE WINDOW WITH
+    CHECK COLLATE CONSTRAINT FOREIGN POSITIONAL PRIMARY REFERENCES RETURNING TABLESAMPLE UNIQUE
+""")
+
+# Reserved, but also the names of functions.
+FUNCTION_NAMES = _words("LEFT RIGHT")
+
+# Keywords only before one of these tokens, and names anywhere else.
+FOLLOWERS = {
+    **dict.fromkeys(
+        _words("COLUMNS CUBE EXTRACT FILTER POSITION ROLLUP SUBSTRING TRIM TRY_CAST VALUES"), _words("LPAR")
+    ),
+    "AT": _words("TIME"),
+    "CURRENT": _words("ROW"),
+    "GROUPING": _words("LPAR SETS"),
+    "INTERVAL": _words("LPAR NUMBER STRING"),
+    "LAMBDA": _words("WORD QUOTED_NAME NAME VALUE ROW DATA TYPE"),
+    "ANTI": _words("JOIN"),
+    "SEMI": _words("JOIN"),
+}
+
+UNITS = frozenset(
+    unit + plural
+    for unit in _words("DECADE YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND MILLISECOND MICROSECOND")
+    for plural in ("", "S")
+) | _words("CENTURY CENTURIES MILLENNIUM MILLENNIA")

@@ -1,0 +1,217 @@
+"""Builds sqlglot nodes for the grammar's query rules.
+
+A FROM item carries its explicit joins in its own `joins`; a SELECT's `joins` are its comma items.
+"""
+
+from lark import Token, v_args
+from sqlglot import exp
+
+from sqlmr.errors import ParseError
+from sqlmr.grammar.expressions import ExpressionBuilder, Node, at, call
+
+Projection = tuple[Node | None, list[Node]]
+
+_SET_OPERATIONS = {"UNION": exp.Union, "EXCEPT": exp.Except, "INTERSECT": exp.Intersect}
+_CLAUSES = ("where", "group", "having", "windows", "qualify")
+_MODIFIERS = ("with_", "order", "limit", "offset")
+
+
+def select_all(source: Node) -> Node:
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=source))
+
+
+def _can_take(query: Node, clauses: list[str]) -> bool:
+    """Whether clauses written outside a query's parentheses mean the same inside them."""
+    present = [name for name in _MODIFIERS if query.args.get(name)]
+    if "with_" in clauses:
+        return "with_" not in present
+    return not set(present) & {*clauses, "limit", "offset"}
+
+
+@v_args(inline=True)
+class QueryBuilder(ExpressionBuilder):
+    def modified(self, query: Node, modifiers: list[Node | None]) -> Node:
+        clauses = {modifier.key: modifier for modifier in modifiers if modifier}
+        if len(clauses) < len([modifier for modifier in modifiers if modifier]):
+            raise ParseError("Syntax error: a query has ORDER BY, LIMIT or OFFSET twice.")
+        if not _can_take(query, list(clauses)):
+            query = select_all(exp.Subquery(this=query))
+        for key, clause in clauses.items():
+            query.set(key, clause)
+        return query
+
+    def with_ctes(self, ctes: Node, query: Node, modifiers: list[Node | None] | None) -> Node:
+        query = self.modified(query, modifiers) if modifiers else query
+        if not _can_take(query, ["with_"]):
+            query = select_all(exp.Subquery(this=query))
+        query.set("with_", ctes)
+        return query
+
+    def ctes(self, recursive: bool | None, *ctes: Node) -> Node:
+        return exp.With(expressions=list(ctes), recursive=recursive)
+
+    def cte(self, name: Node, columns: list[Node] | None, query: Node) -> Node:
+        return exp.CTE(this=query, alias=self.alias(name, columns))
+
+    def set_operation(
+        self, left: Node, operator: str, quantifier: str | None, by_name: bool | None, right: Node
+    ) -> Node:
+        kind = _SET_OPERATIONS[operator]
+        return kind(this=left, expression=right, distinct=quantifier != "ALL", by_name=by_name)
+
+    def order(self, *terms: Node) -> Node:
+        return exp.Order(expressions=list(terms))
+
+    def order_all(self, direction: str | None, nulls: str | None) -> Node:
+        return self.order(self.ordered(exp.Var(this="ALL"), direction, nulls))
+
+    def ordered(self, key: Node, direction: str | None, nulls: str | None) -> Node:
+        nulls_first = None if nulls is None else nulls == "NULLS FIRST"
+        return exp.Ordered(this=key, desc=direction == "DESC", nulls_first=nulls_first)
+
+    def limit(self, count: Node) -> Node:
+        return exp.Limit(expression=count)
+
+    def fetch(self, count: Token | None) -> Node:
+        return self.limit(self.number(count) if count else exp.Literal.number(1))
+
+    def offset(self, count: Node) -> Node:
+        return exp.Offset(expression=count)
+
+    def select(self, projection: Projection, sources: list[Node] | None, clauses: list[Node]) -> Node:
+        first, *others = sources or [None]
+        return exp.Select(
+            distinct=projection[0],
+            expressions=projection[1],
+            from_=exp.From(this=first) if first else None,
+            joins=[exp.Join(this=other) for other in others],
+            **dict(zip(_CLAUSES, clauses, strict=True)),
+        )
+
+    def select_from_first(self, sources: list[Node], projection: Projection | None, rest: list[Node]) -> Node:
+        return self.select(projection or (None, [exp.Star()]), sources, rest)
+
+    def whole_table(self, table: Node) -> Node:
+        return select_all(table)
+
+    def values(self, *rows: list[Node]) -> Node:
+        return select_all(exp.Values(expressions=[exp.Tuple(expressions=row) for row in self.items(*rows)]))
+
+    def projection(self, distinct: Node | None, *items: Node) -> Projection:
+        return distinct, list(items)
+
+    def distinct(self, on: list[Node] | None) -> Node:
+        return exp.Distinct(on=exp.Tuple(expressions=on) if on else None)
+
+    def aliased(self, value: Node, name: Node) -> Node:
+        return exp.Alias(this=value, alias=name)
+
+    def prefix_alias(self, name: Node, value: Node) -> Node:
+        return self.aliased(value, name)
+
+    def star(self, path: list[Node] | None, *changes: list[Node] | None) -> Node:
+        star = exp.Star(**dict(zip(("except_", "replace", "rename"), changes, strict=True)))
+        return at(exp.Column(this=star, table=path[-1]), path[0]) if path else star
+
+    def where(self, condition: Node) -> Node:
+        return exp.Where(this=condition)
+
+    def having(self, condition: Node) -> Node:
+        return exp.Having(this=condition)
+
+    def qualify(self, condition: Node) -> Node:
+        return exp.Qualify(this=condition)
+
+    def group(self, *items: Node) -> Node:
+        return exp.Group(expressions=list(items))
+
+    def group_all(self) -> Node:
+        return exp.Group(all=True)
+
+    def rollup(self, items: list[Node]) -> Node:
+        return exp.Rollup(expressions=items)
+
+    def cube(self, items: list[Node]) -> Node:
+        return exp.Cube(expressions=items)
+
+    def grouping_sets(self, *items: Node) -> Node:
+        return exp.GroupingSets(expressions=list(items))
+
+    def named_window(self, name: Node, window: Node) -> Node:
+        window.set("this", name)
+        return window
+
+    def table_name(self, *parts: Node) -> Node:
+        if len(parts) > 3:
+            raise ParseError("Syntax error: a table name has at most three parts.", parts[0].meta["start"])
+        return at(exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False))), parts[0])
+
+    def alias(self, name: Node, columns: list[Node] | None) -> Node:
+        return exp.TableAlias(this=name, columns=columns)
+
+    def table(self, table: Node, alias: Node | None) -> Node:
+        table.set("alias", alias)
+        return table
+
+    def file_table(self, path: Token, alias: Node | None) -> Node:
+        return at(exp.Table(this=self.string(path), alias=alias), path)
+
+    def table_function(
+        self, name: Node, arguments: list[Node] | None, ordinality: bool | None, alias: Node | None
+    ) -> Node:
+        function = at(call(name.name.lower(), *arguments or []), name)
+        return at(exp.Table(this=function, ordinality=ordinality, alias=alias), name)
+
+    def derived_table(self, query: Node, alias: Node | None) -> Node:
+        return exp.Subquery(this=query, alias=alias)
+
+    def joined_table(self, joined: Node, alias: Node | None) -> Node:
+        return exp.Subquery(this=select_all(joined), alias=alias) if alias else joined
+
+    def _join(self, left: Node, kind: str | None, right: Node, **arguments: object) -> Node:
+        words = set((kind or "").split())
+        join = exp.Join(
+            this=right,
+            side=next(iter(words & {"LEFT", "RIGHT", "FULL"}), None),
+            kind=next(iter(words & {"SEMI", "ANTI", "CROSS"}), None),
+            method=next(iter(words & {"ASOF", "NATURAL"}), None),
+            **arguments,
+        )
+        left.append("joins", join)
+        return left
+
+    def join_on(self, left: Node, kind: str | None, right: Node, condition: Node) -> Node:
+        return self._join(left, kind, right, on=condition)
+
+    def join_using(self, left: Node, kind: str | None, right: Node, names: list[Node]) -> Node:
+        return self._join(left, kind, right, using=names)
+
+    def natural_join(self, left: Node, kind: str | None, right: Node) -> Node:
+        return self._join(left, f"NATURAL {kind or ''}", right)
+
+    def cross_join(self, left: Node, right: Node) -> Node:
+        return self._join(left, "CROSS", right)
+
+    def pivot_on(self, key: Node, values: list[Node] | None) -> Node:
+        return exp.In(this=key, expressions=values)
+
+    def pivot(self, source: Node, aggregates: list[Node], *rest: Node | list[Node] | None) -> Node:
+        *fields, group, alias = rest
+        pivot = exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group)
+        return exp.Subquery(this=select_all(pivot), alias=alias)
+
+    def pivot_statement(self, source: Node, *rest: Node | list[Node] | None) -> Node:
+        *fields, aggregates, group = rest
+        aggregates = aggregates or [call("count_star")]
+        return select_all(exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group))
+
+    def unpivot(self, source: Node, include_nulls: bool | None, value: Node, name: Node, *rest: Node) -> Node:
+        *columns, alias = rest
+        query = self.unpivot_statement(source, *columns, name, value)
+        query.args["from_"].this.set("include_nulls", include_nulls)
+        return exp.Subquery(this=query, alias=alias)
+
+    def unpivot_statement(self, source: Node, *rest: Node | None) -> Node:
+        *columns, name, value = rest
+        into = [name or exp.to_identifier("name"), value or exp.to_identifier("value")]
+        return select_all(exp.Pivot(this=source, expressions=columns, fields=into, unpivot=True))

@@ -1,0 +1,79 @@
+"""Builds sqlglot nodes for the grammar's statement rules."""
+
+from lark import v_args
+from sqlglot import exp
+
+from sqlmr.grammar.expressions import Node
+from sqlmr.grammar.queries import QueryBuilder, select_all
+
+Flag = bool | None
+
+
+def _create(kind: str, replace: Flag, exists: Flag, table: Node, columns: object, query: Node | None) -> Node:
+    schema = exp.Schema(this=table, expressions=columns)
+    return exp.Create(kind=kind, this=schema, expression=query, replace=replace, exists=exists)
+
+
+@v_args(inline=True)
+class StatementBuilder(QueryBuilder):
+    def start(self, *statements: Node | None) -> list[Node]:
+        return [statement for statement in statements if statement is not None]
+
+    def create_table(self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node]) -> Node:
+        return _create("TABLE", replace, exists, table, columns, None)
+
+    def create_table_as(
+        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node] | None, query: Node
+    ) -> Node:
+        return _create("TABLE", replace, exists, table, columns, query)
+
+    def create_view(
+        self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: list[Node] | None, query: Node
+    ) -> Node:
+        return _create("VIEW", replace, exists, table, names, query)
+
+    def column_definition(self, name: Node, kind: Node | None, *constraints: Node | None) -> Node:
+        return exp.ColumnDef(this=name, kind=kind, constraints=[c for c in constraints if c is not None])
+
+    def not_null(self) -> Node:
+        return exp.NotNullColumnConstraint()
+
+    def column_default(self, value: Node) -> Node:
+        return exp.DefaultColumnConstraint(this=value)
+
+    def insert(self, table: Node, by_name: Flag, query: Node) -> Node:
+        return exp.Insert(this=exp.Schema(this=table), expression=query, by_name=by_name)
+
+    def insert_columns(self, table: Node, names: list[Node], query: Node) -> Node:
+        return exp.Insert(this=exp.Schema(this=table, expressions=names), expression=query)
+
+    def update(self, table: Node, alias: Node | None, *rest: tuple[Node, Node]) -> Node:
+        *assignments, where = rest
+        changes = [self.named_argument(name, value) for name, value in assignments]
+        return exp.Update(this=self.table(table, alias), expressions=changes, where=where)
+
+    def delete(self, table: Node, alias: Node | None, where: Node | None) -> Node:
+        return exp.Delete(this=self.table(table, alias), where=where)
+
+    def alter_type(self, table: Node, name: Node, kind: Node, using: Node | None) -> Node:
+        return exp.Alter(
+            this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)]
+        )
+
+    def drop(self, kind: str, exists: Flag, table: Node) -> Node:
+        return exp.Drop(this=table, kind=kind, exists=exists)
+
+    def describe(self, subject: Node) -> Node:
+        return exp.Describe(this=select_all(subject) if isinstance(subject, exp.Table) else subject)
+
+    def show_tables(self) -> Node:
+        return exp.Show(this="TABLES")
+
+    def set(self, name: Node, value: Node | None) -> Node:
+        return exp.SetItem(this=name, expressions=[value] if value else [])
+
+    def reset(self, name: Node) -> Node:
+        return self.set(name, None)
+
+    def explain(self, query: Node) -> Node:
+        return exp.Describe(this=query, kind="EXPLAIN")

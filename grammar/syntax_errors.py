@@ -1,0 +1,112 @@
+"""Words a syntax error: what was found, what was expected, and a hint where one is known."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from lark import Token
+
+from sqlmr.errors import Error, ParseError, UnsupportedError
+
+_MOST_EXPECTED = 12
+
+_DESCRIPTIONS = {
+    "WORD": "a name",
+    "STRING": "a string",
+    "NUMBER": "a number",
+    "UNIT": "a time unit",
+    "$END": "the end of the statement",
+}
+_OPERATORS = {"COMPARE", "OPERATOR", "DIVIDE", "POWER", "PLUS", "MINUS", "TILDE", "IS", "IN", "LIKE"}
+_OPERATOR_WORDS = {"AND", "OR", "NOT", "BETWEEN", "ILIKE", "GLOB", "SIMILAR", "ISNULL", "NOTNULL", "AT"}
+
+# Each pattern must match around the refused token, which is marked with a leading "@".
+_HABITS = (
+    (r"SELECT (DISTINCT )?TOP (@|\S+ @|\( \S+ \) \S* ?@)", "Write LIMIT n at the end in place of TOP n."),
+    (r"LIMIT \S+ @,", "Write LIMIT count OFFSET skipped."),
+    (r"@?LATERAL @?VIEW", "Write FROM t, unnest(list) AS u(item) in place of LATERAL VIEW explode."),
+    (r"@?(CROSS|OUTER) @?APPLY", "Write a LATERAL join in place of APPLY."),
+    (r"@MINUS|MINUS @", "Write EXCEPT in place of MINUS."),
+    (r"@(RLIKE|REGEXP)|(RLIKE|REGEXP) @", "Write regexp_matches(text, pattern)."),
+    (r"@?WITH @?ROLLUP", "Write GROUP BY ROLLUP (a, b)."),
+    (r"@SEPARATOR", "Write string_agg(text, separator)."),
+)
+_UNENFORCED = r"@(PRIMARY KEY|FOREIGN KEY|UNIQUE|CHECK|REFERENCES|CONSTRAINT)"
+_UNSUPPORTED = (
+    r"^@(ANALYZE|ATTACH|BEGIN|CALL|CHECKPOINT|COMMENT|COMMIT|COPY|DETACH|EXECUTE|EXPORT|GRANT|IMPORT|INSTALL"
+    r"|LOAD|MERGE|PRAGMA|PREPARE|ROLLBACK|SUMMARIZE|TRUNCATE|USE|VACUUM)\b"
+    r"|^(CREATE|DROP|ALTER) (OR REPLACE )?@(DATABASE|FUNCTION|INDEX|MACRO|MATERIALIZED|SCHEMA|SEQUENCE|TYPE|UNIQUE)"
+    r"|^EXPLAIN @ANALYZE|@USING SAMPLE|@TABLESAMPLE|@COLLATE|@POSITIONAL JOIN|@RETURNING"
+    r"|@ON CONFLICT|@WITH TIES|@PERCENT|@(ADD|DROP|RENAME)( COLUMN)?|CONNECT @BY|@MATCH_RECOGNIZE"
+)
+
+
+def bad_character(text: str, offset: int) -> ParseError:
+    problem = {
+        "'": "this string has no closing quote",
+        '"': "this quoted name has no closing quote",
+        "`": 'backticks are not quotes here. Write "name", or choose another dialect',
+    }.get(text[offset], f"unexpected character {text[offset]!r}")
+    return ParseError(f"Syntax error: {problem}.", offset)
+
+
+def unexpected_token(
+    tokens: Sequence[Token],
+    index: int,
+    expected: Collection[str],
+    expected_before: Collection[str],
+    spellings: Mapping[str, str],
+) -> Error:
+    token = tokens[index]
+    start = max((i + 1 for i in range(index) if tokens[i] == ";"), default=0)
+    near = range(max(start, index - 7), min(index + 3, len(tokens)))
+    context = " ".join("@" * (i == index) + tokens[i].upper() for i in near)
+    defines_table = [word.upper() for word in tokens[start:index]].count("TABLE")
+    if defines_table and (found := _at_mark(_UNENFORCED, context)):
+        message = f"{found} is refused: sqlmr would not enforce the constraint. Only NOT NULL is enforced."
+        return UnsupportedError(message, token.start_pos)
+    if found := _at_mark(_UNSUPPORTED, context):
+        return UnsupportedError(f"{found} is not supported.", token.start_pos)
+
+    where = "at the end of the text" if token.type == "$END" else f'at "{token[:40]}"'
+    message = f"Syntax error {where}: expected {_describe(set(expected), spellings)}."
+    if hint := next((hint for pattern, hint in _HABITS if _at_mark(pattern, context)), None):
+        return ParseError(f"{message} {hint}", token.start_pos)
+    if meant := _misspelt(token, expected):
+        return ParseError(f"{message} Did you mean {meant}?", token.start_pos)
+    # A misspelt clause keyword is read as an alias, so the parser stops one word late.
+    previous = tokens[index - 1]
+    if index > start and (meant := _misspelt(previous, expected_before)):
+        return ParseError(f'Syntax error at "{previous}". Did you mean {meant}?', previous.start_pos)
+    return ParseError(message, token.start_pos)
+
+
+def _at_mark(pattern: str, context: str) -> str | None:
+    found = next((m[0] for m in re.finditer(pattern, context) if "@" in m[0]), None)
+    return found and " ".join(re.findall(r"\w+", found)[:2])
+
+
+def _misspelt(token: Token, expected: Collection[str]) -> str | None:
+    if token.type != "WORD" or len(token) < 3 or token.upper() in expected:
+        return None
+    words = [name for name in expected if name not in _DESCRIPTIONS]
+    return next(iter(difflib.get_close_matches(token.upper(), words, n=1, cutoff=0.75)), None)
+
+
+def _describe(expected: set[str], spellings: Mapping[str, str]) -> str:
+    if "CASE" in expected:
+        return "an expression"
+    if {"CREATE", "SELECT"} <= expected:
+        return "a statement, such as SELECT"
+    choices = []
+    if expected >= _OPERATORS:
+        expected = expected - _OPERATORS - _OPERATOR_WORDS - {"STAR", "EQUAL"}
+        choices.append("an operator")
+    choices += [text for name, text in _DESCRIPTIONS.items() if name in expected]
+    spelt = sorted(spellings[name] for name in expected if name in spellings)
+    common = [",", ")", "FROM", "WHERE", "GROUP", "ORDER", "LIMIT", "JOIN", "ON", "AS"]
+    spelt.sort(key=lambda text: common.index(text) if text in common else len(common))
+    choices += [text if text[0].isalpha() else f'"{text}"' for text in spelt]
+    if len(choices) > _MOST_EXPECTED:
+        choices[_MOST_EXPECTED:] = ["another clause"]
+    return " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))

@@ -1,0 +1,1 @@
+"""Runs jobs on a Dask cluster, and starts the local ones."""

@@ -1,0 +1,127 @@
+"""Starts or reaches the cluster of a deployment. What is started here listens on loopback only."""
+
+import logging
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import dask
+import polars as pl
+from distributed import Client, LocalCluster, Security
+
+from sqlmr.errors import ClusterError
+from sqlmr.runtime.cluster.executor import DaskExecutor
+from sqlmr.runtime.cluster.worker import WORKER_CONFIG, WorkerProcess
+from sqlmr.runtime.deployment import Deployment
+
+_ANY_LOCAL_PORT = "127.0.0.1:0"
+_CONNECT_SECONDS = 10
+_START_SECONDS = 120
+
+
+def start(deployment: Deployment) -> DaskExecutor:
+    with ExitStack() as owned:
+        if deployment.is_remote:
+            client = _connect(deployment.scheduler, owned)
+            _check_workers(client)
+            return DaskExecutor(client, owned.pop_all(), lambda: str(client.dashboard_link), None, False)
+        scratch = owned.enter_context(
+            tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True)
+        )
+        with dask.config.set({**WORKER_CONFIG, "temporary-directory": scratch}):
+            cluster = owned.enter_context(_with_processes() if deployment.workers else _embedded(deployment))
+            client = owned.enter_context(Client(cluster, set_as_default=False))
+        if deployment.workers:
+            _add_workers(deployment, cluster, client, scratch, owned)
+        return DaskExecutor(
+            client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers
+        )
+
+
+def _local_cluster(**options: Any) -> Any:
+    return LocalCluster(
+        dashboard_address=_ANY_LOCAL_PORT,
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+        **options,
+    )
+
+
+def _embedded(deployment: Deployment) -> Any:
+    return _local_cluster(
+        processes=False,
+        n_workers=1,
+        threads_per_worker=1,
+        memory_limit=deployment.resources.memory,
+        worker_dashboard_address=_ANY_LOCAL_PORT,
+    )
+
+
+def _with_processes() -> Any:
+    """A scheduler's port runs the code of whoever connects, so it takes only holders of a throwaway key."""
+    return _local_cluster(n_workers=0, host="127.0.0.1", protocol="tls://", security=Security.temporary())
+
+
+def _add_workers(
+    deployment: Deployment, cluster: Any, client: Client, scratch: str, owned: ExitStack
+) -> None:
+    resources = deployment.resources
+    threads = max(1, pl.thread_pool_size() // resources.workers)
+    for _ in range(resources.workers):
+        worker = WorkerProcess(
+            cluster.scheduler_address, cluster.security, resources.memory, threads, scratch
+        )
+        owned.callback(worker.stop)
+    try:
+        client.wait_for_workers(resources.workers, timeout=_START_SECONDS)
+    except TimeoutError:
+        raise ClusterError(f"The worker processes did not start within {_START_SECONDS} seconds.") from None
+
+
+def _dashboard(cluster: Any) -> Callable[[], str]:
+    """The pages are added when their address is first asked for, since loading Bokeh takes half a second."""
+
+    async def add_pages() -> None:
+        from distributed.dashboard.scheduler import connect
+
+        scheduler = cluster.scheduler
+        if not scheduler.http_application.applications:
+            connect(scheduler.http_application, scheduler.http_server, scheduler)
+
+    def url() -> str:
+        cluster.sync(add_pages)
+        return f"http://127.0.0.1:{cluster.scheduler.http_server.port}/status"
+
+    return url
+
+
+def _connect(scheduler: Any, owned: ExitStack) -> Client:
+    if isinstance(scheduler, Client):
+        return scheduler
+    try:
+        client: Client = owned.enter_context(
+            Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
+        )
+    except (OSError, ValueError, TypeError) as error:
+        raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    return client
+
+
+def _check_workers(client: Client) -> None:
+    """Hashes agree only within one version of Polars, and plans only within one of sqlmr."""
+
+    def versions() -> dict[str, str | None]:
+        from importlib import metadata
+
+        found = {name: list(metadata.distributions(name=name)) for name in ("sqlmr", "polars")}
+        return {name: installed[0].version if installed else None for name, installed in found.items()}
+
+    own = versions()
+    for address, theirs in client.run(versions).items():
+        for name, version in own.items():
+            if theirs[name] != version:
+                has = f"has {name} {theirs[name]}" if theirs[name] else f"does not have {name}"
+                raise ClusterError(
+                    f"The worker at {address} {has}. Install {name} {version} on every worker."
+                )

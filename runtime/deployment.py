@@ -1,0 +1,42 @@
+"""Where a connection's queries run. This is known without importing Dask."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from sqlmr.compiler.settings import Resources
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """`scheduler` is None, "sync", an address or a client. `memory_limit` is in bytes per worker."""
+
+    scheduler: Any
+    workers: int | None
+    memory_limit: int | None
+
+    @property
+    def is_sync(self) -> bool:
+        return isinstance(self.scheduler, str) and self.scheduler == "sync"
+
+    @property
+    def is_remote(self) -> bool:
+        return self.scheduler is not None and not self.is_sync
+
+    @cached_property
+    def resources(self) -> Resources:
+        """A local worker runs one task at a time, and Polars spreads that task over the worker's cores."""
+        workers = self.workers or 1
+        return Resources(workers, 1, self.memory_limit or machine_memory() // workers)
+
+
+def machine_memory() -> int:
+    """The machine's memory, or its control group's if that is less."""
+    limits = [psutil.virtual_memory().total]
+    for path in (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")):
+        if path.is_file() and (text := path.read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return int(min(limits))

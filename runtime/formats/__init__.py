@@ -1,0 +1,1 @@
+"""Tables: files and frames, their statistics, and how tasks share them out."""

@@ -1,0 +1,59 @@
+"""Tables held in the client's memory: those that SQL made, and registered frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import SourceError
+from sqlmr.runtime.formats.table import BaseTable, fields_of
+from sqlmr.runtime.kernels.dtypes import imported
+from sqlmr.runtime.tasks import Split
+
+
+@dataclass(frozen=True)
+class FrameSplit:
+    rows: pl.DataFrame
+
+    def read(self) -> pl.LazyFrame:
+        return self.rows.lazy()
+
+
+class FrameTable(BaseTable):
+    def __init__(self, name: str, fields: tuple[Field, ...], frame: pl.DataFrame) -> None:
+        """The frame is in the kernels' form, with a column for each field."""
+        super().__init__(name, fields, frame.height)
+        self.frame = frame
+
+    @classmethod
+    def of(cls, name: str, data: Any) -> Self:
+        """From a Polars, pandas or Arrow table, or anything else that offers an Arrow stream."""
+        try:
+            frame = _to_polars(data)
+        except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError) as error:
+            raise SourceError(f'Cannot register "{name}": {error}') from None
+        fields = fields_of(frame.schema, f'"{name}"')
+        columns = {str(place): imported(pl.nth(place), dtype) for place, dtype in enumerate(frame.dtypes)}
+        numbered = frame.rename(dict(zip(frame.columns, columns, strict=True)))
+        return cls(name, fields, numbered.select(**columns))
+
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        return FrameSplit(self.frame[start:stop, list(positions) or [0]])
+
+    def width(self, position: int) -> float:
+        kind = self.fields[position].type
+        if kind.kind in ("VARCHAR", "BLOB", "LIST", "STRUCT"):
+            return 16 + self.frame.to_series(position).estimated_size() / max(self.rows, 1)
+        return kind.width
+
+
+def _to_polars(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy().collect()
+    if type(data).__module__.split(".")[0] == "pandas" and hasattr(data, "columns"):
+        return pl.from_pandas(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        return pl.DataFrame(data)
+    raise TypeError(f"a {type(data).__name__} is neither a path nor a Polars, pandas or Arrow table.")

@@ -1,0 +1,117 @@
+"""What all tables have in common: statistics from a sample, and even shares for tasks."""
+
+import abc
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.binder.context import unique_names
+from sqlmr.compiler.catalog import ColumnStatistics, Field
+from sqlmr.errors import Error, SourceError
+from sqlmr.runtime.kernels.dtypes import name_of, type_of
+from sqlmr.runtime.kernels.expressions import where
+from sqlmr.runtime.tasks import Split, translating_errors
+
+Range = tuple[int, int]
+
+# A table of up to _WHOLE_SAMPLE rows is its own sample. A larger one gives runs of rows from evenly spaced places.
+_WHOLE_SAMPLE = 100_000
+_RUNS = 12
+_RUN_ROWS = 2048
+
+
+def even_ranges(rows: int, parts: int) -> list[Range]:
+    return list(itertools.pairwise(rows * part // parts for part in range(parts + 1)))
+
+
+def fields_of(schema: Mapping[str, object], source: str) -> tuple[Field, ...]:
+    fields = []
+    for name, (written, dtype) in zip(unique_names(schema), schema.items(), strict=True):
+        kind = type_of(dtype)
+        if kind is None:
+            raise SourceError(
+                f'The column "{written}" of {source} has the type {dtype}, which has no SQL type.'
+            )
+        fields.append(Field(name, kind))
+    if not fields:
+        raise SourceError(f"{source} has no columns.")
+    return tuple(fields)
+
+
+class BaseTable(abc.ABC):
+    """A table as it is at one moment."""
+
+    def __init__(self, name: str, fields: tuple[Field, ...], rows: int) -> None:
+        self.name = name
+        self.fields = fields
+        self.rows = rows
+        self._samples: dict[int, pl.Series] = {}
+        self._statistics: dict[int, ColumnStatistics] = {}
+
+    @abc.abstractmethod
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        """Some fields of a range of rows."""
+
+    @abc.abstractmethod
+    def width(self, position: int) -> float: ...
+
+    def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
+        """One split per task, of at most `most_rows` rows if that is not 0."""
+        return [self.split(positions, *bounds) for bounds in even_ranges(self.rows, tasks)]
+
+    def bounds(self, position: int) -> tuple[Any, Any] | None:
+        """A field's least and greatest value, if they are known without reading it."""
+        return None
+
+    def statistics(self, position: int) -> ColumnStatistics:
+        if position not in self._statistics:
+            self._statistics[position] = self._describe(position)
+        return self._statistics[position]
+
+    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
+        if not self.rows or not condition.columns:
+            return None
+        sample = pl.DataFrame(
+            {name_of(column): self._sample(positions[column]) for column in condition.columns}
+        )
+        try:
+            with translating_errors():
+                hits = where(sample.lazy().with_row_index(), condition).select("index").collect().to_series()
+        except Error:
+            return None
+        sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(
+            c.type != t.VARCHAR for c in condition.columns
+        )
+        return None if self.rows > _WHOLE_SAMPLE and sorted_out else max(len(hits), 0.5) / sample.height
+
+    def _sample(self, position: int) -> pl.Series:
+        if position not in self._samples:
+            ranges = [(0, self.rows)]
+            if self.rows > _WHOLE_SAMPLE:
+                ranges = [(start, start + _RUN_ROWS) for start, _ in even_ranges(self.rows, _RUNS)]
+            with translating_errors():
+                runs = pl.concat([self.split([position], *bounds).read() for bounds in ranges])
+                self._samples[position] = runs.collect().to_series().rechunk()
+        return self._samples[position]
+
+    def _describe(self, position: int) -> ColumnStatistics:
+        kind, sample = self.fields[position].type, self._sample(position)
+        nulls = sample.null_count() / max(len(sample), 1)
+        low, high = None, None
+        if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
+            low, high = self.bounds(position) or (sample.min(), sample.max())
+        distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
+        if kind.is_integer and low is not None and high is not None:
+            distinct = min(distinct, high - low + 1)
+        return ColumnStatistics(max(distinct, 1), nulls, low, high)
+
+    def _distinct(self, sample: pl.Series) -> float:
+        """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""
+        seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // _RUN_ROWS})
+        runs = seen.drop_nulls().unique().group_by("value").len()["len"]
+        once, twice = (runs == 1).sum(), (runs == 2).sum()
+        return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))

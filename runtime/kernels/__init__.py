@@ -1,0 +1,15 @@
+"""Operators and functions on Polars, with SQL's meaning. Importing the package registers all kernels."""
+
+from sqlmr.runtime.kernels import (
+    casts,
+    comparisons,
+    dates,
+    lambdas,
+    lists,
+    numbers,
+    patterns,
+    sketches,
+    strings,
+)
+
+__all__ = ["casts", "comparisons", "dates", "lambdas", "lists", "numbers", "patterns", "sketches", "strings"]

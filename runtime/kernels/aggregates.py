@@ -1,0 +1,151 @@
+"""Kernels for the primitive aggregates."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.comparisons import extreme
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, from_units, huge, name_of, units
+from sqlmr.runtime.kernels.expressions import temporary, with_values
+from sqlmr.runtime.kernels.numbers import wrapped
+from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key, sort_arguments
+from sqlmr.runtime.kernels.registry import fail_where
+
+Calls = Sequence[tuple[Column, AggregateCall]]
+
+# Fewer than 2^43 values of up to so many digits cannot overflow a sum.
+_SAFE_DIGITS = 25
+
+
+def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -> pl.LazyFrame:
+    frame, calls = with_constants(frame, calls)
+    reductions = _Reductions()
+    results = {name_of(column): reductions.result(call) for column, call in calls}
+    by = []
+    for key in keys:
+        by.append(
+            equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key)
+        )
+        results[name_of(key)] = reductions.of(col(key).first()) if needs_equality_key(key.type) else col(key)
+    reduced = frame.group_by(by).agg(**reductions.named) if keys else frame.select(**reductions.named)
+    return reduced.select(**results)
+
+
+def with_constants(frame: pl.LazyFrame, calls: Calls) -> tuple[pl.LazyFrame, Calls]:
+    """Polars would reduce a constant as one value, not as one for each row."""
+    columns: dict[Scalar, Column] = {}
+
+    def spread(values: Iterable[Scalar]) -> tuple[Scalar, ...]:
+        return tuple(
+            columns.setdefault(v, Column("constant", v.type)) if isinstance(v, Literal) else v for v in values
+        )
+
+    def restate(call: AggregateCall) -> AggregateCall:
+        data = 1 if call.name == "quantile" else len(call.args)
+        args = spread(call.args[:data]) + call.args[data:]
+        return call.but(args=args, filter=call.filter and spread([call.filter])[0])
+
+    calls = [(column, restate(call)) for column, call in calls]
+    return with_values(frame, [(name_of(column), value) for value, column in columns.items()]), calls
+
+
+def may_overflow(kind: Type) -> bool:
+    return kind.is_exact and kind.digits > _SAFE_DIGITS
+
+
+def exact_total(total: pl.Expr, rough: pl.Expr | None, kind: Type) -> pl.Expr:
+    """A 128-bit sum as its type. `rough` is the same sum in floats, for inputs that could overflow it."""
+    if rough is not None:
+        bad = wrapped(total, rough) | ~total.is_between(*map(huge, kind.bounds))
+        message = f"Overflow in sum: about {{}} does not fit {kind}."
+        total = fail_where(bad, total, t.HUGEINT, message, rough / 10.0**kind.scale)
+    return from_units(total, kind)
+
+
+class _Reductions:
+    """Keeps what runs per group apart from what follows it, so that Polars can stream the former."""
+
+    def __init__(self) -> None:
+        self.named: dict[str, pl.Expr] = {}
+
+    def of(self, reduction: pl.Expr) -> pl.Expr:
+        name = (
+            next((name for name, known in self.named.items() if known.meta.eq(reduction)), None)
+            or temporary()
+        )
+        self.named[name] = reduction
+        return pl.col(name)
+
+    def result(self, call: AggregateCall) -> pl.Expr:
+        if not call.args:
+            return self.of(pl.len()).cast(pl.Int64)
+        columns = [col(arg) for arg in call.args if isinstance(arg, Column)]
+        value, kind = columns[0], call.args[0].type
+        match call.name:
+            case "count":
+                return self.of(value.count()).cast(pl.Int64)
+            case "sum_counts":
+                return self.of(value.sum())
+            case "min" | "max":
+                return self.of(extreme(call.name, value, kind))
+            case "bit_and" | "bit_or" | "bit_xor":
+                return self.of(getattr(value, call.name.replace("bit", "bitwise"))())
+            case "first" | "last" | "list":
+                return self._positional(call, value)
+            case "quantile":
+                return self.of(_quantile(call, value.drop_nulls()))
+            case "mode":
+                common = value.drop_nulls().mode()
+                return self.of(common.sort_by(order_key(common, kind)).first())
+        return pl.when(self.of(value.count()) > 0).then(self._of_some(call, *columns))
+
+    def _of_some(self, call: AggregateCall, value: pl.Expr, *others: pl.Expr) -> pl.Expr:
+        """The aggregates to which Polars gives a value even for no rows."""
+        kind = call.args[0].type
+        if call.name == "product":
+            return self.of(value.product())
+        if call.name == "comoment":
+            # Measured from a value of the group, equal values have no deviation at all.
+            x, y = (v - v.max() for v in (value, others[0]))
+            return self.of(((x - x.mean()) * (y - y.mean())).sum())
+        if call.name == "comoments":
+            rows, *sums = others
+            rows = pl.when(rows > 0).then(rows)
+            x, y = (total / rows - total.sum() / rows.sum() for total in sums)
+            return self.of(value.sum() + (rows * x * y).sum())
+        if kind.is_float:
+            return self.of(value.sum())
+        narrow = kind == t.BOOLEAN or (kind.is_integer and kind.width <= 4)
+        total = self.of((value.cast(pl.Int64) if narrow else units(value, kind)).sum()).cast(pl.Int128)
+        rough = self.of(units(value, kind).cast(pl.Float64).sum()) if may_overflow(kind) else None
+        return exact_total(total, rough, call.type)
+
+    def _positional(self, call: AggregateCall, value: pl.Expr) -> pl.Expr:
+        by, descending, nulls_last = sort_arguments(call.order)
+        if isinstance(call.filter, Column):
+            value, by = value.filter(col(call.filter)), [key.filter(col(call.filter)) for key in by]
+        if by:
+            value = value.sort_by(by, descending=descending, nulls_last=nulls_last, maintain_order=True)
+        if call.name != "list":
+            return self.of(value.first() if call.name == "first" else value.last())
+        items = self.of(value.implode())
+        return pl.when(items.list.len() > 0).then(items).cast(dtype_of(call.type))
+
+
+def _quantile(call: AggregateCall, values: pl.Expr) -> pl.Expr:
+    fraction, side, descending = (arg.value for arg in call.args[1:] if isinstance(arg, Literal))
+    rows = values.len().cast(pl.Int64)
+    if side != "discrete":
+        position = (rows - 1) * float(fraction)
+        position = position.floor() if side == "floor" else position.ceil()
+    elif isinstance(fraction, float):
+        position = (rows * fraction).ceil() - 1
+    else:
+        top, bottom = Decimal(fraction).as_integer_ratio()
+        position = (rows.cast(pl.Int128) * huge(top) - huge(1)) // huge(bottom)
+    ordered = values.sort_by(order_key(values, call.type), descending=descending)
+    return ordered.get(position.cast(pl.Int64).clip(0), null_on_oob=True)

@@ -1,0 +1,102 @@
+"""Casts. `convert` gives NULL where a value has no counterpart, and a strict cast turns that into an error."""
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.casts import can_fail
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, pack, units
+from sqlmr.runtime.kernels.from_text import from_text
+from sqlmr.runtime.kernels.numbers import drop_digits
+from sqlmr.runtime.kernels.registry import in_batches, kernel, now, shown
+from sqlmr.runtime.kernels.to_text import to_text
+
+
+@kernel("cast", "try_cast")
+def _cast(call: Call, value: pl.Expr) -> pl.Expr:
+    source = call.args[0].type
+    return (
+        checked(value, source, call.type) if call.name == "cast" else convert(value, source, call.type, False)
+    )
+
+
+def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
+    converted = convert(value, source, to, True)
+    if not can_fail(source, to) or to.children:
+        return converted
+
+    def check(before: pl.Series, after: pl.Series) -> pl.Series:
+        if after.null_count() > before.null_count():
+            culprit = now(
+                before.filter(before.is_not_null() & after.is_null()).head(1), to_text(pl.col("x"), source)
+            )[0]
+            raise DataError(f"Cannot convert {shown(culprit) if source == t.VARCHAR else culprit} to {to}.")
+        return after
+
+    return in_batches([value, converted], to, check)
+
+
+def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    """`strict` applies to the items and fields of a nested value."""
+    if source == t.NULL:
+        return in_batches([value], to, lambda nulls: pl.Series(dtype=dtype_of(to)).clear(len(nulls)))
+    if source == to:
+        return value
+    if to == t.VARCHAR:
+        return to_text(value, source)
+    if source == t.VARCHAR:
+        return from_text(value, to)
+    if to.children:
+        return _nested(value, source, to, strict)
+    if to == t.BOOLEAN:
+        return value.to_physical() != 0
+    if to.is_exact:
+        return _to_exact(value, source, to)
+    if (source, to) == (t.DOUBLE, t.FLOAT):
+        return pl.when(value.cast(pl.Float32).is_finite() | ~value.is_finite()).then(value.cast(pl.Float32))
+    if to == t.TIMESTAMP_NS:
+        micros = value.cast(pl.Datetime("us")).to_physical()
+        return (pl.when(micros.abs() < 2**63 // 1000).then(micros) * 1000).cast(dtype_of(to))
+    if to == t.TIME:
+        return value.cast(pl.Datetime("us")).dt.time()
+    return value.cast(dtype_of(to))
+
+
+def _nested(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    def part(inner: pl.Expr, old: Type, new: Type) -> pl.Expr:
+        return checked(inner, old, new) if strict else convert(inner, old, new, False)
+
+    if to.is_list:
+        return value.list.eval(part(pl.element(), source.element, to.element))
+    by_name = {name.lower(): place for place, name in enumerate(source.names)}
+    places = (
+        [by_name.get(name.lower()) for name in to.names]
+        if source.names and to.names
+        else range(len(to.children))
+    )
+    fields = [
+        pl.lit(None, dtype_of(child))
+        if place is None
+        else part(value.struct.field(f"f{place}"), source.children[place], child)
+        for place, child in zip(places, to.children, strict=True)
+    ]
+    return pack(fields, value.is_not_null())
+
+
+def _to_exact(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
+    if to.is_integer and not source.is_decimal:
+        whole = value.round(0, "half_to_even") if source.is_float else value
+        return whole.cast(dtype_of(to), strict=False)
+    if source.is_float:
+        scaled = (value.cast(pl.Float64) * 10.0**to.scale).round(0, "half_away_from_zero")
+        count, factor = scaled.cast(pl.Int128, strict=False), 1
+    else:
+        count, factor = units(value, source), 10 ** max(to.scale - source.scale, 0)
+        count = drop_digits(count, source.scale - to.scale) if source.scale > to.scale else count
+    if can_fail(source, to):
+        count = pl.when(
+            count.is_between(huge(-(-to.bounds[0] // factor)), huge(to.bounds[1] // factor))
+        ).then(count)
+    return from_units(count * huge(factor) if factor > 1 else count, to)

@@ -1,0 +1,222 @@
+"""Lowers scalar expressions to Polars.
+
+Polars evaluates every branch of a CASE, and both sides of an AND, for every row. So a call that can fail gets
+NULL arguments in the rows where SQL would not reach it: the rows outside its guard.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import polars as pl
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Lambda, Literal, Scalar
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
+from sqlmr.runtime.kernels.literals import expression_of, values_of
+from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches
+
+_temporaries = itertools.count()
+
+
+def temporary() -> str:
+    return f"t{next(_temporaries)}"
+
+
+class _Lowered(NamedTuple):
+    """`layer` is how many layers of temporary columns must exist first."""
+
+    expr: pl.Expr
+    layer: int = 0
+    is_column: bool = False
+
+
+Guard = Callable[[], _Lowered] | None
+
+
+def evaluate(frame: pl.LazyFrame, values: Sequence[Scalar]) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """The frame with any temporary columns, and an expression over it for each value."""
+    lowering = _Lowering(values)
+    expressions = [lowering.lower(value, None).expr for value in values]
+    for layer in lowering.layers:
+        frame = frame.with_columns(**layer)
+    return frame, expressions
+
+
+def with_values(frame: pl.LazyFrame, items: Iterable[tuple[str, Scalar]]) -> pl.LazyFrame:
+    named = dict(items)
+    frame, expressions = evaluate(frame, list(named.values()))
+    return frame.with_columns(**dict(zip(named, expressions, strict=True))) if named else frame
+
+
+def where(frame: pl.LazyFrame, condition: Scalar) -> pl.LazyFrame:
+    """Terms that can fail come last, as columns: Polars would merge them into the filters before them."""
+    terms = logic.conjuncts(condition)
+    if safe := [term for term in terms if not term.effect]:
+        frame, expressions = evaluate(frame, safe)
+        frame = frame.filter(*expressions)
+    for term in terms:
+        if term.effect:
+            frame = with_values(frame, [(name := temporary(), term)]).filter(pl.col(name))
+    return frame
+
+
+def _balanced(parts: Sequence[pl.Expr], join: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> pl.Expr:
+    middle = len(parts) // 2
+    return join(_balanced(parts[:middle], join), _balanced(parts[middle:], join)) if middle else parts[0]
+
+
+def _derived(expr: pl.Expr, *sources: _Lowered) -> _Lowered:
+    return _Lowered(expr, max((source.layer for source in sources), default=0))
+
+
+class _Lowering:
+    def __init__(self, values: Sequence[Scalar]) -> None:
+        self.layers: list[dict[str, pl.Expr]] = []
+        self._done: dict[tuple[Scalar, Guard], _Lowered] = {}
+        self._uses: Counter[Scalar] = Counter()
+        pending = list(values)
+        while pending:
+            if isinstance(value := pending.pop(), Call):
+                self._uses[value] += 1
+                pending += value.args if self._uses[value] == 1 else ()
+
+    def lower(self, value: Scalar, guard: Guard) -> _Lowered:
+        if isinstance(value, Column):
+            return _Lowered(col(value), is_column=True)
+        if isinstance(value, Literal):
+            return _Lowered(expression_of(value))
+        assert isinstance(value, Call)
+        guard = guard if value.effect and value.name != "random" else None
+        if (value, guard) not in self._done:
+            lowered = self._call(value, guard)
+            self._done[value, guard] = self._column(lowered) if self._uses[value] > 1 else lowered
+        return self._done[value, guard]
+
+    def _column(self, value: _Lowered) -> _Lowered:
+        if value.is_column:
+            return value
+        if value.layer == len(self.layers):
+            self.layers.append({})
+        self.layers[value.layer][name := temporary()] = value.expr
+        return _Lowered(pl.col(name), value.layer + 1, is_column=True)
+
+    def _within(self, guard: Guard, operand: _Lowered, test: Callable[[pl.Expr], pl.Expr]) -> Guard:
+        """The rows of the guard whose operand passes a test, computed only if some call needs them."""
+
+        @cache
+        def narrowed() -> _Lowered:
+            outer = [guard()] if guard else []
+            return self._column(
+                _derived(pl.all_horizontal(test(operand.expr), *[o.expr for o in outer]), operand, *outer)
+            )
+
+        return narrowed
+
+    def _in_turn(
+        self, values: Sequence[Scalar], guard: Guard, goes_on: Callable[[pl.Expr], pl.Expr]
+    ) -> list[_Lowered]:
+        """Lower operands of which each is only reached where the ones before it `go on`."""
+        last = max((place for place, value in enumerate(values) if value.effect), default=0)
+        parts = []
+        for place, value in enumerate(values):
+            parts.append(self.lower(value, guard))
+            if place < last:
+                parts[-1] = self._column(parts[-1])
+                guard = self._within(guard, parts[-1], goes_on)
+        return parts
+
+    def _call(self, call: Call, guard: Guard) -> _Lowered:
+        match call.name:
+            case "and" | "or":
+                return self._connective(call, guard)
+            case "coalesce":
+                parts = self._in_turn(call.args, guard, pl.Expr.is_null)
+                return _derived(pl.coalesce([part.expr for part in parts]), *parts)
+            case "case":
+                return self._case(call, guard)
+        kernel = KERNELS[call.name]
+        functions = [arg for arg in call.args if isinstance(arg, Lambda)]
+        operands = [arg for arg in call.args if not isinstance(arg, Lambda)]
+        operands += [column for function in functions for column in captured(function)]
+        args = [self.lower(arg, guard) for arg in operands]
+        variable = [place for place, arg in enumerate(operands) if not isinstance(arg, Literal)]
+        if args and (
+            not variable or (0 not in variable and call.name not in ("+", "-", "*", "/", "//", "%"))
+        ):
+            args[0], variable = self._column(args[0]), [0, *variable]  # most of Polars does not broadcast it
+        if guard and (call.own_effect or any(function.effect for function in functions)):
+            for place in variable:
+                args[place] = _derived(pl.when(guard().expr).then(args[place].expr), guard(), args[place])
+        if not kernel.inline:
+            args = [self._column(arg) if place in variable else arg for place, arg in enumerate(args)]
+        return _derived(_apply(kernel, call, [arg.expr for arg in args]), *args)
+
+    def _connective(self, call: Call, guard: Guard) -> _Lowered:
+        """The terms that cannot fail guard the others, in whichever order they were written."""
+        is_and = call.name == "and"
+        safe = [term for term in call.args if not term.effect]
+        terms = list(call.args)
+        if 0 < len(safe) < len(terms):
+            terms = [
+                (logic.all_of if is_and else logic.any_of)(safe),
+                *[term for term in terms if term.effect],
+            ]
+        parts = self._in_turn(terms, guard, lambda value: value.ne_missing(not is_and))
+        return _derived(
+            _balanced([part.expr for part in parts], pl.Expr.and_ if is_and else pl.Expr.or_), *parts
+        )
+
+    def _case(self, call: Call, guard: Guard) -> _Lowered:
+        *branches, otherwise = call.args
+        tests, results = [], []
+        for test, value in zip(branches[::2], branches[1::2], strict=True):
+            tests.append(self._column(self.lower(test, guard)) if call.effect else self.lower(test, guard))
+            results.append(
+                self.lower(value, self._within(guard, tests[-1], lambda met: met.eq_missing(True)))
+            )
+            guard = self._within(guard, tests[-1], lambda met: met.ne_missing(True))
+        result = self.lower(otherwise, guard)
+        for test_part, value_part in zip(reversed(tests), reversed(results), strict=True):
+            chosen = pl.when(test_part.expr).then(value_part.expr).otherwise(result.expr)
+            result = _derived(chosen, test_part, value_part, result)
+        return result
+
+
+def captured(function: Lambda) -> list[Column]:
+    """The row's columns that a lambda uses. Its kernel gets them after the other arguments."""
+    return sorted(function.columns, key=name_of)
+
+
+def _apply(kernel: Kernel, call: Call, args: list[pl.Expr]) -> pl.Expr:
+    if kernel.fixed_from is None:
+        return kernel.build(call, *args)
+    start = kernel.fixed_from
+    fixed = call.args[start:]
+
+    def build(variable: Sequence[pl.Expr], constants: Sequence[object]) -> pl.Expr:
+        if None in constants:
+            return pl.when(variable[0].is_null()).then(pl.lit(None, dtype_of(call.type)))
+        return kernel.build(call, *variable, *constants)
+
+    if all(isinstance(arg, Literal) for arg in fixed):
+        return build(args[:start], [arg.value for arg in fixed if isinstance(arg, Literal)])
+
+    def for_each_setting(*columns: pl.Series) -> pl.Series:
+        rows = pl.DataFrame(columns).with_row_index("row")
+        names = [column.name for column in columns]
+        results = [pl.DataFrame(schema={"row": pl.get_index_type(), "value": dtype_of(call.type)})]
+        for part in rows.partition_by(names[start:]):
+            constants = [
+                values_of(part[n].head(1), arg.type)[0] for n, arg in zip(names[start:], fixed, strict=True)
+            ]
+            results.append(
+                part.select("row", value=build([pl.col(name) for name in names[:start]], constants))
+            )
+        return pl.concat(results).sort("row")["value"]
+
+    return in_batches(args, call.type, for_each_setting)

@@ -1,0 +1,157 @@
+"""Aggregates over each row's frame.
+
+A frame is up to three ranges of rows. Counts and exact sums are differences of running totals. Other aggregates
+that combine are merged from blocks of 1, 2, 4, ... rows. The rest list every frame's rows.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, WindowCall
+from sqlmr.compiler.functions.aggregates import counts
+from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
+from sqlmr.runtime.kernels.dtypes import name_of, units
+from sqlmr.runtime.kernels.frames import Layout
+from sqlmr.runtime.kernels.ordering import equality_key, operand, order_key
+from sqlmr.runtime.kernels.registry import now
+
+Pieces = list[tuple[pl.Series, pl.Series]]
+Merge = Callable[[pl.Expr, pl.Expr], pl.Expr]
+
+_LISTED_AT_ONCE = 4_000_000
+_MERGES: dict[str, Merge] = {
+    "sum": operator.add,
+    "product": operator.mul,
+    "bit_and": operator.and_,
+    "bit_or": operator.or_,
+    "bit_xor": operator.xor,
+    "min": pl.min_horizontal,
+    "max": pl.max_horizontal,
+}
+_X = pl.col("x")
+
+
+def pieces(frame: Frame, layout: Layout) -> Pieces:
+    start, end = layout.span(frame)
+    if not frame.exclude:
+        return [(start, end)]
+    own = layout.index, layout.index + 1
+    gap = own if frame.exclude == "CURRENT ROW" else (layout.peers.start, layout.peers.end)
+    ranges = [(start, gap[0]), *[own] * (frame.exclude == "TIES"), (gap[1], end)]
+    return [(low.clip(start, end), high.clip(start, end)) for low, high in ranges]
+
+
+def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
+    call = window.aggregate
+    if window.frame.is_whole:
+        numbers = layout.partitions.number
+        return _by_number(call, layout.rows, numbers, numbers)
+    ranges = pieces(window.frame, layout)
+    if call.distinct or call.name not in (*_MERGES, "count", "sum_counts", "comoment"):
+        return _listed(call, layout, ranges)
+    values = layout.values(call.args[0]) if call.args else layout.index
+    kind = call.args[0].type if call.args else t.BIGINT
+    present = _total(values.is_not_null().cast(pl.Int64), ranges)
+    if counts(call):
+        return present if call.name == "count" else _total(values, ranges)
+    if call.name == "sum" and not kind.is_float:
+        exact = now(values, units(_X, kind))
+        rough = pl.lit(_merged(exact.cast(pl.Float64), ranges, operator.add)) if may_overflow(kind) else None
+        return pl.select(
+            pl.when(present > 0).then(exact_total(pl.lit(_total(exact, ranges)), rough, call.type))
+        ).to_series()
+    if call.name in ("min", "max"):
+        return _extreme(call, values, ranges, layout if window.frame.is_running else None)
+    if call.name == "comoment":
+        states = pl.DataFrame({"x": values, "y": layout.values(call.args[1])})
+        single = pl.when(_X.is_not_null()).then(pl.struct("x", "y", rows=pl.lit(1.0), comoment=_X * 0))
+        return _merged(now(states, single), ranges, _merge_moments).struct.field("comoment")
+    if call.name == "sum" and window.frame.is_running:
+        return _running(values, _X.cum_sum(), ranges, layout)
+    return _merged(values, ranges, _MERGES[call.name])
+
+
+def _total(values: pl.Series, ranges: Pieces) -> pl.Series:
+    before = pl.concat([pl.Series([0], dtype=values.dtype), values.fill_null(0).cum_sum()], rechunk=True)
+    return functools.reduce(
+        operator.add, [before.gather(end) - before.gather(start) for start, end in ranges]
+    )
+
+
+def _running(values: pl.Series, cumulative: pl.Expr, ranges: Pieces, layout: Layout) -> pl.Series:
+    rows = pl.DataFrame({"x": values, "partition": layout.partitions.number})
+    return now(rows, cumulative.forward_fill().over("partition")).gather(ranges[0][1] - 1)
+
+
+def _extreme(call: AggregateCall, values: pl.Series, ranges: Pieces, running: Layout | None) -> pl.Series:
+    """By rank, which works for every type."""
+    ordered = now(values, order_key(_X, call.type).arg_sort())
+    ranks = now(values, pl.when(_X.is_not_null()).then(ordered.arg_sort()))
+    if running:
+        return values.gather(
+            ordered.gather(_running(ranks, getattr(_X, f"cum_{call.name}")(), ranges, running))
+        )
+    return values.gather(ordered.gather(_merged(ranks, ranges, _MERGES[call.name])))
+
+
+def _merged(values: pl.Series, ranges: Pieces, merge: Merge) -> pl.Series:
+    """Each range is covered by at most one block of each size, so nothing is ever subtracted."""
+
+    def both(a: pl.Series, b: pl.Series) -> pl.Series:
+        return now(pl.DataFrame({"a": a, "b": b}), pl.coalesce(merge(pl.col("a"), pl.col("b")), "a", "b"))
+
+    result, blocks = values.clear(len(values)), values
+    longest = max(now(end - start, _X.max())[0] for start, end in ranges)
+    for level in range(longest.bit_length()):
+        size = 1 << level
+        for start, end in ranges:
+            length = pl.lit(end - start)
+            place = pl.select(pl.when(length & size > 0).then(start + length % size)).to_series()
+            result = both(result, blocks.gather(place))
+        blocks = both(blocks, blocks.shift(-size))
+    return result
+
+
+def _merge_moments(left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    a, b = left.struct.field, right.struct.field
+    rows, dx, dy = a("rows") + b("rows"), b("x") - a("x"), b("y") - a("y")
+    share = b("rows") / rows
+    comoment = a("comoment") + b("comoment") + dx * dy * a("rows") * share
+    return pl.when(rows.is_not_null()).then(
+        pl.struct(x=a("x") + dx * share, y=a("y") + dy * share, rows=rows, comoment=comoment)
+    )
+
+
+def _listed(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    members = pl.concat_list([pl.int_ranges(f"start{n}", f"end{n}") for n in range(len(ranges))])
+    bounds = {
+        f"{name}{n}": edge
+        for n, own in enumerate(ranges)
+        for name, edge in zip(("start", "end"), own, strict=True)
+    }
+    batch = (ranges[-1][1] - ranges[0][0] + 1).cum_sum() // _LISTED_AT_ONCE
+    used = layout.rows.select(list(dict.fromkeys([layout.rows.columns[0], *map(name_of, call.columns)])))
+    results = []
+    for frames in pl.DataFrame({"row": layout.index, "batch": batch, **bounds}).partition_by("batch"):
+        pairs = frames.select("row", member=members).explode("member", empty_as_null=False)
+        results.append(_by_number(call, used[pairs["member"]], pairs["row"], frames["row"]))
+    return pl.concat(results)
+
+
+def _by_number(call: AggregateCall, rows: pl.DataFrame, numbers: pl.Series, wanted: pl.Series) -> pl.Series:
+    """The aggregate of the rows with each wanted number."""
+    number, result = Column("number", t.BIGINT), Column("result", call.type)
+    frame = rows.with_columns(numbers.alias(name_of(number))).lazy()
+    if call.distinct:
+        values = [equality_key(operand(v), v.type).alias(str(n)) for n, v in enumerate(call.distinct)]
+        frame = frame.filter(pl.struct(name_of(number), *values).is_first_distinct())
+    groups = aggregate(frame, [number], [(result, call)])
+    found = (
+        wanted.to_frame(name_of(number)).lazy().join(groups, name_of(number), "left", maintain_order="left")
+    )
+    series = found.collect()[name_of(result)]
+    return series.fill_null(0) if counts(call) else series

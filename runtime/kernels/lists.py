@@ -1,0 +1,117 @@
+"""Kernels for lists and structs. Positions count from 1, or from the end if negative."""
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import DAY_MICROS
+from sqlmr.runtime.kernels.dtypes import dtype_of, pack
+from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now
+
+_FAR = 1 << 40
+_LONGEST_SERIES = 1 << 28
+
+direct(
+    {
+        "list_value": lambda *items: pl.list(*items),
+        "struct": lambda *fields: pack(fields),
+        "list_reverse": lambda items: items.list.reverse(),
+        "list_drop_nulls": lambda items: items.list.drop_nulls(),
+        "list_join": lambda items, separator: items.list.join(separator, ignore_nulls=True),
+        "flatten": lambda items: items.list.eval(pl.element().explode(empty_as_null=False, keep_nulls=False)),
+    }
+)
+
+
+@kernel("field", inline=True, fixed_from=1)
+def _field(call: Call, struct: pl.Expr, position: int) -> pl.Expr:
+    return struct.struct.field(f"f{position}")
+
+
+@kernel("list_extract")
+def _extract(call: Call, items: pl.Expr, position: pl.Expr) -> pl.Expr:
+    index = pl.when(position > 0).then(position - 1).when(position < 0).then(position)
+    return items.list.get(index.clip(-_FAR, _FAR), null_on_oob=True)
+
+
+@kernel("list_slice")
+def _slice(call: Call, items: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr:
+    length = (items.list.len() if call.type.is_list else items.str.len_chars()).cast(pl.Int64)
+    first, last = first.clip(-_FAR, _FAR), last.clip(-_FAR, _FAR)
+    start = pl.when(first < 0).then(length + first).otherwise(first - 1).clip(0)
+    count = (pl.when(last < 0).then(length + last + 1).otherwise(last) - start).clip(0)
+    sliced = (items.list if call.type.is_list else items.str).slice(start.fill_null(0), count.fill_null(0))
+    return pl.when(count.is_not_null()).then(sliced)
+
+
+@kernel("list_concat")
+def _concat(call: Call, *lists: pl.Expr) -> pl.Expr:
+    return pl.list(*lists).list.eval(pl.element().explode(empty_as_null=False, keep_nulls=False))
+
+
+@kernel("list_contains")
+def _contains(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
+    kind = call.args[1].type
+    if needs_equality_key(kind) or kind.children:
+        present = pl.element().is_not_null()
+        both = pl.list(items, pl.list(item)).list.eval(
+            pl.element().explode(empty_as_null=False, keep_nulls=False)
+        )
+        ranks = both.list.eval(pl.when(present).then(order_key(pl.element(), kind)).rank("dense"))
+        return pl.when(items.is_not_null() & item.is_not_null()).then(
+            ranks.list.count_matches(ranks.list.last()) > 1
+        )
+    return items.list.contains(item, nulls_equal=False).fill_null(
+        pl.when(items.is_not_null() & item.is_not_null()).then(False)
+    )
+
+
+@kernel("list_unique", inline=True)
+def _unique(call: Call, items: pl.Expr) -> pl.Expr:
+    if needs_equality_key(call.type):
+        return items.list.filter(equality_key(pl.element(), call.type.element).is_first_distinct())
+    return items.list.unique(maintain_order=True)
+
+
+@kernel("series")
+def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, closed: pl.Expr) -> pl.Expr:
+    """First as many steps as could fit, then only those that do, since months differ in length."""
+    kind, inclusive = call.type.element, constant_at(call, 3)
+    if kind.is_integer:
+        shortest = step.cast(pl.Int128)
+    else:
+        months, days, micros = (step.struct.field(name).cast(pl.Int128) for name in t.Interval._fields)
+        mixed = (pl.max_horizontal(months, days, micros) > 0) & (pl.min_horizontal(months, days, micros) < 0)
+        shortest = (months * 28 + days) * DAY_MICROS + micros
+        start = fail_where(mixed | (shortest == 0), start, kind, "The step of a series must go one way.")
+    span = stop.to_physical().cast(pl.Int128) - start.to_physical().cast(pl.Int128)
+    span = span if inclusive else span - shortest.sign()
+    count = pl.when((shortest == 0) & span.is_not_null()).then(0).otherwise((span // shortest + 1).clip(0))
+    too_long = f"A series of {{}} values is too long for a list; the limit is {_LONGEST_SERIES:,}."
+    count = fail_where(count > _LONGEST_SERIES, count.cast(pl.Int64, strict=False), t.BIGINT, too_long, count)
+    if kind.is_integer:
+        return pl.int_ranges(0, count) * step + start
+    return in_batches(
+        [start, stop, step, count], call.type, lambda *columns: _moments(call, inclusive, *columns)
+    )
+
+
+def _moments(call: Call, inclusive: bool, *columns: pl.Series) -> pl.Series:
+    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True))).with_row_index(
+        "row"
+    )
+    n, start, step = pl.col("n"), pl.col("start"), pl.col("step").struct
+    steps = rows.with_columns(n=pl.int_ranges(0, "count")).explode("n", empty_as_null=False, keep_nulls=False)
+    moved = start.dt.offset_by((n * step.field("months")).cast(pl.String) + "mo")
+    # Each step starts from the one before, so a day of the month that was cut short stays so.
+    lost = moved.dt.day() - moved.dt.day().cum_min().over("row")
+    micros = (n * step.field("days") - lost) * DAY_MICROS + n * step.field("micros")
+    steps = steps.with_columns(at=(moved.to_physical() + micros).cast(dtype_of(call.type.element)))
+    ahead = (pl.col("stop") - pl.col("at")).to_physical().sign() * order_key(
+        pl.col("step"), t.INTERVAL
+    ).sign()
+    lists = steps.filter(ahead >= (0 if inclusive else 1)).group_by("row").agg("at")
+    empty = pl.when(pl.col("count").is_not_null()).then(pl.lit(series_of([()], call.type)).first())
+    return now(rows.join(lists, "row", "left", maintain_order="left"), pl.coalesce("at", empty))

@@ -1,0 +1,87 @@
+"""Turns a tree of operators into one Polars pipeline."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from sqlmr.compiler.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    Leaf,
+    Limit,
+    Project,
+    Relation,
+    Sort,
+    Union,
+    Unnest,
+    Window,
+)
+from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.planner.stages import Sample
+from sqlmr.runtime.kernels.aggregates import aggregate
+from sqlmr.runtime.kernels.dtypes import col, name_of
+from sqlmr.runtime.kernels.expressions import temporary, where, with_values
+from sqlmr.runtime.kernels.joins import join
+from sqlmr.runtime.kernels.ordering import sort
+from sqlmr.runtime.kernels.windows import window
+
+_MOST_ROWS = 2**32 - 2  # in one Polars frame
+
+
+def run(node: Relation, read: Callable[[Leaf], pl.LazyFrame]) -> pl.LazyFrame:
+    """`read` gives the rows of each leaf."""
+    if isinstance(node, Leaf):
+        return read(node)
+    inputs = [run(source, read) for source in node.inputs]
+    frame = inputs[0]
+    match node:
+        case Filter(_, condition):
+            frame = where(frame, condition)
+        case Project():
+            frame = with_values(frame, _named(node.computed.items()))
+        case Join():
+            frame = join(node, *inputs)
+        case Aggregate(_, keys, calls):
+            frame = aggregate(frame, keys, calls)
+        case Window():
+            frame = window(node, frame)
+        case Unnest(_, items):
+            frame = _unnest(with_values(frame, _named(items)), [col(column) for column, _ in items])
+        case Sort(_, keys):
+            frame = sort(frame, keys)
+        case Limit(_, count, offset):
+            offset = min(offset, _MOST_ROWS)
+            frame = frame.slice(offset, None if count is None else min(count, _MOST_ROWS - offset))
+        case Union(_, sources, outputs):
+            name = temporary()
+            frame = pl.concat(
+                only(part, dict(zip(outputs, own, strict=True)), name)
+                for part, own in zip(inputs, sources, strict=True)
+            )
+        case Sample(_, wanted, weight):
+            rows = frame.collect(engine="streaming")
+            sample = rows.gather_every(max(1, rows.height // wanted))
+            frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
+    return only(frame, {column: column for column in node.columns}, temporary())
+
+
+def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.LazyFrame:
+    """These columns, each taken from another. A frame with no columns keeps its rows through a filler."""
+    if not columns:
+        return frame.with_columns(**{filler: True}).select(filler)
+    return frame.select(
+        [name_of(new) if new == old else col(old).alias(name_of(new)) for new, old in columns.items()]
+    )
+
+
+def _named(items: Iterable[tuple[Column, Scalar]]) -> list[tuple[str, Scalar]]:
+    return [(name_of(column), value) for column, value in items]
+
+
+def _unnest(frame: pl.LazyFrame, lists: list[pl.Expr]) -> pl.LazyFrame:
+    if len(lists) > 1:
+        places = pl.int_ranges(0, pl.max_horizontal([items.list.len() for items in lists]))
+        padded = [items.fill_null([]).list.gather(places.fill_null([]), null_on_oob=True) for items in lists]
+        frame = frame.with_columns(padded)
+    return frame.explode([items.meta.output_name() for items in lists], empty_as_null=False, keep_nulls=False)

@@ -1,0 +1,87 @@
+"""The table of scalar kernels, and the means by which a kernel raises an error."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra.scalars import Call, Literal
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.dtypes import dtype_of
+
+Build = Callable[..., pl.Expr]
+_LONGEST_SHOWN = 80
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`build` takes the call and an expression for each argument.
+
+    An `inline` kernel uses each argument once. The others get columns, so they may use one many times.
+    The arguments from position `fixed_from` on are given to `build` as constants.
+    """
+
+    build: Build
+    inline: bool = False
+    fixed_from: int | None = None
+
+
+KERNELS: dict[str, Kernel] = {}
+
+
+def kernel(*names: str, inline: bool = False, fixed_from: int | None = None) -> Callable[[Build], Build]:
+    def register(build: Build) -> Build:
+        KERNELS.update(dict.fromkeys(names, Kernel(build, inline, fixed_from)))
+        return build
+
+    return register
+
+
+def direct(builders: dict[str, Build]) -> None:
+    """Kernels that are one Polars operation on their arguments, and a cast to the call's type."""
+    for name, build in builders.items():
+        KERNELS[name] = Kernel(_typed(build), inline=True)
+
+
+def _typed(build: Build) -> Build:
+    return lambda call, *args: build(*args).cast(dtype_of(call.type))
+
+
+def constant_at(call: Call, position: int) -> Any:
+    """An argument's value if it is a constant; else None."""
+    argument = call.args[position] if position < len(call.args) else None
+    return argument.value if isinstance(argument, Literal) else None
+
+
+def in_batches(inputs: Sequence[pl.Expr], result: Type, function: Callable[..., pl.Series]) -> pl.Expr:
+    """Call a function with a series for each input, a batch of rows at a time."""
+    if len(inputs) == 1:
+        return inputs[0].map_batches(function, dtype_of(result), is_elementwise=True)
+    packed = pl.struct([value.alias(str(place)) for place, value in enumerate(inputs)])
+    return packed.map_batches(
+        lambda rows: function(*rows.struct.unnest()), dtype_of(result), is_elementwise=True
+    )
+
+
+def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culprits: pl.Expr) -> pl.Expr:
+    """The value, or an error if any row is bad. The message has a {} for each culprit."""
+
+    def check(bad: pl.Series, value: pl.Series, *culprits: pl.Series) -> pl.Series:
+        if bad.any():
+            row = bad.arg_true()[0]
+            raise DataError(message.format(*[shown(culprit[row]) for culprit in culprits]))
+        return value
+
+    return in_batches([bad, value, *culprits], result, check)
+
+
+def shown(value: object) -> str:
+    spelling = repr(value) if isinstance(value, str | bytes) else str(value)
+    return spelling if len(spelling) <= _LONGEST_SHOWN else spelling[:_LONGEST_SHOWN] + "..."
+
+
+def now(frame: pl.DataFrame | pl.Series, value: pl.Expr) -> pl.Series:
+    """Evaluate at once. A series is called `x`."""
+    return (frame.to_frame("x") if isinstance(frame, pl.Series) else frame).select(value).to_series()

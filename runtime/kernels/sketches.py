@@ -1,0 +1,58 @@
+"""Kernels that finish approximate counts and quantiles."""
+
+import math
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, interval
+from sqlmr.runtime.kernels.ordering import equality_key, order_key
+from sqlmr.runtime.kernels.registry import kernel
+
+# The standard error is 1.04 / sqrt(registers): 0.8%.
+_REGISTER_BITS = 14
+_REGISTERS = 1 << _REGISTER_BITS
+_RANKS = 64
+
+
+@kernel("sketch_cell")
+def _cell(call: Call, value: pl.Expr) -> pl.Expr:
+    """A register, and the rank of the hash's first set bit. Polars' hash is mixed again for even bits."""
+    hashed = equality_key(value, call.args[0].type).hash()
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        hashed = (hashed ^ (hashed // (1 << 31))) * pl.lit(multiplier, pl.UInt64)
+    hashed = hashed ^ (hashed // (1 << 31))
+    rank = (hashed | (_REGISTERS - 1)).bitwise_leading_zeros() + 1
+    return pl.when(value.is_not_null()).then((hashed % _REGISTERS * _RANKS + rank).cast(pl.Int32))
+
+
+@kernel("sketch_estimate")
+def _estimate(call: Call, cells: pl.Expr) -> pl.Expr:
+    """HyperLogLog, with the correction for empty registers from Ertl's "New cardinality estimation algorithms"."""
+    ordered = cells.list.drop_nulls().list.sort()
+    ranks = ordered.list.filter((pl.element() // _RANKS).is_last_distinct())
+    empty = 1 - ranks.list.len() / _REGISTERS
+    sigma = empty + pl.sum_horizontal([empty.pow(2.0**k) * 2.0 ** (k - 1) for k in range(1, 21)])
+    filled = ranks.list.eval(pl.lit(0.5).pow(pl.element() % _RANKS)).list.sum()
+    estimate = _REGISTERS**2 / (2 * math.log(2)) / (_REGISTERS * sigma + filled)
+    return pl.when(empty < 1).then(estimate.round(0)).otherwise(0).cast(pl.Int64)
+
+
+@kernel("interpolate")
+def _interpolate(call: Call, low: pl.Expr, high: pl.Expr, weight: pl.Expr) -> pl.Expr:
+    kind = call.type
+    if kind.is_float:
+        between = low.cast(pl.Float64) * (1 - weight) + high.cast(pl.Float64) * weight
+        return pl.when(low == high).then(low).otherwise(between.cast(dtype_of(kind)))
+    unit = 1000 if kind == t.TIME else 1
+    start, end = (order_key(value, kind).to_physical().cast(pl.Int128) // unit for value in (low, high))
+    step = (end - start).cast(pl.Float64) * weight
+    if kind.is_decimal:  # towards zero, as DuckDB does
+        exact = start + step.floor().cast(pl.Int128)
+        return from_units(exact + ((exact < 0) & (step != step.floor())).cast(pl.Int128), kind)
+    micros = (start + step.round(0, "half_away_from_zero").cast(pl.Int128)).cast(pl.Int64)
+    if kind == t.INTERVAL:
+        months, days = micros.truncdiv(30 * t.DAY_MICROS), micros.truncdiv(t.DAY_MICROS)
+        return interval(months, days - months * 30, micros - days * t.DAY_MICROS)
+    return (micros * unit).cast(dtype_of(kind))

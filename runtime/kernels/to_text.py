@@ -1,0 +1,88 @@
+"""Values as text, spelt as DuckDB spells them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.types import Type
+
+_NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"]"""
+_BYTES = {
+    f"{n:02x}": chr(n) if 32 <= n < 127 and chr(n) not in "\\'\"" else f"\\x{n:02X}" for n in range(256)
+}
+
+
+def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
+    if kind.is_float:
+        return _float(value)
+    if kind.is_list:
+        items = value.list.eval(_item(pl.element(), kind.element))
+        return pl.concat_str(pl.lit("["), items.list.join(", "), pl.lit("]"))
+    if kind.is_struct:
+        return _struct(value, kind)
+    match kind.kind:
+        case "DECIMAL" if kind.precision == kind.scale:
+            return value.cast(pl.String).str.replace("0.", ".", literal=True)
+        case "TIMESTAMP" | "TIMESTAMP_NS" | "TIMESTAMPTZ":
+            moment = _trim_fraction(value.dt.to_string("%Y-%m-%d %H:%M:%S%.9f"))
+            return moment + "+00" if kind == t.TIMESTAMPTZ else moment
+        case "TIME":
+            return _trim_fraction(value.dt.to_string("%H:%M:%S%.6f"))
+        case "INTERVAL":
+            return _interval(*[value.struct.field(name).cast(pl.Int128) for name in t.Interval._fields])
+        case "BLOB":
+            pairs = value.bin.encode("hex").str.extract_all("..")
+            return pairs.list.eval(pl.element().replace(_BYTES)).list.join("")
+    return value.cast(pl.String)
+
+
+def _float(value: pl.Expr) -> pl.Expr:
+    spelt = value.cast(pl.String).str.replace("NaN", "nan", literal=True).str.replace(r"e-(\d)$", "e-0${1}")
+    return spelt.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(
+        ".e", "e", literal=True
+    )
+
+
+def _trim_fraction(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars_end("0").str.strip_suffix(".")
+
+
+def _item(value: pl.Expr, kind: Type) -> pl.Expr:
+    text = to_text(value, kind)
+    if not kind.children and not kind.is_numeric:
+        quoted = pl.concat_str(pl.lit("'"), text.str.replace_all(r"(['\\])", r"\${1}"), pl.lit("'"))
+        text = pl.when(text.str.contains(_NEEDS_QUOTES)).then(quoted).otherwise(text)
+    return text.fill_null("NULL")
+
+
+def _struct(value: pl.Expr, kind: Type) -> pl.Expr:
+    fields = [_item(value.struct.field(f"f{place}"), child) for place, child in enumerate(kind.children)]
+    if kind.names:
+        labels = ["'" + name.replace("\\", "\\\\").replace("'", "\\'") + "': " for name in kind.names]
+        fields = [pl.lit(label) + field for label, field in zip(labels, fields, strict=True)]
+    opening, closing = "{}" if kind.names else ("(", ")" if len(fields) > 1 else ",)")
+    return pl.when(value.is_not_null()).then(
+        pl.lit(opening) + pl.concat_str(fields, separator=", ") + pl.lit(closing)
+    )
+
+
+def _interval(months: pl.Expr, days: pl.Expr, micros: pl.Expr) -> pl.Expr:
+    def amount(number: pl.Expr, unit: str) -> pl.Expr:
+        plural = pl.when(number.abs() == 1).then(pl.lit("")).otherwise(pl.lit("s"))
+        return pl.when(number != 0).then(pl.concat_str(number.cast(pl.String), pl.lit(f" {unit}"), plural))
+
+    def digits(number: pl.Expr, width: int) -> pl.Expr:
+        return number.cast(pl.String).str.zfill(width)
+
+    years, seconds = months.truncdiv(12), micros.abs() // 1_000_000
+    sign = pl.when(micros < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    clock = [digits(seconds // 3600, 2), digits(seconds // 60 % 60, 2), digits(seconds % 60, 2)]
+    time = sign + pl.concat_str(clock, separator=":") + "." + digits(micros.abs() % 1_000_000, 6)
+    parts: Sequence[pl.Expr] = (
+        amount(years, "year"),
+        amount(months - years * 12, "month"),
+        amount(days, "day"),
+        pl.when((micros != 0) | ((months == 0) & (days == 0))).then(_trim_fraction(time)),
+    )
+    return pl.when(months.is_not_null()).then(pl.concat_str(parts, separator=" ", ignore_nulls=True))

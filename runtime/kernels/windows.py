@@ -1,0 +1,85 @@
+"""Kernels for window functions, on whole partitions."""
+
+import polars as pl
+
+from sqlmr.compiler.algebra.relations import Window
+from sqlmr.compiler.algebra.scalars import SortKey, WindowCall
+from sqlmr.compiler.functions.windows import FRAMED
+from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
+from sqlmr.runtime.kernels.frame_aggregates import over_frames, pieces
+from sqlmr.runtime.kernels.frames import Layout
+from sqlmr.runtime.kernels.ordering import sort
+
+_FAR = 1 << 40
+
+
+def window(node: Window, frame: pl.LazyFrame) -> pl.LazyFrame:
+    rows = sort(frame, [*map(SortKey, node.partition), *node.order]).collect(engine="streaming").rechunk()
+    if rows.is_empty():
+        return rows.lazy().with_columns(**{name_of(c): pl.lit(None, dtype_of(c.type)) for c in node.defines})
+    layout = Layout(rows, node.partition, node.order)
+    return rows.with_columns(
+        _compute(call, layout).alias(name_of(column)) for column, call in node.calls
+    ).lazy()
+
+
+def _compute(call: WindowCall, layout: Layout) -> pl.Series:
+    first = layout.partitions.start
+    match call.name:
+        case "row_number":
+            return layout.index - first + 1
+        case "rank":
+            return layout.peers.start - first + 1
+        case "dense_rank":
+            return layout.peers.number - layout.peers.number.gather(first) + 1
+        case "lag" | "lead":
+            return _neighbour(call, layout)
+    return _in_frame(call, layout) if call.name in FRAMED else over_frames(call, layout)
+
+
+class _Candidates:
+    """The values that count, which under IGNORE NULLS are not all."""
+
+    def __init__(self, call: WindowCall, layout: Layout) -> None:
+        self.all = self.values = layout.values(call.args[0])
+        self._before = None
+        if call.ignore_nulls:
+            self.values = self.all.drop_nulls()
+            self._before = pl.concat(
+                [pl.Series([0]), self.all.is_not_null().cum_sum().cast(pl.Int64)], rechunk=True
+            )
+
+    def before(self, position: pl.Series) -> pl.Series:
+        """How many of them come before each position."""
+        return position if self._before is None else self._before.gather(position)
+
+
+def _either(condition: pl.Series, then: pl.Series, otherwise: pl.Series | None = None) -> pl.Series:
+    return pl.select(pl.when(condition).then(then).otherwise(otherwise)).to_series()
+
+
+def _neighbour(call: WindowCall, layout: Layout) -> pl.Series:
+    candidates = _Candidates(call, layout)
+    ahead = layout.values(call.args[1]).clip(-_FAR, _FAR) * (1 if call.name == "lead" else -1)
+    place = (
+        _either(ahead > 0, candidates.before(layout.index + 1) - 1, candidates.before(layout.index)) + ahead
+    )
+    inside = (place >= candidates.before(layout.partitions.start)) & (
+        place < candidates.before(layout.partitions.end)
+    )
+    found = _either(inside, candidates.values.gather(_either(inside, place)), layout.values(call.args[2]))
+    return _either(ahead == 0, candidates.all, _either(ahead.is_not_null(), found))
+
+
+def _in_frame(call: WindowCall, layout: Layout) -> pl.Series:
+    """Counts through the pieces of each frame, from its start or from its end."""
+    candidates, backwards = _Candidates(call, layout), call.name == "last_value"
+    skip = layout.values(call.args[1]).clip(0) - 1 if call.name == "nth_value" else layout.index * 0
+    place = skip.clear(len(skip))
+    for start, end in pieces(call.frame, layout)[:: -1 if backwards else 1]:
+        low, high = candidates.before(start), candidates.before(end)
+        place = _either(
+            (skip >= 0) & (skip < high - low), high - 1 - skip if backwards else low + skip, place
+        )
+        skip = skip - (high - low)
+    return candidates.values.gather(place)

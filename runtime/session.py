@@ -1,0 +1,173 @@
+"""Runs statements against one catalog, one set of settings and one cluster."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sqlglot import exp
+
+from sqlmr import grammar
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.constants import from_python
+from sqlmr.compiler.binder.statements import text_rows
+from sqlmr.compiler.explain.report import report
+from sqlmr.compiler.explain.text import as_text
+from sqlmr.compiler.pipeline import Compiled, bind_statement, compile_query, deep_recursion
+from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.statements import Configure, CreateView, Drop, Explain, Statement, WriteTable
+from sqlmr.errors import BindError, Error
+from sqlmr.runtime.catalog import Catalog
+from sqlmr.runtime.deployment import Deployment
+from sqlmr.runtime.driver import execute
+from sqlmr.runtime.local import LocalExecutor
+
+if TYPE_CHECKING:
+    from sqlmr.runtime.cluster.executor import DaskExecutor
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+# A plan that handles fewer bytes takes less time than a trip to the scheduler and back.
+_TINY_WORK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Rows in the kernels' form."""
+
+    names: tuple[str, ...]
+    types: tuple[Type, ...]
+    rows: pl.DataFrame
+
+
+NO_ANSWER = Answer((), (), pl.DataFrame())
+
+
+class Session:
+    def __init__(self, deployment: Deployment) -> None:
+        self.settings = Settings()
+        self.catalog = Catalog(self._rows_of)
+        self._deployment = deployment
+        self._local = LocalExecutor(deployment.resources.memory)
+        self._cluster: DaskExecutor | None = None
+        self._lock = threading.RLock()
+
+    def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
+        """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
+        statements, values, source = self._parse(text, parameters)
+        for statement in statements:
+            with _reporting(source):
+                answer = self._execute(statement, values)
+            yield answer
+
+    def explain(self, text: str, parameters: Parameters = None) -> Compiled:
+        """Compile a script's last query. The statements before it apply to a scratch copy of the session."""
+        statements, values, source = self._parse(text, parameters)
+        scratch = Session(Deployment("sync", None, self._deployment.resources.memory))
+        scratch.settings, compiled = self.settings, None
+        scratch.catalog.copy_from(self.catalog)
+        with _reporting(source):
+            for node in statements:
+                statement = bind_statement(node, scratch.catalog, scratch.settings, values)
+                query = statement.query if isinstance(statement, Explain | WriteTable) else statement
+                is_last = node is statements[-1]
+                if isinstance(query, Query) and (is_last or not isinstance(statement, WriteTable)):
+                    compiled = compile_query(
+                        query, scratch.catalog, scratch.settings, self._known_resources()
+                    )
+                elif not is_last:
+                    scratch._apply(statement)
+        if compiled is None:
+            raise BindError("There is no query to explain.")
+        return compiled
+
+    def cluster(self) -> DaskExecutor | None:
+        """Started on first need, since importing Dask alone takes most of a second."""
+        with self._lock:
+            if self._cluster is None and not self._deployment.is_sync:
+                from sqlmr.runtime.cluster.start import start
+
+                self._cluster = start(self._deployment)
+            return self._cluster
+
+    def close(self) -> None:
+        with self._lock:
+            cluster, self._cluster = self._cluster, None
+            self.catalog.clear()
+        if cluster:
+            cluster.close()
+
+    def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal], str]:
+        with _reporting(text):
+            source = grammar.transpile(text, self.settings.dialect)
+        with _reporting(source):
+            statements = grammar.parse(source)
+            return statements, _literals(statements, parameters), source
+
+    def _execute(self, node: exp.Expr, parameters: Mapping[str, Literal]) -> Answer:
+        if isinstance(node, exp.Select | exp.SetOperation):
+            return self._apply(bind_statement(node, self.catalog, self.settings, parameters))
+        with self._lock:  # so that no change to a table is based on rows that another has replaced
+            return self._apply(bind_statement(node, self.catalog, self.settings, parameters))
+
+    def _apply(self, statement: Statement) -> Answer:
+        match statement:
+            case Query(_, columns, names):
+                return Answer(names, tuple(column.type for column in columns), self._rows_of(statement))
+            case Explain(query):
+                plan = as_text(
+                    report(compile_query(query, self.catalog, self.settings, self._known_resources()))
+                )
+                return self._apply(text_rows(("plan",), [(line,) for line in plan.split("\n")]))
+            case WriteTable():
+                self.catalog.write(statement)
+            case CreateView(view):
+                self.catalog.put(view)
+            case Drop(name):
+                self.catalog.drop(name)
+            case Configure(settings):
+                self.settings = settings
+        return NO_ANSWER
+
+    def _known_resources(self) -> Resources:
+        return self._cluster.resources() if self._cluster else self._deployment.resources
+
+    def _rows_of(self, query: Query) -> pl.DataFrame:
+        if self._deployment.is_remote:
+            self.cluster()
+        plan = compile_query(query, self.catalog, self.settings, self._known_resources()).plan
+        return execute(plan, (None if _is_tiny(plan) else self.cluster()) or self._local)
+
+
+def _is_tiny(plan: Plan) -> bool:
+    return plan.work <= _TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in plan.stages)
+
+
+def _literals(statements: list[exp.Expr], parameters: Parameters) -> dict[str, Literal]:
+    if parameters is None:
+        return {}
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping):
+        raise BindError(f"Parameters must be a list or a dict, not a {type(parameters).__name__}.")
+    pairs = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters, 1)
+    values = {str(name).lower(): from_python(value) for name, value in pairs}
+    used = {node.name.lower() for statement in statements for node in statement.find_all(exp.Placeholder)}
+    if not isinstance(parameters, Mapping) and values.keys() - used:
+        raise BindError(f"{len(values)} parameters were given, but the SQL uses {len(used & values.keys())}.")
+    return values
+
+
+@contextmanager
+def _reporting(text: str) -> Iterator[None]:
+    try:
+        with deep_recursion():
+            yield
+    except Error as error:
+        error.point_into(text)
+        raise

@@ -1,0 +1,1 @@
+"""Moves rows from the tasks that have them to the tasks that need them."""

@@ -1,0 +1,5 @@
+"""The `sqlmr` command."""
+
+from sqlmr.cli.main import main
+
+__all__ = ["main"]

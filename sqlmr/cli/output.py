@@ -1,0 +1,122 @@
+"""Writes a result as text."""
+
+import json
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TextIO
+
+import polars as pl
+
+from sqlmr.result import Result
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NUMERIC = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
+_BATCH_ROWS = 50_000
+
+
+def visible(text: str, *, keep_lines: bool = False) -> str:
+    """Control characters spelt out, so that data cannot give orders to a terminal."""
+    return _CONTROL.sub(
+        lambda found: found[0] if keep_lines and found[0] == "\n" else ascii(found[0])[1:-1], text
+    )
+
+
+def write(result: Result, style: str, stream: TextIO) -> None:
+    emit: Callable[[str], object] = stream.write
+    if stream.isatty() and style != "table":
+
+        def emit(text: str) -> None:
+            stream.write("\t".join(visible(part, keep_lines=True) for part in text.split("\t")))
+
+    if style == "table":
+        _table(result, stream)
+    else:
+        _WRITERS[style](result, emit)
+
+
+def _table(result: Result, stream: TextIO) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = result.to_text()
+    table = Table(box=box.SQUARE)
+    for name, kind in zip(result.columns, result.types, strict=True):
+        heading = Text.assemble(visible(name), "\n", (visible(kind.lower()), "not bold dim"))
+        table.add_column(heading, justify="right" if _NUMERIC.fullmatch(kind) else "left", overflow="fold")
+    for row in rows.iter_rows():
+        table.add_row(*[Text("NULL", "dim") if value is None else Text(visible(value)) for value in row])
+    Console(file=stream, width=None if stream.isatty() else 1_000_000).print(table)
+
+
+def _separated(separator: str) -> Callable[[Result, Callable[[str], object]], None]:
+    def write_rows(result: Result, emit: Callable[[str], object]) -> None:
+        rows = result.to_text()
+        heading = pl.DataFrame([result.columns], orient="row")
+        for batch in (heading, *rows.iter_slices(_BATCH_ROWS)):
+            emit(batch.write_csv(separator=separator, include_header=False))
+
+    return write_rows
+
+
+def _markdown(result: Result, emit: Callable[[str], object]) -> None:
+    def line(cells: Any) -> None:
+        escaped = (
+            re.sub(r"[\\|`*_<>\[\]&~]", r"\\\g<0>", visible("NULL" if cell is None else cell))
+            for cell in cells
+        )
+        emit(f"| {' | '.join(escaped)} |\n")
+
+    line(result.columns)
+    emit(f"|{'|'.join('--:' if _NUMERIC.fullmatch(kind) else '---' for kind in result.types)}|\n")
+    for row in result.to_text().iter_rows():
+        line(row)
+
+
+def _json_value(value: Any) -> str:
+    """Decimals keep their digits. What JSON has no number or type for is a string."""
+    match value:
+        case dict():
+            return (
+                "{"
+                + ", ".join(f"{_json_value(key)}: {_json_value(item)}" for key, item in value.items())
+                + "}"
+            )
+        case list() | tuple():
+            return "[" + ", ".join(map(_json_value, value)) + "]"
+        case Decimal():
+            return f"{value:f}"
+        case float() if value - value != 0:
+            return f'"{value}"'
+    return json.dumps(
+        value,
+        ensure_ascii=False,
+        default=lambda other: other.hex() if isinstance(other, bytes) else str(other),
+    )
+
+
+def _objects(result: Result) -> list[str]:
+    texts = result.to_text()
+    as_text = [kind in ("INTERVAL", "BLOB") or kind.startswith("TIME") for kind in result.types]
+    rows = zip(result.fetchall(), texts.iter_rows(), strict=True)
+    return [
+        _json_value(
+            {
+                name: text if plain else value
+                for name, plain, value, text in zip(texts.columns, as_text, *row, strict=True)
+            }
+        )
+        for row in rows
+    ]
+
+
+_WRITERS: dict[str, Callable[[Result, Callable[[str], object]], object]] = {
+    "csv": _separated(","),
+    "tsv": _separated("\t"),
+    "json": lambda result, emit: emit("[" + ",\n ".join(_objects(result)) + "]\n"),
+    "jsonl": lambda result, emit: emit("".join(f"{row}\n" for row in _objects(result))),
+    "markdown": _markdown,
+}
+FORMATS = ("table", *_WRITERS)

@@ -1,0 +1,65 @@
+"""The exceptions that sqlmr raises. Every layer uses them, so this module imports no other."""
+
+import difflib
+from collections.abc import Iterable
+
+_EXCERPT_WIDTH = 100
+
+
+class Error(Exception):
+    """Any failure. `offset` is the place in the SQL text that it concerns, if there is one."""
+
+    def __init__(self, message: str, offset: int | None = None) -> None:
+        super().__init__(message)
+        self.offset = offset
+        self.line: int | None = None
+        self.column: int | None = None
+
+    def point_into(self, text: str) -> None:
+        """Add the line, the column and a caret under the offending place to the message."""
+        if self.offset is None or self.line is not None:
+            return
+        start = text.rfind("\n", 0, self.offset) + 1
+        self.line = text.count("\n", 0, start) + 1
+        self.column = self.offset - start + 1
+        start = max(start, self.offset - _EXCERPT_WIDTH // 2)
+        excerpt = text[start : start + _EXCERPT_WIDTH].split("\n")[0].rstrip().replace("\t", " ")
+        caret = " " * (self.offset - start) + "^"
+        self.args = (f"{self.args[0]}\nline {self.line}, column {self.column}:\n  {excerpt}\n  {caret}",)
+
+
+class ParseError(Error):
+    """The text is not SQL."""
+
+
+class BindError(Error):
+    """The statement names something that does not exist, or its types do not fit."""
+
+
+class UnsupportedError(Error):
+    """Valid SQL that sqlmr does not run."""
+
+
+class LimitError(Error):
+    """The statement is past one of the documented limits."""
+
+
+class DataError(Error):
+    """A value is out of range, cannot be converted, or breaks a constraint."""
+
+
+class SourceError(Error):
+    """A file or a registered table cannot be read."""
+
+
+class ClusterError(Error):
+    """The cluster cannot be reached or cannot finish the work."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message about an unknown name; empty when nothing is close."""
+    spellings = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), spellings, n=2)
+    if not close:
+        return ""
+    return " Did you mean " + " or ".join(f'"{spellings[match]}"' for match in close) + "?"
