@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlmr.errors import BindError, did_you_mean
-from sqlmr.grammar import DIALECTS
 
 MAX_REDUCERS = 1_000_000
 
@@ -65,7 +64,6 @@ class Settings:
     recursion_limit: int = _setting(10_000, _count(1, 10**9))
     integer_division: bool = _setting(False, _flag)
     default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
-    dialect: str = _setting("duckdb", _choice(*DIALECTS))
 
     def set(self, name: str, value: object) -> Self:
         field = self._field(name)

@@ -40,7 +40,8 @@ OPERATORS: dict[str, type[exp.Expr]] = {
 }
 _SYNONYMS = {"==": "=", "!=": "<>", "**": "^"}
 _FUNCTION_OPERATORS = {
-    "~": "regexp_full_match",
+    "~": "regexp_matches",
+    "~*": "regexp_matches",
     "~~": "like",
     "~~*": "ilike",
     "^@": "starts_with",
@@ -215,7 +216,8 @@ class ExpressionBuilder(Transformer[Token, Any]):
             return at(OPERATORS[symbol](this=left, expression=right), operator)
         if symbol == "<@":
             left, symbol, right = right, "@>", left
-        applied = at(call(_FUNCTION_OPERATORS[symbol.lstrip("!")], left, right), operator)
+        options = exp.Literal.string("i") if symbol.lstrip("!") == "~*" else None
+        applied = at(call(_FUNCTION_OPERATORS[symbol.lstrip("!")], left, right, options), operator)
         return _negate(applied, symbol.startswith("!"))
 
     def unary(self, operator: Token, operand: Node) -> Node:

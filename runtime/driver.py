@@ -40,8 +40,7 @@ class _Run:
             targets = [latest for _, latest in measurement.carried]
             return [()] if any(self.fetch(plan, targets, measurement.observed, count=True)) else []
         rows = concatenated(self.fetch(plan, [measurement.observed], measurement.observed))
-        columns = plan.by_id[measurement.observed].root.columns
-        return list(zip(*[values_of(rows[f"c{c.id}"], c.type) for c in columns], strict=True))
+        return list(zip(*[values_of(rows[f"c{c.id}"], c.type) for c in measurement.columns], strict=True))
 
     def fetch(self, plan: Plan, targets: list[int], observed: int, *, count: bool = False) -> list[Any]:
         """Run the targets, and return the partitions of one of them, or with `count` their sizes."""

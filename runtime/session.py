@@ -51,7 +51,8 @@ NO_ANSWER = Answer((), (), pl.DataFrame())
 
 
 class Session:
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, dialect: str = "duckdb") -> None:
+        self._dialect = dialect
         self.settings = Settings()
         self.catalog = Catalog(self._rows_of)
         self._deployment = deployment
@@ -106,7 +107,7 @@ class Session:
 
     def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal], str]:
         with _reporting(text):
-            source = grammar.transpile(text, self.settings.dialect)
+            source = grammar.transpile(text, self._dialect)
         with _reporting(source):
             statements = grammar.parse(source)
             return statements, _literals(statements, parameters), source

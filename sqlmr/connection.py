@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from sqlmr.compiler.settings import parse_size
 from sqlmr.errors import Error, UnsupportedError
+from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
 from sqlmr.runtime.deployment import Deployment
 from sqlmr.runtime.session import NO_ANSWER, Parameters, Session
@@ -35,9 +36,9 @@ def connect(
         limit = 0
     if limit == 0:
         raise Error(f"The memory limit must be a size such as '2GB', not {memory_limit!r}.")
-    session = Session(Deployment(scheduler, workers, limit))
-    session.settings = session.settings.set("dialect", dialect)
-    return Connection(session)
+    if dialect not in DIALECTS:
+        raise Error(f"The dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}.")
+    return Connection(Session(Deployment(scheduler, workers, limit), dialect))
 
 
 class Connection:

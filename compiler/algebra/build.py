@@ -1,5 +1,6 @@
 """Small builders of plans, shared by the binder, the optimizer and the planner."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -142,6 +143,7 @@ def union(branches: Sequence[tuple[Relation, Sequence[Scalar]]], outputs: Column
 def rename(node: N, names: Mapping[Column, Column]) -> N:
     """Replace columns everywhere: where they are defined, where they are used, and in subqueries."""
 
+    @functools.cache
     def change(part: Any) -> Any:
         return names.get(part, part) if isinstance(part, Column) else part.map_parts(change)
 

@@ -18,7 +18,19 @@ MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "s
 OPPOSITE = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 # Functions known to give NULL when their first argument, or any argument, is NULL.
-_STRICT_IN_FIRST = {"cast", "try_cast", "in", "not", "negate", "like", "ilike", "substring", "abs", "round"}
+_STRICT_IN_FIRST = {
+    "cast",
+    "try_cast",
+    "unscaled",
+    "in",
+    "not",
+    "negate",
+    "like",
+    "ilike",
+    "substring",
+    "abs",
+    "round",
+}
 _STRICT = {*COMPARISONS, "+", "-", "*", "/", "//", "%"}
 
 

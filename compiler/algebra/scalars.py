@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 from sqlmr.compiler.algebra import types
@@ -25,7 +25,10 @@ class Effect(IntEnum):
 
 
 class Term(Node):
-    """A scalar, or a piece of one such as a sort key."""
+    """A scalar, or a piece of one such as a sort key.
+
+    One term can be an operand many times over, as in nested BETWEENs, so a walk must remember its results.
+    """
 
     @cached_property
     def columns(self) -> frozenset[Column]:
@@ -45,10 +48,14 @@ class Term(Node):
         return [part for part in self.parts() if isinstance(part, Term)]
 
     def walk(self) -> Iterator[Term]:
+        """Itself and each different term in it."""
         pending: list[Term] = [self]
+        seen = set()
         while pending:
-            yield (term := pending.pop())
-            pending += reversed(term.terms())
+            if (term := pending.pop()) not in seen:
+                seen.add(term)
+                yield term
+                pending += reversed(term.terms())
 
     def map_terms(self, change: Callable[[Any], Any]) -> Self:
         return self.map_parts(lambda part: change(part) if isinstance(part, Term) else part)
@@ -74,6 +81,7 @@ class Scalar(Term):
     type: Type
 
     def substitute(self, values: Mapping[Column, Scalar]) -> Scalar:
+        @cache
         def change(term: Any) -> Any:
             if isinstance(term, Column):
                 return values.get(term, term)
@@ -149,6 +157,8 @@ class Call(Scalar):
 
 @dataclass(frozen=True, eq=False)
 class Lambda(Scalar):
+    """One that uses no column of the row is opaque. The aggregates in it, if any, are over a list's items."""
+
     parameters: tuple[Column, ...]
     body: Scalar
     type: Type
@@ -156,6 +166,13 @@ class Lambda(Scalar):
     @cached_property
     def columns(self) -> frozenset[Column]:
         return self.body.columns - set(self.parameters)
+
+    @cached_property
+    def kinds(self) -> frozenset[type]:
+        return self.body.kinds | {Lambda} if self.columns else frozenset({Lambda})
+
+    def map_terms(self, change: Callable[[Any], Any]) -> Self:
+        return super().map_terms(change) if self.columns else self
 
 
 @dataclass(frozen=True, eq=False)

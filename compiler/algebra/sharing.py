@@ -1,5 +1,6 @@
 """Walks and rewrites a plan together with the shared plans that it reads."""
 
+import functools
 from collections.abc import Callable, Mapping
 
 from sqlmr.compiler.algebra.build import subqueries
@@ -32,17 +33,19 @@ def shared_plans(root: Relation) -> list[Shared]:
 
 
 def replace_references(plan: Relation, change: Callable[[Reference], Relation]) -> Relation:
+    def in_plan(node: Relation) -> Relation:
+        if isinstance(node, Reference):
+            return change(node)
+        node = node.map_inputs(in_plan)
+        return node.map_terms(in_term) if subqueries(node) else node
+
+    @functools.cache
     def in_term(term: Term) -> Term:
         if Subquery not in term.kinds:
             return term
-        if isinstance(term, Subquery):
-            term = term.but(plan=replace_references(term.plan, change))
-        return term.map_terms(in_term)
+        return (term.but(plan=in_plan(term.plan)) if isinstance(term, Subquery) else term).map_terms(in_term)
 
-    if isinstance(plan, Reference):
-        return change(plan)
-    plan = plan.map_inputs(lambda source: replace_references(source, change))
-    return plan.map_terms(in_term) if subqueries(plan) else plan
+    return in_plan(plan)
 
 
 def rewrite_each(root: Relation, rule: Callable[[Relation], Relation]) -> Relation:

@@ -99,6 +99,9 @@ class Type:
             return sum(child.width for child in self.children) * (8 if self.is_list else 1)
         return _WIDTHS.get(self.kind, 8)
 
+    def contains(self, other: Type) -> bool:
+        return self == other or any(child.contains(other) for child in self.children)
+
     def __str__(self) -> str:
         if self.is_decimal:
             return f"DECIMAL({self.precision},{self.scale})"

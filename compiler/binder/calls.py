@@ -84,13 +84,19 @@ def _grouping(binder: Binder, node: exp.Expr) -> Scalar:
 
 
 def _unnest(binder: Binder, node: exp.Expr) -> Scalar:
-    if len(node.expressions) != 1:
-        raise UnsupportedError("unnest takes one list or struct here, and no options.")
-    value = binder.bind(node.expressions[0])
-    if value.type.is_struct:
-        return StructSpread(value, value.type)
-    items = as_list(value)
-    return UnnestCall(items, items.type.element)
+    arguments, recursive = list(node.expressions), False
+    if arguments and isinstance(arguments[-1], exp.PropertyEQ) and arguments[-1].name.lower() == "recursive":
+        recursive = binder.condition(arguments.pop().expression, "unnest") == logic.TRUE
+    if len(arguments) != 1:
+        raise UnsupportedError("unnest takes one list or struct here, and the option recursive := true.")
+    value = binder.bind(arguments[0])
+    if not value.type.is_struct:
+        value = UnnestCall(items := as_list(value), items.type.element)
+        while recursive and value.type.is_list:
+            value = UnnestCall(value, value.type.element)
+        if not (recursive and value.type.is_struct):
+            return value
+    return StructSpread(value, value.type, recursive)
 
 
 def as_list(value: Scalar) -> Scalar:

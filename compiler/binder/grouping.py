@@ -1,5 +1,6 @@
 """Binds GROUP BY, and moves a query's aggregates into an Aggregate."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -55,8 +56,9 @@ class Grouping:
         self._keys = {key: column.twin() if len(sets) > 1 else column for key, column in self._inputs.items()}
         self._calls = scope.lent
         self._markers: dict[GroupingCall, Column] = {}
+        self.lift = functools.cache(self._lift)
 
-    def lift(self, term: Any) -> Any:
+    def _lift(self, term: Any) -> Any:
         if isinstance(term, Literal):
             return term
         if term in self._keys:

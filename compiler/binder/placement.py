@@ -21,6 +21,7 @@ class StructSpread(Scalar):
 
     struct: Scalar
     type: Type
+    recursive: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Binds one SELECT, clause by clause in the order that they apply."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -56,14 +57,14 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
         plan = build.where(grouping.plan(), having)
     if present(WindowCall):
         windows: dict[Any, Column] = {}
-        restate(lambda term: _take(term, WindowCall, windows))
+        restate(_taking(WindowCall, windows))
         plan = build.window(plan, [(column, call) for call, column in windows.items()])
     elif node.args.get("qualify"):
         raise BindError("QUALIFY needs a window function.")
     plan = build.where(plan, qualify)
     while present(UnnestCall):
         lists: dict[Any, Column] = {}
-        restate(lambda term, lists=lists: _take(term, UnnestCall, lists))  # type: ignore[misc]
+        restate(_taking(UnnestCall, lists))
         plan = Unnest(plan, tuple((column, call.items) for call, column in lists.items()))
 
     computed = build.Computed(plan)
@@ -83,18 +84,21 @@ def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> 
         return []
     with pointing_at(written):
         values = [forbid(value, clause.upper(), *allowed) for value in bind_for_each(binder, written.this)]
-        if not allowed and any(value.columns & set(binder.scope.lent.values()) for value in values):
-            raise BindError("An aggregate cannot be used in WHERE.")
         return [cast(value, t.BOOLEAN) for value in values]
 
 
-def _take(term: Any, kind: type, taken: dict[Any, Column]) -> Any:
-    """Replace the innermost calls of a kind by columns."""
-    if kind not in term.kinds:
-        return term
-    if isinstance(term, kind) and not any(kind in part.kinds for part in term.terms()):
-        return taken.setdefault(term, Column(build.label(term), term.type))
-    return term.map_terms(lambda part: _take(part, kind, taken))
+def _taking(kind: type, taken: dict[Any, Column]) -> Callable[[Any], Any]:
+    """A function that replaces the innermost calls of a kind by columns."""
+
+    @functools.cache
+    def take(term: Any) -> Any:
+        if kind not in term.kinds:
+            return term
+        if isinstance(term, kind) and not any(kind in part.kinds for part in term.terms()):
+            return taken.setdefault(term, Column(build.label(term), term.type))
+        return term.map_terms(take)
+
+    return take
 
 
 def _by_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Scalar | None:

@@ -38,7 +38,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
         return _for_each_column(binder, node, selectors)
     value = binder.bind(node.unalias())
     if isinstance(value, StructSpread):
-        return _fields(value.struct)
+        return _fields(value.struct, value.recursive)
     if StructSpread in value.kinds:
         forbid(value, "an expression")
     return [Item(_name(binder.scope, node), value)]
@@ -70,9 +70,13 @@ def _name(scope: Scope, node: exp.Expr) -> str:
     return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", "?column?"))
 
 
-def _fields(struct: Scalar) -> list[Item]:
+def _fields(struct: Scalar, recursive: bool = False) -> list[Item]:
     names = struct.type.names or [f"element{n + 1}" for n in range(len(struct.type.children))]
-    return [Item(name, field_at(struct, position)) for position, name in enumerate(names)]
+    items: list[Item] = []
+    for position, name in enumerate(names):
+        value = field_at(struct, position)
+        items += _fields(value, True) if recursive and value.type.is_struct else [Item(name, value)]
+    return items
 
 
 def _star(binder: Binder, node: exp.Expr) -> list[Item]:

@@ -29,6 +29,15 @@ def bind(
     node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]
 ) -> Statement:
     context = Context(catalog, settings, parameters, dt.datetime.now(dt.UTC).replace(tzinfo=None), bind_query)
+    statement = _bind(node, context)
+    query = statement.query if isinstance(statement, WriteTable | Explain) else statement
+    # A column still unresolved is an aggregate that a subquery lent to a clause which can have none.
+    if isinstance(query, Query) and query.plan.free:
+        raise BindError("An aggregate of the outer query's columns cannot be used in this clause.")
+    return statement
+
+
+def _bind(node: exp.Expr, context: Context) -> Statement:
     match node:
         case exp.Create():
             return _create(node, context)

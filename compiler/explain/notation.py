@@ -41,6 +41,7 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.planner.stages import Combine, Concat, PlannedJoin, Receive, Sample
 
 _MOST_ITEMS = 8
+_LONGEST = 2000
 _PRECEDENCE = {
     "or": 1,
     "and": 2,
@@ -61,6 +62,7 @@ class Notation:
 
     def __init__(self) -> None:
         self._names: dict[Column, str] = {}
+        self._spelt: dict[tuple[Term, int], str] = {}
         self._taken: Tally[str] = Tally()
 
     def name(self, column: Column) -> str:
@@ -74,6 +76,13 @@ class Notation:
         return ", ".join(map(self.term, terms))
 
     def term(self, term: Term, within: int = 0) -> str:
+        """`within` is the precedence of the operator around it."""
+        if (term, within) not in self._spelt:
+            text = self._spell(term, within)
+            self._spelt[term, within] = text if len(text) <= _LONGEST else text[:_LONGEST] + "..."
+        return self._spelt[term, within]
+
+    def _spell(self, term: Term, within: int) -> str:
         match term:
             case Column():
                 return self.name(term)

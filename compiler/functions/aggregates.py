@@ -88,6 +88,9 @@ def _sum(value: Scalar) -> Scalar:
 
 @aggregate("avg mean", "NUMBER | INTERVAL | MOMENT")
 def _average(value: Scalar) -> Scalar:
+    if value.type.is_decimal:  # one division, so that the mean of equal prices is that price
+        divisor = call("*", count(value), 10.0**value.type.scale)
+        return call("/", Call("unscaled", (_sum(value),), t.DOUBLE), divisor)
     if value.type.is_numeric:
         return call("/", _sum(value), count(value))
     rows = call("nullif", count(value), 0)

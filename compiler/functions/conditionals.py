@@ -20,7 +20,7 @@ def member_of(value: Scalar, items: Sequence[Scalar]) -> Scalar:
     """`value IN (items)`: one set look-up for the constants, and a comparison for each other item."""
     value, *items = for_comparison([value, *items], equality=True)
     constants = dict.fromkeys(i.value for i in items if isinstance(i, Literal) and i.value is not None)
-    if len(constants) < 2 or value.type.children or value.type == t.INTERVAL:
+    if len(constants) < 2 or value.type.contains(t.INTERVAL):
         return logic.any_of([logic.compare("=", value, item) for item in items])
     lookup = Call("in", (value, Literal(tuple(constants), t.list_of(value.type))), t.BOOLEAN)
     others = [item for item in items if not isinstance(item, Literal) or item.value is None]

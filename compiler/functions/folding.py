@@ -1,6 +1,7 @@
 """Replaces constant expressions by their values."""
 
-from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Lambda, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Call, Effect, Lambda, Literal, Scalar
+from sqlmr.compiler.algebra.types import TIMESTAMP_NS
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.errors import DataError
 
@@ -9,17 +10,14 @@ _MOST_ITEMS = 1000
 
 
 def is_constant(value: Scalar) -> bool:
-    plain = value.kinds <= {Call, Literal} or (
-        not value.columns and value.kinds <= {Call, Literal, Lambda, Column}
-    )
-    return plain and value.effect < Effect.PINNED
+    return value.kinds <= {Call, Literal, Lambda} and value.effect < Effect.PINNED
 
 
 def fold(value: Scalar, catalog: Catalog) -> Scalar:
     """An expression that fails is left alone: it may be guarded, or meet no row."""
     if not isinstance(value, Call) or not is_constant(value) or value.name == "series":
         return value
-    if "TIMESTAMP_NS" in str(value.type):  # a literal holds microseconds
+    if value.type.contains(TIMESTAMP_NS):  # a literal holds microseconds
         return value
     try:
         result = catalog.evaluate(value)

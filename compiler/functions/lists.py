@@ -115,6 +115,14 @@ def _intersect(left: Scalar, right: Scalar) -> Scalar:
     return _each(call("list_distinct", left), partial(call, "list_contains", right), "list_filter")
 
 
+def _has_any(left: Scalar, right: Scalar) -> Scalar:
+    return unless_null([right], call(">", call("length", _intersect(left, right)), 0))
+
+
+def _has_all(left: Scalar, right: Scalar) -> Scalar:
+    return call("=", call("length", _intersect(left, right)), call("list_unique", right))
+
+
 lists.define("row", "ANY...", lambda *values: make_struct(values))
 # Its arguments have names, so the binder calls make_struct itself.
 lists.define("struct_pack", "ANY...", lambda *values: make_struct(values))
@@ -144,18 +152,14 @@ lists.kernel("list_reverse array_reverse", "LIST", None)
 lists.define(
     "list_distinct array_distinct", "LIST", lambda v: Call("list_unique", (_without_nulls(v),), v.type)
 )
-lists.define("list_unique array_unique", "LIST", lambda items: call("length", call("list_distinct", items)))
-lists.define("list_intersect array_intersect", "T[], T[]", lambda a, b: unless_null([b], _intersect(a, b)))
 lists.define(
-    "list_has_any array_has_any",
-    "T[], T[]",
-    lambda a, b: call(">", call("length", call("list_intersect", a, b)), 0),
+    "list_unique array_unique",
+    "LIST",
+    lambda v: cast(call("length", call("list_distinct", v)), t.BY_NAME["UBIGINT"]),
 )
-lists.define(
-    "list_has_all array_has_all",
-    "T[], T[]",
-    lambda a, b: call("=", call("length", call("list_intersect", a, b)), call("list_unique", b)),
-)
+lists.define("list_intersect array_intersect", "T[], T[]", _intersect)
+lists.define("list_has_any array_has_any", "T[], T[]", _has_any)
+lists.define("list_has_all array_has_all", "T[], T[]", _has_all)
 _ORDERS = "LIST | LIST, const VARCHAR | LIST, const VARCHAR, const VARCHAR"
 lists.define("list_sort array_sort", _ORDERS, partial(_sort, False))
 lists.define("list_reverse_sort array_reverse_sort", "LIST | LIST, const VARCHAR", partial(_sort, True))

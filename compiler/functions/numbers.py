@@ -123,6 +123,8 @@ number.kernel("sign", "NUMBER", t.TINYINT)
 for _name in ("round", "trunc"):
     number.define(_name, "EXACT | EXACT, const BIGINT", partial(_round_exact, _name))
     number.define(_name, "DOUBLE | FLOAT | DOUBLE, BIGINT | FLOAT, BIGINT", partial(_round_float, _name))
+# For dialects whose casts to integers truncate, whatever is cast.
+number.define("whole_part", "ANY", lambda value: call("trunc", value) if value.type.is_numeric else value)
 number.define("floor", "NUMBER", partial(_to_whole, "floor"))
 number.define("ceil ceiling", "NUMBER", partial(_to_whole, "ceil"))
 

@@ -40,7 +40,7 @@ def decorrelate(root: Relation, estimator: Estimator) -> Relation:
 
 class _Decorrelation:
     def __init__(self) -> None:
-        self._seen: set[Relation] = set()
+        self._seen: set[Column] = set()
 
     def plan(self, node: Relation) -> Relation:
         return self._operator(node.map_inputs(self.plan))
@@ -84,10 +84,10 @@ class _Decorrelation:
     def inner(self, subquery: Subquery) -> tuple[Relation, tuple[Column, ...]]:
         """Its plan without subqueries. An alias can bring one subquery to several places, each needing a copy."""
         plan, outputs = subquery.plan, subquery.outputs
-        if plan in self._seen:
+        if not self._seen.isdisjoint(plan.columns):
             plan, names = build.copy(plan)
             outputs = tuple(names[column] for column in outputs)
-        self._seen.add(plan)
+        self._seen.update(plan.columns)
         return self.plan(plan), outputs
 
 

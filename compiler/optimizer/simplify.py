@@ -3,6 +3,7 @@
 (a = b AND x < 1 + 2) OR (a = b AND y)      ->      a = b AND (x < 3 OR y)
 """
 
+import functools
 from typing import Any
 
 from sqlmr.compiler.algebra import logic
@@ -25,13 +26,15 @@ def simplify(root: Relation, estimator: Estimator) -> Relation:
 
 
 def simplified(term: Any, catalog: Catalog) -> Any:
-    if Call not in term.kinds:
-        return term
-    term = term.map_terms(lambda part: simplified(part, catalog))
-    if not isinstance(term, Call):
-        return term
-    result = fold(_rebuilt(term), catalog)
-    return term if result == term else result
+    @functools.cache
+    def visit(term: Any) -> Any:
+        if Call not in term.kinds:
+            return term
+        term = term.map_terms(visit)
+        result = fold(_rebuilt(term), catalog) if isinstance(term, Call) else term
+        return term if result == term else result
+
+    return visit(term) if Call in term.kinds else term
 
 
 def _rebuilt(call: Call) -> Scalar:

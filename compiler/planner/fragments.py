@@ -108,14 +108,15 @@ class Stages:
         if fragment.tasks == 1 or buckets == 1:
             return self.gather(fragment)
         fragment = self.materialize(fragment)
-        keys = build.keep(fragment.root, [key.value for key in order if isinstance(key.value, Column)])
+        keys = tuple(key.value for key in order if isinstance(key.value, Column))
+        weight = Column("weight", t.DOUBLE)
         each = math.ceil(_SAMPLES_PER_BUCKET * buckets / fragment.tasks)
         rows = min(fragment.size.rows, each * fragment.tasks)
-        size = Size(rows, rows * sum(column.type.width for column in keys.columns))
-        sample = self.gather(fragment.then(Sample(keys, each, Column("weight", t.DOUBLE)), size))
+        size = Size(rows, rows * sum(column.type.width for column in keys))
+        sample = self.gather(fragment.then(Sample(build.keep(fragment.root, keys), each, weight), size))
         observed = self.finish(sample.then(Sort(sample.root, order)))
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), order=order))
-        self.measurements.append(Sampling(observed.id, stage.id))
+        self.measurements.append(Sampling(observed.id, (*keys, weight), stage.id))
         return Fragment(_all_of(stage, "partition"), buckets, fragment.size)
 
     def _medium(self, fragment: Fragment) -> str:

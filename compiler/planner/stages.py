@@ -103,9 +103,13 @@ class Stage:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Asks for the rows of the stage `observed`, a sorted sample, to give the stage `target` its bounds."""
+    """Asks for the rows of the stage `observed`, a sorted sample, to give the stage `target` its bounds.
+
+    `columns` are the sort keys, and then the weight.
+    """
 
     observed: int
+    columns: Columns
     target: int
 
 

@@ -35,7 +35,15 @@ class _Lowered(NamedTuple):
     is_column: bool = False
 
 
-Guard = Callable[[], _Lowered] | None
+class _Rows:
+    """Some of the rows of the guard `outer`. Their mask is computed only if a call needs it."""
+
+    def __init__(self, outer: Guard, mask: Callable[[], _Lowered]) -> None:
+        self.outer = outer
+        self.mask = cache(mask)
+
+
+Guard = _Rows | None
 
 
 def evaluate(frame: pl.LazyFrame, values: Sequence[Scalar]) -> tuple[pl.LazyFrame, list[pl.Expr]]:
@@ -77,7 +85,7 @@ def _derived(expr: pl.Expr, *sources: _Lowered) -> _Lowered:
 class _Lowering:
     def __init__(self, values: Sequence[Scalar]) -> None:
         self.layers: list[dict[str, pl.Expr]] = []
-        self._done: dict[tuple[Scalar, Guard], _Lowered] = {}
+        self._done: dict[Scalar, dict[Guard, _Lowered]] = {}
         self._uses: Counter[Scalar] = Counter()
         pending = list(values)
         while pending:
@@ -92,10 +100,14 @@ class _Lowering:
             return _Lowered(expression_of(value))
         assert isinstance(value, Call)
         guard = guard if value.effect and value.name != "random" else None
-        if (value, guard) not in self._done:
-            lowered = self._call(value, guard)
-            self._done[value, guard] = self._column(lowered) if self._uses[value] > 1 else lowered
-        return self._done[value, guard]
+        done, wider = self._done.setdefault(value, {}), guard
+        while done and wider and wider not in done:  # a result for more rows serves too
+            wider = wider.outer
+        if wider in done:
+            return done[wider]
+        lowered = self._call(value, guard)
+        done[guard] = self._column(lowered) if self._uses[value] > 1 else lowered
+        return done[guard]
 
     def _column(self, value: _Lowered) -> _Lowered:
         if value.is_column:
@@ -106,16 +118,15 @@ class _Lowering:
         return _Lowered(pl.col(name), value.layer + 1, is_column=True)
 
     def _within(self, guard: Guard, operand: _Lowered, test: Callable[[pl.Expr], pl.Expr]) -> Guard:
-        """The rows of the guard whose operand passes a test, computed only if some call needs them."""
+        """The rows of the guard whose operand passes a test."""
 
-        @cache
         def narrowed() -> _Lowered:
-            outer = [guard()] if guard else []
+            outer = [guard.mask()] if guard else []
             return self._column(
                 _derived(pl.all_horizontal(test(operand.expr), *[o.expr for o in outer]), operand, *outer)
             )
 
-        return narrowed
+        return _Rows(guard, narrowed)
 
     def _in_turn(
         self, values: Sequence[Scalar], guard: Guard, goes_on: Callable[[pl.Expr], pl.Expr]
@@ -151,7 +162,8 @@ class _Lowering:
             args[0], variable = self._column(args[0]), [0, *variable]  # most of Polars does not broadcast it
         if guard and (call.own_effect or any(function.effect for function in functions)):
             for place in variable:
-                args[place] = _derived(pl.when(guard().expr).then(args[place].expr), guard(), args[place])
+                mask = guard.mask()
+                args[place] = _derived(pl.when(mask.expr).then(args[place].expr), mask, args[place])
         if not kernel.inline:
             args = [self._column(arg) if place in variable else arg for place, arg in enumerate(args)]
         return _derived(_apply(kernel, call, [arg.expr for arg in args]), *args)

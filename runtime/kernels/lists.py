@@ -54,18 +54,10 @@ def _concat(call: Call, *lists: pl.Expr) -> pl.Expr:
 @kernel("list_contains")
 def _contains(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
     kind = call.args[1].type
-    if needs_equality_key(kind) or kind.children:
-        present = pl.element().is_not_null()
-        both = pl.list(items, pl.list(item)).list.eval(
-            pl.element().explode(empty_as_null=False, keep_nulls=False)
-        )
-        ranks = both.list.eval(pl.when(present).then(order_key(pl.element(), kind)).rank("dense"))
-        return pl.when(items.is_not_null() & item.is_not_null()).then(
-            ranks.list.count_matches(ranks.list.last()) > 1
-        )
-    return items.list.contains(item, nulls_equal=False).fill_null(
-        pl.when(items.is_not_null() & item.is_not_null()).then(False)
-    )
+    if needs_equality_key(kind):
+        items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
+    known = items.is_not_null() & item.is_not_null()
+    return pl.when(known).then(items.list.contains(item, nulls_equal=False).fill_null(False))
 
 
 @kernel("list_unique", inline=True)

@@ -30,7 +30,7 @@ direct({f"a{name}": getattr(pl.Expr, f"arc{name}") for name in ("sin", "cos", "t
 direct({"ln": pl.Expr.log, "log2": lambda value: value.log(2), "pow": pl.Expr.pow, "atan2": pl.arctan2})
 direct({"isnan": pl.Expr.is_nan, "isinf": pl.Expr.is_infinite, "isfinite": pl.Expr.is_finite})
 direct({"&": operator.and_, "|": operator.or_, "xor": operator.xor, "~": operator.invert})
-direct({"floor_div": operator.floordiv})
+direct({"floor_div": operator.floordiv, "unscaled": pl.Expr.to_physical})
 
 
 def narrowed(wide: pl.Expr, kind: Type, what: str) -> pl.Expr:
@@ -135,8 +135,8 @@ def _divide_whole(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 def _change_sign(call: Call, value: pl.Expr) -> pl.Expr:
     kind = call.type
     if kind.is_integer and kind.bounds[0] == 0:
-        return value if call.name == "abs" else narrowed(-value.cast(pl.Int128), kind, "negation")
-    result = value.abs() if call.name == "abs" else -value
+        return value if call.name == "abs" else narrowed(huge(0) - value.cast(pl.Int128), kind, "negation")
+    result = value.abs() if call.name == "abs" else value * -1 if kind == t.HUGEINT else -value
     if not kind.is_integer:
         return result
     least = value == pl.lit(kind.bounds[0], dtype_of(kind))
@@ -157,7 +157,7 @@ def drop_digits(value: pl.Expr, digits: int, mode: str = "round") -> pl.Expr:
     if mode == "floor":
         return value // unit
     if mode == "ceil":
-        return -(-value // unit)
+        return huge(0) - (huge(0) - value) // unit
     if mode == "trunc":
         return value.truncdiv(unit)
     halves = value.truncdiv(huge(10**digits // 2))
@@ -218,4 +218,7 @@ def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
 
 @kernel("random")
 def _random(call: Call, draw: pl.Expr) -> pl.Expr:
-    return in_batches([draw], t.DOUBLE, lambda rows: pl.Series(np.random.default_rng().random(len(rows))))
+    """By row number, since Polars would draw once for a constant column."""
+    return in_batches(
+        [pl.row_index()], t.DOUBLE, lambda rows: pl.Series(np.random.default_rng().random(len(rows)))
+    )

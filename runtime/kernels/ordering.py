@@ -7,7 +7,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.runtime.kernels.dtypes import col, contains, huge, pack
+from sqlmr.runtime.kernels.dtypes import col, huge, pack
 from sqlmr.runtime.kernels.literals import expression_of
 
 
@@ -34,7 +34,7 @@ def order_key(value: pl.Expr, kind: Type) -> pl.Expr:
 
 
 def needs_equality_key(kind: Type) -> bool:
-    return contains(kind, lambda part: part == t.INTERVAL)
+    return kind.contains(t.INTERVAL)
 
 
 def equality_key(value: pl.Expr, kind: Type) -> pl.Expr:

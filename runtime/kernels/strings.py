@@ -116,8 +116,8 @@ def _position(call: Call, value: pl.Expr, part: pl.Expr) -> pl.Expr:
 def _split(call: Call, value: pl.Expr, separator: pl.Expr) -> pl.Expr:
     if constant_at(call, 1):
         return value.str.split(separator)
-    whole = value.is_not_null() & (separator.is_null() | (value == ""))
-    return pl.when(whole).then(pl.list(value)).otherwise(value.str.split(separator))
+    whole = pl.when(value.is_not_null() & separator.is_null()).then(pl.list(value))
+    return whole.otherwise(value.str.split(separator))
 
 
 @kernel("ascii", inline=True)

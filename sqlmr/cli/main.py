@@ -23,7 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser(explaining).parse_args(arguments[explaining:])
     try:
         script = _script(options)
-        with connect(None, options.scheduler, options.workers, options.memory_limit) as connection:
+        with connect(
+            None, options.scheduler, options.workers, options.memory_limit, options.dialect
+        ) as connection:
             _prepare(connection, options)
             (_explain if explaining else _run)(connection, script, options.format)
         sys.stdout.flush()
@@ -88,7 +90,7 @@ def _script(options: argparse.Namespace) -> str:
 def _prepare(connection: Connection, options: argparse.Namespace) -> None:
     for data in options.data:
         register_data(connection, data)
-    for setting in [f"dialect={options.dialect}", *options.set]:
+    for setting in options.set:
         name, equals, value = setting.partition("=")
         if not equals:
             raise Error(f"--set takes NAME=VALUE, not {setting!r}.")

@@ -1,0 +1,33 @@
+import pytest
+
+import sqlmr
+from oracle import connect_oracle
+from sqlmr.compiler import optimizer
+from sqlmr.compiler.algebra.check import faults
+
+
+@pytest.fixture(autouse=True, scope="session")
+def check_plans_after_every_rule():
+    unchecked = optimizer.steps
+
+    def checked(plan, estimator):
+        assert faults(plan) == []
+        for name, rewritten in unchecked(plan, estimator):
+            assert (name, faults(rewritten), rewritten.column_set) == (name, [], plan.column_set)
+            yield name, rewritten
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(optimizer, "steps", checked)
+        yield
+
+
+@pytest.fixture
+def con():
+    with sqlmr.connect(scheduler="sync") as connection:
+        yield connection
+
+
+@pytest.fixture
+def oracle():
+    with connect_oracle() as connection:
+        yield connection

@@ -1,0 +1,87 @@
+"""Seeded property tests. SQLMR_EXAMPLES sets how many examples each gets."""
+
+import contextlib
+import os
+import re
+
+import duckdb
+from hypothesis import HealthCheck, assume, given, note, settings
+from hypothesis import strategies as st
+
+import sqlmr
+from oracle import assert_same_rows, connect_oracle
+from query_generator import TYPES, Generator
+from test_sql import FOLDER, SCRIPTS
+
+EXAMPLES = int(os.environ.get("SQLMR_EXAMPLES", "150"))
+seeded = settings(
+    max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+
+
+def oracle_rows(setup, sql):
+    """None unless DuckDB gives the same rows with and without its optimizer, which has faults of its own."""
+    with connect_oracle() as oracle:
+        oracle.sql(setup)
+        try:
+            rows = oracle.execute(sql).fetchall()
+            oracle.sql("PRAGMA disable_optimizer")
+            assert_same_rows(oracle.execute(sql).fetchall(), rows, ordered=False)
+        except (duckdb.Error, AssertionError):
+            return None
+    return rows
+
+
+@seeded
+@given(st.randoms(use_true_random=True))
+def test_any_partitioning_gives_duckdbs_answer(random):
+    generator = Generator(random)
+    setup, partitioning = generator.setup(), generator.settings()
+    ordered = generator.chance(0.3)
+    sql = generator.query(random.choices(TYPES, k=3), [], nesting=generator.pick([0, 1, 1, 2]))
+    sql = f"FROM ({sql}) ORDER BY ALL" if ordered else sql
+    note(f"{setup};\n{partitioning};\n{sql}")
+    wanted = oracle_rows(setup, sql)
+    assume(wanted is not None)
+    with sqlmr.connect(scheduler="sync") as connection:
+        assert_same_rows(
+            connection.sql(f"{setup}; {partitioning}; {sql}").fetchall(), wanted, ordered=ordered
+        )
+
+
+STATEMENTS = [
+    re.findall(r"'[^']*'|[\w.]+|::|[<>=!|/]+|\S", re.sub(r"--.*", "", statement))
+    for path in SCRIPTS
+    for statement in re.split(r";\n", path.read_text(encoding="utf-8"))
+    if statement.strip()
+]
+TOKENS = sorted(
+    {token for statement in STATEMENTS for token in statement} | {"'", '"', "?", "\0", "\ud800", ";", "NULL"}
+)
+SETUP = (FOLDER / "tables.sql").read_text() + ";".join(
+    statement
+    for path in SCRIPTS
+    if path.parent.name == "functions"
+    for statement in re.split(r";\n", path.read_text(encoding="utf-8"))
+    if statement.startswith(("CREATE", "INSERT"))
+)
+
+
+def test_damaged_statements_raise_only_our_errors(con):
+    con.sql(SETUP + "; SET recursion_limit = 10")
+
+    @settings(seeded, max_examples=5 * EXAMPLES)
+    @given(st.randoms(use_true_random=True))
+    def damage(random):
+        tokens = list(random.choice(STATEMENTS))
+        assume(tokens[0] not in ("DROP", "CREATE", "INSERT", "SET"))
+        for _ in range(random.choice([1, 1, 2, 3])):
+            tokens = tokens or [";"]
+            place = random.randrange(len(tokens))
+            replacement = random.choice([[], [random.choice(TOKENS)], [random.choice(tokens)], ["NULL"]])
+            tokens[place : place + random.choice([0, 1, 1, 1])] = replacement
+        note(sql := " ".join(tokens))
+        with contextlib.suppress(sqlmr.Error):
+            con.sql(sql).fetchall()
+
+    damage()
