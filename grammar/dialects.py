@@ -70,11 +70,7 @@ def _statement(tree: exp.Expr, dialect: str) -> str:
 def _keep_meaning(node: exp.Expr, dialect: str, parent: exp.Expr | None) -> exp.Expr:
     match node:
         case exp.Div() if node.args.get("typed") or dialect in _ZERO_DIVISOR_FAILS:
-            left = (
-                node.this
-                if node.args.get("typed")
-                else exp.Cast(this=node.this, to=exp.DType.DOUBLE.into_expr())
-            )
+            left = node.this if node.args.get("typed") else exp.Cast(this=node.this, to=exp.DType.DOUBLE.into_expr())
             return exp.IntDiv(this=left, expression=_divisor(node, node.args.get("safe")))
         case exp.Mod() | exp.IntDiv() if sqlglot.Dialect.get_or_raise(dialect).SAFE_DIVISION:
             node.set("expression", _divisor(node, True))

@@ -202,9 +202,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
 
     def comparison(self, left: Node, operator: Token, right: Node) -> Node:
         if isinstance(left, _COMPARISONS):
-            raise ParseError(
-                "Syntax error: comparisons do not chain. Join them with AND.", operator.start_pos
-            )
+            raise ParseError("Syntax error: comparisons do not chain. Join them with AND.", operator.start_pos)
         return self.binary(left, operator, right)
 
     def compare_quantified(self, left: Node, operator: Token, quantifier: str, right: Node) -> Node:

@@ -26,7 +26,7 @@ def parse(text: str) -> list[exp.Expr]:
     tokens.append(Token("$END", "", start_pos=len(text.rstrip())))
     _number_parameters(tokens)
     for index, token in enumerate(tokens):
-        for token.type in _readings(tokens, index):  # noqa: B020
+        for token.type in _readings(tokens, index):
             try:
                 statements: list[exp.Expr] = state.feed_token(token, token.type == "$END")
                 break

@@ -79,7 +79,7 @@ class QueryBuilder(ExpressionBuilder):
         return exp.Offset(expression=count)
 
     def select(self, projection: Projection, sources: list[Node] | None, clauses: list[Node]) -> Node:
-        first, *others = sources or [None]
+        first, others = (sources[0], sources[1:]) if sources else (None, [])
         return exp.Select(
             distinct=projection[0],
             expressions=projection[1],

@@ -56,9 +56,7 @@ class StatementBuilder(QueryBuilder):
         return exp.Delete(this=self.table(table, alias), where=where)
 
     def alter_type(self, table: Node, name: Node, kind: Node, using: Node | None) -> Node:
-        return exp.Alter(
-            this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)]
-        )
+        return exp.Alter(this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)])
 
     def drop(self, kind: str, exists: Flag, table: Node) -> Node:
         return exp.Drop(this=table, kind=kind, exists=exists)

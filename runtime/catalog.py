@@ -72,9 +72,7 @@ class Catalog:
         rows = self._run(statement.query)
         for field, column in zip(statement.fields, rows, strict=True):
             if field.not_null and column.has_nulls():
-                raise DataError(
-                    f'The column "{field.name}" of "{statement.name}" is NOT NULL, but would get a NULL.'
-                )
+                raise DataError(f'The column "{field.name}" of "{statement.name}" is NOT NULL, but would get a NULL.')
         if statement.append:
             assert isinstance(known, FrameTable)
             rows = pl.concat([known.frame, rows], rechunk=known.frame.n_chunks() > _MOST_CHUNKS)
@@ -92,14 +90,12 @@ class Catalog:
 
     def evaluate(self, constant: Scalar) -> Any:
         with translating_errors():
-            computed = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(
-                engine="in-memory"
-            )["value"]
+            computed = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(engine="in-memory")[
+                "value"
+            ]
         assert computed.dtype == dtype_of(constant.type), (constant, computed.dtype)
         return values_of(computed, constant.type)[0]
 
     def fetch(self, query: Query) -> list[tuple[Any, ...]]:
         rows = self._run(query)
-        return list(
-            zip(*[values_of(s, c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True)
-        )
+        return list(zip(*[values_of(s, c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True))

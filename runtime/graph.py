@@ -52,13 +52,9 @@ class Graph:
             for leaf, place, tasks in _reads(stage.root, index, stage.tasks):
                 if isinstance(leaf, Receive):
                     key, bucket = (
-                        self.outputs[leaf.stage][place]
-                        if leaf.mode == "partition"
-                        else self.whole(leaf.stage)
+                        self.outputs[leaf.stage][place] if leaf.mode == "partition" else self.whole(leaf.stage)
                     )
-                    inputs[slots[leaf].number] = Upstream(
-                        dependencies.setdefault(key, len(dependencies)), bucket
-                    )
+                    inputs[slots[leaf].number] = Upstream(dependencies.setdefault(key, len(dependencies)), bucket)
                 else:
                     if leaf not in splits:
                         splits[leaf] = self._splits(leaf, tasks)
@@ -67,9 +63,7 @@ class Graph:
         partitions = [Partition(job.key) for job in jobs]
         if stage.shuffle:
             shuffle = self.key(stage.id, "shuffle")
-            jobs, partitions = self._executor.shuffle(
-                stage.shuffle.medium, shuffle, jobs, stage.shuffle.buckets
-            )
+            jobs, partitions = self._executor.shuffle(stage.shuffle.medium, shuffle, jobs, stage.shuffle.buckets)
         self.outputs[stage.id] = partitions
         self.jobs.update((job.key, job) for job in jobs)
 
@@ -90,9 +84,7 @@ class Graph:
             case Counter(_, count):
                 return [_CounterSplit(*bounds) for bounds in even_ranges(count, tasks)]
         assert isinstance(leaf, Values)
-        columns = [
-            series_of([row[n] for row in leaf.rows], c.type, str(n)) for n, c in enumerate(leaf.outputs)
-        ]
+        columns = [series_of([row[n] for row in leaf.rows], c.type, str(n)) for n, c in enumerate(leaf.outputs)]
         rows = pl.DataFrame(columns or [pl.Series([True] * len(leaf.rows), dtype=pl.Boolean)])
         return [FrameSplit(rows[start:stop]) for start, stop in even_ranges(rows.height, tasks)]
 

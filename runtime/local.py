@@ -20,9 +20,7 @@ class LocalExecutor:
     def resources(self) -> Resources:
         return Resources(1, 1, self._memory)
 
-    def shuffle(
-        self, medium: str, name: str, maps: Sequence[Job], buckets: int
-    ) -> tuple[list[Job], list[Partition]]:
+    def shuffle(self, medium: str, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
         return hand_over(name, maps, buckets)
 
     def submit(self, jobs: Sequence[Job], wanted: Sequence[Key], known: dict[Key, Any]) -> dict[Key, Any]:

@@ -80,9 +80,7 @@ class Session:
                 query = statement.query if isinstance(statement, Explain | WriteTable) else statement
                 is_last = node is statements[-1]
                 if isinstance(query, Query) and (is_last or not isinstance(statement, WriteTable)):
-                    compiled = compile_query(
-                        query, scratch.catalog, scratch.settings, self._known_resources()
-                    )
+                    compiled = compile_query(query, scratch.catalog, scratch.settings, self._known_resources())
                 elif not is_last:
                     scratch._apply(statement)
         if compiled is None:
@@ -123,9 +121,7 @@ class Session:
             case Query(_, columns, names):
                 return Answer(names, tuple(column.type for column in columns), self._rows_of(statement))
             case Explain(query):
-                plan = as_text(
-                    report(compile_query(query, self.catalog, self.settings, self._known_resources()))
-                )
+                plan = as_text(report(compile_query(query, self.catalog, self.settings, self._known_resources())))
                 return self._apply(text_rows(("plan",), [(line,) for line in plan.split("\n")]))
             case WriteTable():
                 self.catalog.write(statement)

@@ -56,9 +56,7 @@ class Program:
         return pickle.dumps(self)
 
 
-def run_task(
-    program: Program | bytes, index: int, inputs: dict[int, Split | Upstream], *dependencies: Any
-) -> Any:
+def run_task(program: Program | bytes, index: int, inputs: dict[int, Split | Upstream], *dependencies: Any) -> Any:
     """A frame, or a list of buckets if the stage ends in a shuffle."""
 
     def read(leaf: Leaf) -> pl.LazyFrame:
@@ -66,9 +64,7 @@ def run_task(
         source = inputs[leaf.number]
         if isinstance(source, Upstream):
             held = dependencies[source.dependency]
-            frame = (
-                held if source.bucket is None else concatenated([part[source.bucket] for part in held])
-            ).lazy()
+            frame = (held if source.bucket is None else concatenated([part[source.bucket] for part in held])).lazy()
         else:
             frame = source.read()
         return _as_columns(frame, leaf.outputs, leaf.names)
@@ -86,9 +82,7 @@ def _as_columns(frame: pl.LazyFrame, columns: Columns, names: Sequence[str] | No
     if not columns:
         return only(frame, {}, temporary())
     sources = map(pl.col, names) if names else map(pl.nth, range(len(columns)))
-    return frame.select(
-        source.alias(name_of(column)) for source, column in zip(sources, columns, strict=True)
-    )
+    return frame.select(source.alias(name_of(column)) for source, column in zip(sources, columns, strict=True))
 
 
 def branch_of(node: Concat, index: int) -> tuple[int, int]:
@@ -105,13 +99,9 @@ def _for_task(node: Relation, index: int) -> Relation:
         branch, index = branch_of(node, index)
         return Union((_for_task(node.branches[branch], index),), (node.sources[branch],), node.outputs)
     if isinstance(node, Project):
-        numbered = {
-            c for c, value in node.computed.items() if isinstance(value, Call) and value.name == "task_number"
-        }
+        numbered = {c for c, value in node.computed.items() if isinstance(value, Call) and value.name == "task_number"}
         if numbered:
-            node = node.but(
-                items=tuple((c, bigint(index) if c in numbered else value) for c, value in node.items)
-            )
+            node = node.but(items=tuple((c, bigint(index) if c in numbered else value) for c, value in node.items))
     return node.map_inputs(lambda source: _for_task(source, index))
 
 

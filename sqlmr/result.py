@@ -52,9 +52,7 @@ class Result:
 
     def _frame(self, convert: Any) -> pl.DataFrame:
         names = unique_names(self.columns)
-        return pl.DataFrame(
-            {name: convert(*column) for name, column in zip(names, self._columns, strict=True)}
-        )
+        return pl.DataFrame({name: convert(*column) for name, column in zip(names, self._columns, strict=True)})
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {kind}" for name, kind in zip(self.columns, self.types, strict=True))

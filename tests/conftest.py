@@ -1,7 +1,7 @@
 import pytest
+from oracle import connect_oracle
 
 import sqlmr
-from oracle import connect_oracle
 from sqlmr.compiler import optimizer
 from sqlmr.compiler.algebra.check import faults
 

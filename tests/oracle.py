@@ -15,9 +15,7 @@ def connect_oracle():
 
 def same(got, wanted):
     if isinstance(wanted, float) and isinstance(got, float):
-        return math.isclose(got, wanted, rel_tol=1e-9, abs_tol=1e-9) or (
-            math.isnan(got) and math.isnan(wanted)
-        )
+        return math.isclose(got, wanted, rel_tol=1e-9, abs_tol=1e-9) or (math.isnan(got) and math.isnan(wanted))
     if isinstance(wanted, list | tuple) and type(got) is type(wanted):
         return len(got) == len(wanted) and all(map(same, got, wanted))
     if isinstance(wanted, dict) and isinstance(got, dict):
@@ -56,12 +54,8 @@ def assert_same_answer(connection, oracle, sql, *, ordered=None):
     wanted, got = oracle.sql(sql), connection.sql(sql)
     ordered = is_ordered(sql) if ordered is None else ordered
     assert_same_rows(got.fetchall(), wanted.fetchall(), ordered=ordered, columns=got.columns)
-    for name, kind, wanted_name, wanted_kind in zip(
-        got.columns, got.types, wanted.columns, wanted.types, strict=True
-    ):
-        assert kind.replace('"', "") == str(wanted_kind).replace('"', ""), (
-            f"{name} is {kind}, wanted {wanted_kind}"
-        )
+    for name, kind, wanted_name, wanted_kind in zip(got.columns, got.types, wanted.columns, wanted.types, strict=True):
+        assert kind.replace('"', "") == str(wanted_kind).replace('"', ""), f"{name} is {kind}, wanted {wanted_kind}"
         assert name == wanted_name or not wanted_name.isidentifier() or wanted_name not in sql, (
             f"{name}, wanted {wanted_name}"
         )

@@ -73,9 +73,7 @@ class Generator:
     def setup(self):
         statements = []
         for name, kinds in TABLES.items():
-            statements.append(
-                f"CREATE TABLE {name} ({', '.join(f'c{n} {kind}' for n, kind in enumerate(kinds))})"
-            )
+            statements.append(f"CREATE TABLE {name} ({', '.join(f'c{n} {kind}' for n, kind in enumerate(kinds))})")
             rows = [", ".join(map(self.constant, kinds)) for _ in range(self.pick([5, 0, 1, 3, 7, 9]))]
             statements += [f"INSERT INTO {name} VALUES ({'), ('.join(rows)})"] * bool(rows)
         return ";\n".join(statements)
@@ -100,9 +98,7 @@ class Generator:
         general = self.chance(0.2)
         same = kind if general else self.pick([own for _, own in scope] or TYPES)
         first, *pieces = self.pick(FOR_ANY_TYPE if general else TEMPLATES[kind]).split("{")
-        return first + "".join(
-            self.value(LETTERS.get(p[0], same), scope, depth - 1, nesting) + p[2:] for p in pieces
-        )
+        return first + "".join(self.value(LETTERS.get(p[0], same), scope, depth - 1, nesting) + p[2:] for p in pieces)
 
     def subquery(self, kind, scope, nesting):
         outer = scope if self.chance(0.7) else []
@@ -124,14 +120,10 @@ class Generator:
     def aggregate(self, kind, scope, over=""):
         # An aggregate of constants or outer columns alone would belong to another query.
         own = [name for name, of in scope if of == kind]
-        argument = (
-            self.pick(own) if own else f"CASE WHEN {scope[0][0]} IS NOT NULL THEN {self.constant(kind)} END"
-        )
+        argument = self.pick(own) if own else f"CASE WHEN {scope[0][0]} IS NOT NULL THEN {self.constant(kind)} END"
         calls = [f"{name}({argument})" for name in ("min", "max")] + [f"quantile_disc({argument}, 0.5)"]
         calls += [f"sum({argument})", f"sum(DISTINCT {argument})"] * (kind in (INT, DEC, DBL))
-        calls += ["count(*)", f"count({self.pick(scope)[0]})", f"count(DISTINCT {self.pick(scope)[0]})"] * (
-            kind == INT
-        )
+        calls += ["count(*)", f"count({self.pick(scope)[0]})", f"count(DISTINCT {self.pick(scope)[0]})"] * (kind == INT)
         calls += [f"median({argument})"] * (kind == DBL) + [f"string_agg({argument} ORDER BY {argument})"] * (
             kind == TEXT
         )
@@ -174,8 +166,7 @@ class Generator:
             right, added = self.table(scope if kind == "" and self.chance(0.2) else [], nesting)
             operator = self.pick(["=", "=", "=", "<", "IS NOT DISTINCT FROM"])
             terms = [
-                f"({self.leaf(INT, scope)} {operator} {self.leaf(INT, added)})"
-                for _ in range(self.pick([1, 1, 2]))
+                f"({self.leaf(INT, scope)} {operator} {self.leaf(INT, added)})" for _ in range(self.pick([1, 1, 2]))
             ]
             terms += [self.value(BOOL, scope + added, 1)] if self.chance(0.3) else []
             text += f" {kind} JOIN {right} ON {self.pick([' AND ', ' AND ', ' OR ']).join(terms)}"
@@ -202,17 +193,15 @@ class Generator:
             keys = self.random.sample(scope, self.pick([1, 2, 0]))
             grouped = keys + [(self.aggregate(kind, scope), kind) for kind in (*kinds, INT)]
             items = [self.value(kind, grouped, 1) for kind in kinds]
-            tail += f" GROUP BY {self.pick(['', '', 'ROLLUP', 'CUBE']) * bool(keys and not outer)} ({', '.join(n for n, _ in keys)})"
+            sets = self.pick(["", "", "ROLLUP", "CUBE"]) if keys and not outer else ""
+            tail += f" GROUP BY {sets} ({', '.join(n for n, _ in keys)})"
             tail += f" HAVING {self.value(BOOL, grouped, 1)}" if self.chance(0.3) else ""
         elif self.chance(0.25):
             items = [
-                self.window(k, scope, n == 0) if self.chance(0.6) else self.leaf(k, scope)
-                for n, k in enumerate(kinds)
+                self.window(k, scope, n == 0) if self.chance(0.6) else self.leaf(k, scope) for n, k in enumerate(kinds)
             ]
         else:
             items = [self.value(kind, scope + outer, 2, nesting) for kind in kinds]
-        tail += (
-            f" ORDER BY ALL LIMIT {self.pick([1, 3])} OFFSET {self.pick([0, 1])}" if self.chance(0.1) else ""
-        )
+        tail += f" ORDER BY ALL LIMIT {self.pick([1, 3])} OFFSET {self.pick([0, 1])}" if self.chance(0.1) else ""
         columns = ", ".join(f"{item} AS c{n}" for n, item in enumerate(items))
         return f"SELECT {'DISTINCT ' * self.chance(0.15)}{columns} FROM {source}{tail}"

@@ -27,15 +27,9 @@ CASES = [
     ("trino", "SELECT a FROM t ORDER BY a DESC", [(7,), (1,), (None,)]),
     ("mysql", "SELECT first_value(a) OVER (ORDER BY a) FROM t LIMIT 1, 1", [(None,)]),
     *[(d, 'SELECT `a`, "a" FROM t WHERE a = 1', [(1, "a")]) for d in ("mysql", "hive", "spark", "bigquery")],
-    *[
-        (d, "SELECT \"a\", 'it''s' FROM t WHERE a = 1", [(1, "it's")])
-        for d in ("postgres", "trino", "sqlite")
-    ],
+    *[(d, "SELECT \"a\", 'it''s' FROM t WHERE a = 1", [(1, "it's")]) for d in ("postgres", "trino", "sqlite")],
     *[(d, "SELECT l[1], l[a] FROM t WHERE a = 1", [(10, 10)]) for d in ("postgres", "trino")],
-    *[
-        (d, "SELECT l[1], l[a], l[a - 1] FROM t WHERE a = 1", [(20, 20, 10)])
-        for d in ("hive", "spark", "snowflake")
-    ],
+    *[(d, "SELECT l[1], l[a], l[a - 1] FROM t WHERE a = 1", [(20, 20, 10)]) for d in ("hive", "spark", "snowflake")],
     ("bigquery", "SELECT l[OFFSET(a)], l[ORDINAL(a)], l[0] FROM t WHERE a = 1", [(20, 10, 10)]),
     ("postgres", r"SELECT s FROM t WHERE s LIKE 'a\_b' OR NOT s LIKE '%b'", [("a_b",)]),
     (

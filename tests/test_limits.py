@@ -20,9 +20,7 @@ def nested(template, levels, core):
 
 
 def joined(count):
-    return "SELECT count(*) FROM t t0 " + " ".join(
-        f"JOIN t t{n + 1} ON t{n}.a = t{n + 1}.a" for n in range(count - 1)
-    )
+    return "SELECT count(*) FROM t t0 " + " ".join(f"JOIN t t{n + 1} ON t{n}.a = t{n + 1}.a" for n in range(count - 1))
 
 
 def chained_ctes(count):
@@ -32,12 +30,26 @@ def chained_ctes(count):
 
 WITHIN = {
     "in-list": (f"SELECT count(*) FROM t WHERE a IN ({', '.join(map(str, range(2, 10_002)))})", 3),
-    "in-list-of-rows": (f"SELECT count(*) FROM t WHERE (a, a) IN ({', '.join(f'({n}, {n})' for n in range(2, 10_002))})", 3),
-    "values": ("SELECT count(d) FROM (VALUES " + ", ".join(f"({n}, -1.5, DATE '2020-01-02')" for n in range(10_000)) + ") v(n, x, d)", 10_000),
+    "in-list-of-rows": (
+        f"SELECT count(*) FROM t WHERE (a, a) IN ({', '.join(f'({n}, {n})' for n in range(2, 10_002))})",
+        3,
+    ),
+    "values": (
+        "SELECT count(d) FROM (VALUES "
+        + ", ".join(f"({n}, -1.5, DATE '2020-01-02')" for n in range(10_000))
+        + ") v(n, x, d)",
+        10_000,
+    ),
     "or-terms": ("SELECT count(*) FROM t WHERE " + " OR ".join(f"a = {n}" for n in range(2, 2002)), 3),
     "or-of-ands": ("SELECT count(*) FROM t WHERE " + " OR ".join(f"(a > {n} AND a < {n + 2})" for n in range(2000)), 4),
-    "or-terms-that-can-fail": ("SELECT count(*) FROM t WHERE " + " OR ".join(f"a + {n} = {2 * n}" for n in range(2, 2002)), 3),
-    "union-branches": ("SELECT count(*) FROM (" + " UNION ALL ".join(f"SELECT a + {n} FROM t" for n in range(500)) + ")", 2500),
+    "or-terms-that-can-fail": (
+        "SELECT count(*) FROM t WHERE " + " OR ".join(f"a + {n} = {2 * n}" for n in range(2, 2002)),
+        3,
+    ),
+    "union-branches": (
+        "SELECT count(*) FROM (" + " UNION ALL ".join(f"SELECT a + {n} FROM t" for n in range(500)) + ")",
+        2500,
+    ),
     "joined-tables": (joined(64), 5),
     "parentheses": ("SELECT max(" + nested("({} + 1)", 100, "a") + ") FROM t", 104),
     "divisions": ("SELECT max(" + nested("abs({} // (a - a + 1))", 100, "a") + ") FROM t", 4),
@@ -45,14 +57,30 @@ WITHIN = {
     "simple-cases": ("SELECT max(" + nested("CASE {} WHEN 1 THEN 1 WHEN 2 THEN 2 END", 100, "a") + ") FROM t", 2),
     "betweens": ("SELECT sum(" + nested("({} BETWEEN 1 AND 2)::INT", 100, "a") + ") FROM t", 2),
     "coalesces": ("SELECT max(" + nested("nullif(coalesce({}, 0), 9)", 100, "a") + ") FROM t", 4),
-    "derived-tables": ("SELECT max(a) FROM (" + nested("SELECT a + a - a AS a FROM ({}) WHERE a >= 0", 100, "FROM t") + ") WHERE a < 3", 2),
+    "derived-tables": (
+        "SELECT max(a) FROM ("
+        + nested("SELECT a + a - a AS a FROM ({}) WHERE a >= 0", 100, "FROM t")
+        + ") WHERE a < 3",
+        2,
+    ),
     "in-subqueries": ("SELECT count(*) FROM (" + nested("SELECT a FROM t WHERE a IN ({})", 100, "FROM t") + ")", 5),
-    "not-in-subqueries": ("SELECT count(*) FROM (" + nested("SELECT a FROM t WHERE a NOT IN ({})", 100, "SELECT 1") + ")", 1),
+    "not-in-subqueries": (
+        "SELECT count(*) FROM (" + nested("SELECT a FROM t WHERE a NOT IN ({})", 100, "SELECT 1") + ")",
+        1,
+    ),
     "scalar-subqueries": (nested("SELECT ({}) + 1", 100, "SELECT max(a) FROM t"), 104),
-    "correlated": ("SELECT count(*) FROM t t100 WHERE " + nested("EXISTS (FROM t t{n} WHERE t{n}.a = t{m}.a AND {})", 100, "true"), 5),
-    "correlated-scalars": ("SELECT sum(" + nested("(SELECT max(a) + {} FROM t t{n} WHERE t{n}.a = t{m}.a GROUP BY a)", 30, "0") + ") FROM t t30", 300),
+    "correlated": (
+        "SELECT count(*) FROM t t100 WHERE " + nested("EXISTS (FROM t t{n} WHERE t{n}.a = t{m}.a AND {})", 100, "true"),
+        5,
+    ),
+    "correlated-scalars": (
+        "SELECT sum("
+        + nested("(SELECT max(a) + {} FROM t t{n} WHERE t{n}.a = t{m}.a GROUP BY a)", 30, "0")
+        + ") FROM t t30",
+        300,
+    ),
     "ctes": (chained_ctes(100), 100),
-}  # fmt: skip
+}
 BEYOND = {
     "text": ("SELECT '" + "x" * 5_000_000 + "'", "characters"),
     "terms": ("SELECT " + " OR ".join(["true"] * 10_001), "terms"),
@@ -82,9 +110,7 @@ def test_beyond_the_limits(name, con):
 
 
 def test_endless_recursion_names_the_setting(con):
-    counting = (
-        "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i <= {}) SELECT max(i) FROM r"
-    )
+    counting = "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i <= {}) SELECT max(i) FROM r"
     con.sql("SET recursion_limit = 20")
     assert con.sql(counting.format(20)).fetchall() == [(21,)]
     with pytest.raises(sqlmr.LimitError, match="recursion_limit"):

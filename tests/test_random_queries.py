@@ -7,16 +7,14 @@ import re
 import duckdb
 from hypothesis import HealthCheck, assume, given, note, settings
 from hypothesis import strategies as st
-
-import sqlmr
 from oracle import assert_same_rows, connect_oracle
 from query_generator import TYPES, Generator
 from test_sql import FOLDER, SCRIPTS
 
+import sqlmr
+
 EXAMPLES = int(os.environ.get("SQLMR_EXAMPLES", "150"))
-seeded = settings(
-    max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 def oracle_rows(setup, sql):
@@ -44,9 +42,7 @@ def test_any_partitioning_gives_duckdbs_answer(random):
     wanted = oracle_rows(setup, sql)
     assume(wanted is not None)
     with sqlmr.connect(scheduler="sync") as connection:
-        assert_same_rows(
-            connection.sql(f"{setup}; {partitioning}; {sql}").fetchall(), wanted, ordered=ordered
-        )
+        assert_same_rows(connection.sql(f"{setup}; {partitioning}; {sql}").fetchall(), wanted, ordered=ordered)
 
 
 STATEMENTS = [

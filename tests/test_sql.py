@@ -8,9 +8,9 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from oracle import assert_same_answer
 
 import sqlmr
-from oracle import assert_same_answer
 
 FOLDER = Path(__file__).with_name("sql")
 OPERATORS = sorted(FOLDER.glob("operators/*.sql"))
@@ -25,9 +25,7 @@ PARTITIONINGS = {
 
 def run_script(path, connection, oracle, every=1):
     failures = []
-    statements = re.split(
-        r";[ \t]*\n", (FOLDER / "tables.sql").read_text() + path.read_text(encoding="utf-8")
-    )
+    statements = re.split(r";[ \t]*\n", (FOLDER / "tables.sql").read_text() + path.read_text(encoding="utf-8"))
     for number, sql in enumerate(filter(str.strip, statements)):
         try:
             if expected := re.search(r"^-- error: (.*)", sql, re.MULTILINE):
@@ -60,8 +58,6 @@ def test_script(path, partitioning, con, oracle):
 )
 def test_each_shuffle_medium(options, medium, oracle):
     with sqlmr.connect(**options) as connection:
-        connection.sql(
-            f"SET split_rows = 5; SET reducers = 3; SET broadcast_bytes = 0; SET shuffle = '{medium}'"
-        )
+        connection.sql(f"SET split_rows = 5; SET reducers = 3; SET broadcast_bytes = 0; SET shuffle = '{medium}'")
         for path in OPERATORS:
             run_script(path, connection, oracle, every=5)

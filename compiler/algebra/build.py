@@ -106,9 +106,7 @@ class Computed:
         return extend(self._plan, [(column, value) for value, column in self._columns.items()])
 
 
-def aggregate(
-    plan: Relation, keys: Iterable[Column], calls: Iterable[tuple[Column, AggregateCall]]
-) -> Aggregate:
+def aggregate(plan: Relation, keys: Iterable[Column], calls: Iterable[tuple[Column, AggregateCall]]) -> Aggregate:
     computed = Computed(plan)
     planned = tuple((column, computed.operands(call)) for column, call in calls)
     return Aggregate(computed.plan(), tuple(dict.fromkeys(keys)), planned)
@@ -133,9 +131,7 @@ def union(branches: Sequence[tuple[Relation, Sequence[Scalar]]], outputs: Column
     plans, sources = [], []
     for plan, values in branches:
         computed = Computed(plan)
-        sources.append(
-            tuple(computed.column(value, o.name) for value, o in zip(values, outputs, strict=True))
-        )
+        sources.append(tuple(computed.column(value, o.name) for value, o in zip(values, outputs, strict=True)))
         plans.append(computed.plan())
     return Union(tuple(plans), tuple(sources), outputs)
 
@@ -156,9 +152,7 @@ def subqueries(node: Relation) -> list[Subquery]:
     return [part for term in terms for part in term.walk() if isinstance(part, Subquery)]
 
 
-def copy(
-    plan: Relation, names: Mapping[Column, Column] | None = None
-) -> tuple[Relation, dict[Column, Column]]:
+def copy(plan: Relation, names: Mapping[Column, Column] | None = None) -> tuple[Relation, dict[Column, Column]]:
     """The same plan with new columns, and what each old column became. `names` chooses some of them."""
     fresh: dict[Column, Column] = {}
     pending = [plan]

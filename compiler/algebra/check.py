@@ -12,9 +12,7 @@ def faults(root: Relation) -> list[str]:
             kind = type(node).__name__
             if len(node.columns) != len(node.column_set):
                 found.append(f"{kind} has a column twice")
-            if isinstance(node, Reference) and not {c.id for c in node.target.plan.columns} >= set(
-                node.sources
-            ):
+            if isinstance(node, Reference) and not {c.id for c in node.target.plan.columns} >= set(node.sources):
                 found.append(f"a read of {node.target.name} wants a column that it lacks")
             pairs = list(node.items) if isinstance(node, Project) else []
             if isinstance(node, Union):

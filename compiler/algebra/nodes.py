@@ -2,15 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 from collections.abc import Callable, Iterator
-from typing import Any, Self
-
-
-@functools.cache
-def _field_names(kind: type) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(kind))
+from typing import Any, ClassVar, Self
 
 
 def _nodes_in(value: object) -> Iterator[Node]:
@@ -31,8 +24,10 @@ def _map_value(value: object, change: Callable[[Any], Any]) -> object:
 
 
 class Node:
+    __match_args__: ClassVar[tuple[str, ...]]  # a dataclass lists its fields here
+
     def fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _field_names(type(self))}
+        return {name: getattr(self, name) for name in self.__match_args__}
 
     def parts(self) -> Iterator[Node]:
         """The nodes that this one holds directly."""

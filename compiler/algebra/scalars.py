@@ -40,7 +40,7 @@ class Term(Node):
         return max([part.effect for part in self.terms()], default=Effect.NONE)
 
     @cached_property
-    def kinds(self) -> frozenset[type]:
+    def kinds(self) -> frozenset[object]:
         """The classes of all nodes in it."""
         return frozenset({type(self)}).union(*[part.kinds for part in self.terms()])
 
@@ -168,7 +168,7 @@ class Lambda(Scalar):
         return self.body.columns - set(self.parameters)
 
     @cached_property
-    def kinds(self) -> frozenset[type]:
+    def kinds(self) -> frozenset[object]:
         return self.body.kinds | {Lambda} if self.columns else frozenset({Lambda})
 
     def map_terms(self, change: Callable[[Any], Any]) -> Self:

@@ -11,6 +11,7 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Subquery
 from sqlmr.compiler.algebra.scalars import (
+    TRUE,
     AggregateCall,
     Call,
     Column,
@@ -72,11 +73,7 @@ def _refuse(node: exp.Expr, *modifiers: str) -> None:
 
 
 def _at_time(value: Scalar, now: Literal) -> Scalar:
-    return (
-        now
-        if isinstance(value, Call) and value.name == "now"
-        else value.map_terms(lambda v: _at_time(v, now))
-    )
+    return now if isinstance(value, Call) and value.name == "now" else value.map_terms(lambda v: _at_time(v, now))
 
 
 def _grouping(binder: Binder, node: exp.Expr) -> Scalar:
@@ -86,7 +83,7 @@ def _grouping(binder: Binder, node: exp.Expr) -> Scalar:
 def _unnest(binder: Binder, node: exp.Expr) -> Scalar:
     arguments, recursive = list(node.expressions), False
     if arguments and isinstance(arguments[-1], exp.PropertyEQ) and arguments[-1].name.lower() == "recursive":
-        recursive = binder.condition(arguments.pop().expression, "unnest") == logic.TRUE
+        recursive = binder.condition(arguments.pop().expression, "unnest") == TRUE
     if len(arguments) != 1:
         raise UnsupportedError("unnest takes one list or struct here, and the option recursive := true.")
     value = binder.bind(arguments[0])
@@ -109,9 +106,7 @@ def _struct(binder: Binder, node: exp.Expr) -> Scalar:
     fields = node.expressions
     if not fields or not all(isinstance(field, exp.PropertyEQ | exp.Column) for field in fields):
         raise BindError("Each field of a struct needs a name, as in struct_pack(a := 1).")
-    values = [
-        binder.bind(field.expression if isinstance(field, exp.PropertyEQ) else field) for field in fields
-    ]
+    values = [binder.bind(field.expression if isinstance(field, exp.PropertyEQ) else field) for field in fields]
     return make_struct(values, [field.name for field in fields])
 
 
@@ -132,9 +127,7 @@ def _expand(name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar])
 
     The arguments may hold aggregates too, as in sum(sum(x)) OVER (), so columns stand in for them meanwhile.
     """
-    stand_ins = {
-        value: Column("argument", value.type) for value in arguments if not isinstance(value, Literal)
-    }
+    stand_ins = {value: Column("argument", value.type) for value in arguments if not isinstance(value, Literal)}
     values = {column: value for value, column in stand_ins.items()}
 
     def visit(term: Term) -> Term:
@@ -147,18 +140,14 @@ def _expand(name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar])
     return result
 
 
-def _aggregate(
-    binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall], Scalar], *allowed: type
-) -> Scalar:
+def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall], Scalar], *allowed: type) -> Scalar:
     clause = f"the arguments of {node.name}"
     arguments = [binder.plain(argument, clause, *allowed) for argument in node.expressions]
     condition = binder.condition(node.args["filter"], "FILTER", *allowed) if node.args.get("filter") else None
     order = _sort_keys(binder, node.args.get("order"), clause, *allowed)
     distinct: tuple[Scalar, ...] = ()
     if node.args.get("distinct"):
-        distinct = tuple(value for value in arguments if not isinstance(value, Literal)) or tuple(
-            arguments[:1]
-        )
+        distinct = tuple(value for value in arguments if not isinstance(value, Literal)) or tuple(arguments[:1])
         if any(key.value not in arguments for key in order):
             raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments.")
 
@@ -176,15 +165,13 @@ def _aggregate(
 
 def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:
     """Most primitives skip NULLs, so a masked argument is all that FILTER needs. It guards the argument too."""
-    values = primitive.args or (logic.TRUE,)
+    values = primitive.args or (TRUE,)
     masked = 1 if primitive.name == "quantile" else len(values)
     args = (*[logic.only_if(condition, value) for value in values[:masked]], *values[masked:])
-    primitive = primitive.but(
-        args=args, distinct=tuple(logic.only_if(condition, v) for v in primitive.distinct)
-    )
+    primitive = primitive.but(args=args, distinct=tuple(logic.only_if(condition, v) for v in primitive.distinct))
     if primitive.name not in POSITIONAL:
         return primitive
-    kept = logic.all_of([condition, primitive.filter or logic.TRUE])
+    kept = logic.all_of([condition, primitive.filter or TRUE])
     return primitive.but(filter=kept, distinct=(*primitive.distinct, kept) if primitive.distinct else ())
 
 
@@ -215,9 +202,7 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
         function.set("this", f"{function.name}_value")
     kind = _kind(function)
     if kind == "scalar":
-        raise BindError(
-            f"{function.name} is neither a window function nor an aggregate, so it takes no OVER."
-        )
+        raise BindError(f"{function.name} is neither a window function nor an aggregate, so it takes no OVER.")
     keys = [binder.plain(key, "PARTITION BY", *AFTER_GROUPING) for key in node.args.get("partition_by") or []]
     order = _sort_keys(binder, node.args.get("order"), "a window's ORDER BY", *AFTER_GROUPING)
     frame = bind_frame(binder, node.args.get("spec"), order)

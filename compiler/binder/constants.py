@@ -51,9 +51,7 @@ def type_of(node: exp.Expr) -> Type:
     if name not in t.BY_NAME:
         precision, scale, *extra = [*sizes, 0][: max(len(sizes), 2)] if sizes else (18, 3)
         if extra or not 0 <= scale <= precision or not 1 <= precision <= t.MAX_PRECISION:
-            raise BindError(
-                "DECIMAL takes a precision from 1 to 38, and a scale up to that.", node.meta["start"]
-            )
+            raise BindError("DECIMAL takes a precision from 1 to 38, and a scale up to that.", node.meta["start"])
         return t.decimal(precision, scale)
     kind = t.BY_NAME[name]
     if kind == t.FLOAT and len(sizes) == 1:
@@ -93,9 +91,7 @@ def from_python(value: object) -> Literal:
         case dt.time() if value.tzinfo is None:
             return Literal(value, t.TIME)
         case dt.timedelta():
-            return Literal(
-                Interval(0, value.days, value.seconds * 1_000_000 + value.microseconds), t.INTERVAL
-            )
+            return Literal(Interval(0, value.days, value.seconds * 1_000_000 + value.microseconds), t.INTERVAL)
         case list() | tuple():
             return constant(call("list_value", *map(from_python, value)), "A list parameter")
         case Mapping() if value:

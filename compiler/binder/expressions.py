@@ -170,21 +170,15 @@ class Binder:
         if value.type.is_struct and len(query.columns) > 1 and symbol == "=":
             operands = [field_at(value, position) for position in range(len(value.type.children))]
         if len(operands) != len(query.columns):
-            raise BindError(
-                f"This subquery gives {len(query.columns)} columns, but {len(operands)} are compared."
-            )
-        pairs = [
-            for_comparison(pair, equality=symbol == "=") for pair in zip(operands, query.columns, strict=True)
-        ]
+            raise BindError(f"This subquery gives {len(query.columns)} columns, but {len(operands)} are compared.")
+        pairs = [for_comparison(pair, equality=symbol == "=") for pair in zip(operands, query.columns, strict=True)]
         computed = build.Computed(query.plan)
         outputs = tuple(computed.column(inner) for _, inner in pairs)
         return Subquery(symbol, computed.plan(), outputs, t.BOOLEAN, tuple(outer for outer, _ in pairs))
 
     def _array(self, query: Query) -> Scalar:
         items = Column("items", t.list_of(query.columns[0].type))
-        gathered = build.aggregate(
-            query.plan, (), [(items, AggregateCall("list", query.columns, items.type))]
-        )
+        gathered = build.aggregate(query.plan, (), [(items, AggregateCall("list", query.columns, items.type))])
         return logic.coalesce(Subquery("scalar", gathered, (items,), items.type), Literal((), items.type))
 
     def _column(self, parts: list[str]) -> Scalar:
@@ -204,15 +198,11 @@ class Binder:
             if entry := scope.find(parts[start + 1], parts[start]):
                 return entry.value, parts[start + 2 :]
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
-        ungrouped = (
-            entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
-        )
+        ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
         value = alias if alias and (ungrouped or not entry) else entry and entry.value
         if value and (len(parts) == 1 or value.type.is_struct):
             if scope is not self.scope and value is alias and not PLACED.keys().isdisjoint(value.kinds):
-                raise UnsupportedError(
-                    f'The alias "{parts[0]}" of an aggregate or window cannot be used here.'
-                )
+                raise UnsupportedError(f'The alias "{parts[0]}" of an aggregate or window cannot be used here.')
             return value, parts[1:]
         if len(parts) == 1 and (row := scope.of_table(parts[0])):
             return make_struct([entry.value for entry in row], [entry.name for entry in row]), []

@@ -46,9 +46,7 @@ def _bound(binder: Binder, spec: exp.Expr, name: str, order: tuple[SortKey, ...]
         key = cast(key, t.BIGINT if key.type.width < 8 else t.HUGEINT)
     if offset.type == t.VARCHAR:
         offset = cast(offset, key.type if key.type.is_numeric else t.INTERVAL)
-    return Bound(
-        side, call("+" if (side > 0) != order[0].descending else "-", key, _not_negative(binder, offset))
-    )
+    return Bound(side, call("+" if (side > 0) != order[0].descending else "-", key, _not_negative(binder, offset)))
 
 
 def _not_negative(binder: Binder, offset: Scalar) -> Scalar:

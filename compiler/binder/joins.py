@@ -21,19 +21,13 @@ class Source(NamedTuple):
 
 def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, outer: Scope | None) -> Source:
     side, is_asof = node.text("side"), node.text("method") == "ASOF"
-    kind = {"SEMI": "semi", "ANTI": "anti"}.get(node.text("kind")) or {"": "inner", "FULL": "full"}.get(
-        side, "left"
-    )
+    kind = {"SEMI": "semi", "ANTI": "anti"}.get(node.text("kind")) or {"": "inner", "FULL": "full"}.get(side, "left")
     if is_asof:
         kind = "asof_left" if side else "asof"
     if (side in ("RIGHT", "FULL") or is_asof) and right.plan.free & left.plan.column_set:
-        raise UnsupportedError(
-            f"The right side of a {side or 'ASOF'} JOIN cannot use columns of the left side."
-        )
+        raise UnsupportedError(f"The right side of a {side or 'ASOF'} JOIN cannot use columns of the left side.")
 
-    pairs = [
-        (_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)
-    ]
+    pairs = [(_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)]
     terms = [call("=", a.value, b.value) for a, b in pairs]
     if is_asof and pairs:
         terms[-1] = call(">=", pairs[-1][0].value, pairs[-1][1].value)
@@ -50,9 +44,7 @@ def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, out
 def _using(node: exp.Expr, left: Source, right: Source) -> list[str]:
     if node.text("method") != "NATURAL":
         return list(dict.fromkeys(name.name.lower() for name in node.args.get("using") or []))
-    left_names, right_names = (
-        [e.name.lower() for e in side.entries if not e.merged] for side in (left, right)
-    )
+    left_names, right_names = ([e.name.lower() for e in side.entries if not e.merged] for side in (left, right))
     if common := [name for name in left_names if name in right_names]:
         return common
     raise BindError("The two sides of this NATURAL JOIN have no column in common.")
@@ -88,6 +80,4 @@ def _merge(join: Join, side: str, left: Source, right: Source, pairs: list[tuple
 def _check_asof(join: Join) -> None:
     comparisons = [join.across(term) for term in join.residual]
     if len(comparisons) != 1 or not comparisons[0] or comparisons[0][0] == "<>":
-        raise BindError(
-            "An ASOF JOIN needs exactly one inequality between its sides; the rest must be equalities."
-        )
+        raise BindError("An ASOF JOIN needs exactly one inequality between its sides; the rest must be equalities.")

@@ -35,9 +35,7 @@ def bind_pivot(node: exp.Expr, source: Relation, binder: Binder) -> Query:
 
 def _unused(binder: Binder, used: list[Scalar]) -> list[Item]:
     columns = frozenset().union(*[value.columns for value in used])
-    return [
-        Item(e.name, e.value) for e in binder.scope.entries if not e.merged and not e.value.columns & columns
-    ]
+    return [Item(e.name, e.value) for e in binder.scope.entries if not e.merged and not e.value.columns & columns]
 
 
 def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, list[Item]]:
@@ -45,16 +43,12 @@ def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, 
     if not all(AggregateCall in measure.kinds for measure in measures):
         raise BindError("PIVOT needs aggregates.")
     keys = [binder.plain(field.this, "PIVOT") for field in node.args["fields"]]
-    choices = [
-        _choices(field, key, source, binder) for field, key in zip(node.args["fields"], keys, strict=True)
-    ]
+    choices = [_choices(field, key, source, binder) for field, key in zip(node.args["fields"], keys, strict=True)]
     groups = [item for column in node.args.get("group") or [] for item in bind_item(binder, column)]
     items = groups = groups or _unused(binder, measures + keys)
     grouping = Grouping(source, binder.scope, [tuple(value for _, value in groups)])
     for chosen in itertools.product(*choices):
-        condition = logic.all_of(
-            [compare("same", key, value) for key, (_, value) in zip(keys, chosen, strict=True)]
-        )
+        condition = logic.all_of([compare("same", key, value) for key, (_, value) in zip(keys, chosen, strict=True)])
         for written, measure in zip(node.expressions, measures, strict=True):
             suffix = [written.alias or spell(written)] if written.alias or len(measures) > 1 else []
             items = [
@@ -77,9 +71,7 @@ def _choices(field: exp.Expr, key: Scalar, source: Relation, binder: Binder) -> 
     catalog = binder.context.catalog
     if field.expressions:
         bare = [item.unalias() for item in field.expressions]
-        values = [
-            text(item.name) if isinstance(item, exp.Column) else binder.plain(item, "PIVOT") for item in bare
-        ]
+        values = [text(item.name) if isinstance(item, exp.Column) else binder.plain(item, "PIVOT") for item in bare]
         labels = [fold(logic.coalesce(cast(value, t.VARCHAR), text("NULL")), catalog) for value in values]
         return [
             Item(item.alias or constant(label, "A PIVOT value").value, value)
@@ -91,9 +83,7 @@ def _choices(field: exp.Expr, key: Scalar, source: Relation, binder: Binder) -> 
     columns = computed.column(cast(key, t.VARCHAR)), computed.column(key)
     distinct = Aggregate(computed.plan(), tuple(dict.fromkeys(columns)))
     plan = Limit(Sort(distinct, (SortKey(columns[0]),)), MAX_PIVOT_COLUMNS + 1)
-    return [
-        Item(name, Literal(value, key.type)) for name, value in catalog.fetch(Query(plan, columns, ("", "")))
-    ]
+    return [Item(name, Literal(value, key.type)) for name, value in catalog.fetch(Query(plan, columns, ("", "")))]
 
 
 def _unpivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, list[Item]]:
@@ -102,9 +92,7 @@ def _unpivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation
         raise UnsupportedError("UNPIVOT into several value columns is not supported.")
     values = [forbid(item.value, "UNPIVOT") for item in melted]
     lists = call("list_value", *[item.name for item in melted]), call("list_value", *values)
-    name, value = (
-        Column(f.name, items.type.element) for f, items in zip(node.args["fields"], lists, strict=True)
-    )
+    name, value = (Column(f.name, items.type.element) for f, items in zip(node.args["fields"], lists, strict=True))
     plan: Relation = Unnest(source, ((name, lists[0]), (value, lists[1])))
     if not node.args.get("include_nulls"):
         plan = build.where(plan, [logic.is_not_null(value)])

@@ -44,18 +44,11 @@ def _by_output(node: exp.Expr) -> exp.Expr:
             pending += [branch.expression, branch.this]
         elif not any(item.is_star for item in branch.expressions) and not node.args.get("by_name"):
             selects.append(branch)
+    items = [(place, item) for select in selects for place, item in enumerate(select.expressions, 1)]
     for key in order.expressions:
         name = key.this.name.lower() if isinstance(key.this, exp.Column) and not key.this.table else None
-        places = [
-            position
-            for select in selects
-            for matches in (
-                lambda item: item.alias_or_name.lower() == name,
-                lambda item: item.unalias() == key.this,
-            )  # noqa: B023
-            for position, item in enumerate(select.expressions, 1)
-            if matches(item)
-        ]
+        places = [place for place, item in items if item.alias_or_name.lower() == name]
+        places += [place for place, item in items if item.unalias() == key.this]
         if places and not isinstance(key.this, exp.Literal):
             key.set("this", exp.Literal.number(places[0]))
     return exp.Select(order=order)
@@ -95,9 +88,7 @@ def _lazily(cte: exp.Expr, recursive: bool, context: Context, outer: Scope | Non
 def _recursion(cte: exp.Expr, context: Context, outer: Scope | None) -> Query | None:
     """None if the CTE does not refer to itself after all."""
     node, name = cte.this, cte.alias.lower()
-    if not isinstance(node, exp.Union) or all(
-        t.name.lower() != name for t in node.expression.find_all(exp.Table)
-    ):
+    if not isinstance(node, exp.Union) or all(t.name.lower() != name for t in node.expression.find_all(exp.Table)):
         return None
     if any(node.args.get(clause) for clause in ("order", "limit", "offset", "by_name")):
         raise UnsupportedError("ORDER BY, LIMIT and BY NAME are not supported on a recursive CTE.")
@@ -115,7 +106,5 @@ def _recursion(cte: exp.Expr, context: Context, outer: Scope | None) -> Query | 
     check_width([seed, step])
     computed = build.Computed(step.plan)
     sources = tuple(computed.column(cast(c, o.type)) for c, o in zip(step.columns, outputs, strict=True))
-    plan = Recursion(
-        (seed.plan, computed.plan()), (seed.columns, sources), outputs, token, node.args["distinct"]
-    )
+    plan = Recursion((seed.plan, computed.plan()), (seed.columns, sources), outputs, token, node.args["distinct"])
     return Query(plan, outputs, seed.names)

@@ -87,7 +87,7 @@ def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> 
         return [cast(value, t.BOOLEAN) for value in values]
 
 
-def _taking(kind: type, taken: dict[Any, Column]) -> Callable[[Any], Any]:
+def _taking(kind: type[Scalar], taken: dict[Any, Column]) -> Callable[[Any], Any]:
     """A function that replaces the innermost calls of a kind by columns."""
 
     @functools.cache
@@ -105,9 +105,7 @@ def _by_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Scalar |
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(items):
-        raise BindError(
-            f"{clause} {node.name} is not among the {len(items)} columns.", node.meta.get("start")
-        )
+        raise BindError(f"{clause} {node.name} is not among the {len(items)} columns.", node.meta.get("start"))
     return items[int(node.name) - 1].value
 
 
@@ -122,9 +120,7 @@ def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> 
     def bind_key(node: exp.Expr) -> list[Scalar]:
         with pointing_at(node):
             chosen = _by_position(node, items, "GROUP BY")
-            return [
-                forbid(value, "GROUP BY") for value in ([chosen] if chosen else bind_for_each(binder, node))
-            ]
+            return [forbid(value, "GROUP BY") for value in ([chosen] if chosen else bind_for_each(binder, node))]
 
     return grouping_sets(group.expressions, bind_key)
 
@@ -138,34 +134,25 @@ def _output_or_value(binder: Binder, node: exp.Expr, items: Sequence[Item], clau
     if chosen := _by_position(node, items, clause):
         return [chosen]
     if isinstance(node, exp.Literal):
-        raise BindError(
-            f"{clause} a constant has no effect. Names go in double quotes.", node.meta.get("start")
-        )
+        raise BindError(f"{clause} a constant has no effect. Names go in double quotes.", node.meta.get("start"))
     if isinstance(node, exp.Column) and not node.table:
         name = node.name.lower()
         named = {item.value for item in items if item.name.lower() == name}
         if name in binder.scope.aliases or len(named) == 1:
             return [binder.scope.aliases.get(name) or named.pop()]
-    return [
-        forbid(value, clause, *AFTER_GROUPING, WindowCall, UnnestCall)
-        for value in bind_for_each(binder, node)
-    ]
+    return [forbid(value, clause, *AFTER_GROUPING, WindowCall, UnnestCall) for value in bind_for_each(binder, node)]
 
 
 def bind_order(binder: Binder, node: exp.Expr, items: Sequence[Item]) -> list[SortKey]:
     keys = node.args["order"].expressions if node.args.get("order") else []
     return [
-        binder.sort_key(key, value)
-        for key in keys
-        for value in _output_or_value(binder, key.this, items, "ORDER BY")
+        binder.sort_key(key, value) for key in keys for value in _output_or_value(binder, key.this, items, "ORDER BY")
     ]
 
 
 def _first_of_each(plan: Relation, keys: tuple[Column, ...], order: tuple[SortKey, ...]) -> Relation:
     number = Column("row_number", t.BIGINT)
-    plan = build.window(
-        plan, [(number, WindowCall("row_number", (), t.BIGINT, tuple(dict.fromkeys(keys)), order))]
-    )
+    plan = build.window(plan, [(number, WindowCall("row_number", (), t.BIGINT, tuple(dict.fromkeys(keys)), order))])
     return build.where(plan, [logic.compare("=", number, bigint(1))])
 
 
@@ -173,16 +160,9 @@ def _distinct(
     plan: Relation, columns: tuple[Column, ...], order: tuple[SortKey, ...]
 ) -> tuple[Relation, tuple[SortKey, ...]]:
     """A sort key that is not selected takes the value that sorts first among the merged rows."""
-    hidden = {
-        key.value: Column(build.label(key.value), key.value.type) for key in order if key.value not in columns
-    }
-    calls = [
-        (column, AggregateCall("first", (value,), value.type, order=order))
-        for value, column in hidden.items()
-    ]
-    return build.aggregate(plan, columns, calls), tuple(
-        k.but(value=hidden.get(k.value, k.value)) for k in order
-    )
+    hidden = {key.value: Column(build.label(key.value), key.value.type) for key in order if key.value not in columns}
+    calls = [(column, AggregateCall("first", (value,), value.type, order=order)) for value, column in hidden.items()]
+    return build.aggregate(plan, columns, calls), tuple(k.but(value=hidden.get(k.value, k.value)) for k in order)
 
 
 def sort_and_limit(plan: Relation, keys: tuple[SortKey, ...], node: exp.Expr, context: Context) -> Relation:

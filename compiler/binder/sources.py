@@ -124,9 +124,7 @@ def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Type] | None = 
         raise BindError("All rows of VALUES must have the same number of values.")
     by_column: list[Sequence[Scalar]] = list(zip(*rows, strict=True))
     if wanted and len(wanted) == len(by_column):
-        by_column = [
-            [cast(value, kind) for value in values] for values, kind in zip(by_column, wanted, strict=True)
-        ]
+        by_column = [[cast(value, kind) for value in values] for values, kind in zip(by_column, wanted, strict=True)]
     by_column = [[fold(v, binder.context.catalog) for v in unify(values, "VALUES")] for values in by_column]
     columns = tuple(Column(f"col{number}", values[0].type) for number, values in enumerate(by_column))
     typed = list(zip(*by_column, strict=True))

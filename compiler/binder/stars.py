@@ -47,11 +47,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
 def bind_for_each(binder: Binder, node: exp.Expr) -> list[Scalar]:
     """An expression of another clause, once for each column if it uses COLUMNS."""
     selectors = _selectors(node)
-    return (
-        [value for _, value in _for_each_column(binder, node, selectors)]
-        if selectors
-        else [binder.bind(node)]
-    )
+    return [value for _, value in _for_each_column(binder, node, selectors)] if selectors else [binder.bind(node)]
 
 
 def _is_star(node: exp.Expr) -> bool:
@@ -125,9 +121,7 @@ def _selectors(node: exp.Expr) -> list[exp.Expr]:
 def _for_each_column(binder: Binder, node: exp.Expr, selectors: list[exp.Expr]) -> list[Item]:
     if any(selector != selectors[0] for selector in selectors):
         raise BindError("All uses of COLUMNS in one expression must be the same.")
-    template = node.unalias().transform(
-        lambda part: exp.column("\0") if isinstance(part, exp.Columns) else part
-    )
+    template = node.unalias().transform(lambda part: exp.column("\0") if isinstance(part, exp.Columns) else part)
     items = []
     for (name, value), groups in _select(binder, selectors[0].this):
         scope = Scope([*binder.scope.entries, Entry(None, "\0", value)], binder.scope.outer)

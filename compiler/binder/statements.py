@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query, Relation, Values
-from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, null
+from sqlmr.compiler.algebra.scalars import TRUE, Column, Literal, Scalar, null
 from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at, unique_names
 from sqlmr.compiler.binder.expressions import Binder
@@ -25,9 +25,7 @@ from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 _DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
 
 
-def bind(
-    node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]
-) -> Statement:
+def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]) -> Statement:
     context = Context(catalog, settings, parameters, dt.datetime.now(dt.UTC).replace(tzinfo=None), bind_query)
     statement = _bind(node, context)
     query = statement.query if isinstance(statement, WriteTable | Explain) else statement
@@ -50,7 +48,7 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
         case exp.SetItem():
             return _set(node, context)
         case exp.Show():
-            return text_rows(("name",), [(name,) for name in sorted(catalog.names())])
+            return text_rows(("name",), [(name,) for name in sorted(context.catalog.names())])
         case exp.Describe() if node.args.get("kind"):
             return Explain(context.bind(node.this, None))
         case exp.Describe():
@@ -93,26 +91,16 @@ def _create(node: exp.Expr, context: Context) -> Statement:
     if node.args["kind"] == "VIEW":
         if node.expression.find(exp.Placeholder):
             raise UnsupportedError("A view cannot have parameters.")
-        with_names(
-            dataclasses.replace(context, views=(name.lower(),)).bind(node.expression, None), names, name
-        )
+        with_names(dataclasses.replace(context, views=(name.lower(),)).bind(node.expression, None), names, name)
         return CreateView(View(name, node.expression, tuple(names)))
     query = with_names(context.bind(node.expression, None), names, name)
-    fields = [
-        Field(n, _storable(c.type)) for n, c in zip(unique_names(query.names), query.columns, strict=True)
-    ]
-    fields[: len(names)] = [
-        _field(d, field.type, context) for d, field in zip(definitions, fields, strict=False)
-    ]
+    fields = [Field(n, _storable(c.type)) for n, c in zip(unique_names(query.names), query.columns, strict=True)]
+    fields[: len(names)] = [_field(d, field.type, context) for d, field in zip(definitions, fields, strict=False)]
     return WriteTable(name, tuple(fields), _rows_for(fields, query.plan, query.columns))
 
 
 def _storable(kind: t.Type) -> t.Type:
-    return (
-        t.INTEGER
-        if kind == t.NULL
-        else dataclasses.replace(kind, children=tuple(map(_storable, kind.children)))
-    )
+    return t.INTEGER if kind == t.NULL else dataclasses.replace(kind, children=tuple(map(_storable, kind.children)))
 
 
 def _field(definition: exp.Expr, inferred: t.Type | None, context: Context) -> Field:
@@ -127,9 +115,7 @@ def _field(definition: exp.Expr, inferred: t.Type | None, context: Context) -> F
 
 
 def _default(field: Field, context: Context) -> Scalar:
-    return cast(
-        Binder(context, Scope()).plain(field.default, "DEFAULT") if field.default else null(), field.type
-    )
+    return cast(Binder(context, Scope()).plain(field.default, "DEFAULT") if field.default else null(), field.type)
 
 
 def _table(node: exp.Expr, context: Context) -> Table:
@@ -161,26 +147,20 @@ def _insert(node: exp.Expr, context: Context) -> Statement:
     if node.args.get("by_name"):
         positions = _positions(table, query.names)
     if len(positions) != len(query.columns):
-        raise BindError(
-            f'INSERT into "{table.name}" needs {len(positions)} values a row, not {len(query.columns)}.'
-        )
+        raise BindError(f'INSERT into "{table.name}" needs {len(positions)} values a row, not {len(query.columns)}.')
     given = dict(zip(positions, query.columns, strict=True))
     row = [given.get(position) or _default(field, context) for position, field in enumerate(table.fields)]
-    return WriteTable(
-        table.name, table.fields, _rows_for(table.fields, query.plan, row), changes=True, append=True
-    )
+    return WriteTable(table.name, table.fields, _rows_for(table.fields, query.plan, row), changes=True, append=True)
 
 
 def _change(node: exp.Expr, context: Context) -> Statement:
     table = _table(node.this, context)
     plan, scope = bind_from(exp.Select(from_=exp.From(this=node.this.copy())), context, None)
     binder, fields, row = Binder(context, scope), list(table.fields), [entry.value for entry in scope.entries]
-    chosen = binder.condition(node.args["where"].this, "WHERE") if node.args.get("where") else logic.TRUE
+    chosen = binder.condition(node.args["where"].this, "WHERE") if node.args.get("where") else TRUE
     if isinstance(node, exp.Delete):
-        plan = build.where(plan, [logic.negate(logic.compare("same", chosen, logic.TRUE))])
-    for position, change in zip(
-        _positions(table, [c.name for c in node.expressions]), node.expressions, strict=True
-    ):
+        plan = build.where(plan, [logic.negate(logic.compare("same", chosen, TRUE))])
+    for position, change in zip(_positions(table, [c.name for c in node.expressions]), node.expressions, strict=True):
         value = cast(binder.plain(change.expression, "UPDATE"), fields[position].type)
         row[position] = logic.case([(chosen, value)], row[position])
     for action in node.args.get("actions") or []:

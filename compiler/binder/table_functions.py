@@ -36,9 +36,7 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
 def _counted(series: Scalar, name: str) -> tuple[Relation, tuple[Column, ...]] | None:
     """A constant series of integers, as a source that any number of tasks can share."""
     match series:
-        case Call(
-            "series", (Literal(int(start)), Literal(int(stop)), Literal(int(step)), Literal(closed))
-        ) if step:
+        case Call("series", (Literal(int(start)), Literal(int(stop)), Literal(int(step)), Literal(closed))) if step:
             count = max(0, -((start - stop - (closed and (1 if step > 0 else -1))) // step))
             index, value, place = (Column(label, t.BIGINT) for label in ("index", name, "ordinality"))
             stepped = index if step == 1 else Call("*", (index, bigint(step)), t.BIGINT)

@@ -100,9 +100,7 @@ class Notation:
                 text = f"{name}({inside}{f' ORDER BY {self.all(order)}' if order else ''})"
                 return f"{text} FILTER ({self.term(condition)})" if condition else text
             case WindowCall():
-                return (
-                    self.term(term.aggregate) + " IGNORE NULLS" * term.ignore_nulls + self._frame(term.frame)
-                )
+                return self.term(term.aggregate) + " IGNORE NULLS" * term.ignore_nulls + self._frame(term.frame)
             case Subquery(kind, _, _, _, operands):
                 return f"({self.all(operands)}) {kind} ANY (subquery)" if operands else f"{kind}(subquery)"
         raise AssertionError(term)
@@ -142,15 +140,12 @@ class Notation:
             return ""
         if frame.is_whole:
             return " of all"
-        return (
-            f" {frame.unit} {bound(frame.start)} to {bound(frame.end)}"
-            + f" EXCLUDE {frame.exclude}" * bool(frame.exclude)
+        return f" {frame.unit} {bound(frame.start)} to {bound(frame.end)}" + f" EXCLUDE {frame.exclude}" * bool(
+            frame.exclude
         )
 
     def _items(self, items: Iterable[tuple[Column, Scalar]]) -> str:
-        return ", ".join(
-            self.name(c) if c == value else f"{self.name(c)} = {self.term(value)}" for c, value in items
-        )
+        return ", ".join(self.name(c) if c == value else f"{self.name(c)} = {self.term(value)}" for c, value in items)
 
     def operator(self, node: Relation) -> tuple[str, str]:
         """Its kind, and its details."""
@@ -175,11 +170,11 @@ class Notation:
                 return self._join(node)
             case Aggregate(_, keys, calls):
                 kind = "combine" if isinstance(node, Combine) else "aggregate" if calls else "distinct"
-                return kind, " ".join(filter(None, [self._items(calls), keys and f"by {self.all(keys)}"]))
+                return kind, " ".join(filter(None, [self._items(calls), f"by {self.all(keys)}" * bool(keys)]))
             case Window(_, calls):
                 over = (
-                    node.partition and f"by {self.all(node.partition)}",
-                    node.order and f"ordered by {self.all(node.order)}",
+                    f"by {self.all(node.partition)}" * bool(node.partition),
+                    f"ordered by {self.all(node.order)}" * bool(node.order),
                 )
                 return "window", " ".join(filter(None, [self._items(calls), *over]))
             case Unnest(_, items):
@@ -193,9 +188,7 @@ class Notation:
             case Union():
                 return "union all", f"[{self.all(node.outputs)}]"
             case Recursion():
-                return "recursive union" + " all" * (
-                    not node.distinct
-                ), f"{node.token.name} [{self.all(node.outputs)}]"
+                return "recursive union" + " all" * (not node.distinct), f"{node.token.name} [{self.all(node.outputs)}]"
             case Sample(_, rows):
                 return "sample", f"{rows} rows"
         raise AssertionError(node)
@@ -203,11 +196,7 @@ class Notation:
     def _join(self, node: Join) -> tuple[str, str]:
         words = [] if node.kind == "inner" else [node.kind.replace("_", " ")]
         if isinstance(node, PlannedJoin):
-            words = (
-                [node.strategy] * (node.strategy != "local")
-                + [node.algorithm] * (node.algorithm != "asof")
-                + words
-            )
+            words = [node.strategy] * (node.strategy != "local") + [node.algorithm] * (node.algorithm != "asof") + words
         details = [f"{self.name(node.mark)} ="] if node.mark else []
         details += [self.term(node.condition)] if node.condition != TRUE else ["of all pairs"]
         return " ".join([*words, "join"]), " ".join(details)

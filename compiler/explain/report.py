@@ -51,7 +51,7 @@ def _partitioning(plan: Plan, source: int, mode: str) -> str | None:
     shuffle = plan.by_id[source].shuffle
     if mode != "partition":
         return mode
-    return shuffle and ("hash" if shuffle.keys else "range")
+    return ("hash" if shuffle.keys else "range") if shuffle else None
 
 
 def _shuffles(plan: Plan, notation: Notation) -> list[Report]:

@@ -10,6 +10,7 @@ from functools import partial
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import (
+    TRUE,
     AggregateCall,
     Call,
     Column,
@@ -67,7 +68,7 @@ def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -
         return mapped(primitive.but(args=(value,), type=value.type))
 
     order = tuple(key.but(value=carry(key.value)) for key in primitive.order)
-    return primitive.but(args=(carry(args[0]),), order=order, filter=carry(primitive.filter or logic.TRUE))
+    return primitive.but(args=(carry(args[0]),), order=order, filter=carry(primitive.filter or TRUE))
 
 
 def count(*value: Scalar) -> AggregateCall:

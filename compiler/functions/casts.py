@@ -56,9 +56,7 @@ def can_fail(source: Type, to: Type) -> bool:
         return grows or to.scale < source.scale or source == t.HUGEINT
     if source.is_list:
         return can_fail(source.element, to.element)
-    narrows = (source, to) == (t.DOUBLE, t.FLOAT) or (
-        to.is_exact and not (source == t.BOOLEAN and to.is_integer)
-    )
+    narrows = (source, to) == (t.DOUBLE, t.FLOAT) or (to.is_exact and not (source == t.BOOLEAN and to.is_integer))
     return narrows or source == t.VARCHAR or source.is_struct or to == t.TIMESTAMP_NS
 
 

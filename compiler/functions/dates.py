@@ -85,9 +85,7 @@ dates.define("+", "MOMENT, INTERVAL | TIME, INTERVAL", _shift)
 dates.define("+", "INTERVAL, MOMENT | INTERVAL, TIME", lambda interval, moment: _shift(moment, interval))
 dates.define("+", "DATE, BIGINT", _add_days)
 dates.define("+", "BIGINT, DATE", lambda days, day: _add_days(day, days))
-dates.define(
-    "+", "DATE, TIME", lambda d, time: call("+", d, interval_of("microsecond", call("epoch_us", time)))
-)
+dates.define("+", "DATE, TIME", lambda d, time: call("+", d, interval_of("microsecond", call("epoch_us", time))))
 dates.define("+", "TIME, DATE", lambda time, day: call("+", day, time))
 dates.define("+", "INTERVAL, INTERVAL", partial(_by_component, "+"))
 dates.define("-", "DATE, DATE", lambda a, b: call("-", _day_number(a), _day_number(b)))
@@ -97,16 +95,12 @@ dates.define("-", "DATE, BIGINT", lambda day, days: _add_days(day, call("-", day
 dates.define("-", "INTERVAL, INTERVAL | INTERVAL", partial(_by_component, "-"))
 dates.define("*", "INTERVAL, NUMBER", _scale)
 dates.define("*", "NUMBER, INTERVAL", lambda factor, interval: _scale(interval, factor))
-dates.define(
-    "/", "INTERVAL, DOUBLE", lambda *a: Call("scale_interval", (*a, text("/")), t.INTERVAL, Effect.FAILS)
-)
+dates.define("/", "INTERVAL, DOUBLE", lambda *a: Call("scale_interval", (*a, text("/")), t.INTERVAL, Effect.FAILS))
 dates.define("date_add", "DATE, BIGINT | MOMENT, INTERVAL | TIME, INTERVAL", partial(call, "+"))
 
 for _unit in UNITS:
     _plural = {"century": "centuries", "millennium": "millennia"}.get(_unit, _unit + "s")
-    dates.define(
-        f"to_{_plural}", "DOUBLE" if _unit.endswith("second") else "BIGINT", partial(interval_of, _unit)
-    )
+    dates.define(f"to_{_plural}", "DOUBLE" if _unit.endswith("second") else "BIGINT", partial(interval_of, _unit))
 
 for _names in (
     "year",
@@ -127,9 +121,7 @@ dates.define("dayofweek weekday", _CALENDAR, lambda day: call("%", call("isodow"
 dates.define("decade", f"{_CALENDAR} | INTERVAL", lambda day: call("//", call("year", day), 10))
 dates.define("century", _CALENDAR, lambda day: call("//", call("+", call("year", day), 99), 100))
 dates.define("millennium", _CALENDAR, lambda day: call("//", call("+", call("year", day), 999), 1000))
-dates.define(
-    "yearweek", _CALENDAR, lambda day: call("+", call("*", call("isoyear", day), 100), call("week", day))
-)
+dates.define("yearweek", _CALENDAR, lambda day: call("+", call("*", call("isoyear", day), 100), call("week", day)))
 dates.define("epoch", _CLOCK, lambda moment: call("/", call("epoch_us", moment), 1e6))
 dates.define("epoch_ms", f"{_CLOCK} | INTERVAL", lambda moment: call("//", call("epoch_us", moment), 1000))
 dates.define("epoch_ms", "BIGINT", lambda millis: call("make_timestamp", call("*", millis, 1000)))
@@ -146,9 +138,7 @@ def _interval_part(component: str, modulus: int | None, divisor: int, interval: 
 def _interval_micros(year_micros: int, interval: Scalar) -> Scalar:
     months, days, micros = _components(interval)
     days = call("+", days, call("*", call("%", months, 12), 30))
-    return call(
-        "+", call("+", call("*", call("//", months, 12), year_micros), call("*", days, DAY_MICROS)), micros
-    )
+    return call("+", call("+", call("*", call("//", months, 12), year_micros), call("*", days, DAY_MICROS)), micros)
 
 
 for _names, _how in {
@@ -214,9 +204,7 @@ def _whole_units(part: Scalar, start: Scalar, end: Scalar) -> Scalar:
         return call("//", micros, size.days * DAY_MICROS + size.micros)
     first, last = call("least", start, end), call("greatest", start, end)
     months = call("-", _month_number(last), _month_number(first))
-    months = call(
-        "-", months, cast(call(">", call("+", first, interval_of("month", months)), last), t.BIGINT)
-    )
+    months = call("-", months, cast(call(">", call("+", first, interval_of("month", months)), last), t.BIGINT))
     return call("//", when(call(">", start, end), call("-", months), months), size.months)
 
 

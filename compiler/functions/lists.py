@@ -99,9 +99,7 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
     if len(args) < 3:
         args = (*(bigint(0), *args)[-2:], bigint(1))
     start, stop = unify(args[:2], "a series")
-    return Call(
-        "series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS
-    )
+    return Call("series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS)
 
 
 def _position(items: Scalar, item: Scalar) -> Scalar:
@@ -139,19 +137,13 @@ lists.define(
 )
 lists.kernel("list_slice array_slice", "LIST, BIGINT, BIGINT | VARCHAR, BIGINT, BIGINT", None)
 lists.kernel("list_concat list_cat array_concat array_cat", "T[]...", None)
-lists.define(
-    "list_append array_append", "T[], T", lambda items, item: call("list_concat", items, _list_value(item))
-)
-lists.define(
-    "list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items)
-)
+lists.define("list_append array_append", "T[], T", lambda items, item: call("list_concat", items, _list_value(item)))
+lists.define("list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items))
 lists.kernel("list_contains list_has array_contains array_has", "T[], T", t.BOOLEAN)
 lists.define("contains", "T[], T", partial(call, "list_contains"))
 lists.define("list_position list_indexof array_position", "T[], T", _position)
 lists.kernel("list_reverse array_reverse", "LIST", None)
-lists.define(
-    "list_distinct array_distinct", "LIST", lambda v: Call("list_unique", (_without_nulls(v),), v.type)
-)
+lists.define("list_distinct array_distinct", "LIST", lambda v: Call("list_unique", (_without_nulls(v),), v.type))
 lists.define(
     "list_unique array_unique",
     "LIST",

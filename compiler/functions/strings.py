@@ -54,9 +54,7 @@ def _formatted(value: Scalar, flags: str, precision: str | None, style: str) -> 
     wants_integer = style in "dixXo"
     if style not in "dixXofFeEgG":
         raise UnsupportedError(f'The format conversion "{style}" is not supported.')
-    if not (
-        value.type.is_integer or value.type in (t.BOOLEAN, t.NULL) if wants_integer else value.type.is_numeric
-    ):
+    if not (value.type.is_integer or value.type in (t.BOOLEAN, t.NULL) if wants_integer else value.type.is_numeric):
         raise BindError(f'The format conversion "{style}" does not take {value.type}.')
     operand = cast(value, t.BIGINT if wants_integer else t.DOUBLE)
     return Call("format_number", (operand, text(f"%{flags}{precision or ''}{style}")), t.VARCHAR)

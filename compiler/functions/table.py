@@ -105,9 +105,7 @@ def call(name: str, *arguments: Scalar | int | float | str) -> Scalar:
     for number, (parameter, arg) in enumerate(zip(overload.parameters, args, strict=False), 1):
         if parameter.startswith("const ") and not isinstance(arg, Literal):
             raise BindError(f"Argument {number} of {name} must be a constant.")
-    return overload.build(
-        *[a if a.type == kind else cast(a, kind) for a, kind in zip(args, wanted, strict=True)]
-    )
+    return overload.build(*[a if a.type == kind else cast(a, kind) for a, kind in zip(args, wanted, strict=True)])
 
 
 def _lift(value: Scalar | int | float | str) -> Scalar:
@@ -140,7 +138,7 @@ def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] |
             else:
                 named = t.BY_NAME[parameter.removesuffix("[]")]
                 kind = t.list_of(named) if parameter.endswith("[]") else named
-            cost = kind and implicit_cost(arg, kind)
+            cost = implicit_cost(arg, kind) if kind else None
         if kind is None or cost is None:
             return None
         total += cost

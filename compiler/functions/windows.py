@@ -36,15 +36,11 @@ def _ntile(tiles: Scalar) -> Scalar:
     row = call("-", _ROW_NUMBER, 1)
     in_large = call("<", row, call("*", large, call("+", size, 1)))
     refusal = call("<=", tiles, 0), call("error", "The argument of ntile must be positive.")
-    tile = choose(
-        [refusal, (in_large, call("//", row, call("+", size, 1)))], call("//", call("-", row, large), size)
-    )
+    tile = choose([refusal, (in_large, call("//", row, call("+", size, 1)))], call("//", call("-", row, large), size))
     return call("+", tile, 1)
 
 
-def _neighbour(
-    name: str, value: Scalar, distance: Scalar | None = None, default: Scalar | None = None
-) -> Scalar:
+def _neighbour(name: str, value: Scalar, distance: Scalar | None = None, default: Scalar | None = None) -> Scalar:
     kind = default.type if default and value.type == t.NULL else value.type
     return WindowCall(name, (cast(value, kind), distance or bigint(1), cast(default or null(), kind)), kind)
 

@@ -22,6 +22,4 @@ def _compute(node: Relation) -> Relation:
         if sides and (sides[0] in ("=", "same") or node.kind.startswith("asof")):
             term = logic.compare(sides[0], left.column(sides[1]), right.column(sides[2]))
         terms.append(term)
-    return build.keep(
-        node.but(left=left.plan(), right=right.plan(), condition=logic.all_of(terms)), node.columns
-    )
+    return build.keep(node.but(left=left.plan(), right=right.plan(), condition=logic.all_of(terms)), node.columns)

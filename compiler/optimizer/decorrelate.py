@@ -60,9 +60,7 @@ class _Decorrelation:
             case Join("asof" | "asof_left"):
                 raise UnsupportedError("A subquery in the condition of an ASOF JOIN is not supported.")
             case Join():
-                result = _apply(
-                    node.but(right=self._operator(Filter(node.right, node.condition)), condition=TRUE)
-                )
+                result = _apply(node.but(right=self._operator(Filter(node.right, node.condition)), condition=TRUE))
             case _:
                 joined = _Joined(self, node.inputs[0])
                 result = node.map_terms(joined.value).but(input=joined.plan)
@@ -151,9 +149,7 @@ class _Joined:
         holds = [logic.compare(comparison, operand, column) for column, _ in extremes]
         unknown = logic.all_of([logic.compare("<", known, rows), _UNKNOWN])
         value = logic.all_of([logic.compare(">", rows, bigint(0)), logic.any_of([*holds, unknown])])
-        return self._single_row(
-            Aggregate(plan, (), ((rows, count()), (known, count(inner)), *extremes)), value
-        )
+        return self._single_row(Aggregate(plan, (), ((rows, count()), (known, count(inner)), *extremes)), value)
 
     def _scalar(self, plan: Relation, output: Column) -> Scalar:
         if not _has_one_row(plan):

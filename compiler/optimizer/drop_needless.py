@@ -42,18 +42,16 @@ def _gives_nothing(node: Relation) -> bool:
             return True
         case Aggregate(_, ()) | Join("full") | Union():
             return False
-    return isinstance(
-        node, Filter | Project | Join | Aggregate | Window | Unnest | Sort | Limit
-    ) and _is_empty(node.inputs[0])
+    return isinstance(node, Filter | Project | Join | Aggregate | Window | Unnest | Sort | Limit) and _is_empty(
+        node.inputs[0]
+    )
 
 
 def _drop(node: Relation) -> Relation:
     if _gives_nothing(node):
         return Values(node.columns, [])
     match node:
-        case Join("inner", Values((), [()]), other, condition) | Join(
-            "inner", other, Values((), [()]), condition
-        ):
+        case Join("inner", Values((), [()]), other, condition) | Join("inner", other, Values((), [()]), condition):
             return build.where(other, [condition])
         case Join(_, left, right, condition) if node.only_tests:
             # With nothing to match on, one row of the right side decides.
@@ -62,9 +60,7 @@ def _drop(node: Relation) -> Relation:
         case Aggregate(source, _, calls) if all(call.name not in POSITIONAL for _, call in calls):
             return node.but(input=_unordered(source))
         case Union(branches, sources, outputs):
-            kept = [
-                (branch, own) for branch, own in zip(branches, sources, strict=True) if not _is_empty(branch)
-            ]
+            kept = [(branch, own) for branch, own in zip(branches, sources, strict=True) if not _is_empty(branch)]
             if len(kept) == 1:
                 return Project(kept[0][0], tuple(zip(outputs, kept[0][1], strict=True)))
             if len(kept) < len(branches):

@@ -110,9 +110,7 @@ class _Search:
             _Operand(member, value, self._estimator.value(self._leaves[member], value))
             for member, value in zip(members, term.args, strict=True)
         ]
-        known = [
-            e for e in self._equal if e.name == term.name and any(o.value in term.args for o in e.operands)
-        ]
+        known = [e for e in self._equal if e.name == term.name and any(o.value in term.args for o in e.operands)]
         merged = {operand.value: operand for operand in [*[o for e in known for o in e.operands], *operands]}
         if len({operand.member for operand in merged.values()}) < len(merged):
             known, merged = [], {operand.value: operand for operand in operands}  # one value per input
@@ -144,9 +142,7 @@ class _Search:
             for a, b in pairs:
                 if (a.members, b.members) not in joined:
                     joined[a.members, b.members] = self._join(a, b)
-            best = min(
-                (joined[a.members, b.members] for a, b in pairs), key=lambda tree: (tree.rows, tree.cost)
-            )
+            best = min((joined[a.members, b.members] for a, b in pairs), key=lambda tree: (tree.rows, tree.cost))
             trees = [*[tree for tree in trees if not tree.members & best.members], best]
         return trees
 
@@ -194,6 +190,4 @@ class _Search:
         a, b = tree.sides
         keys, others = self._between(a, b)
         terms = [logic.compare(equal.name, equal.of(a).value, equal.of(b).value) for equal in keys]
-        return Join(
-            "inner", self._build(a), self._build(b), logic.all_of(terms + [term for _, term, _ in others])
-        )
+        return Join("inner", self._build(a), self._build(b), logic.all_of(terms + [term for _, term, _ in others]))

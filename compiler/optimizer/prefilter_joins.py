@@ -61,8 +61,7 @@ def _prefilter(
     if isinstance(small, Reference):
         names = {own: names[column] for own, column in small.source_columns().items()}
     terms = [
-        logic.compare("same" if key.nulls_match else "=", key.right, build.rename(key.left, names))
-        for key in keys
+        logic.compare("same" if key.nulls_match else "=", key.right, build.rename(key.left, names)) for key in keys
     ]
     filtered = Join("semi", target, source, logic.all_of(terms))
     return (small, rebuild(filtered)) if estimator.rows(filtered) <= _MOST_KEPT * rows else None
@@ -95,7 +94,6 @@ def _ways_down(node: Relation, keys: list[JoinKey]) -> list[tuple[Relation, list
         case _:
             ways = []
     usable = [
-        (source, [k for k in keys if isinstance(k.right, Column) and k.right in columns])
-        for source, columns in ways
+        (source, [k for k in keys if isinstance(k.right, Column) and k.right in columns]) for source, columns in ways
     ]
     return [way for way in usable if way[1]]

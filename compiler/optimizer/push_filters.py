@@ -84,11 +84,7 @@ def _carried(terms: Terms, equalities: Terms) -> Terms:
                 seen.add(copy)
                 known.append(copy)
                 copies.append(copy)
-    return [
-        copy
-        for copy in copies
-        if not (isinstance(copy, Call) and copy.name == "not" and _is_null(copy.args[0]))
-    ]
+    return [copy for copy in copies if not (isinstance(copy, Call) and copy.name == "not" and _is_null(copy.args[0]))]
 
 
 def _is_null(term: Scalar) -> bool:
@@ -109,9 +105,7 @@ class _Pusher:
                 return build.where(self.push(source, movable + free), pinned + guarded)
             case Project(source):
                 passing, staying = _partition(terms, lambda term: _can_inline(term, node.computed))
-                return build.where(
-                    node.but(input=self.push(source, self._restate(passing, node.computed))), staying
-                )
+                return build.where(node.but(input=self.push(source, self._restate(passing, node.computed))), staying)
             case Join():
                 return self._join(node, terms)
             case Union(branches, sources, outputs):
@@ -130,9 +124,7 @@ class _Pusher:
 
     def _restate(self, terms: Terms, values: Mapping[Column, Scalar]) -> Terms:
         restated = [
-            term
-            if values.keys().isdisjoint(term.columns)
-            else simplified(term.substitute(values), self._catalog)
+            term if values.keys().isdisjoint(term.columns) else simplified(term.substitute(values), self._catalog)
             for term in terms
         ]
         return logic.conjuncts(logic.all_of(restated))
@@ -186,9 +178,7 @@ def _narrowed(join: Join, terms: Terms) -> Join:
     if join.kind not in ("left", "full"):
         return join
     pads_right = not any(logic.rejects_nulls(term, join.right.column_set) for term in terms)
-    pads_left = join.kind == "full" and not any(
-        logic.rejects_nulls(term, join.left.column_set) for term in terms
-    )
+    pads_left = join.kind == "full" and not any(logic.rejects_nulls(term, join.left.column_set) for term in terms)
     if pads_left:
         return join if pads_right else Join("left", join.right, join.left, join.condition)
     return join.but(kind="left" if pads_right else "inner")

@@ -1,7 +1,7 @@
 """Find the quantiles and modes of a whole large table without sending it to one task.
 
-    Aggregate(t, quantile(x, q))      ->      Aggregate(Window(t, n = row_number() by x), max(x if n is at q))
-    Aggregate(t, mode(x))             ->      Aggregate(Window(t, n = count(x) per x), first(x by n descending))
+    Aggregate(t, quantile(x, q))  ->  Aggregate(Window(t, n = row_number() by x), max(x if n is at q))
+    Aggregate(t, mode(x))         ->  Aggregate(Window(t, n = count(x) per x), first(x by n descending))
 
 The planner spreads both windows over all tasks.
 """
@@ -9,7 +9,7 @@ The planner spreads both windows over all tasks.
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Aggregate, Relation
-from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, AggregateCall, Column, SortKey, WindowCall
+from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, AggregateCall, Column, Literal, SortKey, WindowCall
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, quantile_position
@@ -38,17 +38,13 @@ def _rank(node: Relation) -> Relation:
         if primitive.name == "mode":
             order = SortKey(over(counted.but(partition=(value,))), descending=True), SortKey(value)
             return AggregateCall("first", (value,), value.type, order=order)
-        _, fraction, side, descending = primitive.args
-        order = (SortKey(value, descending.value),)  # type: ignore[attr-defined]
-        number = over(WindowCall("row_number", (), t.BIGINT, order=order))
-        position = quantile_position(over(counted.but(order=order)), fraction, side.value)  # type: ignore[attr-defined]
-        return AggregateCall(
-            "max", (logic.only_if(call("=", number, call("+", position, 1)), value),), value.type
-        )
+        fraction, side, descending = (arg for arg in primitive.args[1:] if isinstance(arg, Literal))
+        by_value = (SortKey(value, descending.value),)
+        number = over(WindowCall("row_number", (), t.BIGINT, order=by_value))
+        position = quantile_position(over(counted.but(order=by_value)), fraction, side.value)
+        return AggregateCall("max", (logic.only_if(call("=", number, call("+", position, 1)), value),), value.type)
 
     calls = [(column, restate(primitive)) for column, primitive in node.calls]
     if not windows:
         return node
-    return build.aggregate(
-        build.window(node.input, [(column, each) for each, column in windows.items()]), (), calls
-    )
+    return build.aggregate(build.window(node.input, [(column, each) for each, column in windows.items()]), (), calls)

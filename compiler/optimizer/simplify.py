@@ -64,7 +64,5 @@ def _factored(condition: Scalar) -> Scalar:
     common = [term for term in branches[0] if term.effect == Effect.NONE and all(term in b for b in branches)]
     if len(branches) == 1 or not common:
         return condition
-    rest = logic.any_of(
-        [logic.all_of([term for term in branch if term not in common]) for branch in branches]
-    )
+    rest = logic.any_of([logic.all_of([term for term in branch if term not in common]) for branch in branches])
     return logic.all_of([*common, rest])

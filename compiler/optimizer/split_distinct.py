@@ -61,6 +61,4 @@ def _in_two_steps(source: Relation, keys: Columns, calls: Calls) -> Relation:
         *[c for c in source.columns if any(c in call.columns for call in distinct)],
     ]
     inner_keys = tuple(dict.fromkeys([*keys, *map(computed.column, values)]))
-    return Aggregate(
-        Aggregate(computed.plan(), inner_keys, tuple((c, part) for part, c in parts.items())), keys, final
-    )
+    return Aggregate(Aggregate(computed.plan(), inner_keys, tuple((c, part) for part, c in parts.items())), keys, final)

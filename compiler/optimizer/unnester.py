@@ -76,9 +76,7 @@ class Unnester:
         if isinstance(node, Project):
             return node.but(items=(*node.items, *zip(carried, carried, strict=True))), names
         if isinstance(node, Window):
-            calls = tuple(
-                (column, call.but(partition=call.partition + carried)) for column, call in node.calls
-            )
+            calls = tuple((column, call.but(partition=call.partition + carried)) for column, call in node.calls)
             return node.but(calls=calls), names
         return node, names
 
@@ -140,24 +138,16 @@ class Unnester:
         if node.kind != "full":
             return joined, names
         either = self._twins()
-        return build.extend(
-            joined, [(either[c], logic.coalesce(names[c], others[c])) for c in either]
-        ), either
+        return build.extend(joined, [(either[c], logic.coalesce(names[c], others[c])) for c in either]), either
 
     def _limit(self, node: Limit) -> tuple[Relation, Names]:
-        source, order = (
-            (node.input.input, node.input.keys) if isinstance(node.input, Sort) else (node.input, ())
-        )
+        source, order = (node.input.input, node.input.keys) if isinstance(node.input, Sort) else (node.input, ())
         source, names = self.push(source)
         number = Column("row_number", t.BIGINT)
-        ranked = Window(
-            source, ((number, WindowCall("row_number", (), t.BIGINT, tuple(names.values()), order)),)
-        )
+        ranked = Window(source, ((number, WindowCall("row_number", (), t.BIGINT, tuple(names.values()), order)),))
         bounds = [logic.compare(">", number, bigint(node.offset))] if node.offset else []
         if node.count is not None:
-            bounds.append(
-                logic.compare("<=", number, bigint(min(node.offset + node.count, t.BIGINT.bounds[1])))
-            )
+            bounds.append(logic.compare("<=", number, bigint(min(node.offset + node.count, t.BIGINT.bounds[1]))))
         return build.where(ranked, bounds), names
 
     def _union(self, node: Union | Recursion) -> tuple[Relation, Names]:
@@ -174,7 +164,7 @@ class Unnester:
 
 def _equated(condition: Scalar, source: Relation) -> dict[Scalar, tuple[Scalar, Scalar]]:
     """For each operand that the condition equates with a value of the source: that value, and the term."""
-    found = {}
+    found: dict[Scalar, tuple[Scalar, Scalar]] = {}
     for term in logic.conjuncts(condition):
         if isinstance(term, Call) and term.name == "=" and term.effect == Effect.NONE:
             for operand, value in (term.args, term.args[::-1]):

@@ -147,17 +147,13 @@ class Planner(Stages):
         for run in runs:
             outputs = tuple(column.twin() for column in node.outputs)
             parts_of_run = [(part.root, sources) for part, sources in run]
-            branches.append(
-                (build.union(parts_of_run, outputs), outputs) if len(run) > 1 else parts_of_run[0]
-            )
+            branches.append((build.union(parts_of_run, outputs), outputs) if len(run) > 1 else parts_of_run[0])
         tasks = tuple(run[0][0].tasks for run in runs)
         concat = Concat(tuple(b for b, _ in branches), tuple(s for _, s in branches), node.outputs, tasks)
         return Fragment(concat, sum(tasks), self.size(node))
 
     def _work(self, fragments: list[Fragment]) -> float:
-        return sum(
-            self.sizes[node].bytes for part in fragments for node in part.root.walk() if node in self.sizes
-        )
+        return sum(self.sizes[node].bytes for part in fragments for node in part.root.walk() if node in self.sizes)
 
     def _limit(self, node: Limit) -> Fragment:
         """Each task keeps only the rows that could be among the first."""
@@ -183,7 +179,5 @@ def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:
     assert isinstance(root, Receive)
     ids = dict(zip(root.outputs, root.sources, strict=True))
     receive = root.but(outputs=tuple(sources), sources=tuple(ids[source] for source in sources.values()))
-    hashed = tuple(
-        frozenset(own for own, source in sources.items() if source in equal) for equal in shared.hashed
-    )
+    hashed = tuple(frozenset(own for own, source in sources.items() if source in equal) for equal in shared.hashed)
     return Fragment(receive, shared.tasks, shared.size, hashed if all(hashed) else ())

@@ -46,9 +46,7 @@ class Fragment:
 
     def groups_by(self, keys: Collection[Column]) -> bool:
         """Whether all rows with equal keys are in one task."""
-        return self.tasks == 1 or (
-            bool(self.hashed) and all(not equal.isdisjoint(keys) for equal in self.hashed)
-        )
+        return self.tasks == 1 or (bool(self.hashed) and all(not equal.isdisjoint(keys) for equal in self.hashed))
 
 
 class Stages:
@@ -72,9 +70,7 @@ class Stages:
         return self.settings.reducers or self.tasks_for(size)
 
     def finish(self, fragment: Fragment, shuffle: Shuffle | None = None) -> Stage:
-        stage = Stage(
-            len(self.stages) + 1, fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason
-        )
+        stage = Stage(len(self.stages) + 1, fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason)
         self.stages.append(stage)
         return stage
 
@@ -98,9 +94,7 @@ class Stages:
         if buckets == 1:
             return self.gather(fragment)
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys))
-        return Fragment(
-            _all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys)
-        )
+        return Fragment(_all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys))
 
     def by_range(self, fragment: Fragment, order: tuple[SortKey, ...]) -> Fragment:
         """Task i gets rows that sort before those of task i + 1. Rows that tie stay together."""

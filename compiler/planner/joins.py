@@ -25,11 +25,7 @@ def plan_join(planner: Planner, node: Join, wanted: Columns) -> Fragment:
 
     def joined(left: Fragment, right: Fragment, kept: Fragment, strategy: str, reason: str) -> Fragment:
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else "nested loop"
-        if (
-            strategy == "partitioned"
-            and algorithm == "hash"
-            and planner.settings.join_algorithm == "sort_merge"
-        ):
+        if strategy == "partitioned" and algorithm == "hash" and planner.settings.join_algorithm == "sort_merge":
             algorithm = "sort-merge"
         how = strategy, algorithm, ("left", "right")[smaller], reason
         root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how)
@@ -64,9 +60,7 @@ def _key_columns(node: Join, side: int) -> Columns:
 
 def _places(fragment: Fragment, keys: Columns) -> list[int] | None:
     """Which of the keys the fragment is partitioned by, in the order of its hash."""
-    places = [
-        next((place for place, key in enumerate(keys) if key in equal), -1) for equal in fragment.hashed
-    ]
+    places = [next((place for place, key in enumerate(keys) if key in equal), -1) for equal in fragment.hashed]
     return places if places and -1 not in places else None
 
 
@@ -108,8 +102,6 @@ def _should_broadcast(
     if small.size.bytes > (planner.task_bytes if limit is None else limit):
         return False, "the side to copy is over broadcast_bytes"
     copies = large.tasks + _SEND_COST * (min(large.tasks, planner.resources.workers) - 1)
-    if small.size.bytes * copies <= small.size.bytes + _SHUFFLE_COST * sum(
-        side.size.bytes for side in moving
-    ):
+    if small.size.bytes * copies <= small.size.bytes + _SHUFFLE_COST * sum(side.size.bytes for side in moving):
         return True, "copying the small side costs less than a shuffle"
     return False, "a shuffle costs less than copying a side to every task"

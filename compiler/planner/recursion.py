@@ -41,9 +41,7 @@ def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
     del planner.work_tables[node.token]
 
     old = known.root.but(outputs=tuple(column.twin() for column in columns))
-    unseen = PlannedJoin(
-        "anti", step.root, old, logic.all_same(columns, old.columns), reason="UNION drops repeats"
-    )
+    unseen = PlannedJoin("anti", step.root, old, logic.all_same(columns, old.columns), reason="UNION drops repeats")
     added, next_newest = stage_of(step, unseen if node.distinct else step.root)
     new = added.root.but(outputs=tuple(column.twin() for column in columns))
     result, next_known = stage_of(added, build.union([(old, old.columns), (new, new.columns)], columns))

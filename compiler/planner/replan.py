@@ -27,12 +27,8 @@ def _with_bounds(plan: Plan, sampling: Sampling, sample: Rows) -> Plan:
     stage = plan.by_id[sampling.target]
     assert stage.shuffle
     buckets, totals = stage.shuffle.buckets, list(itertools.accumulate(row[-1] for row in sample))
-    places = (
-        [bisect.bisect_left(totals, totals[-1] * n / buckets) for n in range(1, buckets)] if sample else []
-    )
-    bounded = replace(
-        stage, shuffle=replace(stage.shuffle, bounds=tuple(sample[place][:-1] for place in places))
-    )
+    places = [bisect.bisect_left(totals, totals[-1] * n / buckets) for n in range(1, buckets)] if sample else []
+    bounded = replace(stage, shuffle=replace(stage.shuffle, bounds=tuple(sample[place][:-1] for place in places)))
     return replace(plan, stages=tuple(bounded if other is stage else other for other in plan.stages))
 
 

@@ -41,9 +41,7 @@ def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     elif keys:
         fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
     elif stuck := [each.name for _, each in node.calls if not _spreads(each)]:
-        fragment = planner.gather(
-            fragment, f"this {stuck[0]} has no PARTITION BY, and needs the rows around it"
-        )
+        fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and needs the rows around it")
     else:
         if not all(_is_total(each) for _, each in node.calls) and node.order:
             fragment = planner.in_order(fragment, node)
@@ -62,9 +60,7 @@ def _spreads(window: WindowCall) -> bool:
     has_peers = window.name != "row_number" and window.frame.unit != "ROWS"
     if not all(isinstance(key.value, Column) for key in window.order) or (has_peers and not window.order):
         return False
-    return window.name in RANKS or (
-        window.name in _RUNNING and window.frame.is_running and not window.distinct
-    )
+    return window.name in RANKS or (window.name in _RUNNING and window.frame.is_running and not window.distinct)
 
 
 def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
@@ -84,9 +80,7 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
 
     for column, each in node.calls:
         if each.name == "dense_rank":
-            others = AggregateCall(
-                "sum_counts", (mapped(AggregateCall("max", (own[column],), t.BIGINT)),), t.BIGINT
-            )
+            others = AggregateCall("sum_counts", (mapped(AggregateCall("max", (own[column],), t.BIGINT)),), t.BIGINT)
         else:
             others = split(count() if each.name in RANKS else each.aggregate, mapped)
         frame = _EARLIER_TASKS if column in own else WHOLE_PARTITION
@@ -97,14 +91,10 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
             values.append((column, logic.coalesce(both, own[column], earlier)))
 
     size = Size(rows.tasks, rows.tasks * sum(column.type.width for column in (task, *parts.values())))
-    totals = planner.gather(
-        rows.then(Combine(rows.root, (task,), tuple((c, p) for p, c in parts.items())), size)
-    )
+    totals = planner.gather(rows.then(Combine(rows.root, (task,), tuple((c, p) for p, c in parts.items())), size))
     which = task.twin()
     offsets = build.extend(Window(totals.root, tuple(carried)), [(which, task)])
     copied = planner.receive(totals.then(build.keep(offsets, [which, *[c for c, _ in carried]])), "broadcast")
     reason = "each task needs the totals of the others"
-    joined = PlannedJoin(
-        "inner", rows.root, copied, logic.compare("=", task, which), None, "broadcast", reason=reason
-    )
+    joined = PlannedJoin("inner", rows.root, copied, logic.compare("=", task, which), None, "broadcast", reason=reason)
     return rows.then(build.keep(build.extend(joined, values), node.columns))

@@ -18,9 +18,7 @@ def inline_named_windows(select: exp.Select) -> exp.Select:
     named: dict[str, exp.Expr] = {}
     for definition in select.args.get("windows") or []:
         if definition.name.lower() in named:
-            raise BindError(
-                f'The window "{definition.name}" is defined twice.', definition.this.meta["start"]
-            )
+            raise BindError(f'The window "{definition.name}" is defined twice.', definition.this.meta["start"])
         named[definition.name.lower()] = _inherit(definition, named)
     select.set("windows", None)
     for node in list(select.walk(prune=lambda node: node is not select and isinstance(node, exp.Select))):
@@ -34,9 +32,7 @@ def _inherit(window: exp.Expr, named: dict[str, exp.Expr]) -> exp.Expr:
     if name is None:
         return window
     if name.name.lower() not in named:
-        raise BindError(
-            f'There is no window "{name.name}".{did_you_mean(name.name, named)}', name.meta["start"]
-        )
+        raise BindError(f'There is no window "{name.name}".{did_you_mean(name.name, named)}', name.meta["start"])
     base = named[name.name.lower()].copy()
     for part, spelling in _PARTS.items():
         if base.args.get(part):

@@ -63,9 +63,7 @@ def _spell_all(nodes: list[exp.Expr]) -> str:
 
 
 def _spell_order(order: exp.Expr) -> str:
-    return "ORDER BY " + ", ".join(
-        spell(key.this) + " DESC" * bool(key.args["desc"]) for key in order.expressions
-    )
+    return "ORDER BY " + ", ".join(spell(key.this) + " DESC" * bool(key.args["desc"]) for key in order.expressions)
 
 
 def _spell_call(node: exp.Anonymous) -> str:

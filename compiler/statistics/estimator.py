@@ -58,9 +58,7 @@ class Estimator:
         if (node, column) not in self._columns:
             rows = self.rows(node)
             estimate = self._describe(node, column) if column in node.column_set else unknown(1.0)
-            self._columns[node, column] = (
-                replace(estimate, distinct=rows) if estimate.distinct > rows else estimate
-            )
+            self._columns[node, column] = replace(estimate, distinct=rows) if estimate.distinct > rows else estimate
         return self._columns[node, column]
 
     def value(self, node: Relation, value: Scalar) -> ColumnEstimate:
@@ -161,11 +159,9 @@ class Estimator:
             case Scan(outputs, table, positions):
                 known = table.statistics(positions[outputs.index(column)])
                 bounds = as_number(known.low), as_number(known.high)
-                return ColumnEstimate(
-                    known.distinct, known.distinct, known.null_fraction, *bounds, node, rows, rows
-                )
+                return ColumnEstimate(known.distinct, known.distinct, known.null_fraction, *bounds, node, rows, rows)
             case Values(outputs, values):
-                distinct = len({repr(row[outputs.index(column)]) for row in values})
+                distinct: float = len({repr(row[outputs.index(column)]) for row in values})
                 return ColumnEstimate(distinct, distinct)
             case Counter():
                 return ColumnEstimate(rows, rows, 0.0, 0.0, rows - 1)
@@ -175,15 +171,10 @@ class Estimator:
             case Project(source):
                 return self.value(source, node.computed.get(column, column))
             case Union(branches, sources, outputs):
-                parts = [
-                    self.column(b, own[outputs.index(column)])
-                    for b, own in zip(branches, sources, strict=True)
-                ]
+                parts = [self.column(b, own[outputs.index(column)]) for b, own in zip(branches, sources, strict=True)]
                 widest = max(parts, key=lambda part: part.distinct)
                 distinct = sum(part.distinct for part in parts) if widest.distinct <= 1 else widest.distinct
-                return ColumnEstimate(
-                    distinct, max(distinct, *[part.domain for part in parts]), widest.null_fraction
-                )
+                return ColumnEstimate(distinct, max(distinct, *[part.domain for part in parts]), widest.null_fraction)
             case _ if column in node.defines:
                 return ColumnEstimate(2, 2) if isinstance(node, Join) else unknown(rows)
             case Filter(source, condition):

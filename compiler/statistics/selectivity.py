@@ -100,7 +100,5 @@ def _of_conjunction(terms: tuple[Scalar, ...], column: Lookup) -> float:
         least, greatest = known.low or 0.0, known.high or 0.0
         overlap = min(high, greatest) - max(low, least)
         inside = overlap / (greatest - least) if greatest > least else 1.0
-        share *= (1 - known.null_fraction) * (
-            min(1.0, inside + 1 / max(known.distinct, 1)) if overlap >= 0 else 0.0
-        )
+        share *= (1 - known.null_fraction) * (min(1.0, inside + 1 / max(known.distinct, 1)) if overlap >= 0 else 0.0)
     return share

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 from dask.sizeof import sizeof
@@ -42,7 +42,7 @@ class _Call:
 class _CallInProcess(_Call):
     """Dask pickles a graph even for a worker in this process. This pickles to a number, so no frame is copied."""
 
-    _living: "weakref.WeakValueDictionary[int, _CallInProcess]" = weakref.WeakValueDictionary()
+    _living: ClassVar["weakref.WeakValueDictionary[int, _CallInProcess]"] = weakref.WeakValueDictionary()
     _numbers = itertools.count()
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[int, int]]:
@@ -77,16 +77,12 @@ class DaskExecutor:
             return self._resources
         workers = list(self.client.scheduler_info(n_workers=-1)["workers"].values())
         if not workers:
-            raise ClusterError(f"The cluster at {self.client.scheduler.address} has no workers.")
+            raise ClusterError("The cluster has no workers.")
         self._workers = len(workers)
         limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-        return Resources(
-            len(workers), max(worker["nthreads"] for worker in workers), min(limits, default=4 << 30)
-        )
+        return Resources(len(workers), max(worker["nthreads"] for worker in workers), min(limits, default=4 << 30))
 
-    def shuffle(
-        self, medium: str, name: str, maps: Sequence[Job], buckets: int
-    ) -> tuple[list[Job], list[Partition]]:
+    def shuffle(self, medium: str, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
         if medium == "memory" and self._workers == 1:
             return hand_over(name, maps, buckets)
         return p2p.through_p2p(medium == "disk", name, maps, buckets)
@@ -97,9 +93,7 @@ class DaskExecutor:
             call = (_CallInProcess if self.in_process else _Call)(job)
             references = [known.get(key) or TaskRef(key) for key in job.dependencies]
             graph[job.key] = (
-                p2p.barrier_task(job, call, references)
-                if job.barrier_of
-                else Task(job.key, call, *references)
+                p2p.barrier_task(job, call, references) if job.barrier_of else Task(job.key, call, *references)
             )
         new = [key for key in wanted if key not in known]
         handles = known | dict(zip(new, self.client.get(graph, new, sync=False) if new else [], strict=True))
@@ -113,13 +107,9 @@ class DaskExecutor:
         except Error:
             raise
         except KilledWorker as error:
-            raise ClusterError(
-                f"Workers died {error.allowed_failures + 1} times while running one task."
-            ) from error
+            raise ClusterError(f"Workers died {error.allowed_failures + 1} times while running one task.") from error
         except (CancelledError, Exception) as error:
-            raise ClusterError(
-                f"The cluster could not finish the query: {type(error).__name__}: {error}"
-            ) from error
+            raise ClusterError(f"The cluster could not finish the query: {type(error).__name__}: {error}") from error
 
     def cancel(self, handles: Sequence[Any]) -> None:
         for handle in handles:

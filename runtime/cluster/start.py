@@ -26,17 +26,13 @@ def start(deployment: Deployment) -> DaskExecutor:
             client = _connect(deployment.scheduler, owned)
             _check_workers(client)
             return DaskExecutor(client, owned.pop_all(), lambda: str(client.dashboard_link), None, False)
-        scratch = owned.enter_context(
-            tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True)
-        )
+        scratch = owned.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True))
         with dask.config.set({**WORKER_CONFIG, "temporary-directory": scratch}):
             cluster = owned.enter_context(_with_processes() if deployment.workers else _embedded(deployment))
             client = owned.enter_context(Client(cluster, set_as_default=False))
         if deployment.workers:
             _add_workers(deployment, cluster, client, scratch, owned)
-        return DaskExecutor(
-            client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers
-        )
+        return DaskExecutor(client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers)
 
 
 def _local_cluster(**options: Any) -> Any:
@@ -63,15 +59,11 @@ def _with_processes() -> Any:
     return _local_cluster(n_workers=0, host="127.0.0.1", protocol="tls://", security=Security.temporary())
 
 
-def _add_workers(
-    deployment: Deployment, cluster: Any, client: Client, scratch: str, owned: ExitStack
-) -> None:
+def _add_workers(deployment: Deployment, cluster: Any, client: Client, scratch: str, owned: ExitStack) -> None:
     resources = deployment.resources
     threads = max(1, pl.thread_pool_size() // resources.workers)
     for _ in range(resources.workers):
-        worker = WorkerProcess(
-            cluster.scheduler_address, cluster.security, resources.memory, threads, scratch
-        )
+        worker = WorkerProcess(cluster.scheduler_address, cluster.security, resources.memory, threads, scratch)
         owned.callback(worker.stop)
     try:
         client.wait_for_workers(resources.workers, timeout=_START_SECONDS)
@@ -100,9 +92,7 @@ def _connect(scheduler: Any, owned: ExitStack) -> Client:
     if isinstance(scheduler, Client):
         return scheduler
     try:
-        client: Client = owned.enter_context(
-            Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
-        )
+        client: Client = owned.enter_context(Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS))
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     return client
@@ -122,6 +112,4 @@ def _check_workers(client: Client) -> None:
         for name, version in own.items():
             if theirs[name] != version:
                 has = f"has {name} {theirs[name]}" if theirs[name] else f"does not have {name}"
-                raise ClusterError(
-                    f"The worker at {address} {has}. Install {name} {version} on every worker."
-                )
+                raise ClusterError(f"The worker at {address} {has}. Install {name} {version} on every worker.")

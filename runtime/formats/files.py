@@ -49,9 +49,7 @@ def find_files(location: str) -> tuple[File, ...]:
     if matches:
         raise SourceError(f"There are no files in {location}.")
     folder, name = os.path.split(location)
-    hint = (
-        did_you_mean(name, os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
-    )
+    hint = did_you_mean(name, os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
     raise SourceError(f"No file matches {location}.{hint}")
 
 

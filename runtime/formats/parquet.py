@@ -59,8 +59,11 @@ class ParquetSplit:
         dtypes, columns = schema.dtypes(), {}
         for number, field in enumerate(self.fields):
             place, stored = own.get(field.name.lower(), (0, None))
-            value = stored and checked(imported(pl.nth(place), dtypes[place]), stored.type, field.type)
-            columns[f"\0{number}"] = pl.lit(None, dtype_of(field.type)) if value is None else value
+            columns[f"\0{number}"] = (
+                checked(imported(pl.nth(place), dtypes[place]), stored.type, field.type)
+                if stored
+                else pl.lit(None, dtype_of(field.type))
+            )
         rows = scan if count is None else scan.slice(start, count)
         columns = columns or {"\0": pl.lit(True)}
         return rows.with_columns(**columns).select(list(columns))
@@ -78,17 +81,11 @@ class ParquetTable(BaseTable):
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         pieces: list[tuple[File, int, int | None]] = []
-        for number in range(
-            bisect.bisect_right(self._starts, start) - 1, bisect.bisect_left(self._starts, stop)
-        ):
+        for number in range(bisect.bisect_right(self._starts, start) - 1, bisect.bisect_left(self._starts, stop)):
             first, last = self._starts[number], self._starts[number + 1]
             low, high = max(start, first), min(stop, last)
-            pieces.append(
-                (self.files[number], low - first, None if (low, high) == (first, last) else high - low)
-            )
-        return ParquetSplit(
-            tuple(self.fields[p] for p in positions), tuple(pieces or [(self.files[0], 0, 0)])
-        )
+            pieces.append((self.files[number], low - first, None if (low, high) == (first, last) else high - low))
+        return ParquetSplit(tuple(self.fields[p] for p in positions), tuple(pieces or [(self.files[0], 0, 0)]))
 
     def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
         """Each cut moves to the nearest end of a row group, unless that would leave a split too large."""
@@ -105,9 +102,7 @@ class ParquetTable(BaseTable):
         if kind.kind not in ("VARCHAR", "BLOB", "LIST", "STRUCT"):
             return kind.width
         if position not in self._widths:
-            stored = sum(chunk.total_uncompressed_size for chunk in self._chunks(position)) / max(
-                self.rows, 1
-            )
+            stored = sum(chunk.total_uncompressed_size for chunk in self._chunks(position)) / max(self.rows, 1)
             self._widths[position] = 16 + stored * (stored > _INLINE_BYTES or bool(kind.children))
         return self._widths[position]
 
@@ -126,9 +121,7 @@ class ParquetTable(BaseTable):
 
     @functools.cached_property
     def _row_group_ends(self) -> list[int]:
-        sizes = (
-            footer.row_group(n).num_rows for footer in self._footers for n in range(footer.num_row_groups)
-        )
+        sizes = (footer.row_group(n).num_rows for footer in self._footers for n in range(footer.num_row_groups))
         return [0, *itertools.accumulate(sizes)]
 
     def _chunks(self, position: int) -> list[Any]:
@@ -136,9 +129,7 @@ class ParquetTable(BaseTable):
         for footer in self._footers:
             paths = [footer.schema.column(n).path.lower() for n in range(footer.num_columns)]
             leaves = [n for n, path in enumerate(paths) if path == name or path.startswith(f"{name}.")]
-            chunks += [
-                footer.row_group(group).column(n) for group in range(footer.num_row_groups) for n in leaves
-            ]
+            chunks += [footer.row_group(group).column(n) for group in range(footer.num_row_groups) for n in leaves]
         return chunks
 
 

@@ -33,9 +33,7 @@ def fields_of(schema: Mapping[str, object], source: str) -> tuple[Field, ...]:
     for name, (written, dtype) in zip(unique_names(schema), schema.items(), strict=True):
         kind = type_of(dtype)
         if kind is None:
-            raise SourceError(
-                f'The column "{written}" of {source} has the type {dtype}, which has no SQL type.'
-            )
+            raise SourceError(f'The column "{written}" of {source} has the type {dtype}, which has no SQL type.')
         fields.append(Field(name, kind))
     if not fields:
         raise SourceError(f"{source} has no columns.")
@@ -75,17 +73,13 @@ class BaseTable(abc.ABC):
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
         if not self.rows or not condition.columns:
             return None
-        sample = pl.DataFrame(
-            {name_of(column): self._sample(positions[column]) for column in condition.columns}
-        )
+        sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
         try:
             with translating_errors():
                 hits = where(sample.lazy().with_row_index(), condition).select("index").collect().to_series()
         except Error:
             return None
-        sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(
-            c.type != t.VARCHAR for c in condition.columns
-        )
+        sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(c.type != t.VARCHAR for c in condition.columns)
         return None if self.rows > _WHOLE_SAMPLE and sorted_out else max(len(hits), 0.5) / sample.height
 
     def _sample(self, position: int) -> pl.Series:
@@ -113,5 +107,5 @@ class BaseTable(abc.ABC):
         """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""
         seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // _RUN_ROWS})
         runs = seen.drop_nulls().unique().group_by("value").len()["len"]
-        once, twice = (runs == 1).sum(), (runs == 2).sum()
+        once, twice = int((runs == 1).sum()), int((runs == 2).sum())
         return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))

@@ -9,7 +9,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.comparisons import extreme
-from sqlmr.runtime.kernels.dtypes import col, dtype_of, from_units, huge, name_of, units
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, huge, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.numbers import wrapped
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key, sort_arguments
@@ -27,9 +27,7 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -> pl.L
     results = {name_of(column): reductions.result(call) for column, call in calls}
     by = []
     for key in keys:
-        by.append(
-            equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key)
-        )
+        by.append(equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key))
         results[name_of(key)] = reductions.of(col(key).first()) if needs_equality_key(key.type) else col(key)
     reduced = frame.group_by(by).agg(**reductions.named) if keys else frame.select(**reductions.named)
     return reduced.select(**results)
@@ -40,9 +38,7 @@ def with_constants(frame: pl.LazyFrame, calls: Calls) -> tuple[pl.LazyFrame, Cal
     columns: dict[Scalar, Column] = {}
 
     def spread(values: Iterable[Scalar]) -> tuple[Scalar, ...]:
-        return tuple(
-            columns.setdefault(v, Column("constant", v.type)) if isinstance(v, Literal) else v for v in values
-        )
+        return tuple(columns.setdefault(v, Column("constant", v.type)) if isinstance(v, Literal) else v for v in values)
 
     def restate(call: AggregateCall) -> AggregateCall:
         data = 1 if call.name == "quantile" else len(call.args)
@@ -60,7 +56,7 @@ def may_overflow(kind: Type) -> bool:
 def exact_total(total: pl.Expr, rough: pl.Expr | None, kind: Type) -> pl.Expr:
     """A 128-bit sum as its type. `rough` is the same sum in floats, for inputs that could overflow it."""
     if rough is not None:
-        bad = wrapped(total, rough) | ~total.is_between(*map(huge, kind.bounds))
+        bad = wrapped(total, rough) | ~fits(total, kind)
         message = f"Overflow in sum: about {{}} does not fit {kind}."
         total = fail_where(bad, total, t.HUGEINT, message, rough / 10.0**kind.scale)
     return from_units(total, kind)
@@ -73,10 +69,7 @@ class _Reductions:
         self.named: dict[str, pl.Expr] = {}
 
     def of(self, reduction: pl.Expr) -> pl.Expr:
-        name = (
-            next((name for name, known in self.named.items() if known.meta.eq(reduction)), None)
-            or temporary()
-        )
+        name = next((name for name, known in self.named.items() if known.meta.eq(reduction)), None) or temporary()
         self.named[name] = reduction
         return pl.col(name)
 

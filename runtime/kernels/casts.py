@@ -17,9 +17,7 @@ from sqlmr.runtime.kernels.to_text import to_text
 @kernel("cast", "try_cast")
 def _cast(call: Call, value: pl.Expr) -> pl.Expr:
     source = call.args[0].type
-    return (
-        checked(value, source, call.type) if call.name == "cast" else convert(value, source, call.type, False)
-    )
+    return checked(value, source, call.type) if call.name == "cast" else convert(value, source, call.type, False)
 
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
@@ -29,9 +27,9 @@ def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
 
     def check(before: pl.Series, after: pl.Series) -> pl.Series:
         if after.null_count() > before.null_count():
-            culprit = now(
-                before.filter(before.is_not_null() & after.is_null()).head(1), to_text(pl.col("x"), source)
-            )[0]
+            culprit = now(before.filter(before.is_not_null() & after.is_null()).head(1), to_text(pl.col("x"), source))[
+                0
+            ]
             raise DataError(f"Cannot convert {shown(culprit) if source == t.VARCHAR else culprit} to {to}.")
         return after
 
@@ -71,11 +69,7 @@ def _nested(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     if to.is_list:
         return value.list.eval(part(pl.element(), source.element, to.element))
     by_name = {name.lower(): place for place, name in enumerate(source.names)}
-    places = (
-        [by_name.get(name.lower()) for name in to.names]
-        if source.names and to.names
-        else range(len(to.children))
-    )
+    places = [by_name.get(name.lower()) for name in to.names] if source.names and to.names else range(len(to.children))
     fields = [
         pl.lit(None, dtype_of(child))
         if place is None
@@ -96,7 +90,5 @@ def _to_exact(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
         count, factor = units(value, source), 10 ** max(to.scale - source.scale, 0)
         count = drop_digits(count, source.scale - to.scale) if source.scale > to.scale else count
     if can_fail(source, to):
-        count = pl.when(
-            count.is_between(huge(-(-to.bounds[0] // factor)), huge(to.bounds[1] // factor))
-        ).then(count)
+        count = pl.when(count.is_between(huge(-(-to.bounds[0] // factor)), huge(to.bounds[1] // factor))).then(count)
     return from_units(count * huge(factor) if factor > 1 else count, to)

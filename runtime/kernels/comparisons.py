@@ -5,11 +5,11 @@ import polars as pl
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel
-from sqlmr.errors import DataError
 
 direct({"not": pl.Expr.not_, "is_null": pl.Expr.is_null})
 

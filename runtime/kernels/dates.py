@@ -94,9 +94,7 @@ def _shift(call: Call, moment: pl.Expr, months: pl.Expr, days: pl.Expr, micros: 
     moved = moment
     if constant_at(call, 1) != 0:
         moved = moment.dt.offset_by(months.clip(-240_000, 240_000).cast(pl.String) + "mo")
-    total = (
-        moved.to_physical().cast(pl.Int128) + days.cast(pl.Int128) * huge(DAY_MICROS) + micros.cast(pl.Int128)
-    )
+    total = moved.to_physical().cast(pl.Int128) + days.cast(pl.Int128) * huge(DAY_MICROS) + micros.cast(pl.Int128)
     return _from_micros(total, call.type, "{} plus the interval", moment)
 
 
@@ -117,9 +115,7 @@ def _make_date(call: Call, year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Ex
     first = pl.date(year.clip(1, 9999), month.clip(1, 12), 1)
     result = (first.to_physical() + day.clip(1, 31).cast(pl.Int32) - 1).cast(pl.Date)
     valid = year.is_between(1, 9999) & day.is_between(1, 31) & (result.dt.month() == month)
-    return fail_where(
-        ~valid & result.is_not_null(), result, t.DATE, "There is no date {}-{}-{}.", year, month, day
-    )
+    return fail_where(~valid & result.is_not_null(), result, t.DATE, "There is no date {}-{}-{}.", year, month, day)
 
 
 @kernel("make_time")
@@ -128,9 +124,7 @@ def _make_time(call: Call, hour: pl.Expr, minute: pl.Expr, second: pl.Expr) -> p
     micros = (hour.clip(0, 24) * 60 + minute.clip(0, 60)) * 60_000_000 + fraction
     valid = (hour >= 0) & minute.is_between(0, 59) & second.is_between(0, 60) & (micros < DAY_MICROS)
     result = (micros % DAY_MICROS * 1000).cast(pl.Time)
-    return fail_where(
-        ~valid & result.is_not_null(), result, t.TIME, "There is no time {}:{}:{}.", hour, minute, second
-    )
+    return fail_where(~valid & result.is_not_null(), result, t.TIME, "There is no time {}:{}:{}.", hour, minute, second)
 
 
 @kernel("date_trunc", inline=True, fixed_from=1)
@@ -145,12 +139,7 @@ def _age(call: Call, end: pl.Expr, start: pl.Expr) -> pl.Expr:
     late, early = pl.max_horizontal(end, start), pl.min_horizontal(end, start)
     micros = late.to_physical() % DAY_MICROS - early.to_physical() % DAY_MICROS
     days = late.dt.day().cast(pl.Int64) - early.dt.day() - (micros < 0).cast(pl.Int64)
-    months = (
-        (late.dt.year() - early.dt.year()) * 12
-        + late.dt.month()
-        - early.dt.month()
-        - (days < 0).cast(pl.Int64)
-    )
+    months = (late.dt.year() - early.dt.year()) * 12 + late.dt.month() - early.dt.month() - (days < 0).cast(pl.Int64)
     days = pl.when(days < 0).then(days + early.dt.days_in_month()).otherwise(days)
     return interval(months * sign, days * sign, micros % DAY_MICROS * sign)
 
@@ -167,9 +156,7 @@ def _change_zone(call: Call, moment: pl.Expr, written: str) -> pl.Expr:
         return local.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null").to_physical()
 
     # A time that the clocks skipped keeps the offset of the day before.
-    return (
-        in_utc(moment).fill_null(in_utc(moment - pl.duration(days=1)) + DAY_MICROS).cast(dtype_of(call.type))
-    )
+    return in_utc(moment).fill_null(in_utc(moment - pl.duration(days=1)) + DAY_MICROS).cast(dtype_of(call.type))
 
 
 def _pattern(written: str, *, parsing: bool) -> str:
@@ -188,9 +175,7 @@ def _pattern(written: str, *, parsing: bool) -> str:
 
 @kernel("strftime", fixed_from=1)
 def _format(call: Call, moment: pl.Expr, written: str) -> pl.Expr:
-    return moment.dt.to_string("<" + _pattern(written, parsing=False)).str.slice(
-        1
-    )  # never a name that Polars knows
+    return moment.dt.to_string("<" + _pattern(written, parsing=False)).str.slice(1)  # never a name that Polars knows
 
 
 @kernel("strptime", "try_strptime", fixed_from=1)
@@ -208,11 +193,7 @@ def _parse(call: Call, text: pl.Expr, written: str) -> pl.Expr:
             pattern, filled = f"{pattern}|{conversion}", filled + f"|{default}"
     if "%I" in pattern and "%p" not in pattern:
         pattern, filled = f"{pattern}|%p", filled + "|AM"
-    result = (
-        filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False)
-        .to_physical()
-        .cast(pl.Datetime("us"))
-    )
+    result = filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False).to_physical().cast(pl.Datetime("us"))
     if call.name == "try_strptime":
         return result
     bad = text.is_not_null() & result.is_null()

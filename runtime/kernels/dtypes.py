@@ -137,3 +137,8 @@ def from_units(value: pl.Expr, kind: Type) -> pl.Expr:
 
 def huge(number: int) -> pl.Expr:
     return pl.lit(number, pl.Int128)
+
+
+def fits(count: pl.Expr, kind: Type) -> pl.Expr:
+    """Whether a 128-bit count of last digits is a value of an exact type."""
+    return count.is_between(huge(kind.bounds[0]), huge(kind.bounds[1]))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import polars as pl
 
 from sqlmr.compiler.algebra import logic
-from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Lambda, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Call, Column, Lambda, Literal, Scalar
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.literals import expression_of, values_of
 from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches
@@ -128,9 +128,7 @@ class _Lowering:
 
         return _Rows(guard, narrowed)
 
-    def _in_turn(
-        self, values: Sequence[Scalar], guard: Guard, goes_on: Callable[[pl.Expr], pl.Expr]
-    ) -> list[_Lowered]:
+    def _in_turn(self, values: Sequence[Scalar], guard: Guard, goes_on: Callable[[pl.Expr], pl.Expr]) -> list[_Lowered]:
         """Lower operands of which each is only reached where the ones before it `go on`."""
         last = max((place for place, value in enumerate(values) if value.effect), default=0)
         parts = []
@@ -156,9 +154,7 @@ class _Lowering:
         operands += [column for function in functions for column in captured(function)]
         args = [self.lower(arg, guard) for arg in operands]
         variable = [place for place, arg in enumerate(operands) if not isinstance(arg, Literal)]
-        if args and (
-            not variable or (0 not in variable and call.name not in ("+", "-", "*", "/", "//", "%"))
-        ):
+        if args and (not variable or (0 not in variable and call.name not in ("+", "-", "*", "/", "//", "%"))):
             args[0], variable = self._column(args[0]), [0, *variable]  # most of Polars does not broadcast it
         if guard and (call.own_effect or any(function.effect for function in functions)):
             for place in variable:
@@ -179,18 +175,14 @@ class _Lowering:
                 *[term for term in terms if term.effect],
             ]
         parts = self._in_turn(terms, guard, lambda value: value.ne_missing(not is_and))
-        return _derived(
-            _balanced([part.expr for part in parts], pl.Expr.and_ if is_and else pl.Expr.or_), *parts
-        )
+        return _derived(_balanced([part.expr for part in parts], pl.Expr.and_ if is_and else pl.Expr.or_), *parts)
 
     def _case(self, call: Call, guard: Guard) -> _Lowered:
         *branches, otherwise = call.args
         tests, results = [], []
         for test, value in zip(branches[::2], branches[1::2], strict=True):
             tests.append(self._column(self.lower(test, guard)) if call.effect else self.lower(test, guard))
-            results.append(
-                self.lower(value, self._within(guard, tests[-1], lambda met: met.eq_missing(True)))
-            )
+            results.append(self.lower(value, self._within(guard, tests[-1], lambda met: met.eq_missing(True))))
             guard = self._within(guard, tests[-1], lambda met: met.ne_missing(True))
         result = self.lower(otherwise, guard)
         for test_part, value_part in zip(reversed(tests), reversed(results), strict=True):
@@ -223,12 +215,8 @@ def _apply(kernel: Kernel, call: Call, args: list[pl.Expr]) -> pl.Expr:
         names = [column.name for column in columns]
         results = [pl.DataFrame(schema={"row": pl.get_index_type(), "value": dtype_of(call.type)})]
         for part in rows.partition_by(names[start:]):
-            constants = [
-                values_of(part[n].head(1), arg.type)[0] for n, arg in zip(names[start:], fixed, strict=True)
-            ]
-            results.append(
-                part.select("row", value=build([pl.col(name) for name in names[:start]], constants))
-            )
+            constants = [values_of(part[n].head(1), arg.type)[0] for n, arg in zip(names[start:], fixed, strict=True)]
+            results.append(part.select("row", value=build([pl.col(name) for name in names[:start]], constants)))
         return pl.concat(results).sort("row")["value"]
 
     return in_batches(args, call.type, for_each_setting)

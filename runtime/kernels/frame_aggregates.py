@@ -77,9 +77,7 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
 
 def _total(values: pl.Series, ranges: Pieces) -> pl.Series:
     before = pl.concat([pl.Series([0], dtype=values.dtype), values.fill_null(0).cum_sum()], rechunk=True)
-    return functools.reduce(
-        operator.add, [before.gather(end) - before.gather(start) for start, end in ranges]
-    )
+    return functools.reduce(operator.add, [before.gather(end) - before.gather(start) for start, end in ranges])
 
 
 def _running(values: pl.Series, cumulative: pl.Expr, ranges: Pieces, layout: Layout) -> pl.Series:
@@ -92,9 +90,7 @@ def _extreme(call: AggregateCall, values: pl.Series, ranges: Pieces, running: La
     ordered = now(values, order_key(_X, call.type).arg_sort())
     ranks = now(values, pl.when(_X.is_not_null()).then(ordered.arg_sort()))
     if running:
-        return values.gather(
-            ordered.gather(_running(ranks, getattr(_X, f"cum_{call.name}")(), ranges, running))
-        )
+        return values.gather(ordered.gather(_running(ranks, getattr(_X, f"cum_{call.name}")(), ranges, running)))
     return values.gather(ordered.gather(_merged(ranks, ranges, _MERGES[call.name])))
 
 
@@ -129,9 +125,7 @@ def _merge_moments(left: pl.Expr, right: pl.Expr) -> pl.Expr:
 def _listed(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
     members = pl.concat_list([pl.int_ranges(f"start{n}", f"end{n}") for n in range(len(ranges))])
     bounds = {
-        f"{name}{n}": edge
-        for n, own in enumerate(ranges)
-        for name, edge in zip(("start", "end"), own, strict=True)
+        f"{name}{n}": edge for n, own in enumerate(ranges) for name, edge in zip(("start", "end"), own, strict=True)
     }
     batch = (ranges[-1][1] - ranges[0][0] + 1).cum_sum() // _LISTED_AT_ONCE
     used = layout.rows.select(list(dict.fromkeys([layout.rows.columns[0], *map(name_of, call.columns)])))
@@ -150,8 +144,6 @@ def _by_number(call: AggregateCall, rows: pl.DataFrame, numbers: pl.Series, want
         values = [equality_key(operand(v), v.type).alias(str(n)) for n, v in enumerate(call.distinct)]
         frame = frame.filter(pl.struct(name_of(number), *values).is_first_distinct())
     groups = aggregate(frame, [number], [(result, call)])
-    found = (
-        wanted.to_frame(name_of(number)).lazy().join(groups, name_of(number), "left", maintain_order="left")
-    )
+    found = wanted.to_frame(name_of(number)).lazy().join(groups, name_of(number), "left", maintain_order="left")
     series = found.collect()[name_of(result)]
     return series.fill_null(0) if counts(call) else series

@@ -29,9 +29,7 @@ class Runs:
     @cached_property
     def edges(self) -> pl.Series:
         """Where each run starts, and then where the last ends."""
-        return pl.concat(
-            [self._begins.arg_true().cast(pl.Int64), pl.Series([len(self._begins)])], rechunk=True
-        )
+        return pl.concat([self._begins.arg_true().cast(pl.Int64), pl.Series([len(self._begins)])], rechunk=True)
 
     @cached_property
     def start(self) -> pl.Series:

@@ -8,13 +8,11 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.intervals import parse_interval
-from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge
+from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.registry import in_batches, now
 
-_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), False
-)
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _NUMBER = r"^(?<sign>[+-]?)(?<whole>[0-9]*)\.?(?<fraction>[0-9]*)(?:[eE](?<exponent>[+-]?[0-9]{1,4}))?$"
 _CLOCK = r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{1,2})(?::(?<second>[0-9]{1,2})(?:\.(?<fraction>[0-9]*))?)?"
 _ZONE = r"(?: ?(?:Z|UTC|(?<ahead>[+-][0-9]{2})(?::?(?<ahead_minutes>[0-9]{2}))?))?"
@@ -36,9 +34,7 @@ def from_text(value: pl.Expr, to: Type) -> pl.Expr:
 def _each_distinct(texts: pl.Series, to: Type, parse: Callable[[str], object]) -> pl.Series:
     distinct = texts.drop_nulls().unique().sort()
     parsed = series_of([*map(parse, distinct), None], to)
-    return parsed.gather(
-        distinct.search_sorted(texts).zip_with(texts.is_not_null(), pl.Series([len(distinct)]))
-    )
+    return parsed.gather(distinct.search_sorted(texts).zip_with(texts.is_not_null(), pl.Series([len(distinct)])))
 
 
 def _blob(text: str) -> bytes | None:
@@ -55,9 +51,7 @@ def _parse(texts: pl.Series, to: Type) -> pl.Series:
             return quick
     texts = texts.str.strip_chars()
     if to.is_numeric:
-        texts = texts.str.replace_all(r"([0-9])_([0-9])", "${1}${2}").str.replace_all(
-            r"([0-9])_([0-9])", "${1}${2}"
-        )
+        texts = texts.str.replace_all(r"([0-9])_([0-9])", "${1}${2}").str.replace_all(r"([0-9])_([0-9])", "${1}${2}")
         return _exact(texts, to) if to.is_exact else now(texts, _float(to))
     if to == t.TIME:
         parts = texts.str.extract_groups(f"^(?:{_DAY}[ T])?{_CLOCK}{_ZONE}$").struct.unnest()
@@ -73,11 +67,7 @@ def _float(to: Type) -> pl.Expr:
 def _exact(texts: pl.Series, to: Type) -> pl.Series:
     """By moving the point through the digits, so that nothing passes through a float."""
     digits = pl.col("whole") + pl.col("fraction")
-    point = (
-        pl.col("whole").str.len_bytes().cast(pl.Int64)
-        + pl.col("exponent").cast(pl.Int64).fill_null(0)
-        + to.scale
-    )
+    point = pl.col("whole").str.len_bytes().cast(pl.Int64) + pl.col("exponent").cast(pl.Int64).fill_null(0) + to.scale
     padded = "0" + digits.str.pad_end(point.clip(0) + 1, "0")
     rounds_up = (point >= 0) & (padded.str.slice(point.clip(0) + 1, 1) >= "5")
     step = pl.when(pl.col("sign") == "-").then(huge(-1)).otherwise(huge(1))
@@ -90,7 +80,7 @@ def _exact(texts: pl.Series, to: Type) -> pl.Series:
                 base=base, dtype=pl.Int128, strict=False
             )
             counts = counts.fill_null(based)
-    return now(counts, from_units(pl.when(_X.is_between(*map(huge, to.bounds))).then(_X), to))
+    return now(counts, from_units(pl.when(fits(_X, to)).then(_X), to))
 
 
 def _field(name: str) -> pl.Expr:
@@ -107,9 +97,7 @@ def _nanos() -> pl.Expr:
 def _moment(to: Type) -> pl.Expr:
     """An offset from UTC counts only for TIMESTAMPTZ."""
     spelt = pl.concat_str(pl.col("year").str.zfill(4), "month", "day", separator="-")
-    day = pl.when((_field("year") > 0) & _nanos().is_not_null()).then(
-        spelt.str.to_date("%Y-%m-%d", strict=False)
-    )
+    day = pl.when((_field("year") > 0) & _nanos().is_not_null()).then(spelt.str.to_date("%Y-%m-%d", strict=False))
     if to == t.DATE:
         return day
     nanos = day.to_physical().cast(pl.Int128) * huge(t.DAY_MICROS * 1000) + _nanos().cast(pl.Int128)
@@ -117,8 +105,4 @@ def _moment(to: Type) -> pl.Expr:
         minutes = _field("ahead").abs() * 60 + _field("ahead_minutes")
         behind = pl.col("ahead").str.starts_with("-")
         nanos -= (pl.when(behind).then(-minutes).otherwise(minutes) * 60_000_000_000).cast(pl.Int128)
-    return (
-        (nanos if to == t.TIMESTAMP_NS else nanos // huge(1000))
-        .cast(pl.Int64, strict=False)
-        .cast(dtype_of(to))
-    )
+    return (nanos if to == t.TIMESTAMP_NS else nanos // huge(1000)).cast(pl.Int64, strict=False).cast(dtype_of(to))

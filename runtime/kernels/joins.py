@@ -27,13 +27,9 @@ def _keys(node: Join) -> tuple[list[pl.Expr], list[pl.Expr], bool]:
     sides = []
     for side in (0, 1):
         values = [equality_key(operand(key[side]), key.left.type) for key in node.keys]  # type: ignore[arg-type]
-        strict = [
-            value.is_null() for value, key in zip(values, node.keys, strict=True) if not key.nulls_match
-        ]
+        strict = [value.is_null() for value, key in zip(values, node.keys, strict=True) if not key.nulls_match]
         sides.append(
-            [*values, pl.any_horizontal(strict).cast(pl.Int8) * (side + 1)]
-            if nulls_match and strict
-            else values
+            [*values, pl.any_horizontal(strict).cast(pl.Int8) * (side + 1)] if nulls_match and strict else values
         )
     return sides[0], sides[1], nulls_match
 
@@ -57,11 +53,7 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
         nulls_equal=nulls_match,
         coalesce=False,
     )
-    return (
-        joined.with_columns(pl.col(name_of(node.mark)).is_not_null())
-        if node.mark and kind == "mark"
-        else joined
-    )
+    return joined.with_columns(pl.col(name_of(node.mark)).is_not_null()) if node.mark and kind == "mark" else joined
 
 
 def _pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
@@ -101,9 +93,7 @@ def _asof(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
     order = [SortKey(key, descending=key is keys[-1] and comparison[0][0] == "<") for key in keys]
 
     def with_keys(frame: pl.LazyFrame, side: int) -> pl.LazyFrame:
-        return frame.with_columns(
-            **{name_of(k): operand(pair[side]) for k, pair in zip(keys, pairs, strict=True)}
-        )
+        return frame.with_columns(**{name_of(k): operand(pair[side]) for k, pair in zip(keys, pairs, strict=True)})
 
     names = [name_of(key) for key in keys]
     probes, known = with_keys(left, 0).collect(engine="streaming"), sort(with_keys(right, 1), order).collect()

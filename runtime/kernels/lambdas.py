@@ -26,21 +26,16 @@ def _for_each_item(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
     calls: dict[AggregateCall, Column] = {}
     result = _lifted(_as_aggregate(call, function), calls)
     source = Leaf((row, *columns[1:], *function.parameters))
-    plan = without_distinct(
-        build.aggregate(source, (row,), [(column, each) for each, column in calls.items()])
-    )
+    plan = without_distinct(build.aggregate(source, (row,), [(column, each) for each, column in calls.items()]))
 
     def apply(*batch: pl.Series) -> pl.Series:
         named = {name_of(column): series for column, series in zip(columns, batch, strict=True)}
         rows = pl.LazyFrame(named).with_row_index(name_of(row)).cast({name_of(row): pl.Int64})
         lists = {name_of(item): col(whole)}
-        lists |= {
-            name_of(p): pl.int_ranges(1, col(whole).list.len() + 1, dtype=dtype_of(p.type)) for p in position
-        }
+        places = pl.int_ranges(1, col(whole).list.len() + 1)
+        lists |= {name_of(place): places.cast(pl.List(dtype_of(place.type))) for place in position}
         flat = (
-            rows.with_columns(**lists)
-            .drop(name_of(whole))
-            .explode(list(lists), empty_as_null=False, keep_nulls=False)
+            rows.with_columns(**lists).drop(name_of(whole)).explode(list(lists), empty_as_null=False, keep_nulls=False)
         )
         joined = rows.join(run(plan, lambda leaf: flat), name_of(row), "left", maintain_order="left")
         value = logic.only_if(logic.is_not_null(whole), result)

@@ -15,14 +15,18 @@ _LONGEST_SERIES = 1 << 28
 
 direct(
     {
-        "list_value": lambda *items: pl.list(*items),
-        "struct": lambda *fields: pack(fields),
+        "list_value": pl.list,
         "list_reverse": lambda items: items.list.reverse(),
         "list_drop_nulls": lambda items: items.list.drop_nulls(),
         "list_join": lambda items, separator: items.list.join(separator, ignore_nulls=True),
         "flatten": lambda items: items.list.eval(pl.element().explode(empty_as_null=False, keep_nulls=False)),
     }
 )
+
+
+@kernel("struct", inline=True)
+def _struct(call: Call, *fields: pl.Expr) -> pl.Expr:
+    return pack(fields)
 
 
 @kernel("field", inline=True, fixed_from=1)
@@ -85,15 +89,11 @@ def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, closed: pl
     count = fail_where(count > _LONGEST_SERIES, count.cast(pl.Int64, strict=False), t.BIGINT, too_long, count)
     if kind.is_integer:
         return pl.int_ranges(0, count) * step + start
-    return in_batches(
-        [start, stop, step, count], call.type, lambda *columns: _moments(call, inclusive, *columns)
-    )
+    return in_batches([start, stop, step, count], call.type, lambda *columns: _moments(call, inclusive, *columns))
 
 
 def _moments(call: Call, inclusive: bool, *columns: pl.Series) -> pl.Series:
-    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True))).with_row_index(
-        "row"
-    )
+    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True))).with_row_index("row")
     n, start, step = pl.col("n"), pl.col("start"), pl.col("step").struct
     steps = rows.with_columns(n=pl.int_ranges(0, "count")).explode("n", empty_as_null=False, keep_nulls=False)
     moved = start.dt.offset_by((n * step.field("months")).cast(pl.String) + "mo")
@@ -101,9 +101,7 @@ def _moments(call: Call, inclusive: bool, *columns: pl.Series) -> pl.Series:
     lost = moved.dt.day() - moved.dt.day().cum_min().over("row")
     micros = (n * step.field("days") - lost) * DAY_MICROS + n * step.field("micros")
     steps = steps.with_columns(at=(moved.to_physical() + micros).cast(dtype_of(call.type.element)))
-    ahead = (pl.col("stop") - pl.col("at")).to_physical().sign() * order_key(
-        pl.col("step"), t.INTERVAL
-    ).sign()
+    ahead = (pl.col("stop") - pl.col("at")).to_physical().sign() * order_key(pl.col("step"), t.INTERVAL).sign()
     lists = steps.filter(ahead >= (0 if inclusive else 1)).group_by("row").agg("at")
     empty = pl.when(pl.col("count").is_not_null()).then(pl.lit(series_of([()], call.type)).first())
     return now(rows.join(lists, "row", "left", maintain_order="left"), pl.coalesce("at", empty))

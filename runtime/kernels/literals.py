@@ -24,9 +24,7 @@ def series_of(values: Sequence[Any], kind: Type, name: str = "") -> pl.Series:
         return _lists(values, kind).alias(name)
     children = kind.children or (t.INTEGER, t.INTEGER, t.BIGINT)
     fields = [series_of([value and value[n] for value in values], child) for n, child in enumerate(children)]
-    built = pack(
-        [pl.lit(field) for field in fields], pl.lit(pl.Series([value is not None for value in values]))
-    )
+    built = pack([pl.lit(field) for field in fields], pl.lit(pl.Series([value is not None for value in values])))
     return pl.select(
         (built if kind.is_struct else built.struct.rename_fields(Interval._fields)).alias(name)
     ).to_series()
@@ -40,9 +38,7 @@ def _lists(values: Sequence[Any], kind: Type) -> pl.Series:
     filled = pl.DataFrame({"row": owners, "items": items}).group_by("row", maintain_order=True).agg("items")
     choices = pl.concat([items.clear().implode(), filled["items"]])
     numbers = itertools.count(1)
-    return choices.gather(
-        pl.Series([None if v is None else next(numbers) if v else 0 for v in values], dtype=pl.Int64)
-    )
+    return choices.gather(pl.Series([None if v is None else next(numbers) if v else 0 for v in values], dtype=pl.Int64))
 
 
 def expression_of(literal: Literal) -> pl.Expr:

@@ -13,7 +13,7 @@ from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, units
+from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel
 
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
@@ -22,9 +22,7 @@ _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "*": operator.mul,
 }
 
-direct(
-    {name: getattr(pl.Expr, name) for name in ("sqrt", "cbrt", "exp", "sin", "cos", "tan", "cot", "log10")}
-)
+direct({name: getattr(pl.Expr, name) for name in ("sqrt", "cbrt", "exp", "sin", "cos", "tan", "cot", "log10")})
 direct({name: getattr(pl.Expr, name) for name in ("sinh", "cosh", "tanh")})
 direct({f"a{name}": getattr(pl.Expr, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
 direct({"ln": pl.Expr.log, "log2": lambda value: value.log(2), "pow": pl.Expr.pow, "atan2": pl.arctan2})
@@ -41,9 +39,7 @@ def narrowed(wide: pl.Expr, kind: Type, what: str) -> pl.Expr:
     def check(values: pl.Series) -> pl.Series:
         for end in (values.min(), values.max()):
             if isinstance(end, int) and not low <= end <= high:
-                raise DataError(
-                    f"Overflow in {what}: {EXACT.scaleb(Decimal(end), -kind.scale):f} does not fit {kind}."
-                )
+                raise DataError(f"Overflow in {what}: {EXACT.scaleb(Decimal(end), -kind.scale):f} does not fit {kind}.")
         return values.reinterpret(dtype=dtype) if kind.is_decimal else values.cast(dtype)
 
     return in_batches([wide], kind, check)
@@ -80,20 +76,16 @@ def _arithmetic(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     operands = _wide(call, 0, left, dtype), _wide(call, 1, right, dtype)
     if most >= 2**127:
         return in_batches(operands, kind, lambda *columns: _beyond_128_bits(call, pl.DataFrame(columns)))
-    return (
-        narrowed(apply(*operands), kind, call.name) if call.own_effect else from_units(apply(*operands), kind)
-    )
+    return narrowed(apply(*operands), kind, call.name) if call.own_effect else from_units(apply(*operands), kind)
 
 
 def _beyond_128_bits(call: Call, operands: pl.DataFrame) -> pl.Series:
     apply, kind = _OPERATORS[call.name], call.type
     a, b = map(pl.col, operands.columns)
     exact, rough = apply(a, b), apply(a.cast(pl.Float64), b.cast(pl.Float64))
-    bad = operands.filter(wrapped(exact, rough) | ~exact.is_between(*map(huge, kind.bounds)))
+    bad = operands.filter(wrapped(exact, rough) | ~fits(exact, kind))
     if bad.height:
-        left, right = (
-            EXACT.scaleb(Decimal(n), -arg.type.scale) for n, arg in zip(bad.row(0), call.args, strict=True)
-        )
+        left, right = (EXACT.scaleb(Decimal(n), -arg.type.scale) for n, arg in zip(bad.row(0), call.args, strict=True))
         raise DataError(f"Overflow in {call.name}: {left:f} {call.name} {right:f} does not fit {kind}.")
     return operands.select(from_units(exact, kind)).to_series()
 
@@ -126,9 +118,7 @@ def _divide_whole(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     if kind.is_integer and kind.bounds[0] < 0:
         overflows = (left == pl.lit(kind.bounds[0], dtype_of(kind))) & (right == -1)
         result = fail_where(overflows, result, kind, f"Overflow in {{}} {call.name} -1.", left)
-    return fail_where(
-        left.is_not_null() & (right == 0), result, kind, f"Division by zero in {{}} {call.name} 0.", left
-    )
+    return fail_where(left.is_not_null() & (right == 0), result, kind, f"Division by zero in {{}} {call.name} 0.", left)
 
 
 @kernel("negate", "abs")
@@ -176,13 +166,7 @@ def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
     def whole(number: pl.Expr) -> pl.Expr:
         if call.name == "round":
             return number.round(0, "half_away_from_zero")
-        return (
-            number.ceil()
-            if call.name == "ceil"
-            else number.floor()
-            if call.name == "floor"
-            else number.truncate()
-        )
+        return number.ceil() if call.name == "ceil" else number.floor() if call.name == "floor" else number.truncate()
 
     if places == 0:
         return whole(value)
@@ -199,12 +183,8 @@ def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
     power, wide = powers.list.get(bits.cast(pl.Int128).clip(0, 126).cast(pl.Int64)), value.cast(pl.Int128)
     if call.name == ">>":
         inside = bits.is_between(0, call.type.width * 8 - 1)
-        return (
-            pl.when(inside).then(wide // power).when(~inside).then(wide * huge(0)).cast(dtype_of(call.type))
-        )
-    bad = (
-        (value < 0) | (bits < 0) | (wide > huge(call.type.bounds[1]) // power) | ((bits > 126) & (value != 0))
-    )
+        return pl.when(inside).then(wide // power).when(~inside).then(wide * huge(0)).cast(dtype_of(call.type))
+    bad = (value < 0) | (bits < 0) | (wide > huge(call.type.bounds[1]) // power) | ((bits > 126) & (value != 0))
     result = (wide * power).cast(dtype_of(call.type), strict=False)
     return fail_where(
         bad & value.is_not_null() & bits.is_not_null(),
@@ -219,6 +199,4 @@ def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
 @kernel("random")
 def _random(call: Call, draw: pl.Expr) -> pl.Expr:
     """By row number, since Polars would draw once for a constant column."""
-    return in_batches(
-        [pl.row_index()], t.DOUBLE, lambda rows: pl.Series(np.random.default_rng().random(len(rows)))
-    )
+    return in_batches([pl.row_index()], t.DOUBLE, lambda rows: pl.Series(np.random.default_rng().random(len(rows))))

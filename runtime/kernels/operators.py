@@ -70,9 +70,7 @@ def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.
     """These columns, each taken from another. A frame with no columns keeps its rows through a filler."""
     if not columns:
         return frame.with_columns(**{filler: True}).select(filler)
-    return frame.select(
-        [name_of(new) if new == old else col(old).alias(name_of(new)) for new, old in columns.items()]
-    )
+    return frame.select([name_of(new) if new == old else col(old).alias(name_of(new)) for new, old in columns.items()])
 
 
 def _named(items: Iterable[tuple[Column, Scalar]]) -> list[tuple[str, Scalar]]:

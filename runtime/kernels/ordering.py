@@ -54,9 +54,7 @@ def sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
     return frame.sort(by, descending=descending, nulls_last=nulls_last, maintain_order=True) if by else frame
 
 
-def places(
-    known: pl.DataFrame, sought: pl.DataFrame, keys: Sequence[SortKey], *, after_ties: bool
-) -> pl.Series:
+def places(known: pl.DataFrame, sought: pl.DataFrame, keys: Sequence[SortKey], *, after_ties: bool) -> pl.Series:
     """For each sought row, how many of the known rows sort before it. Both frames have just the key columns."""
     parts = [
         known.lazy().with_columns(row=pl.lit(None, pl.get_index_type())),

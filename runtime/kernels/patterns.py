@@ -116,9 +116,7 @@ def _group(number: int) -> int:
 
 @kernel("regexp_extract", fixed_from=1)
 def _extract(call: Call, value: pl.Expr, pattern: str, group: int = 0, options: str = "") -> pl.Expr:
-    return pl.when(value.is_not_null()).then(
-        value.str.extract(_regex(pattern, options), _group(group)).fill_null("")
-    )
+    return pl.when(value.is_not_null()).then(value.str.extract(_regex(pattern, options), _group(group)).fill_null(""))
 
 
 @kernel("regexp_extract_all", inline=True, fixed_from=1)

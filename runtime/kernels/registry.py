@@ -60,9 +60,7 @@ def in_batches(inputs: Sequence[pl.Expr], result: Type, function: Callable[..., 
     if len(inputs) == 1:
         return inputs[0].map_batches(function, dtype_of(result), is_elementwise=True)
     packed = pl.struct([value.alias(str(place)) for place, value in enumerate(inputs)])
-    return packed.map_batches(
-        lambda rows: function(*rows.struct.unnest()), dtype_of(result), is_elementwise=True
-    )
+    return packed.map_batches(lambda rows: function(*rows.struct.unnest()), dtype_of(result), is_elementwise=True)
 
 
 def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culprits: pl.Expr) -> pl.Expr:

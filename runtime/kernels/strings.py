@@ -22,9 +22,7 @@ direct(
         "ends_with": lambda value, part: value.str.ends_with(part),
         "left": lambda value, count: value.str.head(count.clip(-_FAR, _FAR)),
         "right": lambda value, count: value.str.tail(count.clip(-_FAR, _FAR)),
-        "strip_accents": lambda value: (
-            value.str.normalize("NFD").str.replace_all(r"\p{M}", "").str.normalize("NFC")
-        ),
+        "strip_accents": lambda value: value.str.normalize("NFD").str.replace_all(r"\p{M}", "").str.normalize("NFC"),
         "encode": lambda value: value,
         "strlen": lambda value: value.cast(pl.Binary).bin.size(),
         "hex": lambda value: value.cast(pl.Binary).bin.encode("hex").str.to_uppercase(),
@@ -84,9 +82,7 @@ def _pad(call: Call, value: pl.Expr, length: pl.Expr, fill: pl.Expr) -> pl.Expr:
     length = length.clip(0, _FAR)
     missing = (length - value.str.len_chars().cast(pl.Int64)).clip(0)
     fill = pl.when(value.is_not_null()).then(fill)
-    missing = fail_where(
-        (fill == "") & (missing > 0), missing, t.BIGINT, f"{call.name} has nothing to pad with."
-    )
+    missing = fail_where((fill == "") & (missing > 0), missing, t.BIGINT, f"{call.name} has nothing to pad with.")
     times = missing // fill.str.len_chars().cast(pl.Int64).clip(1) + 1
     padding, kept = _repeated(fill, times, call.name).str.head(missing), value.str.head(length)
     return padding + kept if call.name == "lpad" else kept + padding
@@ -107,9 +103,7 @@ def _translate(call: Call, value: pl.Expr, old: str, new: str) -> pl.Expr:
 def _position(call: Call, value: pl.Expr, part: pl.Expr) -> pl.Expr:
     before = value.str.splitn(part, 2).struct[0].str.len_chars().cast(pl.Int64)
     found = value.str.contains(part, literal=True)
-    return (
-        pl.when(found & (part == "")).then(1).when(found).then(before + 1).when(~found).then(0).cast(pl.Int64)
-    )
+    return pl.when(found & (part == "")).then(1).when(found).then(before + 1).when(~found).then(0).cast(pl.Int64)
 
 
 @kernel("string_split")
@@ -132,11 +126,7 @@ def _code_point(call: Call, value: pl.Expr) -> pl.Expr:
 @kernel("chr")
 def _character(call: Call, code: pl.Expr) -> pl.Expr:
     bad = ~code.is_between(0, 0x10FFFF) | code.is_between(0xD800, 0xDFFF)
-    return (
-        fail_where(bad, code, t.BIGINT, "{} is not a Unicode character.", code)
-        .cast(pl.UInt32)
-        .str.from_code_point()
-    )
+    return fail_where(bad, code, t.BIGINT, "{} is not a Unicode character.", code).cast(pl.UInt32).str.from_code_point()
 
 
 @kernel("decode")
@@ -162,16 +152,12 @@ def _or_fail(value: pl.Expr, result: pl.Expr, call: Call, problem: str) -> pl.Ex
 @kernel("format_number", fixed_from=1)
 def _format_number(call: Call, value: pl.Expr, conversion: str) -> pl.Expr:
     def apply(numbers: pl.Series) -> pl.Series:
-        texts = pl.Series(
-            np.char.mod(conversion.replace(",", ""), numbers.fill_null(0).to_numpy()), dtype=pl.String
-        )
+        texts = pl.Series(np.char.mod(conversion.replace(",", ""), numbers.fill_null(0).to_numpy()), dtype=pl.String)
         return texts.zip_with(numbers.is_not_null(), texts.clear(1))
 
     texts = in_batches([value], t.VARCHAR, apply)
     if "," not in conversion or not re.search("[difF]$", conversion):
         return texts
     parts = texts.str.extract_groups(r"^([^0-9]*)([0-9]*)(.*)$")
-    grouped = (
-        parts.struct[1].str.reverse().str.replace_all("(...)", "${1},").str.strip_suffix(",").str.reverse()
-    )
+    grouped = parts.struct[1].str.reverse().str.replace_all("(...)", "${1},").str.strip_suffix(",").str.reverse()
     return parts.struct[0] + grouped + parts.struct[2]

@@ -8,9 +8,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 
 _NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"]"""
-_BYTES = {
-    f"{n:02x}": chr(n) if 32 <= n < 127 and chr(n) not in "\\'\"" else f"\\x{n:02X}" for n in range(256)
-}
+_BYTES = {f"{n:02x}": chr(n) if 32 <= n < 127 and chr(n) not in "\\'\"" else f"\\x{n:02X}" for n in range(256)}
 
 
 def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
@@ -39,9 +37,7 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
 
 def _float(value: pl.Expr) -> pl.Expr:
     spelt = value.cast(pl.String).str.replace("NaN", "nan", literal=True).str.replace(r"e-(\d)$", "e-0${1}")
-    return spelt.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(
-        ".e", "e", literal=True
-    )
+    return spelt.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(".e", "e", literal=True)
 
 
 def _trim_fraction(text: pl.Expr) -> pl.Expr:
@@ -62,9 +58,7 @@ def _struct(value: pl.Expr, kind: Type) -> pl.Expr:
         labels = ["'" + name.replace("\\", "\\\\").replace("'", "\\'") + "': " for name in kind.names]
         fields = [pl.lit(label) + field for label, field in zip(labels, fields, strict=True)]
     opening, closing = "{}" if kind.names else ("(", ")" if len(fields) > 1 else ",)")
-    return pl.when(value.is_not_null()).then(
-        pl.lit(opening) + pl.concat_str(fields, separator=", ") + pl.lit(closing)
-    )
+    return pl.when(value.is_not_null()).then(pl.lit(opening) + pl.concat_str(fields, separator=", ") + pl.lit(closing))
 
 
 def _interval(months: pl.Expr, days: pl.Expr, micros: pl.Expr) -> pl.Expr:

@@ -18,9 +18,7 @@ def window(node: Window, frame: pl.LazyFrame) -> pl.LazyFrame:
     if rows.is_empty():
         return rows.lazy().with_columns(**{name_of(c): pl.lit(None, dtype_of(c.type)) for c in node.defines})
     layout = Layout(rows, node.partition, node.order)
-    return rows.with_columns(
-        _compute(call, layout).alias(name_of(column)) for column, call in node.calls
-    ).lazy()
+    return rows.with_columns(_compute(call, layout).alias(name_of(column)) for column, call in node.calls).lazy()
 
 
 def _compute(call: WindowCall, layout: Layout) -> pl.Series:
@@ -45,9 +43,7 @@ class _Candidates:
         self._before = None
         if call.ignore_nulls:
             self.values = self.all.drop_nulls()
-            self._before = pl.concat(
-                [pl.Series([0]), self.all.is_not_null().cum_sum().cast(pl.Int64)], rechunk=True
-            )
+            self._before = pl.concat([pl.Series([0]), self.all.is_not_null().cum_sum().cast(pl.Int64)], rechunk=True)
 
     def before(self, position: pl.Series) -> pl.Series:
         """How many of them come before each position."""
@@ -61,12 +57,8 @@ def _either(condition: pl.Series, then: pl.Series, otherwise: pl.Series | None =
 def _neighbour(call: WindowCall, layout: Layout) -> pl.Series:
     candidates = _Candidates(call, layout)
     ahead = layout.values(call.args[1]).clip(-_FAR, _FAR) * (1 if call.name == "lead" else -1)
-    place = (
-        _either(ahead > 0, candidates.before(layout.index + 1) - 1, candidates.before(layout.index)) + ahead
-    )
-    inside = (place >= candidates.before(layout.partitions.start)) & (
-        place < candidates.before(layout.partitions.end)
-    )
+    place = _either(ahead > 0, candidates.before(layout.index + 1) - 1, candidates.before(layout.index)) + ahead
+    inside = (place >= candidates.before(layout.partitions.start)) & (place < candidates.before(layout.partitions.end))
     found = _either(inside, candidates.values.gather(_either(inside, place)), layout.values(call.args[2]))
     return _either(ahead == 0, candidates.all, _either(ahead.is_not_null(), found))
 
@@ -78,8 +70,6 @@ def _in_frame(call: WindowCall, layout: Layout) -> pl.Series:
     place = skip.clear(len(skip))
     for start, end in pieces(call.frame, layout)[:: -1 if backwards else 1]:
         low, high = candidates.before(start), candidates.before(end)
-        place = _either(
-            (skip >= 0) & (skip < high - low), high - 1 - skip if backwards else low + skip, place
-        )
+        place = _either((skip >= 0) & (skip < high - low), high - 1 - skip if backwards else low + skip, place)
         skip = skip - (high - low)
     return candidates.values.gather(place)

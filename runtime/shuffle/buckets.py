@@ -29,7 +29,5 @@ def _by_hash(shuffle: Shuffle) -> pl.Expr:
 
 def _by_range(rows: pl.DataFrame, shuffle: Shuffle) -> pl.Series:
     keys = [key.value for key in shuffle.order if isinstance(key.value, Column)]
-    bounds = [
-        series_of([row[n] for row in shuffle.bounds], key.type, name_of(key)) for n, key in enumerate(keys)
-    ]
+    bounds = [series_of([row[n] for row in shuffle.bounds], key.type, name_of(key)) for n, key in enumerate(keys)]
     return places(pl.DataFrame(bounds), rows.select(map(col, keys)), shuffle.order, after_ties=False)

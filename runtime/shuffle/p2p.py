@@ -37,9 +37,7 @@ _HEADER = struct.Struct("<QQQ")
 Receipt = tuple[int, list[int]]  # the id of the shuffle's run, and the rows for each bucket
 
 
-def through_p2p(
-    disk: bool, name: str, maps: Sequence[Job], buckets: int
-) -> tuple[list[Job], list[Partition]]:
+def through_p2p(disk: bool, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
     """Each bucket has an unpacking job of its own: one that read two would be rescheduled for ever."""
     spec = _Spec(ShuffleId(name), disk, buckets)
     senders = [
@@ -48,8 +46,7 @@ def through_p2p(
     ]
     barrier = Job(barrier_key(spec.id), _barrier, (spec.id,), tuple(job.key for job in senders), spec)
     unpackers = [
-        Job((f"{name}-unpack", bucket), _unpack, (spec.id, bucket), (barrier.key,))
-        for bucket in range(buckets)
+        Job((f"{name}-unpack", bucket), _unpack, (spec.id, bucket), (barrier.key,)) for bucket in range(buckets)
     ]
     return [*senders, barrier, *unpackers], [Partition(job.key) for job in unpackers]
 
@@ -58,14 +55,10 @@ def barrier_task(job: Job, function: Callable[..., Any], references: list[TaskRe
     return P2PBarrierTask(job.key, function, *references, spec=job.barrier_of)
 
 
-def _send(
-    shuffle: ShuffleId, number: int, function: Callable[..., list[pl.DataFrame]], *arguments: Any
-) -> Receipt:
+def _send(shuffle: ShuffleId, number: int, function: Callable[..., list[pl.DataFrame]], *arguments: Any) -> Receipt:
     buckets = function(*arguments)
     with handle_transfer_errors(shuffle):
-        return get_worker_plugin().add_partition(buckets, number, shuffle), [
-            bucket.height for bucket in buckets
-        ]
+        return get_worker_plugin().add_partition(buckets, number, shuffle), [bucket.height for bucket in buckets]
 
 
 def _barrier(shuffle: ShuffleId, *receipts: Receipt) -> Receipt:
@@ -105,9 +98,7 @@ class _Spec(ShuffleSpec[int]):
         """Sorted, so that the two sides of a join send a bucket to the same worker."""
         return sorted(workers)[partition % len(workers)]
 
-    def create_run_on_worker(
-        self, run_id: int, span_id: str | None, worker_for: dict[int, str], plugin: Any
-    ) -> _Run:
+    def create_run_on_worker(self, run_id: int, span_id: str | None, worker_for: dict[int, str], plugin: Any) -> _Run:
         worker = plugin.worker
         run = _Run(
             id=self.id,

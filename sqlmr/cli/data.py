@@ -19,9 +19,7 @@ def register_data(connection: Connection, option: str) -> None:
     for source in _tables_in(path) if path.is_dir() else [path]:
         name = source.name if source.is_dir() else source.stem
         if tables.setdefault(name.lower(), source) != source:
-            raise SourceError(
-                f'{tables[name.lower()]} and {source} would both be the table "{name}". Use NAME=PATH.'
-            )
+            raise SourceError(f'{tables[name.lower()]} and {source} would both be the table "{name}". Use NAME=PATH.')
         connection.register(name, source)
     if not tables:
         raise SourceError(f"There are no Parquet files in {path}.")

@@ -23,9 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser(explaining).parse_args(arguments[explaining:])
     try:
         script = _script(options)
-        with connect(
-            None, options.scheduler, options.workers, options.memory_limit, options.dialect
-        ) as connection:
+        with connect(None, options.scheduler, options.workers, options.memory_limit, options.dialect) as connection:
             _prepare(connection, options)
             (_explain if explaining else _run)(connection, script, options.format)
         sys.stdout.flush()
@@ -42,15 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser(explaining: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sqlmr explain" if explaining else "sqlmr",
-        description="Show a query's stages without running it."
-        if explaining
-        else "Run SQL on files, through Dask.",
+        description="Show a query's stages without running it." if explaining else "Run SQL on files, through Dask.",
         epilog=None if explaining else "`sqlmr explain` takes the same options, and shows a query's stages.",
     )
     script = parser.add_mutually_exclusive_group()
-    script.add_argument(
-        "-c", dest="command", metavar="SQL", help="the statements; by default, standard input"
-    )
+    script.add_argument("-c", dest="command", metavar="SQL", help="the statements; by default, standard input")
     script.add_argument("-f", dest="file", metavar="FILE", help="a file of statements")
     add = parser.add_argument
     add(
@@ -76,15 +70,11 @@ def _script(options: argparse.Namespace) -> str:
     if options.file is None and sys.stdin.isatty():
         raise Error("Give SQL with -c, with -f or on standard input.")
     try:
-        return (Path(options.file).read_bytes() if options.file else sys.stdin.buffer.read()).decode(
-            "utf-8-sig"
-        )
+        return (Path(options.file).read_bytes() if options.file else sys.stdin.buffer.read()).decode("utf-8-sig")
     except OSError as error:
         raise SourceError(f"Cannot read {options.file}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
-        raise SourceError(
-            f"{options.file or 'Standard input'} is not UTF-8 text (at byte {error.start})."
-        ) from None
+        raise SourceError(f"{options.file or 'Standard input'} is not UTF-8 text (at byte {error.start}).") from None
 
 
 def _prepare(connection: Connection, options: argparse.Namespace) -> None:
@@ -105,8 +95,4 @@ def _run(connection: Connection, script: str, style: str | None) -> None:
 
 def _explain(connection: Connection, script: str, style: str | None) -> None:
     plan = connection.explain(script)
-    print(
-        json.dumps(plan.to_dict(), indent=2)
-        if style == "json"
-        else output.visible(str(plan), keep_lines=True)
-    )
+    print(json.dumps(plan.to_dict(), indent=2) if style == "json" else output.visible(str(plan), keep_lines=True))

@@ -17,9 +17,7 @@ _BATCH_ROWS = 50_000
 
 def visible(text: str, *, keep_lines: bool = False) -> str:
     """Control characters spelt out, so that data cannot give orders to a terminal."""
-    return _CONTROL.sub(
-        lambda found: found[0] if keep_lines and found[0] == "\n" else ascii(found[0])[1:-1], text
-    )
+    return _CONTROL.sub(lambda found: found[0] if keep_lines and found[0] == "\n" else ascii(found[0])[1:-1], text)
 
 
 def write(result: Result, style: str, stream: TextIO) -> None:
@@ -63,10 +61,7 @@ def _separated(separator: str) -> Callable[[Result, Callable[[str], object]], No
 
 def _markdown(result: Result, emit: Callable[[str], object]) -> None:
     def line(cells: Any) -> None:
-        escaped = (
-            re.sub(r"[\\|`*_<>\[\]&~]", r"\\\g<0>", visible("NULL" if cell is None else cell))
-            for cell in cells
-        )
+        escaped = (re.sub(r"[\\|`*_<>\[\]&~]", r"\\\g<0>", visible("NULL" if cell is None else cell)) for cell in cells)
         emit(f"| {' | '.join(escaped)} |\n")
 
     line(result.columns)
@@ -79,11 +74,7 @@ def _json_value(value: Any) -> str:
     """Decimals keep their digits. What JSON has no number or type for is a string."""
     match value:
         case dict():
-            return (
-                "{"
-                + ", ".join(f"{_json_value(key)}: {_json_value(item)}" for key, item in value.items())
-                + "}"
-            )
+            return "{" + ", ".join(f"{_json_value(key)}: {_json_value(item)}" for key, item in value.items()) + "}"
         case list() | tuple():
             return "[" + ", ".join(map(_json_value, value)) + "]"
         case Decimal():
