@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
     from sqlmr.compiler.algebra.relations import Query
+    from sqlmr.compiler.statistics.histograms import Histogram
+    from sqlmr.compiler.statistics.sketches import Sketch
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,18 @@ class Field:
 
 @dataclass(frozen=True)
 class ColumnStatistics:
-    """Estimates only: no answer depends on them. `low` and `high` are values as literals hold them."""
+    """Estimates only: no answer depends on them. `low` and `high` are values as literals hold them.
+
+    A column is `clustered` if equal values tend to be in neighbouring rows.
+    """
 
     distinct: float
     null_fraction: float = 0.0
     low: Any = None
     high: Any = None
+    histogram: Histogram | None = None
+    sketch: Sketch | None = None
+    clustered: bool = False
 
 
 class Table(Protocol):
@@ -42,6 +50,10 @@ class Table(Protocol):
 
     @property
     def rows(self) -> int: ...
+
+    @property
+    def source(self) -> str:
+        """Where its statistics come from: sampled, analyzed or declared."""
 
     def width(self, position: int) -> float:
         """The mean bytes of a field's values in memory."""

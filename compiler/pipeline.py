@@ -33,6 +33,8 @@ class Compiled:
     query: Query
     steps: tuple[tuple[str, Relation], ...]
     plan: Plan
+    settings: Settings
+    resources: Resources
 
 
 def bind_statement(
@@ -45,7 +47,8 @@ def compile_query(query: Query, catalog: Catalog, settings: Settings, resources:
     query = replace(query, plan=build.keep(query.plan, query.columns))
     estimator = Estimator(catalog)
     steps = tuple(optimizer.steps(query.plan, estimator))
-    return Compiled(query, steps, chain(replace(query, plan=steps[-1][1]), estimator, settings, resources))
+    plan = chain(replace(query, plan=steps[-1][1]), estimator, settings, resources)
+    return Compiled(query, steps, plan, settings, resources)
 
 
 class _Depth:

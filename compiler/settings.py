@@ -27,6 +27,19 @@ def parse_size(value: object) -> int:
     return int(float(found[1]) * base ** ("kmgtp".index(found[2]) + 1 if found[2] else 0))
 
 
+def _positive_size(value: object) -> int:
+    if size := parse_size(str(value).removesuffix("/s")):
+        return size
+    raise ValueError("a size above 0")
+
+
+def _seconds(value: object) -> float:
+    found = re.fullmatch(r"(\d+\.?\d*(?:e-\d\d?)?)\s*(s|ms|us)?", str(value).strip().lower())
+    if not found:
+        raise ValueError("a time such as '10ms', or a number of seconds")
+    return float(found[1]) / {"ms": 1e3, "us": 1e6}.get(found[2], 1)
+
+
 def _count(least: int, most: int) -> Callable[[object], int]:
     def parse(value: object) -> int:
         if not re.fullmatch(r"\d{1,30}", str(value)) or not least <= int(str(value)) <= most:
@@ -65,6 +78,14 @@ class Settings:
     integer_division: bool = _setting(False, _flag)
     default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
 
+    # The hardware that explain plans and costs for. 0 means that of the connection.
+    page_size: int = _setting(1_000_000, _positive_size)
+    buffer_pages: int = _setting(0, _count(0, 10**15))
+    seek_time: float = _setting(0.0001, _seconds)
+    disk_bandwidth: int = _setting(1_000_000_000, _positive_size)
+    network_bandwidth: int = _setting(1_250_000_000, _positive_size)
+    workers: int = _setting(0, _count(0, 10**6))
+
     def set(self, name: str, value: object) -> Self:
         field = self._field(name)
         try:
@@ -76,6 +97,10 @@ class Settings:
         field = self._field(name)
         changes: dict[str, Any] = {field.name: field.default}
         return dataclasses.replace(self, **changes)
+
+    def imagined(self, real: "Resources") -> "Resources":
+        """The cluster that the hardware profile describes."""
+        return Resources(self.workers or real.workers, real.slots, self.buffer_pages * self.page_size or real.memory)
 
     def nulls_first(self, descending: bool) -> bool:
         order = self.default_null_order

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.catalog import Field, View
+from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.settings import Settings
+from sqlmr.compiler.statistics.declared import DeclaredTable
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,15 @@ class WriteTable:
 
 
 @dataclass(frozen=True)
-class CreateView:
-    view: View
+class Define:
+    entry: View | DeclaredTable
+
+
+@dataclass(frozen=True)
+class Analyze:
+    tables: tuple[Table, ...]
+    buckets: int
+    histogram: str
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,10 @@ class Configure:
 @dataclass(frozen=True)
 class Explain:
     query: Query
+    analyze: bool
+    verbose: bool
+    format: str
 
 
 # None is a statement that turns out to have nothing to do, such as DROP TABLE IF EXISTS of no table.
-Statement = Query | WriteTable | CreateView | Drop | Configure | Explain | None
+Statement = Query | WriteTable | Define | Analyze | Drop | Configure | Explain | None

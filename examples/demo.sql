@@ -4,6 +4,6 @@ FROM lineitem
 JOIN orders ON l_orderkey = o_orderkey
 JOIN customer ON o_custkey = c_custkey
 JOIN nation ON c_nationkey = n_nationkey
-GROUP BY nation
+GROUP BY n_name
 ORDER BY revenue DESC
 LIMIT 5;

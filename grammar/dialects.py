@@ -5,6 +5,7 @@ restates those operators in ways that hold for any type.
 """
 
 import logging
+import re
 
 import sqlglot
 from sqlglot import exp
@@ -57,7 +58,8 @@ def _syntax_error(error: sqlglot.ParseError, text: str, dialect: str) -> ParseEr
 def _statement(tree: exp.Expr, dialect: str) -> str:
     if isinstance(tree, exp.Command):  # text that sqlglot has not understood
         if tree.name.upper() == "EXPLAIN":
-            return f"EXPLAIN {transpile(tree.text('expression'), dialect)}"
+            options, query = re.split(r"(?i)^((?:ANALYZE\s+|VERBOSE\s+)*)", tree.text("expression"), maxsplit=1)[1:]
+            return f"EXPLAIN {options}{transpile(query, dialect)}"
         if tree.name.upper() not in _SAME_EVERYWHERE:
             raise UnsupportedError(f"Cannot translate this {tree.name.upper()} statement from {dialect}.")
     for node in reversed(list(tree.walk())):

@@ -19,8 +19,15 @@ class StatementBuilder(QueryBuilder):
     def start(self, *statements: Node | None) -> list[Node]:
         return [statement for statement in statements if statement is not None]
 
-    def create_table(self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node]) -> Node:
-        return _create("TABLE", replace, exists, table, columns, None)
+    def create_table(
+        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node], options: Node | None
+    ) -> Node:
+        created = _create("TABLE", replace, exists, table, columns, None)
+        created.set("properties", options)
+        return created
+
+    def options(self, *assignments: tuple[Node, Node]) -> Node:
+        return exp.Properties(expressions=[self.named_argument(name, value) for name, value in assignments])
 
     def create_table_as(
         self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node] | None, query: Node
@@ -73,5 +80,11 @@ class StatementBuilder(QueryBuilder):
     def reset(self, name: Node) -> Node:
         return self.set(name, None)
 
-    def explain(self, query: Node) -> Node:
-        return exp.Describe(this=query, kind="EXPLAIN")
+    def show_statistics(self, table: Node) -> Node:
+        return exp.Show(this="STATS", target=table)
+
+    def analyze(self, table: Node | None, options: Node | None) -> Node:
+        return exp.Analyze(this=table, properties=options)
+
+    def explain(self, *parts: str | Node) -> Node:
+        return exp.Describe(this=parts[-1], kind="EXPLAIN", style=" ".join(map(str, parts[:-1])))

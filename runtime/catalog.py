@@ -10,6 +10,7 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import View
 from sqlmr.compiler.statements import WriteTable
+from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import DataError, UnsupportedError
 from sqlmr.runtime.formats.files import absolute, find_files
 from sqlmr.runtime.formats.frames import FrameTable
@@ -39,10 +40,13 @@ class _Files:
         return self._table
 
 
+Entry = _Files | FrameTable | View | DeclaredTable
+
+
 class Catalog:
     def __init__(self, run: Callable[[Query], pl.DataFrame]) -> None:
         self._run = run
-        self._entries: dict[str, _Files | FrameTable | View] = {}
+        self._entries: dict[str, Entry] = {}
 
     def register(self, name: str, source: Any) -> None:
         if isinstance(source, str | os.PathLike):
@@ -52,7 +56,7 @@ class Catalog:
         else:
             self.put(FrameTable.of(name, source))
 
-    def put(self, entry: _Files | FrameTable | View) -> None:
+    def put(self, entry: Entry) -> None:
         self._entries[entry.name.lower()] = entry
 
     def drop(self, name: str) -> None:
@@ -69,6 +73,8 @@ class Catalog:
         known = self._entries.get(statement.name.lower())
         if statement.changes and isinstance(known, _Files):
             raise UnsupportedError(f'"{known.name}" is read from files, which sqlmr does not change.')
+        if statement.changes and isinstance(known, DeclaredTable):
+            raise UnsupportedError(f'"{known.name}" is declared by its statistics, and cannot hold rows.')
         rows = self._run(statement.query)
         for field, column in zip(statement.fields, rows, strict=True):
             if field.not_null and column.has_nulls():
@@ -78,7 +84,7 @@ class Catalog:
             rows = pl.concat([known.frame, rows], rechunk=known.frame.n_chunks() > _MOST_CHUNKS)
         self.put(FrameTable(statement.name, statement.fields, rows))
 
-    def find(self, name: str) -> BaseTable | View | None:
+    def find(self, name: str) -> BaseTable | DeclaredTable | View | None:
         entry = self._entries.get(name.lower())
         return entry.table() if isinstance(entry, _Files) else entry
 

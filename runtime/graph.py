@@ -1,7 +1,7 @@
 """Turns stages into jobs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,7 +13,8 @@ from sqlmr.runtime.formats.frames import FrameSplit
 from sqlmr.runtime.formats.table import BaseTable, even_ranges
 from sqlmr.runtime.jobs import Executor, Job, Key, Partition
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.tasks import Program, Slot, Split, Upstream, branch_of, concatenated, run_task
+from sqlmr.runtime.outputs import Held, Metrics, Output, runs
+from sqlmr.runtime.tasks import Program, Slot, Split, Upstream, branch_of, run_task
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,14 @@ class _CounterSplit:
 
 
 class Graph:
-    """`outputs` has the partitions of every stage added so far. `jobs` are those not yet submitted."""
+    """`outputs` and `tasks` are those of every stage so far. `jobs` are those not yet submitted."""
 
     def __init__(self, name: str, token: str, executor: Executor, split_rows: int) -> None:
         self._name, self._token = name, token
         self._executor = executor
         self._split_rows = split_rows
         self.outputs: dict[int, list[Partition]] = {}
+        self.tasks: dict[int, list[Key]] = {}
         self.jobs: dict[Key, Job] = {}
 
     def key(self, stage: int, work: str) -> str:
@@ -41,7 +43,7 @@ class Graph:
 
     def add(self, stage: Stage) -> None:
         leaves = [node for node in stage.root.walk() if isinstance(node, Leaf)]
-        slots = {leaf: Slot(leaf.outputs, number, _received(leaf)) for number, leaf in enumerate(leaves)}
+        slots = {leaf: _slot(leaf, number) for number, leaf in enumerate(leaves)}
         program = Program(bottom_up(stage.root, lambda node: slots.get(node, node)), stage.shuffle)  # type: ignore[call-overload]
         shipped = program if self._executor.in_process else program.pickled()
         splits: dict[Leaf, list[Split]] = {}
@@ -61,11 +63,18 @@ class Graph:
                     inputs[slots[leaf].number] = splits[leaf][place]
             jobs.append(Job((name, index), run_task, (shipped, index, inputs), tuple(dependencies)))
         partitions = [Partition(job.key) for job in jobs]
+        self.tasks[stage.id] = [job.key for job in jobs]
         if stage.shuffle:
             shuffle = self.key(stage.id, "shuffle")
             jobs, partitions = self._executor.shuffle(stage.shuffle.medium, shuffle, jobs, stage.shuffle.buckets)
         self.outputs[stage.id] = partitions
         self.jobs.update((job.key, job) for job in jobs)
+
+    def measuring(self, stage: int) -> list[Key]:
+        """A job for each task, that gives its metrics and leaves its rows where they are."""
+        jobs = [Job((self.key(stage, "measure"), n), _metrics, (), (key,)) for n, key in enumerate(self.tasks[stage])]
+        self.jobs.update((job.key, job) for job in jobs)
+        return [job.key for job in jobs]
 
     def whole(self, stage: int) -> Partition:
         """All of a stage's rows from one job, so that readers cost one dependency each."""
@@ -73,7 +82,9 @@ class Graph:
         if len(partitions) == 1:
             return partitions[0]
         keys = tuple(dict.fromkeys(partition.key for partition in partitions))
-        job = Job(self.key(stage, "collect"), _all_rows, (), keys)
+        job = Job(
+            self.key(stage, "collect"), _all_rows, (sorted({partition.bucket for partition in partitions}),), keys
+        )
         self.jobs.setdefault(job.key, job)
         return Partition(job.key)
 
@@ -89,14 +100,18 @@ class Graph:
         return [FrameSplit(rows[start:stop]) for start, stop in even_ranges(rows.height, tasks)]
 
 
-def _all_rows(*outputs: pl.DataFrame | list[list[pl.DataFrame]]) -> pl.DataFrame:
-    if isinstance(held := outputs[0], list):
-        return concatenated([part for bucket in zip(*held, strict=True) for part in bucket])
-    return concatenated([output for output in outputs if isinstance(output, pl.DataFrame)])
+def _all_rows(buckets: Sequence[int], *held: Held) -> Held:
+    return [Output([run]) for bucket in buckets for outputs in held for run in runs(outputs, bucket)]
 
 
-def _received(leaf: Leaf) -> tuple[str, ...] | None:
-    return tuple(f"c{source}" for source in leaf.sources) if isinstance(leaf, Receive) else None
+def _metrics(held: Held) -> Metrics | None:
+    return held[0].metrics
+
+
+def _slot(leaf: Leaf, number: int) -> Slot:
+    if isinstance(leaf, Receive):
+        return Slot(leaf.outputs, number, tuple(f"c{source}" for source in leaf.sources), leaf.merge_by)
+    return Slot(leaf.outputs, number)
 
 
 def _reads(node: Relation, index: int, tasks: int) -> Iterator[tuple[Leaf, int, int]]:

@@ -21,10 +21,10 @@ class Job:
 
 
 class Partition(NamedTuple):
-    """A job's result, or one bucket of the maps' outputs that the job holds."""
+    """One bucket of the outputs that a job holds."""
 
     key: Key
-    bucket: int | None = None
+    bucket: int = 0
 
 
 class Executor(Protocol):

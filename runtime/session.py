@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,21 +14,26 @@ import polars as pl
 from sqlglot import exp
 
 from sqlmr import grammar
-from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.constants import from_python
 from sqlmr.compiler.binder.statements import text_rows
-from sqlmr.compiler.explain.report import report
-from sqlmr.compiler.explain.text import as_text
+from sqlmr.compiler.explain.actuals import Actual
+from sqlmr.compiler.explain.render import render
+from sqlmr.compiler.explain.report import Report, report, with_actuals
 from sqlmr.compiler.pipeline import Compiled, bind_statement, compile_query, deep_recursion
 from sqlmr.compiler.planner.stages import Plan
 from sqlmr.compiler.settings import Resources, Settings
-from sqlmr.compiler.statements import Configure, CreateView, Drop, Explain, Statement, WriteTable
-from sqlmr.errors import BindError, Error
+from sqlmr.compiler.statements import Analyze, Configure, Define, Drop, Explain, Statement, WriteTable
+from sqlmr.compiler.statistics.analysis import analyze
+from sqlmr.compiler.statistics.declared import DeclaredTable
+from sqlmr.errors import BindError, Error, SourceError
 from sqlmr.runtime.catalog import Catalog
 from sqlmr.runtime.deployment import Deployment
 from sqlmr.runtime.driver import execute
+from sqlmr.runtime.formats.table import BaseTable
+from sqlmr.runtime.jobs import Executor
 from sqlmr.runtime.local import LocalExecutor
 
 if TYPE_CHECKING:
@@ -45,6 +52,7 @@ class Answer:
     names: tuple[str, ...]
     types: tuple[Type, ...]
     rows: pl.DataFrame
+    is_plan: bool = False
 
 
 NO_ANSWER = Answer((), (), pl.DataFrame())
@@ -68,24 +76,23 @@ class Session:
                 answer = self._execute(statement, values)
             yield answer
 
-    def explain(self, text: str, parameters: Parameters = None) -> Compiled:
-        """Compile a script's last query. The statements before it apply to a scratch copy of the session."""
+    def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
+        """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
         statements, values, source = self._parse(text, parameters)
         scratch = Session(Deployment("sync", None, self._deployment.resources.memory))
-        scratch.settings, compiled = self.settings, None
+        scratch.settings, last = self.settings, None
         scratch.catalog.copy_from(self.catalog)
         with _reporting(source):
             for node in statements:
                 statement = bind_statement(node, scratch.catalog, scratch.settings, values)
-                query = statement.query if isinstance(statement, Explain | WriteTable) else statement
                 is_last = node is statements[-1]
-                if isinstance(query, Query) and (is_last or not isinstance(statement, WriteTable)):
-                    compiled = compile_query(query, scratch.catalog, scratch.settings, self._known_resources())
+                if isinstance(statement, Query | Explain) or (is_last and isinstance(statement, WriteTable)):
+                    last = statement if isinstance(statement, Query) else statement.query, scratch.settings
                 elif not is_last:
                     scratch._apply(statement)
-        if compiled is None:
-            raise BindError("There is no query to explain.")
-        return compiled
+            if last is None:
+                raise BindError("There is no query to explain.")
+            return self._report(*last, analyze=analyze, verbose=verbose)
 
     def cluster(self) -> DaskExecutor | None:
         """Started on first need, since importing Dask alone takes most of a second."""
@@ -120,13 +127,18 @@ class Session:
         match statement:
             case Query(_, columns, names):
                 return Answer(names, tuple(column.type for column in columns), self._rows_of(statement))
-            case Explain(query):
-                plan = as_text(report(compile_query(query, self.catalog, self.settings, self._known_resources())))
-                return self._apply(text_rows(("plan",), [(line,) for line in plan.split("\n")]))
+            case Explain(query, runs, verbose, style):
+                plan = render(self._report(query, self.settings, analyze=runs, verbose=verbose), style)
+                return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)])), is_plan=True)
+            case Analyze(tables, buckets, histogram):
+                for table in tables:
+                    statistics = analyze(self.catalog, table, buckets, histogram)
+                    assert isinstance(table, BaseTable)
+                    table.set_analysis(statistics)
             case WriteTable():
                 self.catalog.write(statement)
-            case CreateView(view):
-                self.catalog.put(view)
+            case Define(entry):
+                self.catalog.put(entry)
             case Drop(name):
                 self.catalog.drop(name)
             case Configure(settings):
@@ -136,11 +148,32 @@ class Session:
     def _known_resources(self) -> Resources:
         return self._cluster.resources() if self._cluster else self._deployment.resources
 
-    def _rows_of(self, query: Query) -> pl.DataFrame:
+    def _report(self, query: Query, settings: Settings, *, analyze: bool, verbose: bool) -> Report:
+        if not analyze:
+            compiled = compile_query(query, self.catalog, settings, settings.imagined(self._known_resources()))
+            return report(compiled, verbose=verbose)
+        compiled, actuals = self._compile(query, settings), dict[int, Actual]()
+        executor, started = self._executor_for(compiled.plan), time.perf_counter()
+        execute(compiled.plan, executor, actuals)
+        seconds = time.perf_counter() - started
+        return with_actuals(report(compiled, verbose=verbose), actuals, seconds)
+
+    def _compile(self, query: Query, settings: Settings) -> Compiled:
         if self._deployment.is_remote:
             self.cluster()
-        plan = compile_query(query, self.catalog, self.settings, self._known_resources()).plan
-        return execute(plan, (None if _is_tiny(plan) else self.cluster()) or self._local)
+        return compile_query(query, self.catalog, settings, self._known_resources())
+
+    def _executor_for(self, plan: Plan) -> Executor:
+        for node in (node for stage in plan.stages for node in stage.root.walk()):
+            if isinstance(node, Scan) and isinstance(node.table, DeclaredTable):
+                raise SourceError(
+                    f'"{node.table.name}" is declared by its statistics and has no rows. Only EXPLAIN works on it.'
+                )
+        return (None if _is_tiny(plan) else self.cluster()) or self._local
+
+    def _rows_of(self, query: Query) -> pl.DataFrame:
+        plan = self._compile(query, self.settings).plan
+        return execute(plan, self._executor_for(plan))
 
 
 def _is_tiny(plan: Plan) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import pickle
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import polars as pl
 
@@ -19,6 +20,7 @@ from sqlmr.errors import DataError, Error, SourceError
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.operators import only, run
+from sqlmr.runtime.outputs import Held, Metrics, Output, concatenated, runs, size_of
 from sqlmr.runtime.shuffle.buckets import into_buckets
 
 
@@ -35,14 +37,15 @@ class Slot(Leaf):
 
     number: int
     names: tuple[str, ...] | None = None
+    merge_by: Columns = ()
 
 
 @dataclass(frozen=True)
 class Upstream:
-    """An input that is the result of the task's `dependency`-th dependency, or one bucket of it."""
+    """An input that is a bucket of the task's `dependency`-th dependency."""
 
     dependency: int
-    bucket: int | None = None
+    bucket: int
 
 
 @dataclass(frozen=True)
@@ -56,26 +59,26 @@ class Program:
         return pickle.dumps(self)
 
 
-def run_task(program: Program | bytes, index: int, inputs: dict[int, Split | Upstream], *dependencies: Any) -> Any:
-    """A frame, or a list of buckets if the stage ends in a shuffle."""
-
+def run_task(program: Program | bytes, index: int, inputs: dict[int, Split | Upstream], *dependencies: Held) -> Held:
     def read(leaf: Leaf) -> pl.LazyFrame:
         assert isinstance(leaf, Slot)
         source = inputs[leaf.number]
-        if isinstance(source, Upstream):
-            held = dependencies[source.dependency]
-            frame = (held if source.bucket is None else concatenated([part[source.bucket] for part in held])).lazy()
-        else:
-            frame = source.read()
-        return _as_columns(frame, leaf.outputs, leaf.names)
+        if not isinstance(source, Upstream):
+            return _as_columns(source.read(), leaf.outputs, None)
+        frames = runs(dependencies[source.dependency], source.bucket)
+        if not leaf.merge_by:
+            return _as_columns(concatenated(frames).lazy(), leaf.outputs, leaf.names)
+        sorted_runs = [_as_columns(frame.lazy(), leaf.outputs, leaf.names) for frame in frames]
+        return pl.merge_sorted(sorted_runs, [name_of(key) for key in leaf.merge_by])
 
+    started = time.perf_counter()
     with deep_recursion(), translating_errors():
         own: Program = pickle.loads(program) if isinstance(program, bytes) else program
-        root = _for_task(own.root, index)
-        rows = only(run(root, read), {column: column for column in own.root.columns}, "filler").collect(
-            engine="streaming"
-        )
-        return into_buckets(rows, own.shuffle) if own.shuffle else rows
+        pipeline = only(run(_for_task(own.root, index), read), {c: c for c in own.root.columns}, "filler")
+        rows = pipeline.collect(engine="streaming")
+        buckets = into_buckets(rows, own.shuffle) if own.shuffle else [rows]
+    sizes = tuple(bucket.height for bucket in buckets), tuple(map(size_of, buckets))
+    return [Output(buckets, Metrics(time.perf_counter() - started, *sizes))]
 
 
 def _as_columns(frame: pl.LazyFrame, columns: Columns, names: Sequence[str] | None) -> pl.LazyFrame:
@@ -103,11 +106,6 @@ def _for_task(node: Relation, index: int) -> Relation:
         if numbered:
             node = node.but(items=tuple((c, bigint(index) if c in numbered else value) for c, value in node.items))
     return node.map_inputs(lambda source: _for_task(source, index))
-
-
-def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    filled = [frame for frame in frames if frame.height]
-    return pl.concat(filled, rechunk=False) if len(filled) > 1 else (filled or frames)[0]
 
 
 @contextmanager

@@ -69,9 +69,14 @@ class Connection:
         """The result of each statement. A statement runs when its result is asked for."""
         return map(Result, self._open().run(_checked(text), parameters))
 
-    def explain(self, text: str, parameters: Parameters = None) -> Explanation:
-        """Compile the last query of the text, without running it or changing anything."""
-        return Explanation(self._open().explain(_checked(text), parameters))
+    def explain(
+        self, text: str, parameters: Parameters = None, *, analyze: bool = False, verbose: bool = False
+    ) -> Explanation:
+        """Compile the last query of the text, changing nothing.
+
+        `analyze` also runs it, and measures each stage. `verbose` adds the algebra after each rule.
+        """
+        return Explanation(self._open().explain(_checked(text), parameters, analyze=analyze, verbose=verbose))
 
     @property
     def dashboard_url(self) -> str | None:

@@ -6,9 +6,9 @@ import polars as pl
 import pyarrow as pa
 
 from sqlmr.compiler.binder.context import unique_names
-from sqlmr.compiler.explain.report import report
-from sqlmr.compiler.explain.text import as_text
-from sqlmr.compiler.pipeline import Compiled, deep_recursion
+from sqlmr.compiler.explain import FORMATS
+from sqlmr.compiler.explain.render import render
+from sqlmr.compiler.explain.report import Report
 from sqlmr.errors import Error
 from sqlmr.runtime import export
 from sqlmr.runtime.session import Answer
@@ -28,6 +28,11 @@ class Result:
     @property
     def types(self) -> list[str]:
         return [str(kind) for kind in self._answer.types]
+
+    @property
+    def plan(self) -> str | None:
+        """What EXPLAIN said, which is also its one row. None for other statements."""
+        return str(self._answer.rows.item()) if self._answer.is_plan else None
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         return list(zip(*[export.to_python(*column) for column in self._columns], strict=True))
@@ -60,17 +65,23 @@ class Result:
 
 
 class Explanation:
-    """A query's plan. Printing it shows the stages."""
+    """A query's algebra, stages and cost. Printing it shows them as text, and a notebook draws them."""
 
-    def __init__(self, compiled: Compiled) -> None:
-        with deep_recursion():
-            self._report = report(compiled)
+    def __init__(self, report: Report) -> None:
+        self._report = report
 
     def to_dict(self) -> dict[str, Any]:
         """What `sqlmr explain --format json` prints."""
         return self._report
 
-    def __str__(self) -> str:
-        return as_text(self._report)
+    def render(self, format: str = "text") -> str:
+        """As text, json, dot or svg."""
+        if format not in FORMATS:
+            raise Error(f"The format must be one of {', '.join(FORMATS)}, not {format!r}.")
+        return render(self._report, format)
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_svg_(self) -> str:
+        return self.render("svg")

@@ -1,5 +1,8 @@
+import subprocess
+
 import pytest
 from oracle import connect_oracle
+from processes import program
 
 import sqlmr
 from sqlmr.compiler import optimizer
@@ -31,3 +34,11 @@ def con():
 def oracle():
     with connect_oracle() as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def tpch(tmp_path_factory):
+    """A folder of TPC-H tables at scale 0.01."""
+    folder = tmp_path_factory.mktemp("tpch")
+    subprocess.run([program("tpcgen-cli"), "tpch", "parquet", "-s", "0.01", "-o", folder], check=True)
+    return folder

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Sequence
 
-from sqlmr.compiler.algebra.scalars import FALSE, TRUE, Call, Column, Literal, Scalar, null
+from sqlmr.compiler.algebra.scalars import FALSE, TRUE, Call, Column, Effect, Literal, Scalar, null
 from sqlmr.compiler.algebra.types import BOOLEAN
 
 COMPARISONS = {
@@ -133,6 +133,16 @@ def coalesce(*values: Scalar) -> Scalar:
             kept.append(value)
             break
     return Call("coalesce", tuple(kept), kept[0].type) if len(kept) > 1 else next(iter(kept), values[0])
+
+
+def implied(term: Scalar, columns: frozenset[Column]) -> Scalar:
+    """What follows from a term about these columns alone."""
+    match term:
+        case Call("and", terms):
+            return all_of([implied(part, columns) for part in terms])
+        case Call("or", terms):
+            return any_of([implied(part, columns) for part in terms])
+    return term if term.columns <= columns and term.effect == Effect.NONE else TRUE
 
 
 def rejects_nulls(condition: Scalar, columns: frozenset[Column]) -> bool:

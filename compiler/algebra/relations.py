@@ -59,8 +59,13 @@ class Relation(Node):
     @cached_property
     def free(self) -> frozenset[Column]:
         """The columns of enclosing queries that are used here or below."""
-        used = self.reads.union(*[source.free for source in self.inputs])
-        return used.difference(self.defines, *[source.column_set for source in self.inputs])
+        unresolved = self.reads.difference(*[source.column_set for source in self.inputs])
+        return unresolved.union(*[source.free for source in self.inputs]) - self.binds
+
+    @property
+    def binds(self) -> frozenset[Column]:
+        """The free columns of its inputs to which it gives a meaning."""
+        return frozenset()
 
     def map_inputs(self, change: Callable[[Relation], Relation]) -> Self:
         changed = {source: change(source) for source in self.inputs}
@@ -186,6 +191,10 @@ class Join(Relation):
     @property
     def defines(self) -> Columns:
         return (self.mark,) if self.mark else ()
+
+    @property
+    def binds(self) -> frozenset[Column]:
+        return self.left.column_set
 
     @property
     def only_tests(self) -> bool:
@@ -319,6 +328,10 @@ class Recursion(Relation):
     @property
     def defines(self) -> Columns:
         return (*self.outputs, self.token)
+
+    @property
+    def binds(self) -> frozenset[Column]:
+        return frozenset({self.token})
 
     @cached_property
     def columns(self) -> Columns:

@@ -95,10 +95,11 @@ class Scalar(Term):
 
 @dataclass(frozen=True, eq=False)
 class Column(Scalar):
-    """Identified by its id. The name is only for people."""
+    """Identified by its id. Its name, and that of its table, are only for people."""
 
     name: str
     type: Type
+    table: str = ""
     id: int = field(default_factory=_ids.__next__)
 
     @cached_property
@@ -108,8 +109,8 @@ class Column(Scalar):
     def parts(self) -> Iterator[Node]:
         return iter(())
 
-    def twin(self) -> Column:
-        return Column(self.name, self.type)
+    def twin(self, table: str | None = None) -> Column:
+        return Column(self.name, self.type, self.table if table is None else table)
 
     def __hash__(self) -> int:
         return self.id

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.relations import Relation, Shared, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, bigint, null
 from sqlmr.compiler.binder.context import Scope
 from sqlmr.compiler.binder.placement import GroupingCall
-from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split
+from sqlmr.compiler.functions.aggregates import POSITIONAL, Calls, combines, split_all
 from sqlmr.errors import BindError
 from sqlmr.grammar.limits import check_count
 
@@ -48,10 +48,12 @@ def _sets_of(node: exp.Expr, bind_key: Callable[[exp.Expr], list[Scalar]]) -> Se
 class Grouping:
     """`lift` restates expressions over the groups; `plan` then gives the rows that they need."""
 
-    def __init__(self, source: Relation, scope: Scope, sets: Sets) -> None:
+    def __init__(self, source: Relation, scope: Scope, sets: Sets, names: Mapping[Scalar, str]) -> None:
+        """`names` are the user's, for the plan to show."""
+        self._names = names
         self._scope = scope
         self._computed = build.Computed(source)
-        self._inputs = {key: self._computed.column(key) for keys in sets for key in keys}
+        self._inputs = {key: self._computed.column(key, names.get(key)) for keys in sets for key in keys}
         self._sets = [tuple(dict.fromkeys(self._inputs[key] for key in keys)) for keys in sets]
         self._keys = {key: column.twin() if len(sets) > 1 else column for key, column in self._inputs.items()}
         self._calls = scope.lent
@@ -65,7 +67,7 @@ class Grouping:
             return self._keys[term]
         match term:
             case AggregateCall():
-                return self._calls.setdefault(term, Column(term.name, term.type))
+                return self._calls.setdefault(term, Column(self._names.get(term, term.name), term.type))
             case GroupingCall(keys):
                 if not keys or any(key not in self._keys for key in keys):
                     raise BindError("The arguments of GROUPING must be GROUP BY keys.")
@@ -81,22 +83,19 @@ class Grouping:
         return term.map_terms(self.lift)
 
     def plan(self) -> Relation:
-        calls = [(column, call) for call, column in self._calls.items()]
+        calls = tuple((column, call) for call, column in self._calls.items())
         if len(self._sets) == 1:
             return build.aggregate(self._computed.plan(), self._sets[0], calls)
         source = self._computed.plan()
         if all(combines(call) and call.name not in POSITIONAL for call in self._calls):
             # One pass groups by all the keys, and each set is rolled up from those groups.
-            parts: dict[AggregateCall, Column] = {}
-            calls = [(c, split(a, lambda p: parts.setdefault(p, Column(p.name, p.type)))) for c, a in calls]
-            source = build.aggregate(source, self._inputs.values(), [(c, part) for part, c in parts.items()])
+            mapped, calls = split_all(calls)
+            source = build.aggregate(source, self._inputs.values(), mapped)
         shared = Shared("groups", source)
         outputs = (*self._keys.values(), *self._markers.values(), *self._calls.values())
         return build.union([self._branch(shared, keys, calls) for keys in self._sets], outputs)
 
-    def _branch(
-        self, shared: Shared, keys: tuple[Column, ...], calls: list[tuple[Column, AggregateCall]]
-    ) -> tuple[Relation, list[Scalar]]:
+    def _branch(self, shared: Shared, keys: tuple[Column, ...], calls: Calls) -> tuple[Relation, list[Scalar]]:
         source, names = build.read(shared)
         own = [(column.twin(), build.rename(call, names)) for column, call in calls]
         grouped = build.aggregate(source, [names[key] for key in keys], own)

@@ -46,7 +46,7 @@ def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, 
     choices = [_choices(field, key, source, binder) for field, key in zip(node.args["fields"], keys, strict=True)]
     groups = [item for column in node.args.get("group") or [] for item in bind_item(binder, column)]
     items = groups = groups or _unused(binder, measures + keys)
-    grouping = Grouping(source, binder.scope, [tuple(value for _, value in groups)])
+    grouping = Grouping(source, binder.scope, [tuple(value for _, value in groups)], {})
     for chosen in itertools.product(*choices):
         condition = logic.all_of([compare("same", key, value) for key, (_, value) in zip(keys, chosen, strict=True)])
         for written, measure in zip(node.expressions, measures, strict=True):

@@ -51,7 +51,7 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
         return any(kind in term.kinds for part in parts for term in part for kind in kinds)
 
     if binder.grouped is not None or scope.lent or present(*AFTER_GROUPING):
-        grouping = Grouping(plan, scope, sets or [()])
+        grouping = Grouping(plan, scope, sets or [()], {value: name for name, value in scope.aliases.items()})
         restate(grouping.lift)
         having = list(map(grouping.lift, having))
         plan = build.where(grouping.plan(), having)

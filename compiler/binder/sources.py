@@ -7,7 +7,7 @@ from pathlib import PurePath
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Join, Query, Relation, Scan, Values
+from sqlmr.compiler.algebra.relations import Join, Leaf, Query, Relation, Scan, Values
 from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
@@ -72,6 +72,9 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             name, query = node.name, _named(node, context)
     if alias := node.args.get("alias"):
         name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
+    if name and isinstance(query.plan, Leaf):
+        labelled = {column: column.twin(name) for column in query.plan.outputs}
+        query = Query(build.rename(query.plan, labelled), tuple(labelled[c] for c in query.columns), query.names)
     names = unique_names(query.names)
     return Source(query.plan, [Entry(name, *pair) for pair in zip(names, query.columns, strict=True)])
 

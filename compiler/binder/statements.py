@@ -13,13 +13,18 @@ from sqlmr.compiler.algebra.scalars import TRUE, Column, Literal, Scalar, null
 from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at, unique_names
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.options import bind_options, declare
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import bind_from, bind_values, catalog_name, find, with_names
 from sqlmr.compiler.catalog import Catalog, Field, Table, View
+from sqlmr.compiler.explain import FORMATS
+from sqlmr.compiler.explain.statistics import show_statistics
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.compiler.settings import Settings
-from sqlmr.compiler.statements import Configure, CreateView, Drop, Explain, Statement, WriteTable
+from sqlmr.compiler.statements import Analyze, Configure, Define, Drop, Explain, Statement, WriteTable
+from sqlmr.compiler.statistics.declared import DeclaredTable
+from sqlmr.compiler.statistics.histograms import KINDS
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 _DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
@@ -47,10 +52,14 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return _drop(node, context)
         case exp.SetItem():
             return _set(node, context)
+        case exp.Analyze():
+            return _analyze(node, context)
+        case exp.Show(this="STATS"):
+            return show_statistics(_table(node.args["target"], context))
         case exp.Show():
             return text_rows(("name",), [(name,) for name in sorted(context.catalog.names())])
         case exp.Describe() if node.args.get("kind"):
-            return Explain(context.bind(node.this, None))
+            return _explain(node, context)
         case exp.Describe():
             return _describe(node.this, context)
     return context.bind(node, None)
@@ -87,12 +96,14 @@ def _create(node: exp.Expr, context: Context) -> Statement:
         raise BindError(f'The column "{twice}" is named twice.')
     if node.expression is None:
         fields = [_field(definition, None, context) for definition in definitions]
+        if node.find(exp.Properties):
+            return Define(declare(name, fields, node, context))
         return WriteTable(name, tuple(fields), _rows_for(fields, Values((), []), [null()] * len(fields)))
     if node.args["kind"] == "VIEW":
         if node.expression.find(exp.Placeholder):
             raise UnsupportedError("A view cannot have parameters.")
         with_names(dataclasses.replace(context, views=(name.lower(),)).bind(node.expression, None), names, name)
-        return CreateView(View(name, node.expression, tuple(names)))
+        return Define(View(name, node.expression, tuple(names)))
     query = with_names(context.bind(node.expression, None), names, name)
     fields = [Field(n, _storable(c.type)) for n, c in zip(unique_names(query.names), query.columns, strict=True)]
     fields[: len(names)] = [_field(d, field.type, context) for d, field in zip(definitions, fields, strict=False)]
@@ -121,7 +132,7 @@ def _default(field: Field, context: Context) -> Scalar:
 def _table(node: exp.Expr, context: Context) -> Table:
     found = find(node, context)
     if isinstance(found, View):
-        raise BindError(f'"{found.name}" is a view, which cannot be changed.', node.meta["start"])
+        raise BindError(f'"{found.name}" is a view, and this needs a table.', node.meta["start"])
     return found
 
 
@@ -190,6 +201,25 @@ def _set(node: exp.Expr, context: Context) -> Statement:
         if not isinstance(value, Literal):
             raise BindError("A setting needs a constant.")
         return Configure(context.settings.set(node.name, value.value))
+
+
+def _analyze(node: exp.Expr, context: Context) -> Statement:
+    options = bind_options(node.args.get("properties"), context, {"buckets": t.BIGINT, "histogram": t.VARCHAR})
+    buckets, kind = options.get("buckets", 20), options.get("histogram", KINDS[0]).lower()
+    if not 1 <= buckets <= 10_000 or kind not in KINDS:
+        raise BindError(f"ANALYZE takes 1 to 10,000 buckets, and the histogram {' or '.join(map(repr, KINDS))}.")
+    if node.this:
+        return Analyze((_table(node.this, context),), buckets, kind)
+    found = map(context.catalog.find, context.catalog.names())
+    return Analyze(tuple(each for each in found if each and not isinstance(each, View | DeclaredTable)), buckets, kind)
+
+
+def _explain(node: exp.Expr, context: Context) -> Statement:
+    words = node.text("style").split()
+    style = words[words.index("FORMAT") + 1].lower() if "FORMAT" in words else "text"
+    if style not in FORMATS:
+        raise BindError(f"The format of EXPLAIN must be one of {', '.join(FORMATS)}.")
+    return Explain(context.bind(node.this, None), "ANALYZE" in words, "VERBOSE" in words, style)
 
 
 def _describe(node: exp.Expr, context: Context) -> Statement:

@@ -1,1 +1,3 @@
-"""Shows plans as text and as JSON."""
+"""Shows a query's algebra, stages and cost."""
+
+FORMATS = ("text", "json", "dot", "svg")

@@ -38,7 +38,16 @@ from sqlmr.compiler.algebra.scalars import (
     Term,
     WindowCall,
 )
-from sqlmr.compiler.planner.stages import Combine, Concat, PlannedJoin, Receive, Sample
+from sqlmr.compiler.planner.stages import (
+    Combine,
+    Concat,
+    KeyFilter,
+    KeySummary,
+    PlannedJoin,
+    Receive,
+    Sample,
+    SortedAggregate,
+)
 
 _MOST_ITEMS = 8
 _LONGEST = 2000
@@ -58,16 +67,19 @@ _PRECEDENCE |= dict.fromkeys(MIRRORED, 4) | dict.fromkeys(("*", "/", "//", "%"),
 
 
 class Notation:
-    """Columns that share a name are told apart by a number, in order of first appearance."""
+    """Columns that share a name are told apart by their tables, or else by a number in order of appearance."""
 
-    def __init__(self) -> None:
+    def __init__(self, plans: Iterable[Relation]) -> None:
         self._names: dict[Column, str] = {}
         self._spelt: dict[tuple[Term, int], str] = {}
         self._taken: Tally[str] = Tally()
+        columns = {(c.name, c.table) for plan in plans for node in plan.walk() for c in node.defines if c.table}
+        self._tables = Tally(name for name, _ in columns)
 
     def name(self, column: Column) -> str:
         if column not in self._names:
-            name = t.quote(column.name)
+            qualified = column.table and self._tables[column.name] > 1
+            name = f"{t.quote(column.table)}.{t.quote(column.name)}" if qualified else t.quote(column.name)
             self._taken[name] += 1
             self._names[column] = name if self._taken[name] == 1 else f"{name}#{self._taken[name]}"
         return self._names[column]
@@ -160,16 +172,21 @@ class Notation:
                 return "read", f"{target.name} [{self.all(outputs)}]"
             case WorkTable(outputs, token):
                 return "last round", f"of {token.name} [{self.all(outputs)}]"
+            case Receive(outputs, stage, _, _, (_, *_) as keys):
+                return "merge runs", f"by {self.all(keys)} from stage {stage} [{self.all(outputs)}]"
             case Receive(outputs, stage, _, mode):
                 return "receive" if mode == "partition" else mode, f"from stage {stage} [{self.all(outputs)}]"
             case Filter(_, condition):
                 return "filter", self.term(condition)
+            case Project(source) if node.computed and source.column_set <= node.column_set:
+                return "project", f"*, {self._items(node.computed.items())}"
             case Project(_, items):
                 return "project", self._items(items)
             case Join():
                 return self._join(node)
             case Aggregate(_, keys, calls):
                 kind = "combine" if isinstance(node, Combine) else "aggregate" if calls else "distinct"
+                kind = f"sorted {kind}" if isinstance(node, SortedAggregate) else kind
                 return kind, " ".join(filter(None, [self._items(calls), f"by {self.all(keys)}" * bool(keys)]))
             case Window(_, calls):
                 over = (
@@ -189,6 +206,10 @@ class Notation:
                 return "union all", f"[{self.all(node.outputs)}]"
             case Recursion():
                 return "recursive union" + " all" * (not node.distinct), f"{node.token.name} [{self.all(node.outputs)}]"
+            case KeySummary(_, keys, words):
+                return "summarize", f"{self.all(keys)} as ranges and a Bloom filter of {words * 8:,} bytes"
+            case KeyFilter(_, _, keys):
+                return "key filter", f"{self.all(keys)} by ranges and Bloom filter"
             case Sample(_, rows):
                 return "sample", f"{rows} rows"
         raise AssertionError(node)

@@ -1,22 +1,67 @@
 """A compiled query as plain data, which is also the JSON format."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from sqlmr.compiler.algebra.relations import Relation, Scan
+from sqlmr.compiler.explain.actuals import Actual
+from sqlmr.compiler.explain.algebra import as_formula, as_tree
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.pipeline import Compiled
-from sqlmr.compiler.planner.stages import Loop, Plan, PlannedJoin, Stage
+from sqlmr.compiler.planner.cost import cost_of
+from sqlmr.compiler.planner.stages import Loop, Plan, PlannedJoin, SortedAggregate, Stage
 
 Report = dict[str, Any]
 
+_PROFILE = ("page_size", "seek_time", "disk_bandwidth", "network_bandwidth")
 
-def report(compiled: Compiled) -> Report:
-    plan, notation = compiled.plan, Notation()
+
+def report(compiled: Compiled, *, verbose: bool = False) -> Report:
+    plan, settings = compiled.plan, compiled.settings
+    notation = Notation(stage.root for stage in plan.stages)
+    cost = cost_of(plan, settings, compiled.resources)
+    algebra = {"algebra": compiled.query.plan, "optimized": compiled.steps[-1][1]}
     return {
         "columns": [{"name": n, "type": str(c.type)} for n, c in zip(plan.names, plan.columns, strict=True)],
-        "stages": [_stage(plan, stage, notation) for stage in plan.stages],
+        **{name: {"tree": as_tree(root), "formula": as_formula(root)} for name, root in algebra.items()},
+        **({"steps": _changes(compiled)} if verbose else {}),
+        "stages": [_stage(plan, each, notation) | {"peak_memory": round(cost.memory[each.id])} for each in plan.stages],
         "shuffles": _shuffles(plan, notation),
+        "profile": {name: getattr(settings, name) for name in _PROFILE}
+        | {"buffer_pages": cost.buffer_pages, "workers": compiled.resources.workers},
+        "cost": [asdict(item) for item in cost.items],
+        "io_pages": cost.io_pages,
+        "network_bytes": round(cost.network_bytes),
+        "seconds": cost.seconds,
+        "peak_memory": round(max(cost.memory.values())),
     }
+
+
+def with_actuals(planned: Report, actuals: Mapping[int, Actual], seconds: float) -> Report:
+    """`actuals` are by stage, and `seconds` is how long the query took."""
+    shuffled = {shuffle["from"] for shuffle in planned["shuffles"]}
+
+    def measured(number: int, actual: Actual) -> Report:
+        return {
+            "rows": sum(actual.rows),
+            "seconds": sum(actual.seconds),
+            "shuffled_bytes": actual.bytes * (number in shuffled),
+            "spilled_bytes": actual.spilled,
+            "skew": actual.skew,
+        }
+
+    ran = {number: {"actual": measured(number, actual)} for number, actual in actuals.items()}
+    return planned | {
+        "stages": [each | ran.get(each["id"], {}) for each in planned["stages"]],
+        "actual_seconds": seconds,
+    }
+
+
+def _changes(compiled: Compiled) -> list[Report]:
+    trees = [as_tree(compiled.query.plan), *[as_tree(plan) for _, plan in compiled.steps]]
+    steps = zip(compiled.steps, trees, trees[1:], strict=False)
+    return [{"rule": rule, "tree": after} for (rule, _), before, after in steps if after != before]
 
 
 def _stage(plan: Plan, stage: Stage, notation: Notation) -> Report:
@@ -28,6 +73,7 @@ def _stage(plan: Plan, stage: Stage, notation: Notation) -> Report:
         "tasks": stage.tasks,
         "operators": _operators(plan, stage.root, notation, 0),
         "reads": list(dict.fromkeys(node.table.name for node in stage.root.walk() if isinstance(node, Scan))),
+        "inputs": list(dict.fromkeys(receive.stage for receive in stage.receives)),
         "rows": round(stage.size.rows),
         "bytes": round(stage.size.bytes),
         "single_task_because": stage.reason or None,
@@ -42,7 +88,7 @@ def _operators(plan: Plan, node: Relation, notation: Notation, depth: int) -> li
     own: Report = {"operator": kind, "details": details, "depth": depth}
     if node in plan.sizes:
         own["rows"] = round(plan.sizes[node].rows)
-    if isinstance(node, PlannedJoin):
+    if isinstance(node, PlannedJoin | SortedAggregate):
         own["reason"] = node.reason
     return [own, *below]
 

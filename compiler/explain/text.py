@@ -1,13 +1,31 @@
-"""A report as text."""
+"""A report as text, and the pieces of it that the pictures use too."""
+
+import re
 
 from sqlmr.compiler.explain.report import Report
 
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
 
 def as_text(report: Report) -> str:
-    return "\n\n".join(_stage(report, stage) for stage in report["stages"])
+    sections = {"Algebra": report["algebra"]["tree"], "Algebra, as a formula": report["algebra"]["formula"]}
+    parts = [_section(heading, body) for heading, body in sections.items()]
+    parts += [_section(f"After {step['rule']}", step["tree"]) for step in report.get("steps", [])]
+    parts.append(_section("Optimized algebra", report["optimized"]["tree"]))
+    parts += [stage_text(report, stage) for stage in report["stages"]]
+    return "\n\n".join([*parts, _cost(report)])
 
 
-def amount(number: float, units: tuple[str, ...] = ("", "k", "M", "G", "T", "P", "E")) -> str:
+def visible(text: str) -> str:
+    """Control characters spelt out, so that data cannot give orders to a terminal or break a picture."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shortened(line: str, width: int) -> str:
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def amount(number: float, units: tuple[str, ...] = ("", "k", "M", "B", "T")) -> str:
     """To three digits."""
     power = 0
     while number >= 999.5 and power < len(units) - 1:
@@ -19,30 +37,84 @@ def size(number: float) -> str:
     return amount(number, (" B", " kB", " MB", " GB", " TB", " PB", " EB"))
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
 def _plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _stage(report: Report, stage: Report) -> str:
-    title = f"Stage {stage['id']}: {stage['kind']}, {_plural(stage['tasks'], 'task')}"
+def _section(heading: str, body: str) -> str:
+    return "\n".join([heading, *[f"  {visible(line)}" for line in body.split("\n")]])
+
+
+def title(stage: Report) -> str:
+    line = f"Stage {stage['id']}: {stage['kind']}, {_plural(stage['tasks'], 'task')}"
     if stage["single_task_because"]:
-        title += f", because {stage['single_task_because']}"
-    if stage["repeats_for"]:
-        title += f", in each round of {stage['repeats_for']}"
-    lines = [title]
+        line += f", because {stage['single_task_because']}"
+    return visible(f"{line}, in each round of {stage['repeats_for']}" if stage["repeats_for"] else line)
+
+
+def operators(stage: Report, *, notes: bool = True, indent: str = "  ") -> list[str]:
+    lines = []
     for entry in stage["operators"]:
-        notes = [f"~{amount(entry['rows'])} rows"] if "rows" in entry else []
-        notes += [entry["reason"]] if entry.get("reason") else []
-        line = f"{'  ' * (entry['depth'] + 1)}{entry['operator']} {entry['details']}".rstrip()
-        lines.append(f"{line}  ({'; '.join(notes)})" if notes else line)
-    lines += [f"  => {_shuffle(shuffle)}" for shuffle in report["shuffles"] if shuffle["from"] == stage["id"]]
-    return "\n".join(lines)
+        remarks = [f"~{amount(entry['rows'])} rows"] if "rows" in entry else []
+        remarks += [entry["reason"]] if entry.get("reason") else []
+        line = f"{indent * entry['depth']}{entry['operator']} {entry['details']}".rstrip()
+        lines.append(visible(f"{line}  ({'; '.join(remarks)})" if notes and remarks else line))
+    return lines
 
 
-def _shuffle(shuffle: Report) -> str:
-    targets = f"to stage {' and '.join(map(str, shuffle['to']))}"
+def outcome(stage: Report) -> str:
+    line = f"estimated {amount(stage['rows'])} rows, {size(stage['bytes'])}, peak memory {size(stage['peak_memory'])}"
+    if actual := stage.get("actual"):
+        line += f"; actual {actual['rows']:,} rows in {duration(actual['seconds'])}, skew {actual['skew']:.2f}"
+        line += f"; shuffled {size(actual['shuffled_bytes'])}, spilled {size(actual['spilled_bytes'])}"
+    return line
+
+
+def _movement(shuffle: Report) -> list[str]:
     if not shuffle["keys"]:
-        return f"{shuffle['partitioning']} ~{size(shuffle['bytes'])} {targets}"
+        return [shuffle["partitioning"]]
     where = "in RAM" if shuffle["medium"] == "memory" else "on disk"
-    how = f"by {shuffle['partitioning']} of {', '.join(shuffle['keys'])} into {_plural(shuffle['buckets'], 'bucket')}"
-    return f"shuffle ~{size(shuffle['bytes'])} {how} {where} {targets}"
+    by = visible(f"shuffle by {shuffle['partitioning']} of {', '.join(shuffle['keys'])}")
+    return [by, f"into {_plural(shuffle['buckets'], 'bucket')} {where}"]
+
+
+def edges(report: Report) -> list[tuple[int, int, list[str]]]:
+    """Each pair of a stage and one that reads it, with the lines that say how."""
+    moved = {(each["from"], target): _movement(each) for each in report["shuffles"] for target in each["to"]}
+    pairs = [(source, stage["id"]) for stage in report["stages"] for source in stage["inputs"]]
+    return [(*pair, moved.get(pair, ["kept in place"])) for pair in pairs]
+
+
+def stage_text(report: Report, stage: Report) -> str:
+    targets: dict[str, list[str]] = {}
+    for source, target, how in edges(report):
+        if source == stage["id"]:
+            targets.setdefault(" ".join(how), []).append(str(target))
+    lines = [*operators(stage), f"=> {outcome(stage)}"]
+    lines += [f"=> {how}, for stage {' and '.join(numbers)}" for how, numbers in targets.items()]
+    return "\n  ".join([title(stage), *lines])
+
+
+def total(report: Report) -> str:
+    line = f"Total: {_plural(report['io_pages'], 'page')}, {duration(report['seconds'])}"
+    line += f", {size(report['network_bytes'])} over the network" if report["network_bytes"] else ""
+    line += f", peak memory {size(report['peak_memory'])} a worker"
+    return f"{line}; it ran in {duration(report['actual_seconds'])}" if "actual_seconds" in report else line
+
+
+def _cost(report: Report) -> str:
+    profile = report["profile"]
+    heading = (
+        f"Cost on {_plural(profile['workers'], 'worker')} with B = {profile['buffer_pages']:,} pages of "
+        f"{size(profile['page_size'])}, {duration(profile['seek_time'])} a seek and {size(profile['disk_bandwidth'])}/s"
+    )
+    lines = []
+    for item in report["cost"]:
+        terms = ", ".join(f"{name} = {count:,}" for name, count in item["terms"].items())
+        working = f": {item['formula']} with {terms}" if len(item["terms"]) > 1 else ""
+        lines.append(f"{item['pages']:>12,}  stage {item['stage']}, {visible(item['what'])}{working}")
+    return "\n".join([heading, *lines, f"  {total(report)}"])

@@ -4,7 +4,7 @@ count, sum, product, min, max, bit_and, bit_or, bit_xor, comoment, first, last  
 list, mode, quantile                                                              need all rows at once
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from sqlmr.compiler.algebra import logic
@@ -27,6 +27,8 @@ from sqlmr.compiler.functions.table import Section, call, constant
 from sqlmr.errors import BindError
 
 aggregate = Section("Aggregates", "aggregate")
+
+Calls = tuple[tuple[Column, AggregateCall], ...]
 
 # These see NULLs and the order of rows. All other primitives skip NULLs and ignore order.
 POSITIONAL = ("first", "last", "list")
@@ -69,6 +71,17 @@ def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -
 
     order = tuple(key.but(value=carry(key.value)) for key in primitive.order)
     return primitive.but(args=(carry(args[0]),), order=order, filter=carry(primitive.filter or TRUE))
+
+
+def split_all(calls: Iterable[tuple[Column, AggregateCall]]) -> tuple[Calls, Calls]:
+    """The map parts, each once, and the reduce parts. A DISTINCT call has no map part, and loses its DISTINCT."""
+    parts: dict[AggregateCall, Column] = {}
+
+    def mapped(part: AggregateCall) -> Column:
+        return parts.setdefault(part, Column(f"part_{part.name}", part.type))
+
+    reduced = tuple((c, each.but(distinct=()) if each.distinct else split(each, mapped)) for c, each in calls)
+    return tuple((column, part) for part, column in parts.items()), reduced
 
 
 def count(*value: Scalar) -> AggregateCall:

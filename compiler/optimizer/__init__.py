@@ -11,6 +11,7 @@ from sqlmr.compiler.optimizer.inline_shared import inline_shared
 from sqlmr.compiler.optimizer.order_joins import order_joins
 from sqlmr.compiler.optimizer.prefilter_joins import prefilter_joins
 from sqlmr.compiler.optimizer.prune_columns import prune_columns
+from sqlmr.compiler.optimizer.push_aggregates import push_aggregates
 from sqlmr.compiler.optimizer.push_filters import push_filters
 from sqlmr.compiler.optimizer.rank_quantiles import rank_quantiles
 from sqlmr.compiler.optimizer.simplify import simplify
@@ -34,6 +35,7 @@ RULES: tuple[Rule, ...] = (
     sink_semi_joins,
     order_joins,
     compute_join_keys,
+    push_aggregates,
     prefilter_joins,
     prune_columns,
 )

@@ -12,6 +12,7 @@ from sqlmr.compiler.algebra.relations import (
     Columns,
     Filter,
     Join,
+    Limit,
     Project,
     Recursion,
     Reference,
@@ -83,7 +84,8 @@ class _Pruner:
             case Join("mark", left) if node.mark not in needed:
                 return self._at_least(left, needed)
         wanted = needed | node.reads
-        narrow = self._at_least if isinstance(node, Filter) else self.exactly
+        # A filter stays next to its scan, and a limit next to its sort.
+        narrow = self._at_least if isinstance(node, Filter | Limit) else self.exactly
         return node.map_inputs(lambda source: narrow(source, wanted & source.column_set))
 
     def _leaf(self, node: Scan | Values | Reference, places: list[int]) -> Relation:

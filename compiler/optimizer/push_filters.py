@@ -49,20 +49,10 @@ def _partition(terms: Terms, passes: Callable[[Scalar], bool]) -> tuple[Terms, T
     return [term for term in terms if passes(term)], [term for term in terms if not passes(term)]
 
 
-def _implied(term: Scalar, columns: frozenset[Column]) -> Scalar:
-    """What follows from a term about these columns alone."""
-    match term:
-        case Call("and", terms):
-            return logic.all_of([_implied(part, columns) for part in terms])
-        case Call("or", terms):
-            return logic.any_of([_implied(part, columns) for part in terms])
-    return term if term.columns <= columns and term.effect == Effect.NONE else TRUE
-
-
 def _split(terms: Terms, columns: frozenset[Column]) -> tuple[Terms, Terms]:
     """The terms about these columns, with what the others imply about them; and those others."""
     inside, others = _partition(terms, lambda term: term.columns <= columns)
-    implied = [_implied(term, columns) for term in others if term.columns & columns]
+    implied = [logic.implied(term, columns) for term in others if term.columns & columns]
     return logic.conjuncts(logic.all_of(inside + implied)), others
 
 
@@ -112,7 +102,7 @@ class _Pusher:
                 renamed = [self._restate(terms, dict(zip(outputs, own, strict=True))) for own in sources]
                 return node.but(branches=tuple(map(self.push, branches, renamed)))
             case Reference():
-                wanted = _implied(logic.all_of(terms), node.column_set)
+                wanted = logic.implied(logic.all_of(terms), node.column_set)
                 self.wanted[node.target].append(build.rename(wanted, node.source_columns()))
             case Sort(source) | Unnest(source):
                 return self._through(node, terms, source.column_set)

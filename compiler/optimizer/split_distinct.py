@@ -10,7 +10,7 @@ from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Relation
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
-from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split
+from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.statistics.estimator import Estimator
 
 Calls = list[tuple[Column, AggregateCall]]
@@ -46,14 +46,7 @@ def _in_two_steps(source: Relation, keys: Columns, calls: Calls) -> Relation:
     distinct = [call for _, call in calls if call.distinct]
     if not distinct:
         return Aggregate(source, keys, tuple(calls))
-    parts: dict[AggregateCall, Column] = {}
-
-    def second_step(call: AggregateCall) -> AggregateCall:
-        if call.distinct:
-            return call.but(distinct=())
-        return split(call, lambda part: parts.setdefault(part, Column(part.name, part.type)))
-
-    final = tuple((column, second_step(call)) for column, call in calls)
+    mapped, reduced = split_all(calls)
     # A call's other columns follow from its distinct values. Constants alone need a key to make no rows of none.
     computed = build.Computed(source)
     values = [
@@ -61,4 +54,4 @@ def _in_two_steps(source: Relation, keys: Columns, calls: Calls) -> Relation:
         *[c for c in source.columns if any(c in call.columns for call in distinct)],
     ]
     inner_keys = tuple(dict.fromkeys([*keys, *map(computed.column, values)]))
-    return Aggregate(Aggregate(computed.plan(), inner_keys, tuple((c, part) for part, c in parts.items())), keys, final)
+    return Aggregate(Aggregate(computed.plan(), inner_keys, mapped), keys, reduced)

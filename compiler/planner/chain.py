@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -27,8 +28,9 @@ from sqlmr.compiler.algebra.relations import (
 )
 from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.planner.aggregates import plan_aggregate
-from sqlmr.compiler.planner.fragments import Fragment, Stages
+from sqlmr.compiler.planner.fragments import Fragment, Stages, is_plain
 from sqlmr.compiler.planner.joins import plan_join
+from sqlmr.compiler.planner.merging import Need, Repartition, merge_jobs
 from sqlmr.compiler.planner.recursion import plan_recursion
 from sqlmr.compiler.planner.stages import Concat, Plan, Receive, Size
 from sqlmr.compiler.planner.windows import plan_window
@@ -42,6 +44,9 @@ _VALUES_PER_TASK = 20
 def chain(query: Query, estimator: Estimator, settings: Settings, resources: Resources) -> Plan:
     planner = Planner(estimator, settings, resources)
     planner.finish(planner.plan(query.plan))
+    if (merged := merge_jobs(query.plan, planner)) is not query.plan:
+        planner = Planner(estimator, settings, resources)
+        planner.finish(planner.plan(merged))
     return Plan(
         tuple(planner.stages),
         query.columns,
@@ -59,6 +64,7 @@ class Planner(Stages):
         self.estimator = estimator
         self.sizes: dict[Relation, Size] = {}
         self.work_tables: dict[Column, Fragment] = {}
+        self.needs: list[Need] = []
         self._shared: dict[Shared, Fragment] = {}
 
     def size(self, node: Relation) -> Size:
@@ -73,6 +79,16 @@ class Planner(Stages):
     def spreads(self, node: Relation, keys: Columns, tasks: int) -> bool:
         """Whether the keys have enough values to share the node's rows out evenly."""
         return self.estimator.groups(node, keys) >= _VALUES_PER_TASK * tasks
+
+    def is_grouped(self, fragment: Fragment, node: Relation, keys: Columns) -> bool:
+        """Whether the rows of each group are in one task, and spread as well as all the keys would spread them."""
+        if fragment.tasks == 1:
+            return True
+        by = fragment.hashed or [frozenset(key.value.columns) for key in fragment.ranged]
+        used = tuple(key for equal in by for key in [k for k in keys if k in equal][:1])
+        if not by or len(used) < len(by):
+            return False
+        return set(used) == set(keys) or self.spreads(node, used, fragment.tasks)
 
     def shuffle_keys(self, node: Relation, keys: Columns, wanted: Columns) -> Columns:
         """Those of the keys that also serve the parent, if they are enough; else all."""
@@ -107,8 +123,14 @@ class Planner(Stages):
                 return self._union(node)
             case Limit():
                 return self._limit(node)
-            case Sort(source):
-                fragment = self.in_order(self.plan(source), node)
+            case Sort(source, keys):
+                return self.sorted(self.in_order(self.plan(source), node), (), keys)
+            case Repartition(source, by):
+                fragment = self.plan(source)
+                buckets = self.buckets_for(fragment.size.bytes)
+                if self.settings.join_algorithm == "sort_merge" and all(map(is_plain, by)):
+                    return self.by_hash_sorted(fragment, by, buckets, by)
+                return self.by_hash(fragment, by, buckets)
             case Project(source):
                 sources = [node.computed.get(key, key) for key in wanted]
                 fragment = self.plan(source, tuple(key for key in sources if isinstance(key, Column)))
@@ -162,15 +184,16 @@ class Planner(Stages):
         top = source if isinstance(source, Sort) and fits else None
         fragment = self.plan(top.input if top else source)
 
-        def limited(root: Relation, limit: Limit) -> Relation:
-            return limit.but(input=top.but(input=root) if top else root)
+        def limited(rows: Fragment, limit: Limit, size: Size | None = None) -> Fragment:
+            rows = self.sorted(rows, (), top.keys) if top else rows
+            return rows.then(limit.but(input=rows.root), size)
 
         if fragment.tasks > 1 and most is not None:
             rows = min(fragment.size.rows, most * fragment.tasks)
             size = Size(rows, rows * self.estimator.width(node))
-            fragment = fragment.then(limited(fragment.root, Limit(source, most)), size)
+            fragment = limited(fragment, Limit(source, most), size)
         fragment = self.gather(fragment, "" if fits else "LIMIT and OFFSET count rows in one place")
-        return fragment.then(limited(fragment.root, node))
+        return limited(fragment, node)
 
 
 def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:
@@ -178,6 +201,9 @@ def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:
     root = shared.root
     assert isinstance(root, Receive)
     ids = dict(zip(root.outputs, root.sources, strict=True))
-    receive = root.but(outputs=tuple(sources), sources=tuple(ids[source] for source in sources.values()))
+    names = {source: own for own, source in sources.items()}
+    merge_by = tuple(names[key] for key in itertools.takewhile(names.__contains__, root.merge_by))
+    receive = root.but(outputs=tuple(sources), sources=tuple(ids[s] for s in sources.values()), merge_by=merge_by)
     hashed = tuple(frozenset(own for own, source in sources.items() if source in equal) for equal in shared.hashed)
-    return Fragment(receive, shared.tasks, shared.size, hashed if all(hashed) else ())
+    ranged, ordered = (tuple(build.rename(key, names) for key in keys) for keys in (shared.ranged, shared.ordered))
+    return Fragment(receive, shared.tasks, shared.size, hashed, ranged, ordered).then(receive)

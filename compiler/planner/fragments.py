@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Relation, Sort
+from sqlmr.compiler.algebra.relations import Columns, Filter, Limit, Project, Relation, Sort, Unnest, Window
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
-from sqlmr.compiler.planner.stages import Loop, Receive, Sample, Sampling, Shuffle, Size, Stage
+from sqlmr.compiler.planner.stages import KeyFilter, Loop, Receive, Sample, Sampling, Shuffle, Size, Stage
 from sqlmr.compiler.settings import MAX_REDUCERS, Resources, Settings
 
 # A task peaks at several times the bytes that it reads.
@@ -19,22 +20,53 @@ _MEMORY_PER_TASK_BYTE = 8
 _SMALLEST_TASK = 8_000_000
 _SHARE_OF_MEMORY_FOR_A_SHUFFLE = 0.25
 _SAMPLES_PER_BUCKET = 100
+# A hash table takes this many times the bytes of its rows.
+HASH_OVERHEAD = 2.5
+
+Order = tuple[SortKey, ...]
+
+
+def ascending(keys: Columns) -> Order:
+    """The order that Polars merges in."""
+    return tuple(SortKey(key, nulls_first=True) for key in keys)
+
+
+def is_plain(column: Column) -> bool:
+    """Whether Polars' own order of its values is SQL's, so that Polars can be told they are sorted."""
+    return not column.type.children and column.type != t.INTERVAL
 
 
 @dataclass(frozen=True)
 class Fragment:
-    """`hashed` has, for each key that the rows are partitioned by, the columns that equal it."""
+    """`hashed` has, for each key that the rows are partitioned by, the columns that equal it.
+
+    `ranged` is the order by whose ranges they are partitioned, and `ordered` their order within each task.
+    """
 
     root: Relation
     tasks: int
     size: Size
     hashed: tuple[frozenset[Column], ...] = ()
+    ranged: Order = ()
+    ordered: Order = ()
     reason: str = ""
 
     def then(self, root: Relation, size: Size | None = None) -> Fragment:
         """With one more operator on top."""
+
+        def present(order: Order) -> Order:
+            return tuple(itertools.takewhile(lambda key: key.value in root.column_set, order))
+
         hashed = tuple(equal & root.column_set for equal in self.hashed)
-        return replace(self, root=root, size=size or self.size, hashed=hashed if all(hashed) else ())
+        keeps_order = isinstance(root, Filter | Project | Limit | Unnest | Window | KeyFilter | Receive)
+        return replace(
+            self,
+            root=root,
+            size=size or self.size,
+            hashed=hashed if all(hashed) else (),
+            ranged=self.ranged if present(self.ranged) == self.ranged else (),
+            ordered=root.keys if isinstance(root, Sort) else present(self.ordered) if keeps_order else (),
+        )
 
     def with_equal(self, pairs: Iterable[tuple[Scalar, Scalar]]) -> Fragment:
         """Knowing that the columns of each pair hold the same values."""
@@ -44,9 +76,10 @@ class Fragment:
                 hashed = tuple(equal | columns if equal & columns else equal for equal in hashed)
         return replace(self, hashed=hashed)
 
-    def groups_by(self, keys: Collection[Column]) -> bool:
-        """Whether all rows with equal keys are in one task."""
-        return self.tasks == 1 or (bool(self.hashed) and all(not equal.isdisjoint(keys) for equal in self.hashed))
+    def is_sorted(self, groups: Columns, order: Order) -> bool:
+        """Whether each task's rows come group by group, and in that order within each group."""
+        leading, rest = self.ordered[: len(groups)], self.ordered[len(groups) :]
+        return {key.value for key in leading} == set(groups) and rest[: len(order)] == order
 
 
 class Stages:
@@ -69,8 +102,26 @@ class Stages:
     def buckets_for(self, size: float) -> int:
         return self.settings.reducers or self.tasks_for(size)
 
+    def can_hash(self, size: float) -> bool:
+        return size * HASH_OVERHEAD <= self.resources.memory / self.resources.slots
+
+    def sorted(self, fragment: Fragment, groups: Columns, order: Order) -> Fragment:
+        """Each task's rows group by group, and in order within each group."""
+        order = tuple(key for key in order if isinstance(key.value, Column) and key.value not in groups)
+        if fragment.is_sorted(groups, order):
+            return fragment
+        return fragment.then(Sort(fragment.root, (*ascending(groups), *order)))
+
     def finish(self, fragment: Fragment, shuffle: Shuffle | None = None) -> Stage:
-        stage = Stage(len(self.stages) + 1, fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason)
+        stage = Stage(
+            number := len(self.stages) + 1,
+            number,
+            fragment.root,
+            fragment.tasks,
+            fragment.size,
+            shuffle,
+            fragment.reason,
+        )
         self.stages.append(stage)
         return stage
 
@@ -96,8 +147,18 @@ class Stages:
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys))
         return Fragment(_all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys))
 
+    def by_hash_sorted(self, fragment: Fragment, keys: Columns, buckets: int, sort_by: Columns) -> Fragment:
+        """Each map task sorts its rows, and each reducer merges the sorted runs that it gets."""
+        fragment = self.sorted(fragment, (), ascending(sort_by))
+        moved = self.by_hash(fragment, keys, buckets)
+        if moved is fragment:
+            return fragment
+        return replace(moved, root=moved.root.but(merge_by=sort_by), ordered=ascending(sort_by))
+
     def by_range(self, fragment: Fragment, order: tuple[SortKey, ...]) -> Fragment:
         """Task i gets rows that sort before those of task i + 1. Rows that tie stay together."""
+        if fragment.ranged and order[: len(fragment.ranged)] == fragment.ranged:
+            return fragment
         buckets = self.buckets_for(fragment.size.bytes)
         if fragment.tasks == 1 or buckets == 1:
             return self.gather(fragment)
@@ -111,7 +172,7 @@ class Stages:
         observed = self.finish(sample.then(Sort(sample.root, order)))
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), order=order))
         self.measurements.append(Sampling(observed.id, (*keys, weight), stage.id))
-        return Fragment(_all_of(stage, "partition"), buckets, fragment.size)
+        return Fragment(_all_of(stage, "partition"), buckets, fragment.size, ranged=order)
 
     def _medium(self, fragment: Fragment) -> str:
         if self.settings.shuffle != "auto":

@@ -1,14 +1,18 @@
-"""Plans a join: in place, by broadcasting one side, or by partitioning both on the keys."""
+"""Plans a join: in place, by broadcasting one side, or by partitioning both; by hashing or by merging."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Join
-from sqlmr.compiler.algebra.scalars import Column
-from sqlmr.compiler.planner.fragments import Fragment
-from sqlmr.compiler.planner.stages import PlannedJoin
+from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
+from sqlmr.compiler.planner.merging import Need
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Size
 
 if TYPE_CHECKING:
     from sqlmr.compiler.planner.chain import Planner
@@ -17,91 +21,143 @@ if TYPE_CHECKING:
 _SHUFFLE_COST = 1.0
 _SEND_COST = 0.5
 
+# A Bloom filter is sent if it keeps at most this share of at least so many rows.
+_MOST_KEPT = 0.3
+_FEWEST_ROWS = 100_000
+_BITS_PER_KEY = 12
+_MOST_BLOOM_BYTES = 64_000_000
+
 
 def plan_join(planner: Planner, node: Join, wanted: Columns) -> Fragment:
-    keys = _key_columns(node, 0), _key_columns(node, 1)
-    sides = planner.plan(node.left, keys[0] or wanted), planner.plan(node.right, keys[1])
-    smaller = 1 if sides[1].size.bytes <= sides[0].size.bytes else 0
+    return _Choice(planner, node, wanted).plan()
 
-    def joined(left: Fragment, right: Fragment, kept: Fragment, strategy: str, reason: str) -> Fragment:
+
+class _Choice:
+    """Sides are numbered: 0 is left and 1 is right."""
+
+    def __init__(self, planner: Planner, node: Join, wanted: Columns) -> None:
+        self._planner, self._node, self._wanted = planner, node, wanted
+        self._keys = [tuple(c for key in node.keys if isinstance(c := key[side], Column)) for side in (0, 1)]
+        self._sides = [planner.plan(node.left, self._keys[0] or wanted), planner.plan(node.right, self._keys[1])]
+        self._small = 1 if self._sides[1].size.bytes <= self._sides[0].size.bytes else 0
+
+    def plan(self) -> Fragment:
+        planner, sides = self._planner, self._sides
+        if sides[0].tasks == sides[1].tasks == 1:
+            return self._partitioned("local", "both sides fit one task", [], [], 1)
+        places, buckets = self._partitioning()
+        moving = [side for side in (0, 1) if not self._is_on(side, places, buckets)]
+        if not moving:
+            return self._partitioned(
+                "partitioned", "both sides are already partitioned on the key", [], places, buckets
+            )
+        copied = self._small if self._node.kind == "inner" else 1
+        broadcast, reason = self._should_broadcast(copied, moving)
+        if not broadcast:
+            return self._partitioned("partitioned", reason, moving, places, buckets)
+        sides[copied] = replace(sides[copied], root=planner.receive(sides[copied], "broadcast"))
+        return self._joined(1 - copied, "broadcast", False, reason)
+
+    def _partitioning(self) -> tuple[list[int], int]:
+        """Which keys to partition by, and into how many buckets; as a side is already, if one is."""
+        planner, keys = self._planner, self._keys
+        buckets = planner.buckets_for(sum(side.size.bytes for side in self._sides))
+        for side in (1 - self._small, self._small):
+            fragment = self._sides[side]
+            places = [next((p for p, key in enumerate(keys[side]) if key in equal), -1) for equal in fragment.hashed]
+            if places and -1 not in places and 2 * fragment.tasks >= buckets:
+                return places, fragment.tasks
+        preferred = tuple(left for left, right in zip(*keys, strict=True) if {left, right} & set(self._wanted))
+        chosen = planner.shuffle_keys(self._node.left, keys[0], preferred)
+        return [place for place, key in enumerate(keys[0]) if key in chosen], buckets
+
+    def _is_on(self, side: int, places: list[int], buckets: int) -> bool:
+        fragment, keys = self._sides[side], self._keys[side]
+        if fragment.tasks != buckets or not keys:
+            return False
+        same_keys = all(keys[place] in equal for place, equal in zip(places, fragment.hashed, strict=False))
+        return buckets == 1 or (len(fragment.hashed) == len(places) and same_keys)
+
+    def _should_broadcast(self, copied: int, moving: list[int]) -> tuple[bool, str]:
+        planner, small, tasks = self._planner, self._sides[copied].size.bytes, self._sides[1 - copied].tasks
+        if not self._node.keys:
+            return True, "there is no equality to partition by"
+        if self._node.kind == "full":
+            return False, "a full join must see each row in one task only"
+        limit = planner.settings.broadcast_bytes
+        if small > (planner.task_bytes if limit is None else limit):
+            return False, "the side to copy is over broadcast_bytes"
+        copies = tasks + _SEND_COST * (min(tasks, planner.resources.workers) - 1)
+        if small * copies <= small + _SHUFFLE_COST * sum(self._sides[side].size.bytes for side in moving):
+            return True, "copying the small side costs less than a shuffle"
+        return False, "a shuffle costs less than copying a side to every task"
+
+    def _why_merge(self, is_shuffled: bool, moving: list[int], buckets: int) -> str | None:
+        """Polars merges inner and outer joins on keys of plain types. Otherwise hashing is the only way."""
+        node, setting = self._node, self._planner.settings.join_algorithm
+        kind_fits = node.kind == "inner" or (node.kind in ("left", "full") and not node.residual)
+        keys_fit = len({key.nulls_match for key in node.keys}) == 1 and all(map(is_plain, self._keys[0]))
+        if not (kind_fits and keys_fit) or setting == "hash":
+            return None
+        if not moving and all(self._sides[side].is_sorted((), self._order(side)) for side in (0, 1)):
+            return "both are sorted on the key"
+        if setting == "sort_merge" and is_shuffled:
+            return "join_algorithm asks for merging"
+        if not self._planner.can_hash(self._sides[self._small].size.bytes / buckets):
+            return "a hash table would not fit in memory"
+        return None
+
+    def _order(self, side: int) -> tuple[SortKey, ...]:
+        return ascending(self._keys[side])
+
+    def _partitioned(self, strategy: str, reason: str, moving: list[int], places: list[int], buckets: int) -> Fragment:
+        planner, sides = self._planner, self._sides
+        why_merge = self._why_merge(strategy == "partitioned", moving, buckets)
+        for side in (self._small, 1 - self._small):
+            if side in moving:
+                planner.needs.append(Need(self._node.inputs[side], self._keys[side], sides[side].size.bytes))
+                if side != self._small:
+                    self._filter_large_side()
+                keys = tuple(self._keys[side][place] for place in places)
+                if why_merge:
+                    sides[side] = planner.by_hash_sorted(sides[side], keys, buckets, self._keys[side])
+                else:
+                    sides[side] = planner.by_hash(sides[side], keys, buckets)
+            elif why_merge:
+                sides[side] = planner.sorted(sides[side], (), self._order(side))
+        return self._joined(0, strategy, bool(why_merge), f"{reason}; {why_merge}" if why_merge else reason)
+
+    def _filter_large_side(self) -> None:
+        """Drop rows that cannot match before they are shuffled, by the small side's key ranges and Bloom filter."""
+        planner, node, small, large = self._planner, self._node, self._small, 1 - self._small
+        may_drop = node.kind in ("inner", "semi") or (large == 1 and node.kind in ("left", "anti", "mark"))
+        pairs = [pair for key, *pair in zip(node.keys, *self._keys, strict=True) if not key.nulls_match]
+        size, source = self._sides[large].size, self._sides[small]
+        if not may_drop or not pairs or size.rows < _FEWEST_ROWS or node.free:
+            return
+        condition = logic.all_of([logic.compare("=", *pair) for pair in pairs])
+        kept = planner.estimator.rows(Join("semi", node.inputs[large], node.inputs[small], condition))
+        words = math.ceil(source.size.rows * _BITS_PER_KEY / 64)
+        if kept > _MOST_KEPT * size.rows or words * 8 * source.tasks > _MOST_BLOOM_BYTES:
+            return
+        source = self._sides[small] = planner.materialize(source)
+        keys = tuple(pair[small] for pair in pairs)
+        ends = [Column(f"{end}_{key.name}", key.type) for key in keys for end in ("least", "greatest")]
+        summary = KeySummary(build.keep(source.root, keys), keys, words, (Column("bloom", t.BLOB), *ends))
+        received = planner.receive(source.then(summary, Size(source.tasks, words * 8 * source.tasks)), "broadcast")
+        filtered = KeyFilter(self._sides[large].root, received, tuple(pair[large] for pair in pairs))
+        self._sides[large] = self._sides[large].then(filtered, Size(kept, size.bytes * kept / size.rows))
+        planner.sizes[filtered] = self._sides[large].size
+
+    def _joined(self, staying: int, strategy: str, merges: bool, reason: str) -> Fragment:
+        """`staying` is the side whose partitioning the result has."""
+        node, (left, right) = self._node, self._sides
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else "nested loop"
-        if strategy == "partitioned" and algorithm == "hash" and planner.settings.join_algorithm == "sort_merge":
-            algorithm = "sort-merge"
-        how = strategy, algorithm, ("left", "right")[smaller], reason
+        how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
         root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how)
+        fragment = self._sides[staying]
         if node.kind == "inner":
-            kept = kept.with_equal(zip(*keys, strict=True))
-        return (replace(kept, hashed=()) if node.kind == "full" else kept).then(root)
-
-    if sides[0].tasks == sides[1].tasks == 1:
-        return joined(*sides, sides[0], "local", "both sides fit one task")
-    places, buckets = _partitioning(planner, node, sides, keys, wanted)
-    moving = [side for side, own in zip(sides, keys, strict=True) if not _is_on(side, own, places, buckets)]
-    if not moving:
-        return joined(*sides, sides[0], "partitioned", "both sides are already partitioned on the key")
-
-    copied = smaller if node.kind == "inner" else 1
-    small, large = sides[copied], sides[1 - copied]
-    broadcast, reason = _should_broadcast(planner, node, small, large, moving)
-    if broadcast:
-        pair = [large, large]
-        pair[copied] = replace(small, root=planner.receive(small, "broadcast"))
-        return joined(pair[0], pair[1], large, "broadcast", reason)
-    left, right = (
-        planner.by_hash(side, tuple(own[place] for place in places), buckets) if side in moving else side
-        for side, own in zip(sides, keys, strict=True)
-    )
-    return joined(left, right, left, "partitioned", reason)
-
-
-def _key_columns(node: Join, side: int) -> Columns:
-    return tuple(column for key in node.keys if isinstance(column := key[side], Column))
-
-
-def _places(fragment: Fragment, keys: Columns) -> list[int] | None:
-    """Which of the keys the fragment is partitioned by, in the order of its hash."""
-    places = [next((place for place, key in enumerate(keys) if key in equal), -1) for equal in fragment.hashed]
-    return places if places and -1 not in places else None
-
-
-def _is_on(fragment: Fragment, keys: Columns, places: list[int], buckets: int) -> bool:
-    if fragment.tasks != buckets or not keys:
-        return False
-    if buckets == 1:
-        return True
-    return len(fragment.hashed) == len(places) and all(
-        keys[p] in e for p, e in zip(places, fragment.hashed, strict=True)
-    )
-
-
-def _partitioning(
-    planner: Planner,
-    node: Join,
-    sides: tuple[Fragment, Fragment],
-    keys: tuple[Columns, Columns],
-    wanted: Columns,
-) -> tuple[list[int], int]:
-    """The keys to partition by and the number of buckets; those of a side that need not move, if there is one."""
-    buckets = planner.buckets_for(sum(side.size.bytes for side in sides))
-    for side, own in sorted(zip(sides, keys, strict=True), key=lambda pair: -pair[0].size.bytes):
-        if (places := _places(side, own)) and 2 * side.tasks >= buckets:
-            return places, side.tasks
-    preferred = tuple(left for left, right in zip(*keys, strict=True) if left in wanted or right in wanted)
-    chosen = planner.shuffle_keys(node.left, keys[0], preferred)
-    return [place for place, key in enumerate(keys[0]) if key in chosen], buckets
-
-
-def _should_broadcast(
-    planner: Planner, node: Join, small: Fragment, large: Fragment, moving: list[Fragment]
-) -> tuple[bool, str]:
-    if not node.keys:
-        return True, "there is no equality to partition by"
-    if node.kind == "full":
-        return False, "a full join must see each row in one task only"
-    limit = planner.settings.broadcast_bytes
-    if small.size.bytes > (planner.task_bytes if limit is None else limit):
-        return False, "the side to copy is over broadcast_bytes"
-    copies = large.tasks + _SEND_COST * (min(large.tasks, planner.resources.workers) - 1)
-    if small.size.bytes * copies <= small.size.bytes + _SHUFFLE_COST * sum(side.size.bytes for side in moving):
-        return True, "copying the small side costs less than a shuffle"
-    return False, "a shuffle costs less than copying a side to every task"
+            fragment = fragment.with_equal(zip(*self._keys, strict=True))
+        if node.kind == "full":
+            return replace(fragment, hashed=(), ranged=()).then(root)
+        return replace(fragment.then(root), ordered=self._order(0) if merges else ())

@@ -29,7 +29,7 @@ def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
     def stage_of(fragment: Fragment, root: Relation) -> tuple[Fragment, int]:
         stage = planner.finish(fragment.then(root))
         receive = Receive(root.columns, stage.id, tuple(column.id for column in root.columns), "partition")
-        return replace(fragment, root=receive, hashed=(), reason=""), stage.id
+        return replace(fragment, root=receive, hashed=(), ranged=(), ordered=(), reason=""), stage.id
 
     # A round's stages stand in for the first job's in the next round, so all four give the same columns.
     columns = node.outputs

@@ -20,11 +20,13 @@ class Receive(Leaf):
     """The columns with the ids `sources` of another stage's output.
 
     In the mode `partition`, task i gets partition i. In `broadcast` and `gather`, every task gets all rows.
+    With `merge_by`, each sender's rows are sorted by those columns, and these runs are merged into one.
     """
 
     stage: int
     sources: tuple[int, ...]
     mode: str
+    merge_by: Columns = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,45 @@ class Concat(Union):
 @dataclass(frozen=True, eq=False)
 class Combine(Aggregate):
     """The map side of an aggregate."""
+
+
+@dataclass(frozen=True, eq=False)
+class SortedAggregate(Aggregate):
+    """Its input is in the `order` of its keys, so it finishes each group as it passes and holds no table."""
+
+    order: tuple[SortKey, ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class KeySummary(Relation):
+    """One row: a Bloom filter of the keys, of so many 64-bit `words`, then each key's least and greatest value."""
+
+    input: Relation
+    keys: Columns
+    words: int
+    outputs: Columns
+
+    @property
+    def defines(self) -> Columns:
+        return self.outputs
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class KeyFilter(Relation):
+    """Drops the rows whose keys are certainly in none of the summaries."""
+
+    input: Relation
+    summaries: Relation
+    keys: Columns
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.input.columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +124,13 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
-    """Without a shuffle, each task's output is one partition. `reason` says why it must be a single task."""
+    """Without a shuffle, each task's output is one partition. `reason` says why it must be a single task.
+
+    A stage that repeats has a new `id` in each round, and keeps its `number`.
+    """
 
     id: int
+    number: int
     root: Relation
     tasks: int
     size: Size

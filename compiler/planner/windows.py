@@ -24,6 +24,7 @@ from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, count, split
 from sqlmr.compiler.functions.windows import RANKS
 from sqlmr.compiler.planner.fragments import Fragment
+from sqlmr.compiler.planner.merging import Need
 from sqlmr.compiler.planner.stages import Combine, PlannedJoin, Size
 
 if TYPE_CHECKING:
@@ -36,9 +37,10 @@ _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    if fragment.groups_by(node.partition):
+    if planner.is_grouped(fragment, node.input, node.partition):
         pass
     elif keys:
+        planner.needs.append(Need(node.input, node.partition, fragment.size.bytes))
         fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
     elif stuck := [each.name for _, each in node.calls if not _spreads(each)]:
         fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and needs the rows around it")
@@ -47,6 +49,7 @@ def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
             fragment = planner.in_order(fragment, node)
         if fragment.tasks > 1:
             return _spread(planner, node, fragment)
+    fragment = planner.sorted(fragment, node.partition, node.order)
     return fragment.then(node.but(input=fragment.root))
 
 
@@ -67,6 +70,7 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
     """Each task runs the window on its own rows, and then adds what the tasks before it had."""
     task = Column("task", t.BIGINT)
     own = {column: column.twin() for column, each in node.calls if not _is_total(each)}
+    fragment = planner.sorted(fragment, (), node.order) if own else fragment
     root = build.window(fragment.root, [(own[column], each) for column, each in node.calls if column in own])
     root = build.extend(root, [(task, Call("task_number", (), t.BIGINT, Effect.PINNED))])
     rows = planner.materialize(fragment.then(root, planner.size(node)))
@@ -97,4 +101,4 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
     copied = planner.receive(totals.then(build.keep(offsets, [which, *[c for c, _ in carried]])), "broadcast")
     reason = "each task needs the totals of the others"
     joined = PlannedJoin("inner", rows.root, copied, logic.compare("=", task, which), None, "broadcast", reason=reason)
-    return rows.then(build.keep(build.extend(joined, values), node.columns))
+    return rows.then(joined).then(build.keep(build.extend(joined, values), node.columns))

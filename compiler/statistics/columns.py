@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+
+from sqlmr.compiler.statistics.histograms import Histogram, matching
+from sqlmr.compiler.statistics.sketches import Sketch, containment
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,9 @@ class ColumnEstimate:
     origin: Hashable = None
     origin_rows: float = math.inf
     origin_left: float = math.inf
+    histogram: Histogram | None = None
+    sketch: Sketch | None = None
+    clustered: bool = False
 
     def thinned(self, rows: float, kept: float) -> ColumnEstimate:
         """After keeping `kept` of `rows` rows at random."""
@@ -42,15 +46,6 @@ def survivors(values: float, rows: float, kept: float) -> float:
     """How many of so many equally frequent values are left among a random part of the rows."""
     values = max(values, 1.0)
     return max(1.0, values * -math.expm1(rows / values * math.log1p(-kept / rows))) if kept < rows else values
-
-
-def as_number(value: object) -> float | None:
-    """A value on a line, in days for dates."""
-    if isinstance(value, dt.datetime):
-        return value.toordinal() + (value.hour * 3600 + value.minute * 60 + value.second) / 86_400
-    if isinstance(value, dt.date):
-        return float(value.toordinal())
-    return float(value) if isinstance(value, int | float | Decimal) and math.isfinite(value) else None
 
 
 def combinations(columns: Sequence[ColumnEstimate], *, domain: bool = False) -> float:
@@ -82,4 +77,13 @@ def match_fraction(
     left: Sequence[ColumnEstimate], left_rows: float, right: Sequence[ColumnEstimate], right_rows: float
 ) -> float:
     """The share of all pairs of rows whose keys are equal."""
-    return 1 / key_values(left, left_rows, right, right_rows)[2] if left else 1.0
+    if not left:
+        return 1.0
+    values = key_values(left, left_rows, right, right_rows)[2]
+    if len(left) > 1:
+        return 1 / values
+    a, b = left[0], right[0]
+    overlap = containment(a.sketch, b.sketch) if a.sketch and b.sketch else 1.0
+    if a.histogram and b.histogram:
+        return matching(a.histogram, b.histogram, max(a.domain, b.domain) / overlap)
+    return overlap * (1 - a.null_fraction) * (1 - b.null_fraction) / values

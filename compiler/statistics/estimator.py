@@ -18,12 +18,22 @@ from sqlmr.compiler.algebra.relations import (
     Union,
     Unnest,
     Values,
+    Window,
     WorkTable,
 )
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Literal, Scalar
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.functions.windows import RANKS
 from sqlmr.compiler.statistics import selectivity
-from sqlmr.compiler.statistics.columns import ColumnEstimate, as_number, combinations, key_values, unknown
+from sqlmr.compiler.statistics.columns import (
+    ColumnEstimate,
+    combinations,
+    key_values,
+    match_fraction,
+    survivors,
+    unknown,
+)
+from sqlmr.compiler.statistics.numbers import as_number
 
 _ITEMS_PER_LIST = 10.0
 _ROUNDS = 10.0
@@ -77,6 +87,13 @@ class Estimator:
         drawn = possible * -math.expm1(-rows / possible)
         return min(rows, max(drawn, *[estimate.distinct for estimate in estimates]))
 
+    def groups_in_parts(self, node: Relation, keys: tuple[Column, ...], parts: int) -> float:
+        """How many groups there are in all, if each of so many parts of the rows is grouped by itself."""
+        groups, rows = self.groups(node, keys) if keys else 1.0, self.rows(node)
+        if any(self.column(node, key).clustered for key in keys):
+            return min(rows, groups + parts)
+        return min(rows, parts * survivors(groups, rows, rows / parts))
+
     def _measure(self, node: Relation) -> None:
         """Record the width of each column that has the values of a table's column."""
         if node in self._measured:
@@ -124,7 +141,11 @@ class Estimator:
         return sum(map(self.rows, node.inputs))
 
     def _passing(self, source: Relation, condition: Scalar) -> float:
-        """Ranges over a large table are judged by its bounds, since a sample misses how it is sorted."""
+        """By a histogram where there is one, else by a sample of the table, else by formulas."""
+        if isinstance(source, Window) and (ranked := self._top_ranks(source, condition)) is not None:
+            return ranked
+        if (share := selectivity.by_histogram(condition, lambda column: self.column(source, column))) is not None:
+            return share
         if isinstance(source, Scan) and condition.effect == Effect.NONE:
             if condition not in self._sampled:
                 positions = dict(zip(source.outputs, source.positions, strict=True))
@@ -135,6 +156,16 @@ class Estimator:
         if isinstance(source, Aggregate) and not condition.columns.isdisjoint(source.defines):
             return min(share, _AGGREGATE_PASSES) if share < 0.5 else share
         return share
+
+    def _top_ranks(self, window: Window, condition: Scalar) -> float | None:
+        """The share of rows that are among the first few of their partition."""
+        match condition:
+            case Call("=" | "<" | "<=" as name, (Column() as rank, Literal(int(last)))):
+                if any(column == rank and call.name in RANKS for column, call in window.calls):
+                    partitions = self.groups(window, window.partition) if window.partition else 1
+                    each = {"=": 1, "<": last - 1, "<=": last}[name]
+                    return min(1.0, partitions * each / self.rows(window))
+        return None
 
     def _keys(self, join: Join) -> tuple[float, float, float]:
         left = [self.value(join.left, key.left) for key in join.keys]
@@ -150,7 +181,8 @@ class Estimator:
         if join.only_tests:
             matched = min(1.0, on_right / values) * (1 - (1 - share) ** max(1.0, right / on_right))
             return left * (matched if join.kind == "semi" else max(1 - matched, 0.1))
-        pairs = left * right / values * share
+        estimates = [[self.value(join.inputs[side], key[side]) for key in join.keys] for side in (0, 1)]  # type: ignore[arg-type]
+        pairs = left * right * match_fraction(estimates[0], left, estimates[1], right) * share
         return {"inner": pairs, "left": max(pairs, left), "full": max(pairs, left, right)}[join.kind]
 
     def _describe(self, node: Relation, column: Column) -> ColumnEstimate:
@@ -159,7 +191,18 @@ class Estimator:
             case Scan(outputs, table, positions):
                 known = table.statistics(positions[outputs.index(column)])
                 bounds = as_number(known.low), as_number(known.high)
-                return ColumnEstimate(known.distinct, known.distinct, known.null_fraction, *bounds, node, rows, rows)
+                return ColumnEstimate(
+                    known.distinct,
+                    known.distinct,
+                    known.null_fraction,
+                    *bounds,
+                    node,
+                    rows,
+                    rows,
+                    known.histogram,
+                    known.sketch,
+                    known.clustered,
+                )
             case Values(outputs, values):
                 distinct: float = len({repr(row[outputs.index(column)]) for row in values})
                 return ColumnEstimate(distinct, distinct)
@@ -183,7 +226,7 @@ class Estimator:
                 return self._after_join(node, column)
             case Aggregate(source):
                 grouped = self.column(source, column)
-                return replace(grouped, origin_left=min(grouped.origin_left, rows))
+                return replace(grouped, origin_left=min(grouped.origin_left, rows), histogram=None)
         return self.column(node.inputs[0], column).thinned(self.rows(node.inputs[0]), rows)
 
     def _filtered(self, source: Relation, condition: Scalar, column: Column, rows: float) -> ColumnEstimate:
@@ -198,7 +241,16 @@ class Estimator:
                 low, high = max(low, least), min(high, greatest)
         distinct, domain = max(1.0, estimate.distinct * share), max(1.0, estimate.domain * share)
         left = min(estimate.origin_left, before) * share
-        narrowed = replace(estimate, distinct=distinct, domain=domain, null_fraction=0.0, low=low, high=high)
+        narrowed = replace(
+            estimate,
+            distinct=distinct,
+            domain=domain,
+            null_fraction=0.0,
+            low=low,
+            high=high,
+            histogram=None,
+            sketch=None,
+        )
         return replace(narrowed, origin_left=left).thinned(before * share, rows)
 
     def _after_join(self, join: Join, column: Column) -> ColumnEstimate:

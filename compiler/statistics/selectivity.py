@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import BOOLEAN
-from sqlmr.compiler.statistics.columns import ColumnEstimate, as_number, combinations
+from sqlmr.compiler.statistics.columns import ColumnEstimate, combinations
+from sqlmr.compiler.statistics.histograms import Histogram
+from sqlmr.compiler.statistics.numbers import as_number
 
 Lookup = Callable[[Column], ColumnEstimate]
 
@@ -31,7 +34,12 @@ def of_value(value: Scalar, column: Lookup) -> ColumnEstimate:
         case Literal(constant):
             return ColumnEstimate(1, 1, float(constant is None), as_number(constant), as_number(constant))
         case Call("cast" | "try_cast", (source,)):
-            return of_value(source, column)
+            estimate = of_value(source, column)
+            return (
+                estimate
+                if source.type.is_integer and value.type.is_integer
+                else replace(estimate, histogram=None, sketch=None)
+            )
         case Call("year", (source,)):
             days = of_value(source, column)
             years = 30 if days.low is None or days.high is None else (days.high - days.low) / 365 + 1
@@ -50,6 +58,8 @@ def of_value(value: Scalar, column: Lookup) -> ColumnEstimate:
 
 
 def of_condition(condition: Scalar, column: Lookup) -> float:
+    if (share := by_histogram(condition, column)) is not None:
+        return share
     match condition:
         case Literal(value):
             return float(bool(value))
@@ -74,6 +84,28 @@ def of_condition(condition: Scalar, column: Lookup) -> float:
     return _OTHER
 
 
+def by_histogram(condition: Scalar, column: Lookup) -> float | None:
+    """None unless the condition compares one column with constants, and that column has a histogram."""
+    histogram = column(next(iter(condition.columns))).histogram if len(condition.columns) == 1 else None
+    return None if histogram is None else _in_histogram(logic.conjuncts(condition), histogram)
+
+
+def _in_histogram(terms: list[Scalar], histogram: Histogram) -> float | None:
+    low, high, share = 0.0, histogram.total, 1.0
+    for term in terms:
+        match term:
+            case Call("<" | "<=" as name, (Column(), Literal(value))):
+                high = min(high, histogram.below(value, inclusive=name == "<="))
+            case Call(">" | ">=" as name, (Column(), Literal(value))):
+                low = max(low, histogram.below(value, inclusive=name == ">"))
+            case Call("=" | "<>" | "in" as name, (Column(), Literal(value))):
+                equal = sum(map(histogram.equal_to, value if name == "in" else [value])) / (histogram.total or 1)
+                share *= 1 - equal if name == "<>" else equal
+            case _:
+                return None
+    return max(high - low, 0.0) * share
+
+
 def range_of(term: Scalar) -> tuple[Scalar, float, float] | None:
     """The value that an inequality with a constant bounds, and its least and greatest."""
     match term:
@@ -85,14 +117,23 @@ def range_of(term: Scalar) -> tuple[Scalar, float, float] | None:
 
 def _of_conjunction(terms: tuple[Scalar, ...], column: Lookup) -> float:
     """Bounds on one value make one range. Other terms are taken to be independent."""
-    share, ranges = 1.0, {}  # type: float, dict[Scalar, tuple[float, float]]
+    share = 1.0
+    ranges: dict[Scalar, tuple[float, float]] = {}
+    by_columns: dict[frozenset[Column], list[Scalar]] = {}
     for term in terms:
+        by_columns.setdefault(term.columns, []).append(term)
+    others = []
+    for group in by_columns.values():
+        known_share = by_histogram(logic.all_of(group), column)
+        share *= 1.0 if known_share is None else known_share
+        others += group if known_share is None else []
+    for term in others:
         bounded = range_of(term)
         if bounded and of_value(bounded[0], column).low is not None:
             low, high = ranges.get(bounded[0], (-math.inf, math.inf))
             ranges[bounded[0]] = max(low, bounded[1]), min(high, bounded[2])
         elif isinstance(term, Call) and term.name in logic.COMPARISONS and term.name not in ("=", "<>"):
-            share *= _INEQUALITY
+            share *= 0.5 if _are_alike(term.args[0], term.args[1], column) else _INEQUALITY
         else:
             share *= of_condition(term, column)
     for value, (low, high) in ranges.items():
@@ -102,3 +143,9 @@ def _of_conjunction(terms: tuple[Scalar, ...], column: Lookup) -> float:
         inside = overlap / (greatest - least) if greatest > least else 1.0
         share *= (1 - known.null_fraction) * (min(1.0, inside + 1 / max(known.distinct, 1)) if overlap >= 0 else 0.0)
     return share
+
+
+def _are_alike(left: Scalar, right: Scalar, column: Lookup) -> bool:
+    """Whether both seem drawn from the same values, so that either is as likely to be the smaller."""
+    a, b = of_value(left, column), of_value(right, column)
+    return a.origin is not None and b.origin is not None and 0.5 <= a.domain / max(b.domain, 1) <= 2

@@ -8,7 +8,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
-import polars as pl
 from dask.sizeof import sizeof
 from dask.task_spec import Task, TaskRef
 from distributed import Client, KilledWorker
@@ -16,14 +15,14 @@ from distributed import Client, KilledWorker
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error
 from sqlmr.runtime.jobs import Job, Key, Partition
+from sqlmr.runtime.outputs import Output, size_of
 from sqlmr.runtime.shuffle import p2p
 from sqlmr.runtime.shuffle.media import hand_over
 
 
-@sizeof.register(pl.DataFrame)  # type: ignore[untyped-decorator]
-def _frame_size(frame: pl.DataFrame) -> int:
-    """Dask would count 56 bytes. Polars' own estimate leaves out the 16-byte view of each string."""
-    return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String())
+@sizeof.register(Output)  # type: ignore[untyped-decorator]
+def _output_size(output: Output) -> int:
+    return sum(map(size_of, output.buckets))
 
 
 class _Call:

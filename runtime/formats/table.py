@@ -3,6 +3,7 @@
 import abc
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -47,6 +48,7 @@ class BaseTable(abc.ABC):
         self.name = name
         self.fields = fields
         self.rows = rows
+        self.source = "sampled"
         self._samples: dict[int, pl.Series] = {}
         self._statistics: dict[int, ColumnStatistics] = {}
 
@@ -64,6 +66,13 @@ class BaseTable(abc.ABC):
     def bounds(self, position: int) -> tuple[Any, Any] | None:
         """A field's least and greatest value, if they are known without reading it."""
         return None
+
+    def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:
+        """They go with this table, so a file that changes loses them."""
+        self._statistics = {
+            n: replace(known, clustered=self.statistics(n).clustered) for n, known in enumerate(statistics)
+        }
+        self.source = "analyzed"
 
     def statistics(self, position: int) -> ColumnStatistics:
         if position not in self._statistics:
@@ -101,7 +110,8 @@ class BaseTable(abc.ABC):
         distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
         if kind.is_integer and low is not None and high is not None:
             distinct = min(distinct, high - low + 1)
-        return ColumnStatistics(max(distinct, 1), nulls, low, high)
+        clustered = distinct > 1 and sample.rle_id()[-1] < 1.1 * sample.n_unique()
+        return ColumnStatistics(max(distinct, 1), nulls, low, high, clustered=clustered and distinct < self.rows / 1.5)
 
     def _distinct(self, sample: pl.Series) -> float:
         """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""

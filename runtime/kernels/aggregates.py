@@ -21,7 +21,7 @@ Calls = Sequence[tuple[Column, AggregateCall]]
 _SAFE_DIGITS = 25
 
 
-def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -> pl.LazyFrame:
+def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_order: bool = False) -> pl.LazyFrame:
     frame, calls = with_constants(frame, calls)
     reductions = _Reductions()
     results = {name_of(column): reductions.result(call) for column, call in calls}
@@ -29,7 +29,11 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -> pl.L
     for key in keys:
         by.append(equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key))
         results[name_of(key)] = reductions.of(col(key).first()) if needs_equality_key(key.type) else col(key)
-    reduced = frame.group_by(by).agg(**reductions.named) if keys else frame.select(**reductions.named)
+    reduced = (
+        frame.group_by(by, maintain_order=in_order).agg(**reductions.named)
+        if keys
+        else frame.select(**reductions.named)
+    )
     return reduced.select(**results)
 
 

@@ -40,11 +40,9 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
     left, right = left.with_columns(**left_on), right.with_columns(**right_on)
     if node.mark and kind == "mark":
         right = right.select(list(right_on)).unique().with_columns(**{name_of(node.mark): True})
-    if isinstance(node, PlannedJoin) and node.algorithm == "sort-merge":
-        left, right = (
-            left.sort(list(left_on)),
-            right.sort(list(right_on)),
-        )  # Polars merges inputs that it knows sorted
+    merges = isinstance(node, PlannedJoin) and node.algorithm == "sort-merge"
+    if merges:  # Polars merges inputs that it knows to be sorted
+        left, right = left.set_sorted(list(left_on)), right.set_sorted(list(right_on))
     joined = left.join(
         right,
         how="left" if kind == "mark" else kind,  # type: ignore[arg-type]
@@ -52,6 +50,7 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
         right_on=list(right_on),
         nulls_equal=nulls_match,
         coalesce=False,
+        maintain_order="left" if merges and kind != "full" else None,
     )
     return joined.with_columns(pl.col(name_of(node.mark)).is_not_null()) if node.mark and kind == "mark" else joined
 

@@ -18,12 +18,13 @@ from sqlmr.compiler.algebra.relations import (
     Window,
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.planner.stages import Sample
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, Sample, SortedAggregate
 from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.joins import join
-from sqlmr.runtime.kernels.ordering import sort
+from sqlmr.runtime.kernels.key_filters import key_filter, summarize
+from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.windows import window
 
 _MOST_ROWS = 2**32 - 2  # in one Polars frame
@@ -42,6 +43,12 @@ def run(node: Relation, read: Callable[[Leaf], pl.LazyFrame]) -> pl.LazyFrame:
             frame = with_values(frame, _named(node.computed.items()))
         case Join():
             frame = join(node, *inputs)
+        case KeySummary():
+            frame = summarize(node, frame)
+        case KeyFilter():
+            frame = key_filter(node, *inputs)
+        case SortedAggregate(_, keys, calls, order):
+            frame = aggregate(known_sorted(frame, order), keys, calls, in_order=True)
         case Aggregate(_, keys, calls):
             frame = aggregate(frame, keys, calls)
         case Window():

@@ -7,7 +7,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.runtime.kernels.dtypes import col, huge, pack
+from sqlmr.runtime.kernels.dtypes import col, huge, name_of, pack
 from sqlmr.runtime.kernels.literals import expression_of
 
 
@@ -39,6 +39,21 @@ def needs_equality_key(kind: Type) -> bool:
 
 def equality_key(value: pl.Expr, kind: Type) -> pl.Expr:
     return order_key(value, kind) if needs_equality_key(kind) else value
+
+
+def hash_of(keys: Sequence[Column], seed: int) -> pl.Expr:
+    """Its high bits are the best mixed. It holds within one version of Polars only, so it is never stored."""
+    mixed = pl.lit(0, pl.UInt64)
+    for key in keys:
+        mixed = (mixed ^ equality_key(col(key), key.type).hash(seed)) * pl.lit(0x9E3779B97F4A7C15, pl.UInt64)
+    return mixed
+
+
+def known_sorted(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
+    """Tell Polars, which then groups and joins these rows without a hash table."""
+    names = [name_of(key.value) for key in keys if isinstance(key.value, Column)]
+    _, descending, nulls_last = sort_arguments(keys)
+    return frame.set_sorted(names, descending=descending, nulls_last=nulls_last)
 
 
 def sort_arguments(keys: Sequence[SortKey]) -> tuple[list[pl.Expr], list[bool], list[bool]]:

@@ -6,14 +6,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.statistics.sketches import RANKS, REGISTERS
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, interval
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import kernel
-
-# The standard error is 1.04 / sqrt(registers): 0.8%.
-_REGISTER_BITS = 14
-_REGISTERS = 1 << _REGISTER_BITS
-_RANKS = 64
 
 
 @kernel("sketch_cell")
@@ -23,19 +19,19 @@ def _cell(call: Call, value: pl.Expr) -> pl.Expr:
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         hashed = (hashed ^ (hashed // (1 << 31))) * pl.lit(multiplier, pl.UInt64)
     hashed = hashed ^ (hashed // (1 << 31))
-    rank = (hashed | (_REGISTERS - 1)).bitwise_leading_zeros() + 1
-    return pl.when(value.is_not_null()).then((hashed % _REGISTERS * _RANKS + rank).cast(pl.Int32))
+    rank = (hashed | (REGISTERS - 1)).bitwise_leading_zeros() + 1
+    return pl.when(value.is_not_null()).then((hashed % REGISTERS * RANKS + rank).cast(pl.Int32))
 
 
 @kernel("sketch_estimate")
 def _estimate(call: Call, cells: pl.Expr) -> pl.Expr:
     """HyperLogLog, with the correction for empty registers from Ertl's "New cardinality estimation algorithms"."""
     ordered = cells.list.drop_nulls().list.sort()
-    ranks = ordered.list.filter((pl.element() // _RANKS).is_last_distinct())
-    empty = 1 - ranks.list.len() / _REGISTERS
+    ranks = ordered.list.filter((pl.element() // RANKS).is_last_distinct())
+    empty = 1 - ranks.list.len() / REGISTERS
     sigma = empty + pl.sum_horizontal([empty.pow(2.0**k) * 2.0 ** (k - 1) for k in range(1, 21)])
-    filled = ranks.list.eval(pl.lit(0.5).pow(pl.element() % _RANKS)).list.sum()
-    estimate = _REGISTERS**2 / (2 * math.log(2)) / (_REGISTERS * sigma + filled)
+    filled = ranks.list.eval(pl.lit(0.5).pow(pl.element() % RANKS)).list.sum()
+    estimate = REGISTERS**2 / (2 * math.log(2)) / (REGISTERS * sigma + filled)
     return pl.when(empty < 1).then(estimate.round(0)).otherwise(0).cast(pl.Int64)
 
 

@@ -1,20 +1,19 @@
-"""Kernels for window functions, on whole partitions."""
+"""Kernels for window functions, on whole partitions that arrive sorted."""
 
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Window
-from sqlmr.compiler.algebra.scalars import SortKey, WindowCall
+from sqlmr.compiler.algebra.scalars import WindowCall
 from sqlmr.compiler.functions.windows import FRAMED
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
 from sqlmr.runtime.kernels.frame_aggregates import over_frames, pieces
 from sqlmr.runtime.kernels.frames import Layout
-from sqlmr.runtime.kernels.ordering import sort
 
 _FAR = 1 << 40
 
 
 def window(node: Window, frame: pl.LazyFrame) -> pl.LazyFrame:
-    rows = sort(frame, [*map(SortKey, node.partition), *node.order]).collect(engine="streaming").rechunk()
+    rows = frame.collect(engine="streaming").rechunk()
     if rows.is_empty():
         return rows.lazy().with_columns(**{name_of(c): pl.lit(None, dtype_of(c.type)) for c in node.defines})
     layout = Layout(rows, node.partition, node.order)

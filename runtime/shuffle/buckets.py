@@ -6,11 +6,10 @@ from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.planner.stages import Shuffle
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.kernels.ordering import equality_key, places
+from sqlmr.runtime.kernels.ordering import hash_of, places
 
 # Not Polars' own seeds, or the rows of one bucket would crowd into a part of each hash table.
 _SEED = 0x5A17
-_MIX = 0x9E3779B97F4A7C15
 
 
 def into_buckets(rows: pl.DataFrame, shuffle: Shuffle) -> list[pl.DataFrame]:
@@ -21,10 +20,7 @@ def into_buckets(rows: pl.DataFrame, shuffle: Shuffle) -> list[pl.DataFrame]:
 
 
 def _by_hash(shuffle: Shuffle) -> pl.Expr:
-    mixed = pl.lit(0, pl.UInt64)
-    for key in shuffle.keys:
-        mixed = (mixed ^ equality_key(col(key), key.type).hash(_SEED)) * pl.lit(_MIX, pl.UInt64)
-    return (mixed // (1 << 32) % shuffle.buckets).cast(pl.UInt32)
+    return (hash_of(shuffle.keys, _SEED) // (1 << 32) % shuffle.buckets).cast(pl.UInt32)
 
 
 def _by_range(rows: pl.DataFrame, shuffle: Shuffle) -> pl.Series:

@@ -1,9 +1,10 @@
 """The interface of a shuffle medium, and the medium for a single worker."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from sqlmr.runtime.jobs import Job, Partition
+from sqlmr.runtime.outputs import Held
 
 
 class Medium(Protocol):
@@ -17,5 +18,5 @@ def hand_over(name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], 
     return [*maps, barrier], [Partition(barrier.key, bucket) for bucket in range(buckets)]
 
 
-def _as_list(*outputs: Any) -> list[Any]:
-    return list(outputs)
+def _as_list(*held: Held) -> Held:
+    return [output for outputs in held for output in outputs]

@@ -29,7 +29,7 @@ from distributed.shuffle._limiter import ResourceLimiter
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.jobs import Job, Key, Partition
-from sqlmr.runtime.tasks import concatenated
+from sqlmr.runtime.outputs import Held, Output
 
 # Before each shard: its bucket, its map task and its length.
 _HEADER = struct.Struct("<QQQ")
@@ -41,7 +41,7 @@ def through_p2p(disk: bool, name: str, maps: Sequence[Job], buckets: int) -> tup
     """Each bucket has an unpacking job of its own: one that read two would be rescheduled for ever."""
     spec = _Spec(ShuffleId(name), disk, buckets)
     senders = [
-        replace(job, function=_send, arguments=(spec.id, number, job.function, *job.arguments))
+        replace(job, function=_send, arguments=(spec, number, job.function, *job.arguments))
         for number, job in enumerate(maps)
     ]
     barrier = Job(barrier_key(spec.id), _barrier, (spec.id,), tuple(job.key for job in senders), spec)
@@ -55,27 +55,37 @@ def barrier_task(job: Job, function: Callable[..., Any], references: list[TaskRe
     return P2PBarrierTask(job.key, function, *references, spec=job.barrier_of)
 
 
-def _send(shuffle: ShuffleId, number: int, function: Callable[..., list[pl.DataFrame]], *arguments: Any) -> Receipt:
-    buckets = function(*arguments)
-    with handle_transfer_errors(shuffle):
-        return get_worker_plugin().add_partition(buckets, number, shuffle), [bucket.height for bucket in buckets]
+@dataclass(frozen=True)
+class _Sent(Output):
+    """An output whose rows have left, in the shuffle's run with this id."""
+
+    run: int = 0
 
 
-def _barrier(shuffle: ShuffleId, *receipts: Receipt) -> Receipt:
-    run = p2p_barrier(shuffle, *[run for run, _ in receipts])
-    return run, [sum(rows) for rows in zip(*[rows for _, rows in receipts], strict=True)]
+def _send(spec: _Spec, number: int, function: Callable[..., Held], *arguments: Any) -> Held:
+    [output] = function(*arguments)
+    assert output.metrics
+    with handle_transfer_errors(spec.id):
+        run = get_worker_plugin().add_partition(output.buckets, number, spec.id)
+    return [_Sent((), output.metrics._replace(spilled=sum(output.metrics.bytes) * spec.disk), run)]
 
 
-def _unpack(shuffle: ShuffleId, bucket: int, receipt: Receipt) -> pl.DataFrame:
+def _barrier(shuffle: ShuffleId, *sent: list[_Sent]) -> Receipt:
+    outputs = [output for [output] in sent]
+    run = p2p_barrier(shuffle, *[output.run for output in outputs])
+    return run, [sum(rows) for rows in zip(*[o.metrics.rows for o in outputs if o.metrics], strict=True)]
+
+
+def _unpack(shuffle: ShuffleId, bucket: int, receipt: Receipt) -> Held:
     run, sent = receipt
     with handle_unpack_errors(shuffle):
-        rows: pl.DataFrame | None = get_worker_plugin().get_output_partition(shuffle, run, bucket)
-    received = 0 if rows is None else rows.height
-    if rows is None or received != sent[bucket]:
+        shards: list[pl.DataFrame] = get_worker_plugin().get_output_partition(shuffle, run, bucket)
+    received = sum(shard.height for shard in shards)
+    if not shards or received != sent[bucket]:
         raise ClusterError(
             f"A shuffle lost data: {sent[bucket]:,} rows were sent to a bucket and {received:,} arrived."
         )
-    return rows
+    return [Output([shard]) for shard in shards]
 
 
 def _shards(data: bytes) -> Generator[tuple[int, int, bytes]]:
@@ -142,12 +152,12 @@ class _Run(ShuffleRun[int, Any]):
                 self.total_recvd += len(message)
                 await self._write_to_disk({(bucket,): shard for bucket, _, shard in _shards(message)})
 
-    def _get_output_partition(self, partition_id: int, key: Key, **kwargs: Any) -> pl.DataFrame | None:  # type: ignore[override]
+    def _get_output_partition(self, partition_id: int, key: Key, **kwargs: Any) -> list[pl.DataFrame]:  # type: ignore[override]
         try:
             shards = sorted(self._read_from_disk((partition_id,)), key=lambda shard: shard[0])
         except DataUnavailable:
-            return None
-        return concatenated([rows for _, rows in shards])
+            return []
+        return [rows for _, rows in shards]
 
     def read(self, path: Path) -> tuple[Any, int]:
         data = path.read_bytes()

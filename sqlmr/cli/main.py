@@ -1,7 +1,6 @@
 """Reads the command line, and runs or explains a script."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from sqlmr.cli import output
 from sqlmr.cli.data import register_data
+from sqlmr.compiler import explain
 from sqlmr.connection import Connection, connect
 from sqlmr.errors import Error, SourceError
 from sqlmr.grammar import DIALECTS
@@ -25,10 +25,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         script = _script(options)
         with connect(None, options.scheduler, options.workers, options.memory_limit, options.dialect) as connection:
             _prepare(connection, options)
-            (_explain if explaining else _run)(connection, script, options.format)
+            (_explain if explaining else _run)(connection, script, options)
         sys.stdout.flush()
     except Error as error:
-        print(f"Error: {output.visible(str(error), keep_lines=True)}", file=sys.stderr)
+        print(f"Error: {output.visible_lines(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -54,12 +54,14 @@ def _parser(explaining: bool) -> argparse.ArgumentParser:
         metavar="DIR|FILE|NAME=PATH",
         help="tables, named after their files",
     )
-    add("--format", choices=("text", "json") if explaining else output.FORMATS)
+    add("--format", choices=explain.FORMATS if explaining else output.FORMATS)
     add("--scheduler", metavar="ADDRESS", help='a Dask scheduler, or "sync" for no cluster')
     add("--workers", type=int, metavar="N", help="start N local worker processes")
     add("--memory-limit", metavar="SIZE", help="per worker, such as 2GB")
     add("--dialect", choices=DIALECTS, default="duckdb")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting, as for SET")
+    if explaining:
+        add("--verbose", action="store_true", help="also show the algebra after each rule that changed it")
     add("--version", action="version", version=f"sqlmr {metadata.version('sqlmr')}")
     return parser
 
@@ -87,12 +89,13 @@ def _prepare(connection: Connection, options: argparse.Namespace) -> None:
         connection.set(name.strip(), value.strip().strip("'"))
 
 
-def _run(connection: Connection, script: str, style: str | None) -> None:
+def _run(connection: Connection, script: str, options: argparse.Namespace) -> None:
     for result in connection.script(script):
-        if result.columns:
-            output.write(result, style or ("table" if sys.stdout.isatty() else "csv"), sys.stdout)
+        if result.plan:
+            print(result.plan)
+        elif result.columns:
+            output.write(result, options.format or ("table" if sys.stdout.isatty() else "csv"), sys.stdout)
 
 
-def _explain(connection: Connection, script: str, style: str | None) -> None:
-    plan = connection.explain(script)
-    print(json.dumps(plan.to_dict(), indent=2) if style == "json" else output.visible(str(plan), keep_lines=True))
+def _explain(connection: Connection, script: str, options: argparse.Namespace) -> None:
+    print(connection.explain(script, verbose=options.verbose).render(options.format or "text"))

@@ -8,16 +8,15 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from sqlmr.compiler.explain.text import visible
 from sqlmr.result import Result
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMERIC = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 _BATCH_ROWS = 50_000
 
 
-def visible(text: str, *, keep_lines: bool = False) -> str:
-    """Control characters spelt out, so that data cannot give orders to a terminal."""
-    return _CONTROL.sub(lambda found: found[0] if keep_lines and found[0] == "\n" else ascii(found[0])[1:-1], text)
+def visible_lines(text: str) -> str:
+    return "\n".join(map(visible, text.split("\n")))
 
 
 def write(result: Result, style: str, stream: TextIO) -> None:
@@ -25,7 +24,7 @@ def write(result: Result, style: str, stream: TextIO) -> None:
     if stream.isatty() and style != "table":
 
         def emit(text: str) -> None:
-            stream.write("\t".join(visible(part, keep_lines=True) for part in text.split("\t")))
+            stream.write("\t".join(map(visible_lines, text.split("\t"))))
 
     if style == "table":
         _table(result, stream)

@@ -1,0 +1,125 @@
+"""Lets the uses of one table or CTE share a scan, and a shuffle where they need the same keys.
+
+This is YSmart's job merging. A first plan says which uses get shuffled and how many bytes that moves. Those
+that cost less together then become reads of one shared plan, and the query is planned again.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra.relations import Columns, Filter, Project, Reference, Relation, Scan, Shared
+from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
+from sqlmr.compiler.algebra.sharing import bottom_up, shared_plans, with_plans
+
+if TYPE_CHECKING:
+    from sqlmr.compiler.planner.chain import Planner
+
+# What a byte costs to shuffle, to keep in memory and to read from there, where scanning it costs 1.
+_SHUFFLE_COST = 2.0
+_KEEP_COST = 0.7
+_REREAD_COST = 0.15
+# Sharing holds rows that would otherwise stream, so it must save at least this part, and so many bytes of scanning.
+_LEAST_SAVING = 0.25
+_FEWEST_BYTES = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Repartition(Relation):
+    """The same rows, partitioned by a hash of the keys."""
+
+    input: Relation
+    keys: Columns
+
+
+class Need(NamedTuple):
+    """An operator wanted the rows of `node` partitioned by `keys` or some of them, and shuffled so many bytes."""
+
+    node: Relation
+    keys: Columns
+    bytes: float
+
+
+@dataclass
+class _Use:
+    """A leaf's `fields` are its columns by their place in the source."""
+
+    leaf: Scan | Reference
+    condition: Scalar = TRUE
+    keys: tuple[int, ...] = ()
+    shuffled: float = 0.0
+
+    @property
+    def fields(self) -> dict[int, Column]:
+        places = self.leaf.positions if isinstance(self.leaf, Scan) else self.leaf.sources
+        return dict(zip(places, self.leaf.outputs, strict=True))
+
+
+def merge_jobs(root: Relation, planner: Planner) -> Relation:
+    """The same root if nothing is worth merging."""
+    plans = {shared: shared.plan for shared in shared_plans(root)}
+    by_source = defaultdict(list)
+    for use in _uses([root, *plans.values()], planner.needs):
+        by_source[use.leaf.table if isinstance(use.leaf, Scan) else use.leaf.target].append(use)
+    reads: dict[Relation, Relation] = {}
+    for uses in by_source.values():
+        candidates = [*dict.fromkeys(use.keys for use in uses if use.keys), ()] if len(uses) > 1 else []
+        for keys in sorted(candidates, key=lambda keys: (not keys, len(keys))):
+            served = [use for use in uses if use.leaf not in reads and set(keys) <= set(use.keys)]
+            reads |= _merged(served, keys, planner) if len(served) > 1 else {}
+    if not reads:
+        return root
+
+    def replaced(plan: Relation) -> Relation:
+        return bottom_up(plan, lambda node: reads.get(node, node))
+
+    merged = {read.target: read.target.plan for read in reads.values() if isinstance(read, Reference)}
+    return with_plans(replaced(root), {shared: replaced(plan) for shared, plan in plans.items()} | merged)
+
+
+def _uses(plans: Sequence[Relation], needs: Sequence[Need]) -> list[_Use]:
+    uses: dict[Relation, _Use] = {}
+    for node in (node for plan in plans for node in plan.walk()):
+        if isinstance(node, Filter) and isinstance(node.input, Scan | Reference):
+            uses[node.input] = _Use(node.input, logic.implied(node.condition, node.input.column_set))
+        elif isinstance(node, Scan | Reference):
+            uses.setdefault(node, _Use(node))
+    for node, keys, size in needs:
+        while isinstance(node, Filter | Project):
+            node = node.input
+        if use := uses.get(node):
+            places = {column: place for place, column in use.fields.items()}
+            use.keys, use.shuffled = tuple(places[key] for key in keys if key in places), size
+    return list(uses.values())
+
+
+def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[Relation, Relation]:
+    """What each use's leaf becomes; nothing if they are better apart."""
+    fields = {place: column.twin("") for use in uses for place, column in use.fields.items()}
+    first, estimator = uses[0].leaf, planner.estimator
+    places = {"positions" if isinstance(first, Scan) else "sources": tuple(fields)}
+    source = first.but(outputs=tuple(fields.values()), **places)
+    wanted = [build.rename(use.condition, {c: fields[place] for place, c in use.fields.items()}) for use in uses]
+    plan = build.where(source, [logic.any_of(wanted)])
+    if not keys and (isinstance(first, Reference) or estimator.bytes(source) < _FEWEST_BYTES):
+        return {}
+
+    scan_cost = 1.0 if isinstance(first, Scan) else _REREAD_COST
+    apart, held = scan_cost * sum(estimator.bytes(use.leaf) for use in uses), estimator.bytes(plan)
+    together = scan_cost * estimator.bytes(source)
+    if keys:
+        plan = Repartition(plan, tuple(fields[place] for place in keys))
+        spreads = planner.spreads(plan.input, plan.keys, planner.buckets_for(held))
+        pays = spreads and together + _SHUFFLE_COST * held < apart + _SHUFFLE_COST * sum(u.shuffled for u in uses)
+    else:
+        reread = _REREAD_COST * estimator.rows(plan) * sum(estimator.width(use.leaf) for use in uses)
+        fits = held <= planner.task_bytes * planner.resources.workers
+        pays = fits and together + _KEEP_COST * held + reread < (1 - _LEAST_SAVING) * apart
+    if not pays:
+        return {}
+    shared = Shared(first.table.name if isinstance(first, Scan) else first.target.name, plan)
+    return {u.leaf: Reference(u.leaf.outputs, shared, tuple(fields[place].id for place in u.fields)) for u in uses}

@@ -1,0 +1,61 @@
+"""Kernels that summarize a join's small side, and filter its large side by that summary.
+
+The Bloom filter is blocked: a key sets four bits of a single word.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Column
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary
+from sqlmr.runtime.kernels.dtypes import col, name_of
+from sqlmr.runtime.kernels.expressions import temporary
+from sqlmr.runtime.kernels.ordering import hash_of
+from sqlmr.runtime.kernels.registry import in_batches
+
+Words = npt.NDArray[np.uint64]
+
+_SEED = 0xB100
+
+
+def _has_range(key: Column) -> bool:
+    return key.type.is_exact or key.type.is_timestamp or key.type in (t.DATE, t.VARCHAR)
+
+
+def _bits(hashes: Words, words: int) -> tuple[Words, Words]:
+    """Each key's word, and its bits there."""
+    mask = np.zeros_like(hashes)
+    for shift in (8, 14, 20, 26):
+        mask |= np.uint64(1) << ((hashes >> np.uint64(shift)) & np.uint64(63))
+    return ((hashes >> np.uint64(32)) * np.uint64(words)) >> np.uint64(32), mask
+
+
+def summarize(node: KeySummary, frame: pl.LazyFrame) -> pl.LazyFrame:
+    rows = frame.collect(engine="streaming")
+    bloom = np.zeros(node.words, np.uint64)
+    np.bitwise_or.at(bloom, *_bits(rows.select(hash_of(node.keys, _SEED)).to_series().to_numpy(), node.words))
+    ends = [end for key in node.keys for end in (col(key).min(), col(key).max())]
+    values: Sequence[pl.Expr] = [pl.lit(bloom.tobytes()), *ends]
+    return rows.lazy().select(value.alias(name_of(column)) for column, value in zip(node.outputs, values, strict=True))
+
+
+def key_filter(node: KeyFilter, frame: pl.LazyFrame, summaries: pl.LazyFrame) -> pl.LazyFrame:
+    """Polars takes the ranges on to the scan, where they skip whole row groups."""
+    blooms, *ends = summaries.collect().get_columns()
+    for key, least, greatest in zip(node.keys, ends[::2], ends[1::2], strict=True):
+        if _has_range(key):
+            frame = frame.filter(
+                col(key).is_between(pl.lit(least.min(), least.dtype), pl.lit(greatest.max(), least.dtype))
+            )
+    bloom = np.bitwise_or.reduce([np.frombuffer(words, np.uint64) for words in blooms])
+
+    def may_match(hashes: pl.Series) -> pl.Series:
+        places, mask = _bits(hashes.to_numpy(), len(bloom))
+        return pl.Series(bloom[places] & mask == mask)
+
+    name = temporary()
+    return frame.with_columns(in_batches([hash_of(node.keys, _SEED)], t.BOOLEAN, may_match).alias(name)).filter(name)

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import pytest
+from oracle import assert_same_rows
+
+import sqlmr
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+JOBS = [path for path in sorted(EXAMPLES.rglob("*.sql")) if path.stem not in ("demo", "at_scale")]
+
+
+@pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
+def test_job(path, oracle):
+    wanted = oracle.sql(path.read_text()).fetchall()
+    with sqlmr.connect() as connection:
+        connection.sql("SET split_rows = 2; SET reducers = 3")
+        assert_same_rows(connection.sql(path.read_text()).fetchall(), wanted, ordered=True)
+    assert wanted
+
+
+def test_demo(tpch, oracle, con):
+    for path in tpch.glob("*.parquet"):
+        oracle.read_parquet(str(path)).create_view(path.stem)
+        con.register(path.stem, path)
+    sql = (EXAMPLES / "demo.sql").read_text()
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
