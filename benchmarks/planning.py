@@ -48,6 +48,7 @@ def main() -> None:
     times = []
     with sqlmr.connect() as connection:
         register_data(connection, options.data)
+        connection.set("adaptive", False)  # so that no estimate has had the help of a measurement
         for setting in options.set:
             connection.set(*setting.split("=", 1))
         session = connection._session

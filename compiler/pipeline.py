@@ -14,7 +14,7 @@ from sqlmr.compiler.algebra.relations import Query, Relation
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.binder.statements import bind
 from sqlmr.compiler.catalog import Catalog
-from sqlmr.compiler.planner.chain import chain
+from sqlmr.compiler.planner.adaptive import plan_query
 from sqlmr.compiler.planner.stages import Plan
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.settings import Resources, Settings
@@ -33,8 +33,6 @@ class Compiled:
     query: Query
     steps: tuple[tuple[str, Relation], ...]
     plan: Plan
-    settings: Settings
-    resources: Resources
 
 
 def bind_statement(
@@ -43,12 +41,14 @@ def bind_statement(
     return bind(rewrite(statement), catalog, settings, parameters)
 
 
-def compile_query(query: Query, catalog: Catalog, settings: Settings, resources: Resources) -> Compiled:
+def compile_query(
+    query: Query, catalog: Catalog, settings: Settings, resources: Resources, *, to_run: bool = False
+) -> Compiled:
     query = replace(query, plan=build.keep(query.plan, query.columns))
     estimator = Estimator(catalog)
     steps = tuple(optimizer.steps(query.plan, estimator))
-    plan = chain(replace(query, plan=steps[-1][1]), estimator, settings, resources)
-    return Compiled(query, steps, plan, settings, resources)
+    plan = plan_query(replace(query, plan=steps[-1][1]), estimator, settings, resources, to_run=to_run)
+    return Compiled(query, steps, plan)
 
 
 class _Depth:

@@ -10,6 +10,10 @@ from sqlmr.errors import BindError, did_you_mean
 
 MAX_REDUCERS = 1_000_000
 
+_LIBRARY_BYTES = 350_000_000
+_MEMORY_PER_TASK_BYTE = 10
+_SHARE_KEPT = 0.25
+
 _NULL_ORDERS = (
     "nulls_last",
     "nulls_first",
@@ -74,6 +78,7 @@ class Settings:
     broadcast_bytes: int | None = _setting(None, parse_size)
     reducers: int = _setting(0, _count(0, MAX_REDUCERS))
     split_rows: int = _setting(0, _count(0, 10**15))
+    adaptive: bool = _setting(True, _flag)
     recursion_limit: int = _setting(10_000, _count(1, 10**9))
     integer_division: bool = _setting(False, _flag)
     default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
@@ -120,3 +125,18 @@ class Resources:
     workers: int
     slots: int
     memory: int
+
+    @property
+    def usable(self) -> float:
+        """What is left after Python and its libraries."""
+        return max(self.memory - _LIBRARY_BYTES, self.memory / 4)
+
+    @property
+    def task_bytes(self) -> float:
+        """How much one task may take in. It peaks at several times that."""
+        return self.usable / self.slots / _MEMORY_PER_TASK_BYTE
+
+    @property
+    def kept_bytes(self) -> float:
+        """How much of tasks' outputs a worker keeps in RAM."""
+        return self.usable * _SHARE_KEPT

@@ -12,6 +12,7 @@ from sqlmr.compiler.catalog import View
 from sqlmr.compiler.statements import WriteTable
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import DataError, UnsupportedError
+from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.formats.files import absolute, find_files
 from sqlmr.runtime.formats.frames import FrameTable
 from sqlmr.runtime.formats.parquet import ParquetTable
@@ -19,7 +20,6 @@ from sqlmr.runtime.formats.table import BaseTable
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.literals import values_of
-from sqlmr.runtime.tasks import translating_errors
 
 # Each INSERT adds a chunk, and many small ones slow every scan.
 _MOST_CHUNKS = 64

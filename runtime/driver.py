@@ -1,75 +1,148 @@
 """The one loop that runs every query: submit what is ready, wait for a measurement, plan again."""
 
+import contextlib
 import itertools
+import threading
 import uuid
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import polars as pl
-
 from sqlmr.compiler.explain.actuals import Actual
-from sqlmr.compiler.planner.replan import Rows, replan
-from sqlmr.compiler.planner.stages import Loop, Plan, Sampling, Stage
+from sqlmr.compiler.planner.repeatable import is_repeatable
+from sqlmr.compiler.planner.replan import replan
+from sqlmr.compiler.planner.stages import Checkpoint, Loop, Measurement, Observed, Plan, Sampling, Size, Stage
+from sqlmr.runtime.answers import Rows, TaskOutputs, summary
 from sqlmr.runtime.graph import Graph
-from sqlmr.runtime.jobs import Executor, Key
-from sqlmr.runtime.kernels.dtypes import col
+from sqlmr.runtime.jobs import Executor, Job, Key, Partition, WorkerLost
+from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.literals import values_of
-from sqlmr.runtime.outputs import Metrics, concatenated, runs
+from sqlmr.runtime.outputs import Held, Metrics, concatenated, shards_of
 
+_MOST_ATTEMPTS = 5
 _queries = itertools.count(1)
 
 
-def execute(plan: Plan, executor: Executor, actuals: dict[int, Actual] | None = None) -> pl.DataFrame:
-    """The answer, with its columns named by position. `actuals`, if given, gets what each stage did."""
-    run = _Run(executor, plan, actuals)
+def execute(
+    plan: Plan, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None = None
+) -> tuple[Rows, Plan]:
+    """The answer, and the plan that it came from in the end. `actuals`, if given, gets what each stage did."""
+    for _ in range(_MOST_ATTEMPTS - 1):
+        with contextlib.suppress(WorkerLost):
+            return _attempt(plan, executor, stop, actuals)
+    return _attempt(plan, executor, stop, actuals)
+
+
+def _attempt(
+    plan: Plan, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None
+) -> tuple[Rows, Plan]:
+    run, losses = _Run(executor, stop, actuals), executor.losses()
     try:
         while plan.measurements:
             plan = replan(plan, run.measure(plan, plan.measurements[0]))
-        rows = run.rows(plan, plan.stages[-1].id)
+        rows = run.answer(plan)
+        if not is_repeatable(plan) and executor.losses() != losses:
+            raise WorkerLost("Workers keep failing, and this query's stages cannot be repeated in part.")
+        return rows, plan
     finally:
-        run.release()
-    return rows.select(col(column).alias(str(place)) for place, column in enumerate(plan.columns))
+        run.handles.clear()  # which cancels whatever still runs
 
 
 class _Run:
-    def __init__(self, executor: Executor, plan: Plan, actuals: dict[int, Actual] | None) -> None:
-        self._executor = executor
-        self._graph = Graph(f"q{next(_queries)}", uuid.uuid4().hex, executor, plan.split_rows)
-        self._handles: dict[Key, Any] = {}
-        self._actuals = actuals
+    def __init__(self, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None) -> None:
+        self._executor, self._stop, self._actuals = executor, stop, actuals
+        self._graph = Graph(f"q{next(_queries)}", uuid.uuid4().hex, executor)
+        self._inquiries = itertools.count()
+        self.handles: dict[Key, Any] = {}
+        if actuals:
+            actuals.clear()
 
-    def measure(self, plan: Plan, measurement: Sampling | Loop) -> Rows:
-        if isinstance(measurement, Loop):
-            targets = [latest for _, latest in measurement.carried]
-            metrics = self._fetch(plan, targets, lambda: self._graph.measuring(measurement.observed))
-            return [()] if any(sum(each.rows) for each in metrics) else []
-        rows = self.rows(plan, measurement.observed)
-        return list(zip(*[values_of(rows[f"c{c.id}"], c.type) for c in measurement.columns], strict=True))
+    def measure(self, plan: Plan, measurement: Measurement) -> Observed:
+        stage = plan.by_id[measurement.observed]
+        match measurement:
+            case Sampling(_, columns):
+                held = self._run(plan, stage, _itself)
+                rows = concatenated([shard.frame() for outputs in held for shard in shards_of(outputs, 0)])
+                return Observed(sample=list(zip(*[values_of(rows[name_of(c)], c.type) for c in columns], strict=True)))
+            case Loop():
+                return _observed(self._run(plan, stage, _metrics, also=[latest for _, latest in measurement.carried]))
+            case Checkpoint(_, _, int(enough)):
+                metrics: list[Metrics] = []
+                while not metrics or (len(metrics) < stage.tasks and _observed(metrics).size.rows < enough):
+                    wave = range(len(metrics), min(4 * len(metrics) + 1, stage.tasks))
+                    metrics += self._run(plan, stage, _metrics, tasks=wave)
+                return _observed(metrics)
+        return _observed(self._run(plan, stage, _metrics))
 
-    def rows(self, plan: Plan, stage: int) -> pl.DataFrame:
-        held = self._fetch(plan, [stage], lambda: self._graph.tasks[stage])
-        return concatenated([run for outputs in held for run in runs(outputs, 0)])
+    def answer(self, plan: Plan) -> Rows:
+        stage = plan.stages[-1]
+        in_process = self._executor.in_process
+        first = self._run(plan, stage, _itself if in_process else summary(stage.tasks))
+        handles = {key: self.handles[key] for key, _ in self._graph.outputs[stage.id]}
+        return TaskOutputs(plan.columns, first, handles, self._executor)
 
-    def _fetch(self, plan: Plan, targets: list[int], results_of: Callable[[], list[Key]]) -> list[Any]:
-        """Run the target stages, and return the results of some jobs that follow from them."""
-        graph, stages = self._graph, plan.needed_for(targets, self._graph.outputs)
-        for stage in stages:
-            graph.add(stage)
-        fetched = results_of()
-        measured = [(stage, graph.measuring(stage.id)) for stage in stages if self._actuals is not None]
+    def _run(
+        self,
+        plan: Plan,
+        stage: Stage,
+        ask: Callable[[Held], Any],
+        *,
+        tasks: range | None = None,
+        also: Sequence[int] = (),
+    ) -> list[Any]:
+        """Run a stage and all that it needs, and ask a question of each task's output where that lies."""
+        graph = self._graph
+        earlier = plan.needed_for([receive.stage for receive in stage.receives], graph.outputs)
+        added = {each.id: graph.add(plan, each) for each in earlier}
+        jobs = graph.add(plan, stage, tasks)
+        added |= {each.id: graph.add(plan, each) for each in plan.needed_for(also, graph.outputs)}
+        recorded = {
+            n: self._asking(n, _metrics, [j.key for j in own]) for n, own in added.items() if self._actuals is not None
+        }
 
-        waiting = [stage for stage in plan.stages if stage.id not in graph.outputs]
-        still_read = {*targets, *[receive.stage for stage in waiting for receive in stage.receives]}
-        loops = [measurement for measurement in plan.measurements if isinstance(measurement, Loop)]
-        still_read.update(r.stage for loop in loops for n in loop.body for r in plan.by_id[n].receives)
-        kept = [partition.key for stage in still_read for partition in graph.outputs.get(stage, [])]
-        jobs, graph.jobs = list(graph.jobs.values()), {}
-        wanted = list(dict.fromkeys([*kept, *fetched, *[key for _, keys in measured for key in keys]]))
-        self._handles = self._executor.submit(jobs, wanted, self._handles)
-        results = self._executor.results([self._handles[key] for key in fetched])
-        for stage, keys in measured:
-            self._record(stage, self._executor.results([self._handles[key] for key in keys]))
-        return results
+        keys = [job.key for job in jobs]
+        if plan.is_adaptive and not self._executor.in_process:
+            self._submit(plan, [stage.id, *also], [key for own in recorded.values() for key in own])
+            keys = self._race(stage, jobs)
+        asked = keys if ask is _itself else self._asking(stage.id, ask, keys)
+        if self._actuals is not None:
+            recorded[stage.id] = self._asking(stage.id, _metrics, keys)
+        self._submit(plan, [stage.id, *also], [*asked, *[key for own in recorded.values() for key in own]])
+        answers = self._results(asked)
+        for number, own in recorded.items():
+            self._record(plan.by_id[number], self._results(own))
+        return answers
+
+    def _asking(self, stage: int, ask: Callable[[Held], Any], keys: list[Key]) -> list[Key]:
+        name = self._graph.key(stage, "measure")
+        jobs = [Job((name, next(self._inquiries)), ask, (), (key,)) for key in keys]
+        self._graph.jobs += jobs
+        return [job.key for job in jobs]
+
+    def _submit(self, plan: Plan, targets: list[int], wanted: list[Key]) -> None:
+        """Only the outputs that some stage has yet to read are kept."""
+        graph = self._graph
+        repeated = {number for each in plan.measurements if isinstance(each, Loop) for number in each.body}
+        waiting = [
+            each for each in plan.stages if len(graph.outputs.get(each.id, ())) < each.partitions or each.id in repeated
+        ]
+        read = {*targets, *[receive.stage for each in waiting for receive in each.receives]}
+        kept = [partition.key for stage in read for partition in graph.outputs.get(stage, [])]
+        self.handles = self._executor.submit(
+            graph.take_jobs(), [*dict.fromkeys(kept + wanted)], self.handles, self._stop
+        )
+
+    def _race(self, stage: Stage, jobs: list[Job]) -> list[Key]:
+        """From here on, only the winning attempt of each task exists."""
+        winners = self._executor.race(jobs, self.handles, self._stop)
+        for job in jobs:
+            del self.handles[job.key]
+        self.handles |= winners
+        self._graph.outputs[stage.id][-len(jobs) :] = map(Partition, winners)
+        return list(winners)
+
+    def _results(self, keys: list[Key]) -> list[Any]:
+        return self._executor.results([self.handles[key] for key in keys], self._stop)
 
     def _record(self, stage: Stage, metrics: list[Metrics]) -> None:
         assert self._actuals is not None
@@ -77,9 +150,21 @@ class _Run:
         by_task = [each.rows for each in metrics]
         actual.rows += map(sum, zip(*by_task, strict=True) if stage.shuffle else by_task)
         actual.seconds += [each.seconds for each in metrics]
-        actual.bytes += sum(sum(each.bytes) for each in metrics)
+        actual.bytes += sum(each.bytes for each in metrics)
         actual.spilled += sum(each.spilled for each in metrics)
 
-    def release(self) -> None:
-        self._executor.cancel(list(self._handles.values()))
-        self._handles = {}
+
+def _itself(held: Held) -> Held:
+    return held
+
+
+def _metrics(held: Held) -> Metrics | None:
+    return held[0].metrics
+
+
+def _observed(metrics: list[Metrics]) -> Observed:
+    frequent: Counter[int] = Counter()
+    for each in metrics:
+        frequent.update(each.frequent)
+    size = Size(sum(sum(each.rows) for each in metrics), sum(each.bytes for each in metrics))
+    return Observed(size, len(metrics), frequent)

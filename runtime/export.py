@@ -11,11 +11,11 @@ import pyarrow as pa
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
+from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.kernels.to_text import to_text
-from sqlmr.runtime.tasks import translating_errors
 
 _X = pl.col("x")
 

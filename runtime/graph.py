@@ -1,20 +1,23 @@
 """Turns stages into jobs."""
 
+import pickle
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from sqlmr.compiler.algebra.relations import Counter, Leaf, Relation, Scan, Values
+from sqlmr.compiler.algebra.relations import Aggregate, Counter, Join, Leaf, Relation, Scan, Values, Window
 from sqlmr.compiler.algebra.sharing import bottom_up
-from sqlmr.compiler.planner.stages import Concat, Receive, Stage
+from sqlmr.compiler.planner.stages import Concat, Plan, Receive, Stage
+from sqlmr.runtime.division import Division
 from sqlmr.runtime.formats.frames import FrameSplit
 from sqlmr.runtime.formats.table import BaseTable, even_ranges
 from sqlmr.runtime.jobs import Executor, Job, Key, Partition
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.outputs import Held, Metrics, Output, runs
-from sqlmr.runtime.tasks import Program, Slot, Split, Upstream, branch_of, run_task
+from sqlmr.runtime.outputs import Held, Output, shards_of
+from sqlmr.runtime.store import Policy
+from sqlmr.runtime.tasks import Program, Slot, Split, Upstream, branch_of, numbers_tasks, run_task
 
 
 @dataclass(frozen=True)
@@ -25,87 +28,108 @@ class _CounterSplit:
     def read(self) -> pl.LazyFrame:
         return pl.LazyFrame().select(pl.int_range(self.start, self.stop))
 
+    def check(self) -> None:
+        """It cannot change."""
+
 
 class Graph:
-    """`outputs` and `tasks` are those of every stage so far. `jobs` are those not yet submitted."""
+    """`outputs` has the partitions of each stage so far, and `jobs` those jobs that are not yet submitted."""
 
-    def __init__(self, name: str, token: str, executor: Executor, split_rows: int) -> None:
+    def __init__(self, name: str, token: str, executor: Executor) -> None:
         self._name, self._token = name, token
         self._executor = executor
-        self._split_rows = split_rows
+        self._collected = 0
+        self._whole: dict[int, Partition] = {}
         self.outputs: dict[int, list[Partition]] = {}
-        self.tasks: dict[int, list[Key]] = {}
-        self.jobs: dict[Key, Job] = {}
+        self.jobs: list[Job] = []
 
     def key(self, stage: int, work: str) -> str:
-        """Dask's pages group tasks by the part before the token."""
         return f"{self._name}-s{stage}-{work}-{self._token}"
 
-    def add(self, stage: Stage) -> None:
+    def take_jobs(self) -> list[Job]:
+        jobs, self.jobs, self._whole = self.jobs, [], {}
+        return jobs
+
+    def add(self, plan: Plan, stage: Stage, tasks: range | None = None) -> list[Job]:
+        """Add all of a stage's tasks or some, and return their jobs."""
         leaves = [node for node in stage.root.walk() if isinstance(node, Leaf)]
-        slots = {leaf: _slot(leaf, number) for number, leaf in enumerate(leaves)}
-        program = Program(bottom_up(stage.root, lambda node: slots.get(node, node)), stage.shuffle)  # type: ignore[call-overload]
-        shipped = program if self._executor.in_process else program.pickled()
+        slots: dict[Relation, Slot] = {leaf: _slot(leaf, number) for number, leaf in enumerate(leaves)}
+        root = bottom_up(stage.root, lambda node: slots.get(node, node))
+        policy = Policy(_medium(plan, stage), plan.resources.kept_bytes)
+        division = _division(plan, stage, leaves)
+        program = Program(root, stage.shuffle, stage.counted, division, plan.resources.task_bytes, policy)
+        shipped = program if self._executor.in_process else pickle.dumps(program)
         splits: dict[Leaf, list[Split]] = {}
         name, jobs = self.key(stage.id, _work_of(leaves)), []
-        for index in range(stage.tasks):
+        for index in tasks or range(stage.tasks):
             inputs: dict[int, Split | Upstream] = {}
             dependencies: dict[Key, int] = {}
-            for leaf, place, tasks in _reads(stage.root, index, stage.tasks):
+            for leaf, place, sharers in _reads(stage.root, index, stage.tasks):
                 if isinstance(leaf, Receive):
-                    key, bucket = (
-                        self.outputs[leaf.stage][place] if leaf.mode == "partition" else self.whole(leaf.stage)
-                    )
+                    key, bucket = self.outputs[leaf.stage][place] if leaf.mode == "partition" else self._all(leaf.stage)
                     inputs[slots[leaf].number] = Upstream(dependencies.setdefault(key, len(dependencies)), bucket)
                 else:
                     if leaf not in splits:
-                        splits[leaf] = self._splits(leaf, tasks)
+                        splits[leaf] = _splits(leaf, sharers, plan.settings.split_rows)
                     inputs[slots[leaf].number] = splits[leaf][place]
             jobs.append(Job((name, index), run_task, (shipped, index, inputs), tuple(dependencies)))
-        partitions = [Partition(job.key) for job in jobs]
-        self.tasks[stage.id] = [job.key for job in jobs]
+        added, partitions = jobs, [Partition(job.key) for job in jobs]
         if stage.shuffle:
-            shuffle = self.key(stage.id, "shuffle")
-            jobs, partitions = self._executor.shuffle(stage.shuffle.medium, shuffle, jobs, stage.shuffle.buckets)
-        self.outputs[stage.id] = partitions
-        self.jobs.update((job.key, job) for job in jobs)
+            added, partitions = self._executor.shuffle(
+                self.key(stage.id, "shuffle"), jobs, stage.shuffle.buckets, policy
+            )
+        self.outputs[stage.id] = self.outputs.get(stage.id, []) + partitions
+        self.jobs += added
+        return jobs
 
-    def measuring(self, stage: int) -> list[Key]:
-        """A job for each task, that gives its metrics and leaves its rows where they are."""
-        jobs = [Job((self.key(stage, "measure"), n), _metrics, (), (key,)) for n, key in enumerate(self.tasks[stage])]
-        self.jobs.update((job.key, job) for job in jobs)
-        return [job.key for job in jobs]
-
-    def whole(self, stage: int) -> Partition:
+    def _all(self, stage: int) -> Partition:
         """All of a stage's rows from one job, so that readers cost one dependency each."""
         partitions = self.outputs[stage]
-        if len(partitions) == 1:
-            return partitions[0]
-        keys = tuple(dict.fromkeys(partition.key for partition in partitions))
-        job = Job(
-            self.key(stage, "collect"), _all_rows, (sorted({partition.bucket for partition in partitions}),), keys
-        )
-        self.jobs.setdefault(job.key, job)
-        return Partition(job.key)
+        if len(partitions) > 1 and stage not in self._whole:
+            self._collected += 1
+            keys, buckets = tuple(dict.fromkeys(p.key for p in partitions)), sorted({p.bucket for p in partitions})
+            self.jobs.append(Job((self.key(stage, "collect"), self._collected), _all_rows, (buckets,), keys))
+            self._whole[stage] = Partition(self.jobs[-1].key)
+        return self._whole.get(stage, partitions[0])
 
-    def _splits(self, leaf: Leaf, tasks: int) -> list[Split]:
-        match leaf:
-            case Scan(_, BaseTable() as table, positions):
-                return table.splits(positions, tasks, self._split_rows)
-            case Counter(_, count):
-                return [_CounterSplit(*bounds) for bounds in even_ranges(count, tasks)]
-        assert isinstance(leaf, Values)
-        columns = [series_of([row[n] for row in leaf.rows], c.type, str(n)) for n, c in enumerate(leaf.outputs)]
-        rows = pl.DataFrame(columns or [pl.Series([True] * len(leaf.rows), dtype=pl.Boolean)])
-        return [FrameSplit(rows[start:stop]) for start, stop in even_ranges(rows.height, tasks)]
+
+def _medium(plan: Plan, stage: Stage) -> str:
+    """What the planner expects to fit in RAM goes to disk if it does not, unless the user forbids that."""
+    if stage.shuffle is None:
+        return "auto"
+    return "disk" if stage.shuffle.medium == "disk" else plan.settings.shuffle
+
+
+def _division(plan: Plan, stage: Stage, leaves: list[Leaf]) -> Division | None:
+    """A task that is right for one bucket is right for a part of it, unless its place or its order is relied on."""
+    shared = [
+        (slot, leaf) for slot, leaf in enumerate(leaves) if not isinstance(leaf, Receive) or leaf.mode == "partition"
+    ]
+    senders = {slot: plan.by_id.get(leaf.stage) if isinstance(leaf, Receive) else None for slot, leaf in shared}
+    shuffles = {slot: sender.shuffle for slot, sender in senders.items() if sender and sender.shuffle}
+    nodes = list(stage.root.walk())
+    if not shuffles or len(shuffles) < len(shared) or any(isinstance(n, Concat) or numbers_tasks(n) for n in nodes):
+        return None
+    if all(shuffle.keys for shuffle in shuffles.values()):
+        return None if stage.is_sorted and not stage.shuffle else Division(shuffles, False)
+    is_a_sort = not any(isinstance(node, Aggregate | Join | Window) for node in nodes)
+    return Division(shuffles, is_a_sort) if len(shuffles) == 1 else None
+
+
+def _splits(leaf: Leaf, tasks: int, most_rows: int) -> list[Split]:
+    match leaf:
+        case Scan(_, BaseTable() as table, positions):
+            return table.splits(positions, tasks, most_rows)
+        case Counter(_, count):
+            return [_CounterSplit(*bounds) for bounds in even_ranges(count, tasks)]
+    assert isinstance(leaf, Values)
+    columns = [series_of([row[n] for row in leaf.rows], c.type, str(n)) for n, c in enumerate(leaf.outputs)]
+    rows = pl.DataFrame(columns or [pl.Series([True] * len(leaf.rows), dtype=pl.Boolean)])
+    return [FrameSplit(rows[start:stop]) for start, stop in even_ranges(rows.height, tasks)]
 
 
 def _all_rows(buckets: Sequence[int], *held: Held) -> Held:
-    return [Output([run]) for bucket in buckets for outputs in held for run in runs(outputs, bucket)]
-
-
-def _metrics(held: Held) -> Metrics | None:
-    return held[0].metrics
+    return [Output([[shard for bucket in buckets for outputs in held for shard in shards_of(outputs, bucket)]])]
 
 
 def _slot(leaf: Leaf, number: int) -> Slot:

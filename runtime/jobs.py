@@ -1,10 +1,14 @@
 """A task graph, in terms that do not depend on who runs it."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from sqlmr.compiler.settings import Resources
+from sqlmr.errors import ClusterError
+from sqlmr.runtime.store import Policy
 
 Key = str | tuple[str, int]
 
@@ -27,20 +31,44 @@ class Partition(NamedTuple):
     bucket: int = 0
 
 
+class Surroundings(NamedTuple):
+    """What a running job may ask of whoever runs it. With no `scratch` folder, the system's own is used."""
+
+    is_cancelled: Callable[[], bool]
+    scratch: str | None
+
+
+SURROUNDINGS: ContextVar[Surroundings] = ContextVar("surroundings")
+
+
+class WorkerLost(ClusterError):
+    """A worker was lost in a way that redoing its tasks does not repair. The whole query can be run again."""
+
+
 class Executor(Protocol):
-    """A result is kept for as long as its handle is, and later jobs may depend on it by key."""
+    """A result is kept for as long as its handle is, and later jobs may depend on it by key.
+
+    Once a query's `stop` is set, a call for that query raises Interrupted.
+    """
 
     in_process: bool
 
     def resources(self) -> Resources: ...
 
-    def shuffle(
-        self, medium: str, name: str, maps: Sequence[Job], buckets: int
-    ) -> tuple[list[Job], list[Partition]]: ...
+    def losses(self) -> int:
+        """How many workers are known to have left so far."""
 
-    def submit(self, jobs: Sequence[Job], wanted: Sequence[Key], known: dict[Key, Any]) -> dict[Key, Any]:
+    def shuffle(
+        self, name: str, maps: Sequence[Job], buckets: int, policy: Policy
+    ) -> tuple[list[Job], list[Partition]]:
+        """Given map jobs: all jobs to run in their place, and where each bucket ends up."""
+
+    def submit(
+        self, jobs: Sequence[Job], wanted: Sequence[Key], known: Mapping[Key, Any], stop: threading.Event
+    ) -> dict[Key, Any]:
         """Start jobs, listed after those they depend on. Return a handle for each wanted key."""
 
-    def results(self, handles: Sequence[Any]) -> list[Any]: ...
+    def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
+        """Wait for submitted jobs, giving any straggler a second attempt. Return the winners, in the jobs' order."""
 
-    def cancel(self, handles: Sequence[Any]) -> None: ...
+    def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]: ...

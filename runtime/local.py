@@ -1,16 +1,19 @@
 """Runs jobs one after another in the calling thread: for tiny plans, and for `scheduler="sync"`."""
 
+import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlmr.compiler.settings import Resources
-from sqlmr.runtime.jobs import Job, Key, Partition
-from sqlmr.runtime.shuffle.media import hand_over
+from sqlmr.errors import Interrupted
+from sqlmr.runtime.jobs import SURROUNDINGS, Job, Key, Partition, Surroundings
+from sqlmr.runtime.shuffle.handover import hand_over
+from sqlmr.runtime.store import Policy
 
 
 class LocalExecutor:
-    """A handle is the result itself. Every shuffle is handed over."""
+    """A handle is the result itself."""
 
     in_process = True
 
@@ -20,13 +23,23 @@ class LocalExecutor:
     def resources(self) -> Resources:
         return Resources(1, 1, self._memory)
 
-    def shuffle(self, medium: str, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
+    def losses(self) -> int:
+        return 0
+
+    def shuffle(
+        self, name: str, maps: Sequence[Job], buckets: int, policy: Policy
+    ) -> tuple[list[Job], list[Partition]]:
         return hand_over(name, maps, buckets)
 
-    def submit(self, jobs: Sequence[Job], wanted: Sequence[Key], known: dict[Key, Any]) -> dict[Key, Any]:
+    def submit(
+        self, jobs: Sequence[Job], wanted: Sequence[Key], known: Mapping[Key, Any], stop: threading.Event
+    ) -> dict[Key, Any]:
+        SURROUNDINGS.set(Surroundings(stop.is_set, None))
         results = dict(known)
         uses = Counter([*wanted, *[key for job in jobs for key in job.dependencies]])
         for job in jobs:
+            if stop.is_set():
+                raise Interrupted
             results[job.key] = job.function(*job.arguments, *[results[key] for key in job.dependencies])
             for key in job.dependencies:
                 uses[key] -= 1
@@ -34,8 +47,8 @@ class LocalExecutor:
                     del results[key]
         return {key: results[key] for key in wanted}
 
-    def results(self, handles: Sequence[Any]) -> list[Any]:
-        return list(handles)
+    def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
+        return {job.key: handles[job.key] for job in jobs}
 
-    def cancel(self, handles: Sequence[Any]) -> None:
-        """Nothing is running by then."""
+    def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]:
+        return list(handles)

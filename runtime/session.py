@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
 from sqlglot import exp
 
 from sqlmr import grammar
@@ -29,6 +28,7 @@ from sqlmr.compiler.statements import Analyze, Configure, Define, Drop, Explain,
 from sqlmr.compiler.statistics.analysis import analyze
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, Error, SourceError
+from sqlmr.runtime.answers import Rows
 from sqlmr.runtime.catalog import Catalog
 from sqlmr.runtime.deployment import Deployment
 from sqlmr.runtime.driver import execute
@@ -51,22 +51,24 @@ class Answer:
 
     names: tuple[str, ...]
     types: tuple[Type, ...]
-    rows: pl.DataFrame
+    rows: Rows | None
     is_plan: bool = False
 
 
-NO_ANSWER = Answer((), (), pl.DataFrame())
+NO_ANSWER = Answer((), (), None)
 
 
 class Session:
     def __init__(self, deployment: Deployment, dialect: str = "duckdb") -> None:
         self._dialect = dialect
         self.settings = Settings()
-        self.catalog = Catalog(self._rows_of)
+        self.catalog = Catalog(lambda query: self._rows_of(query).whole())
         self._deployment = deployment
         self._local = LocalExecutor(deployment.resources.memory)
         self._cluster: DaskExecutor | None = None
         self._lock = threading.RLock()
+        self._starting = threading.Lock()
+        self._running: set[threading.Event] = set()
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
@@ -96,15 +98,23 @@ class Session:
 
     def cluster(self) -> DaskExecutor | None:
         """Started on first need, since importing Dask alone takes most of a second."""
-        with self._lock:
+        with self._starting:
+            if self._cluster and not self._cluster.is_connected:
+                self._cluster.close()
+                self._cluster = None
             if self._cluster is None and not self._deployment.is_sync:
                 from sqlmr.runtime.cluster.start import start
 
                 self._cluster = start(self._deployment)
             return self._cluster
 
+    def interrupt(self) -> None:
+        for stop in list(self._running):
+            stop.set()
+
     def close(self) -> None:
-        with self._lock:
+        self.interrupt()
+        with self._starting:
             cluster, self._cluster = self._cluster, None
             self.catalog.clear()
         if cluster:
@@ -153,15 +163,16 @@ class Session:
             compiled = compile_query(query, self.catalog, settings, settings.imagined(self._known_resources()))
             return report(compiled, verbose=verbose)
         compiled, actuals = self._compile(query, settings), dict[int, Actual]()
-        executor, started = self._executor_for(compiled.plan), time.perf_counter()
-        execute(compiled.plan, executor, actuals)
+        self._executor_for(compiled.plan)  # so that starting the cluster is not timed
+        started = time.perf_counter()
+        compiled = dataclasses.replace(compiled, plan=self._execute_plan(compiled.plan, actuals)[1])
         seconds = time.perf_counter() - started
         return with_actuals(report(compiled, verbose=verbose), actuals, seconds)
 
     def _compile(self, query: Query, settings: Settings) -> Compiled:
         if self._deployment.is_remote:
             self.cluster()
-        return compile_query(query, self.catalog, settings, self._known_resources())
+        return compile_query(query, self.catalog, settings, self._known_resources(), to_run=True)
 
     def _executor_for(self, plan: Plan) -> Executor:
         for node in (node for stage in plan.stages for node in stage.root.walk()):
@@ -171,9 +182,16 @@ class Session:
                 )
         return (None if _is_tiny(plan) else self.cluster()) or self._local
 
-    def _rows_of(self, query: Query) -> pl.DataFrame:
+    def _rows_of(self, query: Query) -> Rows:
         plan = self._compile(query, self.settings).plan
-        return execute(plan, self._executor_for(plan))
+        return self._execute_plan(plan)[0]
+
+    def _execute_plan(self, plan: Plan, actuals: dict[int, Actual] | None = None) -> tuple[Rows, Plan]:
+        self._running.add(stop := threading.Event())
+        try:
+            return execute(plan, self._executor_for(plan), stop, actuals)
+        finally:
+            self._running.remove(stop)
 
 
 def _is_tiny(plan: Plan) -> bool:

@@ -1,27 +1,31 @@
-"""What one task does: read its inputs, run its stage's operators, and cut the result into buckets."""
+"""What one task does: read its inputs, run its stage's operators, and hand on the rows as they come."""
 
 from __future__ import annotations
 
+import functools
 import pickle
-import re
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra.relations import Columns, Leaf, Project, Relation, Union
 from sqlmr.compiler.algebra.scalars import Call, bigint
 from sqlmr.compiler.pipeline import deep_recursion
-from sqlmr.compiler.planner.stages import Concat, Shuffle
-from sqlmr.errors import DataError, Error, SourceError
-from sqlmr.runtime.kernels.dtypes import name_of
+from sqlmr.compiler.planner.stages import Combine, Concat, Shuffle
+from sqlmr.errors import Interrupted
+from sqlmr.runtime.division import Division
+from sqlmr.runtime.failures import translating_errors
+from sqlmr.runtime.jobs import SURROUNDINGS
+from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.operators import only, run
-from sqlmr.runtime.outputs import Held, Metrics, Output, concatenated, runs, size_of
-from sqlmr.runtime.shuffle.buckets import into_buckets
+from sqlmr.runtime.outputs import Held, Sink, Writer, concatenated, shards_of
+from sqlmr.runtime.store import STORE, Policy, Shard
+
+_LARGEST_BATCH = 256_000_000
 
 
 class Split(Protocol):
@@ -29,6 +33,9 @@ class Split(Protocol):
 
     def read(self) -> pl.LazyFrame:
         """The wanted fields, in order. With none wanted, any columns that have the right number of rows."""
+
+    def check(self) -> None:
+        """Raise an error unless the rows are still those that the query was planned on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,35 +57,122 @@ class Upstream:
 
 @dataclass(frozen=True)
 class Program:
-    """What all tasks of a stage have in common."""
+    """What all tasks of a stage have in common. `counted` are keys whose commonest values the plan wants to know."""
 
     root: Relation
     shuffle: Shuffle | None
+    counted: Columns
+    division: Division | None
+    task_bytes: float
+    policy: Policy
 
-    def pickled(self) -> bytes:
-        return pickle.dumps(self)
 
-
-def run_task(program: Program | bytes, index: int, inputs: dict[int, Split | Upstream], *dependencies: Held) -> Held:
-    def read(leaf: Leaf) -> pl.LazyFrame:
-        assert isinstance(leaf, Slot)
-        source = inputs[leaf.number]
-        if not isinstance(source, Upstream):
-            return _as_columns(source.read(), leaf.outputs, None)
-        frames = runs(dependencies[source.dependency], source.bucket)
-        if not leaf.merge_by:
-            return _as_columns(concatenated(frames).lazy(), leaf.outputs, leaf.names)
-        sorted_runs = [_as_columns(frame.lazy(), leaf.outputs, leaf.names) for frame in frames]
-        return pl.merge_sorted(sorted_runs, [name_of(key) for key in leaf.merge_by])
-
-    started = time.perf_counter()
+def run_task(
+    program: Program | bytes,
+    index: int,
+    inputs: Mapping[int, Split | Upstream],
+    *dependencies: Held,
+    sink: Sink | None = None,
+) -> Held:
+    """Without a sink, the output is kept in this process."""
+    splits = {slot: source for slot, source in inputs.items() if not isinstance(source, Upstream)}
+    received = {
+        s: shards_of(dependencies[u.dependency], u.bucket) for s, u in inputs.items() if isinstance(u, Upstream)
+    }
     with deep_recursion(), translating_errors():
-        own: Program = pickle.loads(program) if isinstance(program, bytes) else program
-        pipeline = only(run(_for_task(own.root, index), read), {c: c for c in own.root.columns}, "filler")
-        rows = pipeline.collect(engine="streaming")
-        buckets = into_buckets(rows, own.shuffle) if own.shuffle else [rows]
-    sizes = tuple(bucket.height for bucket in buckets), tuple(map(size_of, buckets))
-    return [Output(buckets, Metrics(time.perf_counter() - started, *sizes))]
+        task = _Task(pickle.loads(program) if isinstance(program, bytes) else program, index, splits, sink)
+        try:
+            return task.run(received)
+        finally:
+            for split in splits.values():
+                split.check()
+
+
+class _Task:
+    def __init__(self, program: Program, index: int, splits: Mapping[int, Split], sink: Sink | None) -> None:
+        self._program, self._splits = program, splits
+        self._surroundings = SURROUNDINGS.get()
+        root = _for_task(program.root, index)
+        self._combine = root if isinstance(root, Combine) and root.in_batches else None
+        self._root = self._combine.input if self._combine else root
+        empty = pl.DataFrame(
+            schema={name_of(c): dtype_of(c.type) for c in self._root.columns} or {"filler": pl.Boolean}
+        )
+        batch_bytes = min(program.task_bytes, _LARGEST_BATCH)
+        self._writer = Writer(
+            empty, batch_bytes, self._combined, program.shuffle, program.counted, sink or self._keep_all
+        )
+
+    def run(self, received: dict[int, list[Shard]]) -> Held:
+        division, parts = self._program.division, iter([received])
+        if division:
+            spill = functools.partial(self._keep, policy=Policy("auto", self._program.policy.budget))
+            divided = division.parts(
+                {slot: received[slot] for slot in division.shuffles}, self._program.task_bytes, spill
+            )
+            parts = ({**received, **{slot: list(shards) for slot, shards in part.items()}} for part in divided)
+        for part in parts:
+            pipeline = run(self._root, functools.partial(self._read, part), self._watched)
+            for rows in only(pipeline, {c: c for c in self._root.columns}, "filler").collect_batches(
+                engine="streaming"
+            ):
+                self._writer.add(self._unless_cancelled(rows))
+        return [self._writer.close()]
+
+    def _unless_cancelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self._surroundings.is_cancelled():
+            raise Interrupted
+        return rows
+
+    def _watched(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        return frame.map_batches(
+            self._unless_cancelled,
+            streamable=True,
+            validate_output_schema=False,
+            predicate_pushdown=True,
+            projection_pushdown=True,
+            slice_pushdown=True,
+        )
+
+    def _combined(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self._combine is None:
+            return rows
+        return run(self._combine.but(input=Leaf(self._root.columns)), lambda leaf: rows.lazy()).collect(
+            engine="streaming"
+        )
+
+    def _keep(self, shard: Shard, policy: Policy) -> Shard:
+        return STORE.keep(shard, policy, self._surroundings.scratch)
+
+    def _keep_all(self, shards: list[Shard]) -> list[Shard]:
+        return [self._keep(shard, self._program.policy) for shard in shards]
+
+    def _read(self, received: Mapping[int, list[Shard]], leaf: Leaf) -> pl.LazyFrame:
+        assert isinstance(leaf, Slot)
+        if leaf.number in self._splits:
+            return _as_columns(self._splits[leaf.number].read(), leaf.outputs, None)
+        shards = received[leaf.number]
+        if leaf.merge_by:
+            runs = [_as_columns(shard.frame().lazy(), leaf.outputs, leaf.names) for shard in shards]
+            return pl.merge_sorted(runs, [name_of(key) for key in leaf.merge_by])
+        if sum(shard.size for shard in shards if shard.is_spilled) > 2 * self._program.task_bytes:
+            return _as_columns(_streamed(shards), leaf.outputs, leaf.names)
+        return _as_columns(concatenated([shard.frame() for shard in shards]).lazy(), leaf.outputs, leaf.names)
+
+
+def _streamed(shards: Sequence[Shard]) -> pl.LazyFrame:
+    """A shard at a time from the disk."""
+
+    def read(
+        columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for shard in shards:
+            rows = shard.frame() if most is None else shard.frame().head(most)
+            most = None if most is None else most - rows.height
+            rows = rows if predicate is None else rows.filter(predicate)
+            yield rows if columns is None else rows.select(columns)
+
+    return register_io_source(read, schema=shards[0].frame().schema)
 
 
 def _as_columns(frame: pl.LazyFrame, columns: Columns, names: Sequence[str] | None) -> pl.LazyFrame:
@@ -97,31 +191,18 @@ def branch_of(node: Concat, index: int) -> tuple[int, int]:
     raise IndexError(index)
 
 
+def numbers_tasks(node: Relation) -> Columns:
+    """The columns that a projection fills with the number of its task."""
+    computed = node.computed if isinstance(node, Project) else {}
+    return tuple(
+        column for column, value in computed.items() if isinstance(value, Call) and value.name == "task_number"
+    )
+
+
 def _for_task(node: Relation, index: int) -> Relation:
     if isinstance(node, Concat):
         branch, index = branch_of(node, index)
         return Union((_for_task(node.branches[branch], index),), (node.sources[branch],), node.outputs)
-    if isinstance(node, Project):
-        numbered = {c for c, value in node.computed.items() if isinstance(value, Call) and value.name == "task_number"}
-        if numbered:
-            node = node.but(items=tuple((c, bigint(index) if c in numbered else value) for c, value in node.items))
+    if isinstance(node, Project) and (numbered := numbers_tasks(node)):
+        node = node.but(items=tuple((c, bigint(index) if c in numbered else value) for c, value in node.items))
     return node.map_inputs(lambda source: _for_task(source, index))
-
-
-@contextmanager
-def translating_errors() -> Iterator[None]:
-    """Polars adds its own expression to the errors that kernels raise, which means nothing to the user."""
-
-    def cause(error: BaseException) -> str:
-        return re.split(r"\n\n(?:This error occurred|Resolved plan)", str(error))[0].strip()
-
-    try:
-        yield
-    except Error as error:
-        raise type(error)(cause(error)) from None
-    except OSError as error:
-        raise SourceError(cause(error)) from None
-    except MemoryError:
-        raise DataError("A task ran out of memory.") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise Error(f"A task failed: {cause(error)}") from error

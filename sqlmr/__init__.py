@@ -6,6 +6,7 @@ from sqlmr.errors import (
     ClusterError,
     DataError,
     Error,
+    Interrupted,
     LimitError,
     ParseError,
     SourceError,
@@ -13,6 +14,7 @@ from sqlmr.errors import (
 )
 from sqlmr.result import Explanation, Result
 
+__version__ = "0.1.0"
 __all__ = [
     "BindError",
     "ClusterError",
@@ -20,6 +22,7 @@ __all__ = [
     "DataError",
     "Error",
     "Explanation",
+    "Interrupted",
     "LimitError",
     "ParseError",
     "Result",

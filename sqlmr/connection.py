@@ -84,6 +84,10 @@ class Connection:
         cluster = self._open().cluster()
         return cluster.dashboard_url() if cluster else None
 
+    def interrupt(self) -> None:
+        """From another thread: make this connection's running queries raise `Interrupted`."""
+        self._session.interrupt()
+
     def close(self) -> None:
         """Free everything that the connection started."""
         self._close()

@@ -56,6 +56,13 @@ class ClusterError(Error):
     """The cluster cannot be reached or cannot finish the work."""
 
 
+class Interrupted(Error):
+    """`Connection.interrupt` stopped the statement."""
+
+    def __init__(self, message: str = "The query was interrupted.") -> None:
+        super().__init__(message)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about an unknown name; empty when nothing is close."""
     spellings = {candidate.lower(): candidate for candidate in known}

@@ -1,25 +1,33 @@
 """What a statement gives back."""
 
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.errors import Error
 from sqlmr.runtime import export
+from sqlmr.runtime.answers import InHand
 from sqlmr.runtime.session import Answer
+
+_BATCH_ROWS = 100_000
 
 
 class Result:
-    """The rows of a query. A statement that only changes something has no columns."""
+    """The rows of a query. A statement that only changes something has no columns.
+
+    A large result stays on the workers, in RAM or on disk, so read it before the connection closes.
+    """
 
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
-        self._columns = list(zip(answer.rows, answer.types, strict=True))
 
     @property
     def columns(self) -> list[str]:
@@ -32,17 +40,23 @@ class Result:
     @property
     def plan(self) -> str | None:
         """What EXPLAIN said, which is also its one row. None for other statements."""
-        return str(self._answer.rows.item()) if self._answer.is_plan else None
+        return str(self.fetchall()[0][0]) if self._answer.is_plan else None
+
+    def batches(self) -> Iterator["Result"]:
+        """The rows in order, a part at a time. Only the part in hand takes memory here."""
+        for frame in self._answer.rows.frames() if self._answer.rows else ():
+            for part in frame.iter_slices(_BATCH_ROWS):
+                yield Result(dataclasses.replace(self._answer, rows=InHand(part)))
 
     def fetchall(self) -> list[tuple[Any, ...]]:
-        return list(zip(*[export.to_python(*column) for column in self._columns], strict=True))
+        return list(zip(*self._converted(export.to_python), strict=True))
 
     def to_arrow(self) -> Any:
-        return pa.table([export.to_arrow(*column) for column in self._columns], names=self.columns)
+        return pa.table(self._converted(export.to_arrow), names=self.columns)
 
     def to_polars(self) -> pl.DataFrame:
         """Repeated names get a number, as in `a`, `a_1`."""
-        return self._frame(export.to_polars)
+        return pl.DataFrame(dict(zip(unique_names(self.columns), self._converted(export.to_polars), strict=True)))
 
     def to_pandas(self) -> Any:
         try:
@@ -53,15 +67,15 @@ class Result:
 
     def to_text(self) -> pl.DataFrame:
         """Every value as CAST(value AS VARCHAR) spells it."""
-        return self._frame(export.to_strings)
+        return pl.DataFrame(dict(zip(unique_names(self.columns), self._converted(export.to_strings), strict=True)))
 
-    def _frame(self, convert: Any) -> pl.DataFrame:
-        names = unique_names(self.columns)
-        return pl.DataFrame({name: convert(*column) for name, column in zip(names, self._columns, strict=True)})
+    def _converted(self, convert: Callable[[pl.Series, Type], Any]) -> list[Any]:
+        rows = self._answer.rows.whole() if self._answer.rows else pl.DataFrame()
+        return [convert(column, kind) for column, kind in zip(rows, self._answer.types, strict=True)]
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {kind}" for name, kind in zip(self.columns, self.types, strict=True))
-        return f"<sqlmr.Result: {self._answer.rows.height:,} rows of ({columns})>"
+        return f"<sqlmr.Result: {self._answer.rows.count if self._answer.rows else 0:,} rows of ({columns})>"
 
 
 class Explanation:

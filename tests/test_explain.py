@@ -89,13 +89,13 @@ def test_plans_for_large_inputs_give_duckdbs_answer(sql, operator, views, oracle
 
 
 def test_polars_really_merges(views, monkeypatch):
-    graphs, collect = [], pl.LazyFrame.collect
+    graphs, collect = [], pl.LazyFrame.collect_batches
 
     def recording(frame, **options):
         graphs.append(frame.show_graph(plan_stage="physical", engine="streaming", raw_output=True))
         return collect(frame, **options)
 
-    monkeypatch.setattr(pl.LazyFrame, "collect", recording)
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", recording)
     views.sql(
         "SET join_algorithm = 'sort_merge'; SELECT a.id, count(*) FROM views a JOIN views b ON a.id = b.what GROUP BY 1"
     )

@@ -64,7 +64,7 @@ SETUP = (FOLDER / "tables.sql").read_text() + ";".join(
 
 
 def test_damaged_statements_raise_only_our_errors(con):
-    con.sql(SETUP + "; SET recursion_limit = 10")
+    con.sql(SETUP + "; SET recursion_limit = 4")
 
     @settings(seeded, max_examples=5 * EXAMPLES)
     @given(st.randoms(use_true_random=True))

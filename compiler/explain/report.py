@@ -18,9 +18,9 @@ _PROFILE = ("page_size", "seek_time", "disk_bandwidth", "network_bandwidth")
 
 
 def report(compiled: Compiled, *, verbose: bool = False) -> Report:
-    plan, settings = compiled.plan, compiled.settings
+    plan, settings = compiled.plan, compiled.plan.settings
     notation = Notation(stage.root for stage in plan.stages)
-    cost = cost_of(plan, settings, compiled.resources)
+    cost = cost_of(plan)
     algebra = {"algebra": compiled.query.plan, "optimized": compiled.steps[-1][1]}
     return {
         "columns": [{"name": n, "type": str(c.type)} for n, c in zip(plan.names, plan.columns, strict=True)],
@@ -29,7 +29,7 @@ def report(compiled: Compiled, *, verbose: bool = False) -> Report:
         "stages": [_stage(plan, each, notation) | {"peak_memory": round(cost.memory[each.id])} for each in plan.stages],
         "shuffles": _shuffles(plan, notation),
         "profile": {name: getattr(settings, name) for name in _PROFILE}
-        | {"buffer_pages": cost.buffer_pages, "workers": compiled.resources.workers},
+        | {"buffer_pages": cost.buffer_pages, "workers": plan.resources.workers},
         "cost": [asdict(item) for item in cost.items],
         "io_pages": cost.io_pages,
         "network_bytes": round(cost.network_bytes),
@@ -119,6 +119,7 @@ def _shuffles(plan: Plan, notation: Notation) -> list[Report]:
                 "keys": [notation.term(key) for key in shuffle.keys or shuffle.order] if shuffle else [],
                 "buckets": shuffle.buckets if shuffle else 1,
                 "medium": shuffle.medium if shuffle else "memory",
+                "hot_keys": len(shuffle.hot) if shuffle else 0,
                 "bytes": round(plan.by_id[source].size.bytes),
             }
         )

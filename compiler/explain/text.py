@@ -78,8 +78,9 @@ def _movement(shuffle: Report) -> list[str]:
     if not shuffle["keys"]:
         return [shuffle["partitioning"]]
     where = "in RAM" if shuffle["medium"] == "memory" else "on disk"
+    hot = f", with {_plural(shuffle['hot_keys'], 'hot key')} split" * bool(shuffle["hot_keys"])
     by = visible(f"shuffle by {shuffle['partitioning']} of {', '.join(shuffle['keys'])}")
-    return [by, f"into {_plural(shuffle['buckets'], 'bucket')} {where}"]
+    return [by, f"into {_plural(shuffle['buckets'], 'bucket')} {where}{hot}"]
 
 
 def edges(report: Report) -> list[tuple[int, int, list[str]]]:

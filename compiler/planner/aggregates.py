@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sqlmr.compiler.algebra.relations import Aggregate, Columns
+from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Unnest
 from sqlmr.compiler.functions.aggregates import combines, split_all
-from sqlmr.compiler.planner.fragments import Fragment, is_plain
+from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, is_plain
 from sqlmr.compiler.planner.merging import Need
-from sqlmr.compiler.planner.stages import Combine, Size, SortedAggregate
+from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
 
 if TYPE_CHECKING:
     from sqlmr.compiler.planner.chain import Planner
@@ -20,11 +21,15 @@ _BARELY_SHRINKS = 0.6
 
 def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragment:
     keys, groups = planner.shuffle_keys(node.input, node.keys, wanted), planner.size(node)
-    fragment = planner.plan(node.input, keys)
-    if not planner.is_grouped(fragment, node.input, node.keys):
-        whole = [call.name for _, call in node.calls if not combines(call)]
-        if not whole and _shrinks(planner, node):
-            fragment, node = _combined(planner, node, fragment)
+    whole = [call.name for _, call in node.calls if not combines(call)]
+    combined = planner.known.get((node, "combined"))
+    fragment = combined or planner.plan(node.input, keys)
+    held = fragment.size.bytes if whole else groups.bytes
+    if combined or not planner.is_grouped(fragment, node.input, node.keys, held):
+        if combined or (not whole and node.input not in planner.known and _shrinks(planner, node)):
+            fragment, node = _combined(planner, node, fragment, is_done=bool(combined))
+        else:
+            planner.checkpoint(node.input, fragment)
         if node.keys:
             planner.needs.append(Need(node.input, node.keys, fragment.size.bytes))
             fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
@@ -49,10 +54,19 @@ def _shrinks(planner: Planner, node: Aggregate) -> bool:
     return not node.keys or not known or estimator.rows(node) <= _BARELY_SHRINKS * estimator.rows(node.input)
 
 
-def _combined(planner: Planner, node: Aggregate, fragment: Fragment) -> tuple[Fragment, Aggregate]:
-    """The fragment with the map parts on top, and the aggregate of the reduce parts."""
+def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done: bool) -> tuple[Fragment, Aggregate]:
+    """The fragment with the map parts on top, unless it has them, and the aggregate of the reduce parts."""
     mapped, reduced = split_all(node.calls)
-    combine, groups = Combine(fragment.root, node.keys, mapped), planner.size(node)
+    if is_done:
+        names = dict(zip([column for column, _ in mapped], fragment.root.columns[len(node.keys) :], strict=True))
+        return fragment, node.but(calls=tuple((column, build.rename(call, names)) for column, call in reduced))
+    groups = planner.size(node)
     rows = planner.estimator.groups_in_parts(node.input, node.keys, fragment.tasks)
-    planner.sizes[combine] = Size(rows, rows * groups.bytes / groups.rows)
-    return fragment.then(combine, planner.sizes[combine]), node.but(calls=reduced)
+    size = Size(rows, rows * groups.bytes / groups.rows)
+    # A task's input is bounded, but joins and unnests can make any number of rows of it.
+    may_grow = any(isinstance(below, Join | Unnest | Receive) for below in fragment.root.walk())
+    in_batches = may_grow and groups.bytes * HASH_OVERHEAD > planner.task_bytes
+    combine = Combine(fragment.root, node.keys, mapped, in_batches)
+    planner.sizes[combine] = size
+    planner.checkpoint((node, "combined"), fragment := fragment.then(combine, size))
+    return fragment, node.but(calls=reduced)

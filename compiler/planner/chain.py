@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import (
@@ -14,7 +15,6 @@ from sqlmr.compiler.algebra.relations import (
     Join,
     Limit,
     Project,
-    Query,
     Recursion,
     Reference,
     Relation,
@@ -30,9 +30,9 @@ from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.planner.aggregates import plan_aggregate
 from sqlmr.compiler.planner.fragments import Fragment, Stages, is_plain
 from sqlmr.compiler.planner.joins import plan_join
-from sqlmr.compiler.planner.merging import Need, Repartition, merge_jobs
+from sqlmr.compiler.planner.merging import Need, Repartition
 from sqlmr.compiler.planner.recursion import plan_recursion
-from sqlmr.compiler.planner.stages import Concat, Plan, Receive, Size
+from sqlmr.compiler.planner.stages import Concat, Receive, Size
 from sqlmr.compiler.planner.windows import plan_window
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -41,38 +41,48 @@ from sqlmr.compiler.statistics.estimator import Estimator
 _VALUES_PER_TASK = 20
 
 
-def chain(query: Query, estimator: Estimator, settings: Settings, resources: Resources) -> Plan:
-    planner = Planner(estimator, settings, resources)
-    planner.finish(planner.plan(query.plan))
-    if (merged := merge_jobs(query.plan, planner)) is not query.plan:
-        planner = Planner(estimator, settings, resources)
-        planner.finish(planner.plan(merged))
-    return Plan(
-        tuple(planner.stages),
-        query.columns,
-        query.names,
-        tuple(planner.measurements),
-        settings.split_rows,
-        sum(size.bytes for size in planner.sizes.values()),
-        planner.sizes,
-    )
+@dataclass(frozen=True)
+class Request:
+    """A point where the plan would be better for knowing the real size of a fragment."""
+
+    key: Hashable
+    fragment: Fragment
+    stage: int
+    enough: int | None
 
 
 class Planner(Stages):
-    def __init__(self, estimator: Estimator, settings: Settings, resources: Resources) -> None:
-        super().__init__(settings, resources)
+    """`known` has the fragments that have been run and measured. With None, nothing will be."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        settings: Settings,
+        resources: Resources,
+        known: Mapping[Hashable, Fragment] | None = None,
+        first_id: int = 1,
+    ) -> None:
+        super().__init__(settings, resources, first_id)
         self.estimator = estimator
+        self.known = known or {}
         self.sizes: dict[Relation, Size] = {}
         self.work_tables: dict[Column, Fragment] = {}
         self.needs: list[Need] = []
+        self.request: Request | None = None
+        self._adapts = known is not None
         self._shared: dict[Shared, Fragment] = {}
+
+    def checkpoint(self, key: Hashable, fragment: Fragment, counted: Columns = (), enough: int | None = None) -> None:
+        """Ask for a fragment to be measured before what follows is decided. It is then `known` by the key."""
+        if self._adapts and self.request is None and fragment.observed is None:
+            self.request = Request(key, fragment, self.finish(fragment, None, counted).id, enough)
 
     def size(self, node: Relation) -> Size:
         return Size(self.estimator.rows(node), self.estimator.bytes(node))
 
     def plan(self, node: Relation, wanted: Columns = ()) -> Fragment:
         """`wanted` are keys that the parent would like the rows partitioned by, if a shuffle happens anyway."""
-        fragment = replace(self._plan(node, wanted), size=self.size(node))
+        fragment = self.known.get(node) or replace(self._plan(node, wanted), size=self.size(node))
         self.sizes[fragment.root] = fragment.size
         return fragment
 
@@ -80,8 +90,10 @@ class Planner(Stages):
         """Whether the keys have enough values to share the node's rows out evenly."""
         return self.estimator.groups(node, keys) >= _VALUES_PER_TASK * tasks
 
-    def is_grouped(self, fragment: Fragment, node: Relation, keys: Columns) -> bool:
-        """Whether the rows of each group are in one task, and spread as well as all the keys would spread them."""
+    def is_grouped(self, fragment: Fragment, node: Relation, keys: Columns, held: float) -> bool:
+        """Whether each group's rows are in one task, and the `held` bytes are spread as well as they could be."""
+        if self.is_overfull(held, fragment.tasks) and keys:
+            return False
         if fragment.tasks == 1:
             return True
         by = fragment.hashed or [frozenset(key.value.columns) for key in fragment.ranged]
@@ -100,6 +112,8 @@ class Planner(Stages):
         """Partitioned by ranges of the node's order."""
         if self.work_tables and node.free:
             return self.gather(fragment, "a sort inside a recursion")
+        if fragment.tasks > 1:
+            self.checkpoint(node.input, fragment)
         return self.by_range(fragment, node.keys if isinstance(node, Sort) else node.order)
 
     def _plan(self, node: Relation, wanted: Columns) -> Fragment:
@@ -126,7 +140,7 @@ class Planner(Stages):
             case Sort(source, keys):
                 return self.sorted(self.in_order(self.plan(source), node), (), keys)
             case Repartition(source, by):
-                fragment = self.plan(source)
+                self.checkpoint(source, fragment := self.plan(source))
                 buckets = self.buckets_for(fragment.size.bytes)
                 if self.settings.join_algorithm == "sort_merge" and all(map(is_plain, by)):
                     return self.by_hash_sorted(fragment, by, buckets, by)
@@ -150,8 +164,11 @@ class Planner(Stages):
         sources = node.source_columns()
         if node.target not in self._shared:
             planned = self.plan(node.target.plan, tuple(sources[key] for key in wanted if key in sources))
+            if not isinstance(node.target.plan, Repartition):
+                self.checkpoint(node.target.plan, planned)
             self._shared[node.target] = self.materialize(planned)
-        return _renamed(self._shared[node.target], sources)
+        shared = self._shared[node.target]
+        return replace(_renamed(shared, sources), observed=shared.observed and replace(shared.observed, frequent={}))
 
     def _union(self, node: Union) -> Fragment:
         """Neighbouring small branches share a task. The tasks keep the order of the branches."""
@@ -182,16 +199,16 @@ class Planner(Stages):
         source, most = node.input, None if node.count is None else node.count + node.offset
         fits = most is not None and most * self.estimator.width(node) <= self.task_bytes
         top = source if isinstance(source, Sort) and fits else None
-        fragment = self.plan(top.input if top else source)
 
         def limited(rows: Fragment, limit: Limit, size: Size | None = None) -> Fragment:
             rows = self.sorted(rows, (), top.keys) if top else rows
             return rows.then(limit.but(input=rows.root), size)
 
-        if fragment.tasks > 1 and most is not None:
+        fragment = self.known.get((node, "limited")) or self.plan(top.input if top else source)
+        if fragment.tasks > 1 and most is not None and (node, "limited") not in self.known:
             rows = min(fragment.size.rows, most * fragment.tasks)
-            size = Size(rows, rows * self.estimator.width(node))
-            fragment = limited(fragment, Limit(source, most), size)
+            fragment = limited(fragment, Limit(source, most), Size(rows, rows * self.estimator.width(node)))
+            self.checkpoint((node, "limited"), fragment, enough=None if top else most)
         fragment = self.gather(fragment, "" if fits else "LIMIT and OFFSET count rows in one place")
         return limited(fragment, node)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation, Scan, Sort, Window
 from sqlmr.compiler.planner import formulas
 from sqlmr.compiler.planner.fragments import HASH_OVERHEAD
-from sqlmr.compiler.planner.stages import KeyFilter, Plan, PlannedJoin, Receive, Size, SortedAggregate, Stage
-from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.planner.stages import Combine, KeyFilter, Plan, PlannedJoin, Receive, Size, SortedAggregate, Stage
+from sqlmr.compiler.settings import Resources
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class Cost:
     buffer_pages: int
 
 
-def cost_of(plan: Plan, settings: Settings, resources: Resources) -> Cost:
+def cost_of(plan: Plan) -> Cost:
     """The workers share the pages evenly, each with a disk and a network link of its own."""
+    settings, resources = plan.settings, plan.resources
     buffer_pages = max(2, resources.memory // settings.page_size)
     items = tuple(_Accounts(plan, settings.page_size, buffer_pages).items())
     io_pages, network = sum(item.pages for item in items), _network_bytes(plan, resources.workers)
@@ -144,17 +145,20 @@ def _network_bytes(plan: Plan, workers: int) -> float:
 
 def _memory(plan: Plan, stage: Stage, resources: Resources) -> float:
     """What its running tasks hold, and the worker's part of the rows that wait in RAM before and after it."""
-    task = stage.size.bytes / stage.tasks
+    task = min(stage.size.bytes / stage.tasks, resources.task_bytes)
     for node in stage.root.walk():
         match node:
             case PlannedJoin() if node.algorithm != "sort-merge":
                 built = size_of(plan, node.left if node.build == "left" else node.right).bytes
                 task += HASH_OVERHEAD * built / (1 if node.strategy == "broadcast" else stage.tasks)
+            case Combine(in_batches=True):
+                task += resources.task_bytes
             case Aggregate() if not isinstance(node, SortedAggregate):
                 task += HASH_OVERHEAD * size_of(plan, node).bytes / stage.tasks
             case Sort() | Window():
                 task += size_of(plan, node).bytes / stage.tasks
     around = [stage, *[plan.by_id[sender] for sender in {receive.stage for receive in stage.receives}]]
-    waiting = sum(each.size.bytes for each in around if not _on_disk(each))
+    waiting = sum(each.size.bytes for each in around if not _on_disk(each)) / resources.workers
+    waiting = waiting if plan.settings.shuffle == "memory" else min(waiting, resources.kept_bytes)
     task += sum(each.size.bytes for each in around[1:] if _on_disk(each)) / stage.tasks
-    return task * min(resources.slots, stage.tasks) + waiting / resources.workers
+    return task * min(resources.slots, stage.tasks) + waiting

@@ -6,19 +6,17 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Filter, Limit, Project, Relation, Sort, Unnest, Window
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
-from sqlmr.compiler.planner.stages import KeyFilter, Loop, Receive, Sample, Sampling, Shuffle, Size, Stage
+from sqlmr.compiler.planner.stages import KeyFilter, Loop, Observed, Receive, Sample, Sampling, Shuffle, Size, Stage
 from sqlmr.compiler.settings import MAX_REDUCERS, Resources, Settings
 
-# A task peaks at several times the bytes that it reads.
-_MEMORY_PER_TASK_BYTE = 8
 # Below this, a second task costs more to schedule than it saves.
 _SMALLEST_TASK = 8_000_000
-_SHARE_OF_MEMORY_FOR_A_SHUFFLE = 0.25
 _SAMPLES_PER_BUCKET = 100
 # A hash table takes this many times the bytes of its rows.
 HASH_OVERHEAD = 2.5
@@ -41,6 +39,7 @@ class Fragment:
     """`hashed` has, for each key that the rows are partitioned by, the columns that equal it.
 
     `ranged` is the order by whose ranges they are partitioned, and `ordered` their order within each task.
+    `observed` is there if the rows have been computed and measured already.
     """
 
     root: Relation
@@ -50,6 +49,7 @@ class Fragment:
     ranged: Order = ()
     ordered: Order = ()
     reason: str = ""
+    observed: Observed | None = None
 
     def then(self, root: Relation, size: Size | None = None) -> Fragment:
         """With one more operator on top."""
@@ -62,6 +62,7 @@ class Fragment:
         return replace(
             self,
             root=root,
+            observed=None,
             size=size or self.size,
             hashed=hashed if all(hashed) else (),
             ranged=self.ranged if present(self.ranged) == self.ranged else (),
@@ -85,12 +86,13 @@ class Fragment:
 class Stages:
     """The stages so far, and the ways to end a fragment and start the next."""
 
-    def __init__(self, settings: Settings, resources: Resources) -> None:
+    def __init__(self, settings: Settings, resources: Resources, first_id: int) -> None:
+        self._ids = itertools.count(first_id)
         self.settings = settings
         self.resources = resources
         self.stages: list[Stage] = []
         self.measurements: list[Sampling | Loop] = []
-        self.task_bytes = resources.memory / resources.slots / _MEMORY_PER_TASK_BYTE
+        self.task_bytes = resources.task_bytes
 
     def tasks_for(self, size: float) -> int:
         """As few tasks as fit in memory and keep the cluster busy, since each has a fixed cost."""
@@ -102,8 +104,12 @@ class Stages:
     def buckets_for(self, size: float) -> int:
         return self.settings.reducers or self.tasks_for(size)
 
+    def is_overfull(self, size: float, tasks: int) -> bool:
+        """Whether so few tasks cannot hold that much, and a shuffle would give it to more."""
+        return not self.settings.reducers and size > 2 * self.task_bytes * tasks
+
     def can_hash(self, size: float) -> bool:
-        return size * HASH_OVERHEAD <= self.resources.memory / self.resources.slots
+        return size * HASH_OVERHEAD <= self.resources.usable / self.resources.slots
 
     def sorted(self, fragment: Fragment, groups: Columns, order: Order) -> Fragment:
         """Each task's rows group by group, and in order within each group."""
@@ -112,25 +118,18 @@ class Stages:
             return fragment
         return fragment.then(Sort(fragment.root, (*ascending(groups), *order)))
 
-    def finish(self, fragment: Fragment, shuffle: Shuffle | None = None) -> Stage:
-        stage = Stage(
-            number := len(self.stages) + 1,
-            number,
-            fragment.root,
-            fragment.tasks,
-            fragment.size,
-            shuffle,
-            fragment.reason,
-        )
-        self.stages.append(stage)
-        return stage
+    def finish(self, fragment: Fragment, shuffle: Shuffle | None = None, counted: Columns = ()) -> Stage:
+        number, is_sorted = next(self._ids), bool(fragment.ordered)
+        details = fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason, is_sorted, counted
+        self.stages.append(Stage(number, number, *details))
+        return self.stages[-1]
 
     def receive(self, fragment: Fragment, mode: str) -> Relation:
         """A fragment that only hands on another stage's partitions needs no stage of its own."""
         root = fragment.root
         if isinstance(root, Receive) and root.mode == "partition":
             return root.but(mode=mode)
-        return _all_of(self.finish(fragment), mode)
+        return all_of(self.finish(fragment), mode)
 
     def materialize(self, fragment: Fragment) -> Fragment:
         """The same partitions, which can now be read more than once."""
@@ -141,16 +140,18 @@ class Stages:
             return fragment
         return Fragment(self.receive(fragment, "gather"), 1, fragment.size, reason=reason)
 
-    def by_hash(self, fragment: Fragment, keys: Columns, buckets: int) -> Fragment:
+    def by_hash(self, fragment: Fragment, keys: Columns, buckets: int, **skew: Any) -> Fragment:
         if buckets == 1:
             return self.gather(fragment)
-        stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys))
-        return Fragment(_all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys))
+        stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys, **skew))
+        return Fragment(all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys))
 
-    def by_hash_sorted(self, fragment: Fragment, keys: Columns, buckets: int, sort_by: Columns) -> Fragment:
+    def by_hash_sorted(
+        self, fragment: Fragment, keys: Columns, buckets: int, sort_by: Columns, **skew: Any
+    ) -> Fragment:
         """Each map task sorts its rows, and each reducer merges the sorted runs that it gets."""
         fragment = self.sorted(fragment, (), ascending(sort_by))
-        moved = self.by_hash(fragment, keys, buckets)
+        moved = self.by_hash(fragment, keys, buckets, **skew)
         if moved is fragment:
             return fragment
         return replace(moved, root=moved.root.but(merge_by=sort_by), ordered=ascending(sort_by))
@@ -160,7 +161,7 @@ class Stages:
         if fragment.ranged and order[: len(fragment.ranged)] == fragment.ranged:
             return fragment
         buckets = self.buckets_for(fragment.size.bytes)
-        if fragment.tasks == 1 or buckets == 1:
+        if buckets == 1 or (fragment.tasks == 1 and not self.is_overfull(fragment.size.bytes, 1)):
             return self.gather(fragment)
         fragment = self.materialize(fragment)
         keys = tuple(key.value for key in order if isinstance(key.value, Column))
@@ -172,15 +173,15 @@ class Stages:
         observed = self.finish(sample.then(Sort(sample.root, order)))
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), order=order))
         self.measurements.append(Sampling(observed.id, (*keys, weight), stage.id))
-        return Fragment(_all_of(stage, "partition"), buckets, fragment.size, ranged=order)
+        return Fragment(all_of(stage, "partition"), buckets, fragment.size, ranged=order)
 
     def _medium(self, fragment: Fragment) -> str:
         if self.settings.shuffle != "auto":
             return self.settings.shuffle
-        room = _SHARE_OF_MEMORY_FOR_A_SHUFFLE * self.resources.memory * self.resources.workers
+        room = self.resources.kept_bytes * self.resources.workers
         return "memory" if fragment.size.bytes <= room else "disk"
 
 
-def _all_of(stage: Stage, mode: str) -> Receive:
+def all_of(stage: Stage, mode: str) -> Receive:
     columns = stage.root.columns
     return Receive(columns, stage.id, tuple(column.id for column in columns), mode)

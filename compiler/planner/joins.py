@@ -38,12 +38,15 @@ class _Choice:
     def __init__(self, planner: Planner, node: Join, wanted: Columns) -> None:
         self._planner, self._node, self._wanted = planner, node, wanted
         self._keys = [tuple(c for key in node.keys if isinstance(c := key[side], Column)) for side in (0, 1)]
-        self._sides = [planner.plan(node.left, self._keys[0] or wanted), planner.plan(node.right, self._keys[1])]
+        self._sides = [
+            planner.known.get((node, side)) or planner.plan(node.inputs[side], self._keys[side] or wanted * (1 - side))
+            for side in (0, 1)
+        ]
         self._small = 1 if self._sides[1].size.bytes <= self._sides[0].size.bytes else 0
 
     def plan(self) -> Fragment:
         planner, sides = self._planner, self._sides
-        if sides[0].tasks == sides[1].tasks == 1:
+        if sides[0].tasks == sides[1].tasks == 1 and not self._is_overfull(1):
             return self._partitioned("local", "both sides fit one task", [], [], 1)
         places, buckets = self._partitioning()
         moving = [side for side in (0, 1) if not self._is_on(side, places, buckets)]
@@ -51,12 +54,33 @@ class _Choice:
             return self._partitioned(
                 "partitioned", "both sides are already partitioned on the key", [], places, buckets
             )
+        if self._node.keys:
+            self._checkpoint(self._small)
         copied = self._small if self._node.kind == "inner" else 1
         broadcast, reason = self._should_broadcast(copied, moving)
         if not broadcast:
             return self._partitioned("partitioned", reason, moving, places, buckets)
+        self._checkpoint(copied)
         sides[copied] = replace(sides[copied], root=planner.receive(sides[copied], "broadcast"))
         return self._joined(1 - copied, "broadcast", False, reason)
+
+    def _is_overfull(self, tasks: int) -> bool:
+        """Only an inner join can hold either side."""
+        held = [self._small] if self._node.kind == "inner" else [0, 1]
+        return bool(self._node.keys) and any(self._planner.is_overfull(self._sides[s].size.bytes, tasks) for s in held)
+
+    def _checkpoint(self, side: int) -> None:
+        fragment = self._sides[side]
+        key = (self._node, side) if isinstance(fragment.root, KeyFilter) else self._node.inputs[side]
+        self._planner.checkpoint(key, fragment, counted=self._keys[side])
+
+    def _hot_keys(self, places: list[int], buckets: int) -> tuple[int, tuple[int, ...]]:
+        """A side whose rows may be scattered, and the hashes of the keys that would fill half a bucket of it."""
+        side = 1 - self._small if self._node.kind == "inner" else 0
+        observed = self._sides[side].observed
+        if not observed or self._node.kind == "full" or places != list(range(len(self._node.keys))):
+            return side, ()
+        return side, tuple(key for key, rows in observed.frequent.items() if rows > observed.size.rows / buckets / 2)
 
     def _partitioning(self) -> tuple[list[int], int]:
         """Which keys to partition by, and into how many buckets; as a side is already, if one is."""
@@ -65,7 +89,7 @@ class _Choice:
         for side in (1 - self._small, self._small):
             fragment = self._sides[side]
             places = [next((p for p, key in enumerate(keys[side]) if key in equal), -1) for equal in fragment.hashed]
-            if places and -1 not in places and 2 * fragment.tasks >= buckets:
+            if places and -1 not in places and 2 * fragment.tasks >= buckets and not self._is_overfull(fragment.tasks):
                 return places, fragment.tasks
         preferred = tuple(left for left, right in zip(*keys, strict=True) if {left, right} & set(self._wanted))
         chosen = planner.shuffle_keys(self._node.left, keys[0], preferred)
@@ -113,19 +137,23 @@ class _Choice:
     def _partitioned(self, strategy: str, reason: str, moving: list[int], places: list[int], buckets: int) -> Fragment:
         planner, sides = self._planner, self._sides
         why_merge = self._why_merge(strategy == "partitioned", moving, buckets)
+        scattered, hot = self._hot_keys(places, buckets) if len(moving) == 2 and buckets > 1 else (0, ())
         for side in (self._small, 1 - self._small):
             if side in moving:
                 planner.needs.append(Need(self._node.inputs[side], self._keys[side], sides[side].size.bytes))
-                if side != self._small:
+                if side != self._small and not sides[side].observed:
                     self._filter_large_side()
+                    self._checkpoint(side)
                 keys = tuple(self._keys[side][place] for place in places)
+                skew = {"hot": hot, "copies_hot": side != scattered} if hot else {}
                 if why_merge:
-                    sides[side] = planner.by_hash_sorted(sides[side], keys, buckets, self._keys[side])
+                    sides[side] = planner.by_hash_sorted(sides[side], keys, buckets, self._keys[side], **skew)
                 else:
-                    sides[side] = planner.by_hash(sides[side], keys, buckets)
+                    sides[side] = planner.by_hash(sides[side], keys, buckets, **skew)
             elif why_merge:
                 sides[side] = planner.sorted(sides[side], (), self._order(side))
-        return self._joined(0, strategy, bool(why_merge), f"{reason}; {why_merge}" if why_merge else reason)
+        joined = self._joined(0, strategy, bool(why_merge), f"{reason}; {why_merge}" if why_merge else reason)
+        return replace(joined, hashed=()) if hot else joined
 
     def _filter_large_side(self) -> None:
         """Drop rows that cannot match before they are shuffled, by the small side's key ranges and Bloom filter."""

@@ -47,7 +47,7 @@ def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
     result, next_known = stage_of(added, build.union([(old, old.columns), (new, new.columns)], columns))
 
     repeated = {first_newest, first_known}
-    for stage in planner.stages[first_known:]:
+    for stage in planner.stages:
         if any(receive.stage in repeated for receive in stage.receives):
             repeated.add(stage.id)
     body = tuple(sorted(repeated - {first_newest, first_known}))

@@ -8,22 +8,22 @@ from typing import Any
 
 from sqlmr.compiler.algebra.relations import Relation
 from sqlmr.compiler.algebra.sharing import bottom_up
-from sqlmr.compiler.planner.stages import Loop, Plan, Receive, Sampling, Stage
+from sqlmr.compiler.planner.stages import Loop, Observed, Plan, Receive, Sampling, Stage
 from sqlmr.errors import LimitError
 
-Rows = Sequence[tuple[Any, ...]]
 
-
-def replan(plan: Plan, observed: Rows) -> Plan:
-    """`observed` is all rows of a sample, or any one row that a round of a recursion added."""
+def replan(plan: Plan, observed: Observed) -> Plan:
     measurement, *later = plan.measurements
     plan = replace(plan, measurements=tuple(later))
-    if isinstance(measurement, Sampling):
-        return _with_bounds(plan, measurement, observed)
-    return _next_round(plan, measurement) if observed else plan
+    match measurement:
+        case Sampling():
+            return _with_bounds(plan, measurement, observed.sample)
+        case Loop():
+            return _next_round(plan, measurement) if observed.size.rows else plan
+    return measurement.resume(plan, observed)
 
 
-def _with_bounds(plan: Plan, sampling: Sampling, sample: Rows) -> Plan:
+def _with_bounds(plan: Plan, sampling: Sampling, sample: Sequence[tuple[Any, ...]]) -> Plan:
     stage = plan.by_id[sampling.target]
     assert stage.shuffle
     buckets, totals = stage.shuffle.buckets, list(itertools.accumulate(row[-1] for row in sample))

@@ -6,13 +6,14 @@ the algebra's; the few that only exist in stages are here.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.settings import Resources, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,9 @@ class Concat(Union):
 
 @dataclass(frozen=True, eq=False)
 class Combine(Aggregate):
-    """The map side of an aggregate."""
+    """The map side of an aggregate. `in_batches` bounds its memory, by grouping a batch of rows at a time."""
+
+    in_batches: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +110,8 @@ class Sample(Relation):
 class Shuffle:
     """Cuts a stage's output into buckets, by a hash of `keys` or by ranges of `order`.
 
-    `bounds` are the last keys of all ranges but the final one. They come from a measurement.
+    `bounds` are the last keys of all ranges but the final one. They come from a measurement, as do the
+    hashes of the `hot` keys, whose rows are scattered over all buckets, or with `copies_hot` sent to each.
     """
 
     buckets: int
@@ -115,6 +119,8 @@ class Shuffle:
     keys: Columns = ()
     order: tuple[SortKey, ...] = ()
     bounds: tuple[tuple[Any, ...], ...] = ()
+    hot: tuple[int, ...] = ()
+    copies_hot: bool = False
 
 
 class Size(NamedTuple):
@@ -126,7 +132,8 @@ class Size(NamedTuple):
 class Stage:
     """Without a shuffle, each task's output is one partition. `reason` says why it must be a single task.
 
-    A stage that repeats has a new `id` in each round, and keeps its `number`.
+    A stage that repeats has a new `id` in each round, and keeps its `number`. `is_sorted` says that readers may
+    rely on the order of each task's rows. The tasks report the commonest values of the keys `counted`.
     """
 
     id: int
@@ -136,6 +143,8 @@ class Stage:
     size: Size
     shuffle: Shuffle | None = None
     reason: str = ""
+    is_sorted: bool = False
+    counted: Columns = ()
 
     @cached_property
     def receives(self) -> list[Receive]:
@@ -174,14 +183,41 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """Asks for the size of the stage `observed`. `resume` then plans the rest of the query again.
+
+    If `enough` is given, no more of its tasks need run once they have that many rows.
+    """
+
+    observed: int
+    resume: Callable[[Plan, Observed], Plan]
+    enough: int | None = None
+
+
+Measurement = Sampling | Loop | Checkpoint
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The output of the `tasks` that ran. `frequent` has the rows of its commonest keys, by hash."""
+
+    size: Size = field(default=Size(0, 0))
+    tasks: int = 0
+    frequent: Mapping[int, float] = field(default_factory=dict)
+    sample: Sequence[tuple[Any, ...]] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give."""
 
     stages: tuple[Stage, ...]
     columns: Columns
     names: tuple[str, ...]
-    measurements: tuple[Sampling | Loop, ...]
-    split_rows: int
+    measurements: tuple[Measurement, ...]
+    settings: Settings
+    resources: Resources
+    is_adaptive: bool
     work: float
     sizes: Mapping[Relation, Size] = field(repr=False)
 

@@ -37,9 +37,10 @@ _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    if planner.is_grouped(fragment, node.input, node.partition):
+    if planner.is_grouped(fragment, node.input, node.partition, fragment.size.bytes):
         pass
     elif keys:
+        planner.checkpoint(node.input, fragment)
         planner.needs.append(Need(node.input, node.partition, fragment.size.bytes))
         fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
     elif stuck := [each.name for _, each in node.calls if not _spreads(each)]:

@@ -45,11 +45,19 @@ _AGGREGATE_PASSES = 0.1  # a condition on a sum or a count usually looks for the
 class Estimator:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        self._observed: dict[Relation, float] = {}
         self._rows: dict[Relation, float] = {}
         self._columns: dict[tuple[Relation, Column], ColumnEstimate] = {}
         self._widths: dict[Column, float] = {}
         self._measured: set[Relation] = set()
         self._sampled: dict[Scalar, float | None] = {}
+
+    def knowing(self, node: Relation, rows: float) -> "Estimator":
+        """A new estimator that takes a measured number of rows as given."""
+        other = Estimator(self.catalog)
+        other._observed, other._sampled = {**self._observed, node: max(rows, 1.0)}, self._sampled
+        other._rows = dict(other._observed)
+        return other
 
     def rows(self, node: Relation) -> float:
         if node not in self._rows:

@@ -1,57 +1,38 @@
-"""Submits jobs to a Dask scheduler."""
+"""Submits jobs to a Dask scheduler, and waits for them without ever hanging."""
 
-import itertools
-import os
-import weakref
-from collections.abc import Callable, Sequence
+import asyncio
+import atexit
+import concurrent.futures
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
-from typing import Any, ClassVar
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
-from dask.sizeof import sizeof
-from dask.task_spec import Task, TaskRef
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
 
 from sqlmr.compiler.settings import Resources
-from sqlmr.errors import ClusterError, Error
-from sqlmr.runtime.jobs import Job, Key, Partition
-from sqlmr.runtime.outputs import Output, size_of
+from sqlmr.errors import ClusterError, Error, Interrupted
+from sqlmr.runtime.cluster.calls import as_task
+from sqlmr.runtime.cluster.versions import check_versions
+from sqlmr.runtime.jobs import Job, Key, Partition, WorkerLost
 from sqlmr.runtime.shuffle import p2p
-from sqlmr.runtime.shuffle.media import hand_over
+from sqlmr.runtime.shuffle.handover import hand_over
+from sqlmr.runtime.store import Policy
 
+_TICK = 0.1
+_HEALTH_EVERY = 1.0
+_ANSWER_SECONDS = 30
+_UNLIMITED_MEMORY = 4 << 30  # what to plan for on a worker that names no limit
 
-@sizeof.register(Output)  # type: ignore[untyped-decorator]
-def _output_size(output: Output) -> int:
-    return sum(map(size_of, output.buckets))
-
-
-class _Call:
-    """A function with its first arguments, which Dask would otherwise search for keys."""
-
-    def __init__(self, job: Job) -> None:
-        self._key, self._function, self._arguments = job.key, job.function, job.arguments
-
-    def __dask_tokenize__(self) -> Key:
-        return self._key
-
-    def __call__(self, *dependencies: Any) -> Any:
-        return self._function(*self._arguments, *dependencies)
-
-
-class _CallInProcess(_Call):
-    """Dask pickles a graph even for a worker in this process. This pickles to a number, so no frame is copied."""
-
-    _living: ClassVar["weakref.WeakValueDictionary[int, _CallInProcess]"] = weakref.WeakValueDictionary()
-    _numbers = itertools.count()
-
-    def __reduce__(self) -> tuple[Callable[..., Any], tuple[int, int]]:
-        self._living[number := next(self._numbers)] = self
-        return _find_call, (os.getpid(), number)
-
-
-def _find_call(process: int, number: int) -> _Call | None:
-    assert process == os.getpid()
-    return _CallInProcess._living.get(number)
+# How long a query waits for a worker when there is none. A local one is being started again.
+NO_WORKERS_SECONDS = 10
+# A task is a straggler once it has run so many times as long as the median task, and so many seconds.
+_STRAGGLER_TIMES = 4
+_STRAGGLER_SECONDS = 2.0
 
 
 class DaskExecutor:
@@ -69,50 +50,150 @@ class DaskExecutor:
         self.dashboard_url = dashboard
         self._owned = owned
         self._resources = resources
-        self._workers = resources.workers if resources else 0
+        self._slots = resources.workers if resources else 1
+        self._seen: frozenset[str] = frozenset()
+        self._present: frozenset[str] = frozenset()
+        atexit.register(self.close)  # so that it runs before the handlers that Dask registered on import
+
+    @property
+    def is_connected(self) -> bool:
+        return bool(self.client.status == "running")
 
     def resources(self) -> Resources:
         if self._resources:
             return self._resources
-        workers = list(self.client.scheduler_info(n_workers=-1)["workers"].values())
-        if not workers:
-            raise ClusterError("The cluster has no workers.")
-        self._workers = len(workers)
-        limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-        return Resources(len(workers), max(worker["nthreads"] for worker in workers), min(limits, default=4 << 30))
+        deadline = time.monotonic() + NO_WORKERS_SECONDS
+        while not (workers := self._workers()):
+            self._check_patience(deadline)
+            time.sleep(_TICK)
+        limits = [worker["memory_limit"] for worker in workers.values() if worker["memory_limit"]]
+        slots = max(worker["nthreads"] for worker in workers.values())
+        self._slots = len(workers) * slots
+        return Resources(len(workers), slots, min(limits, default=_UNLIMITED_MEMORY))
 
-    def shuffle(self, medium: str, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
-        if medium == "memory" and self._workers == 1:
+    def losses(self) -> int:
+        if not self.in_process:
+            self._workers()
+        return len(self._seen - self._present)
+
+    def shuffle(
+        self, name: str, maps: Sequence[Job], buckets: int, policy: Policy
+    ) -> tuple[list[Job], list[Partition]]:
+        if self._resources and self._resources.workers == 1:
             return hand_over(name, maps, buckets)
-        return p2p.through_p2p(medium == "disk", name, maps, buckets)
+        return p2p.through_p2p(name, maps, buckets, policy)
 
-    def submit(self, jobs: Sequence[Job], wanted: Sequence[Key], known: dict[Key, Any]) -> dict[Key, Any]:
-        graph: dict[Key, Any] = {}
-        for job in jobs:
-            call = (_CallInProcess if self.in_process else _Call)(job)
-            references = [known.get(key) or TaskRef(key) for key in job.dependencies]
-            graph[job.key] = (
-                p2p.barrier_task(job, call, references) if job.barrier_of else Task(job.key, call, *references)
-            )
+    def submit(
+        self, jobs: Sequence[Job], wanted: Sequence[Key], known: Mapping[Key, Any], stop: threading.Event, **where: Any
+    ) -> dict[Key, Any]:
+        if stop.is_set():
+            raise Interrupted
+        graph = {job.key: as_task(job, known, in_process=self.in_process) for job in jobs}
         new = [key for key in wanted if key not in known]
-        handles = known | dict(zip(new, self.client.get(graph, new, sync=False) if new else [], strict=True))
-        for key in new:
-            handles[key].sqlmr_graph = graph  # keeps the calls alive until the scheduler has unpickled them
+        with self._translating_errors():
+            futures = self.client.get(graph, new, sync=False, **where) if new else []
+        for future in futures if self.in_process else ():
+            future.graph = graph  # keeps the calls alive until the scheduler has unpickled them
+        handles = {**known, **dict(zip(new, futures, strict=True))}
         return {key: handles[key] for key in wanted}
 
-    def results(self, handles: Sequence[Any]) -> list[Any]:
+    def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
+        """Tasks of one stage start as others end, so the gaps between their ends say how long one takes."""
+        attempts = {job.key: [handles[job.key]] for job in jobs}
+        ends = [time.monotonic()]
+        for _ in self._waiting(lambda: list(attempts.values()), stop):
+            running = [job for job in jobs if not any(attempt.done() for attempt in attempts[job.key])]
+            ends += [time.monotonic()] * (len(jobs) - len(running) + 1 - len(ends))
+            if len(running) > len(jobs) / 4:
+                continue
+            stride = min(self._slots, len(ends) - 1)
+            usual = statistics.median(end - start for start, end in zip(ends, ends[stride:], strict=False))
+            if time.monotonic() - ends[-1] > max(_STRAGGLER_TIMES * usual, _STRAGGLER_SECONDS):
+                for job in running:
+                    attempts[job.key] += self._backup(job, handles, stop) if len(attempts[job.key]) == 1 else []
+        winners = [next((each for each in own if each.status == "finished"), own[0]) for own in attempts.values()]
+        return {winner.key: winner for winner in winners}
+
+    def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]:
+        for _ in self._waiting(lambda: [[handle] for handle in handles], stop):
+            pass
+        # Fetching waits too, if a worker is lost just now and its results must be computed again.
+        fetching = asyncio.run_coroutine_threadsafe(self._gather(handles), self.client.loop.asyncio_loop)  # type: ignore[union-attr]
         try:
-            return list(self.client.gather(list(handles)))
+            for _ in self._ticks(stop):
+                if concurrent.futures.wait([fetching], _TICK).done:
+                    break
+            with self._translating_errors():
+                return fetching.result()
+        finally:
+            fetching.cancel()
+
+    async def _gather(self, handles: Sequence[Any]) -> list[Any]:
+        return list(await self.client.gather(list(handles), asynchronous=True))
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._owned.close()
+
+    def _backup(self, job: Job, handles: Mapping[Key, Any], stop: threading.Event) -> list[Future[Any]]:
+        """Another attempt on an idle worker, if there is one."""
+        with self._translating_errors():
+            idle = [address for address, keys in self.client.processing().items() if not keys]
+        if not idle:
+            return []
+        again = replace(job, key=(f"{job.key[0]}-backup", int(job.key[1])))
+        return list(self.submit([again], [again.key], handles, stop, workers=idle, allow_other_workers=True).values())
+
+    def _waiting(self, attempts: Callable[[], list[list[Future[Any]]]], stop: threading.Event) -> Iterator[None]:
+        """Ticks until each task has a finished attempt. Raises the first error."""
+        for _ in self._ticks(stop):
+            with self._translating_errors():
+                pending = [own for own in attempts() if not any(each.status == "finished" for each in own)]
+                for attempt in (each for own in pending for each in own if each.status in ("error", "cancelled")):
+                    attempt.result()
+                if not pending:
+                    return
+                with suppress(TimeoutError):
+                    pending[0][-1].exception(timeout=_TICK)
+            yield
+
+    def _ticks(self, stop: threading.Event) -> Iterator[None]:
+        """Goes on for as long as the query is wanted and the cluster can run it."""
+        checked = manned = time.monotonic()
+        while not stop.is_set():
+            if time.monotonic() - checked > _HEALTH_EVERY:
+                checked = time.monotonic()
+                manned = checked if self._workers() else manned
+                self._check_patience(manned + NO_WORKERS_SECONDS)
+            yield
+        raise Interrupted
+
+    def _workers(self) -> dict[str, Any]:
+        with self._translating_errors():
+            identity = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)  # type: ignore[union-attr]
+            workers: dict[str, Any] = identity["workers"]
+            if self._resources is None and (new := workers.keys() - self._seen):
+                check_versions(self.client, list(new))
+        self._seen, self._present = self._seen.union(workers), frozenset(workers)
+        return workers
+
+    def _check_patience(self, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise ClusterError("The cluster has no workers. Start some with `dask worker`, and run the query again.")
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
         except Error:
             raise
         except KilledWorker as error:
-            raise ClusterError(f"Workers died {error.allowed_failures + 1} times while running one task.") from error
+            message = f"{error.allowed_failures + 1} workers died on one task. They may need more memory."
+            raise ClusterError(message) from error
         except (CancelledError, Exception) as error:
-            raise ClusterError(f"The cluster could not finish the query: {type(error).__name__}: {error}") from error
-
-    def cancel(self, handles: Sequence[Any]) -> None:
-        for handle in handles:
-            handle.release()
-
-    def close(self) -> None:
-        self._owned.close()
+            if not self.is_connected or isinstance(error, CancelledError | TimeoutError):
+                raise ClusterError(
+                    "The connection to the scheduler is lost. Run the query again once it is back."
+                ) from error
+            kind = WorkerLost if p2p.is_passing(error) else ClusterError
+            raise kind(f"The cluster could not finish the query: {type(error).__name__}: {error}") from error

@@ -1,7 +1,7 @@
 """Starts or reaches the cluster of a deployment. What is started here listens on loopback only."""
 
 import logging
-import tempfile
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster, Security
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.executor import DaskExecutor
-from sqlmr.runtime.cluster.worker import WORKER_CONFIG, WorkerProcess
+from sqlmr.runtime.cluster.worker import CLUSTER_CONFIG, WorkerProcess
 from sqlmr.runtime.deployment import Deployment
 
 _ANY_LOCAL_PORT = "127.0.0.1:0"
@@ -24,14 +24,13 @@ def start(deployment: Deployment) -> DaskExecutor:
     with ExitStack() as owned:
         if deployment.is_remote:
             client = _connect(deployment.scheduler, owned)
-            _check_workers(client)
             return DaskExecutor(client, owned.pop_all(), lambda: str(client.dashboard_link), None, False)
-        scratch = owned.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True))
-        with dask.config.set({**WORKER_CONFIG, "temporary-directory": scratch}):
+        with dask.config.set(CLUSTER_CONFIG):
             cluster = owned.enter_context(_with_processes() if deployment.workers else _embedded(deployment))
-            client = owned.enter_context(Client(cluster, set_as_default=False))
+            client = Client(cluster, set_as_default=False)
+        owned.callback(client.close)
         if deployment.workers:
-            _add_workers(deployment, cluster, client, scratch, owned)
+            _add_workers(deployment, cluster, client, owned)
         return DaskExecutor(client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers)
 
 
@@ -59,11 +58,11 @@ def _with_processes() -> Any:
     return _local_cluster(n_workers=0, host="127.0.0.1", protocol="tls://", security=Security.temporary())
 
 
-def _add_workers(deployment: Deployment, cluster: Any, client: Client, scratch: str, owned: ExitStack) -> None:
+def _add_workers(deployment: Deployment, cluster: Any, client: Client, owned: ExitStack) -> None:
     resources = deployment.resources
     threads = max(1, pl.thread_pool_size() // resources.workers)
     for _ in range(resources.workers):
-        worker = WorkerProcess(cluster.scheduler_address, cluster.security, resources.memory, threads, scratch)
+        worker = WorkerProcess(cluster.scheduler_address, cluster.security, resources.memory, threads)
         owned.callback(worker.stop)
     try:
         client.wait_for_workers(resources.workers, timeout=_START_SECONDS)
@@ -92,24 +91,9 @@ def _connect(scheduler: Any, owned: ExitStack) -> Client:
     if isinstance(scheduler, Client):
         return scheduler
     try:
-        client: Client = owned.enter_context(Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS))
-    except (OSError, ValueError, TypeError) as error:
-        raise ClusterError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        client = Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        message = f"Cannot reach a Dask scheduler at {scheduler}: {error}"
+        raise ClusterError(re.sub(r"(?<=://)[^/\s]*@", "", message)) from None
+    owned.callback(client.close)
     return client
-
-
-def _check_workers(client: Client) -> None:
-    """Hashes agree only within one version of Polars, and plans only within one of sqlmr."""
-
-    def versions() -> dict[str, str | None]:
-        from importlib import metadata
-
-        found = {name: list(metadata.distributions(name=name)) for name in ("sqlmr", "polars")}
-        return {name: installed[0].version if installed else None for name, installed in found.items()}
-
-    own = versions()
-    for address, theirs in client.run(versions).items():
-        for name, version in own.items():
-            if theirs[name] != version:
-                has = f"has {name} {theirs[name]}" if theirs[name] else f"does not have {name}"
-                raise ClusterError(f"The worker at {address} {has}. Install {name} {version} on every worker.")

@@ -5,50 +5,75 @@ would run the user's script again.
 """
 
 import asyncio
+import contextlib
 import logging
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 
 import dask
 from distributed import Security, Worker
 
-# The planner sizes tasks to fit. A worker that paused for memory that is not Dask's would never resume.
-WORKER_CONFIG = {
+# Rows are spilled by sqlmr's own store, and a worker that paused for memory that is not Dask's would never resume.
+CLUSTER_CONFIG = {
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.transfer": 0.05,
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "1TB",
+    "distributed.scheduler.allowed-failures": 10,
 }
+_RESTART_PAUSE = 0.2
 
 
 class WorkerProcess:
-    """The worker gets its key through a pipe, and exits when that pipe closes, however this process ends."""
+    """Started again whenever it dies. It gets its key through a pipe, and exits when that pipe closes."""
 
-    def __init__(self, scheduler: str, security: Security, memory: int, threads: int, scratch: str) -> None:
-        environment = os.environ | {
-            "POLARS_MAX_THREADS": str(threads),
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-        }
-        command = [sys.executable, "-P", "-m", __name__]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)
-        assert self._process.stdin
-        pickle.dump((scheduler, security, memory, scratch), self._process.stdin)
-        self._process.stdin.flush()
+    def __init__(self, scheduler: str, security: Security, memory: int, threads: int) -> None:
+        self._arguments = pickle.dumps((scheduler, security, memory))
+        path = os.pathsep.join(filter(None, sys.path))
+        self._environment = os.environ | {"POLARS_MAX_THREADS": str(threads), "PYTHONPATH": path}
+        self._lock = threading.Lock()
+        self._stopped = False
+        self._process = self._spawn()
+        threading.Thread(target=self._supervise, daemon=True, name="sqlmr-worker-supervisor").start()
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.communicate()
+        with self._lock:
+            self._stopped = True
+            self._process.kill()
+            self._process.wait()
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        command = [sys.executable, "-P", "-m", __name__]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, env=self._environment, start_new_session=True)
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.write(self._arguments)
+            process.stdin.flush()
+        return process
+
+    def _supervise(self) -> None:
+        while True:
+            with self._process:
+                self._process.wait()
+            time.sleep(_RESTART_PAUSE)
+            with self._lock:
+                if self._stopped:
+                    return
+                self._process = self._spawn()
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.read()
+    os.read(0, 1)
     os._exit(0)
 
 
-async def _serve(scheduler: str, security: Security, memory: int, scratch: str) -> None:
-    import sqlmr.runtime.cluster.executor  # noqa: F401  so that the first task does not pay for the imports
+async def _serve(scheduler: str, security: Security, memory: int) -> None:
+    import sqlmr.runtime.cluster.calls  # noqa: F401  so that the first task does not pay for the imports
 
     async with Worker(
         scheduler,
@@ -58,7 +83,6 @@ async def _serve(scheduler: str, security: Security, memory: int, scratch: str) 
         host="127.0.0.1",
         dashboard=False,
         dashboard_address="127.0.0.1:0",
-        local_directory=scratch,
     ) as worker:
         await worker.finished()
 
@@ -66,6 +90,6 @@ async def _serve(scheduler: str, security: Security, memory: int, scratch: str) 
 if __name__ == "__main__":
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    logging.disable(logging.ERROR)
-    dask.config.set(WORKER_CONFIG)
+    logging.disable(logging.CRITICAL)
+    dask.config.set(CLUSTER_CONFIG)
     asyncio.run(_serve(*arguments))

@@ -24,6 +24,8 @@ class File(NamedTuple):
         return cls(path, status.st_size, status.st_mtime_ns)
 
     def check_unchanged(self) -> None:
+        if not os.path.exists(self.path):
+            raise SourceError(f"A worker cannot see {self.path}. Every worker needs the files, at the same path.")
         if File.at(self.path) != self:
             raise SourceError(f"{self.path} changed while the query ran. Run the query again.")
 

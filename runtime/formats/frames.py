@@ -20,6 +20,9 @@ class FrameSplit:
     def read(self) -> pl.LazyFrame:
         return self.rows.lazy()
 
+    def check(self) -> None:
+        """It cannot change."""
+
 
 class FrameTable(BaseTable):
     def __init__(self, name: str, fields: tuple[Field, ...], frame: pl.DataFrame) -> None:

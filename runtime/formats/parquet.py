@@ -50,11 +50,15 @@ class ParquetSplit:
     pieces: tuple[tuple[File, int, int | None], ...]
 
     def read(self) -> pl.LazyFrame:
+        self.check()
         parts = [self._piece(*piece) for piece in self.pieces]
         return pl.concat(parts) if len(parts) > 1 else parts[0]
 
+    def check(self) -> None:
+        for file, _, _ in self.pieces:
+            file.check_unchanged()
+
     def _piece(self, file: File, start: int, count: int | None) -> pl.LazyFrame:
-        file.check_unchanged()
         scan, schema, own = _scan(file)
         dtypes, columns = schema.dtypes(), {}
         for number, field in enumerate(self.fields):

@@ -13,9 +13,10 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import ColumnStatistics, Field
 from sqlmr.errors import Error, SourceError
+from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.kernels.dtypes import name_of, type_of
 from sqlmr.runtime.kernels.expressions import where
-from sqlmr.runtime.tasks import Split, translating_errors
+from sqlmr.runtime.tasks import Split
 
 Range = tuple[int, int]
 
@@ -23,6 +24,7 @@ Range = tuple[int, int]
 _WHOLE_SAMPLE = 100_000
 _RUNS = 12
 _RUN_ROWS = 2048
+_LARGEST_SAMPLE = 50_000_000
 
 
 def even_ranges(rows: int, parts: int) -> list[Range]:
@@ -80,7 +82,7 @@ class BaseTable(abc.ABC):
         return self._statistics[position]
 
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        if not self.rows or not condition.columns:
+        if not self.rows or not condition.columns or any(self._is_wide(positions[c]) for c in condition.columns):
             return None
         sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
         try:
@@ -91,17 +93,25 @@ class BaseTable(abc.ABC):
         sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(c.type != t.VARCHAR for c in condition.columns)
         return None if self.rows > _WHOLE_SAMPLE and sorted_out else max(len(hits), 0.5) / sample.height
 
+    def _is_wide(self, position: int) -> bool:
+        """Whether even a sample of the field is too large to hold."""
+        return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
+
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
             ranges = [(0, self.rows)]
             if self.rows > _WHOLE_SAMPLE:
                 ranges = [(start, start + _RUN_ROWS) for start, _ in even_ranges(self.rows, _RUNS)]
             with translating_errors():
-                runs = pl.concat([self.split([position], *bounds).read() for bounds in ranges])
-                self._samples[position] = runs.collect().to_series().rechunk()
+                runs = [self.split([position], *bounds).read().collect().to_series() for bounds in ranges]
+            # Through IPC, or a sample of strings would keep all the pages that it was cut from.
+            sample = pl.concat(runs).to_frame().write_ipc_stream(None).getvalue()
+            self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()
         return self._samples[position]
 
     def _describe(self, position: int) -> ColumnStatistics:
+        if self._is_wide(position):
+            return ColumnStatistics(self.rows)
         kind, sample = self.fields[position].type, self._sample(position)
         nulls = sample.null_count() / max(len(sample), 1)
         low, high = None, None

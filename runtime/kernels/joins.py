@@ -67,20 +67,20 @@ def _numbered(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, str]:
 
 
 def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
-    """Find the matching pairs, then the rows that are in none."""
+    """Find the rows that are in some matching pair. The pairs themselves may be many, so they only ever stream."""
     left, row = _numbered(left)
+    right, other = _numbered(right) if node.kind == "full" else (right.collect(engine="streaming").lazy(), "")
+    pairs = _pairs(node, left, right)
+
+    def matched(number: str) -> pl.Expr:
+        return pl.col(number).is_in(pairs.select(number).unique().collect(engine="streaming").to_series().implode())
+
+    if node.mark:
+        return left.with_columns(matched(row).alias(name_of(node.mark)))
     if node.only_tests:
-        matched = _pairs(node, left, right).select(row).unique().collect(engine="streaming").to_series()
-        found = pl.col(row).is_in(matched.implode())
-        if node.mark:
-            return left.with_columns(found.alias(name_of(node.mark)))
-        return left.filter(found if node.kind == "semi" else ~found)
-    preserved = [(left, row)]
-    if node.kind == "full":
-        preserved.append(_numbered(right))
-        right = preserved[1][0]
-    pairs = _pairs(node, left, right).collect(engine="streaming").lazy()
-    return pl.concat([pairs, *[side.join(pairs, name, "anti") for side, name in preserved]], how="diagonal")
+        return left.filter(matched(row) if node.kind == "semi" else ~matched(row))
+    unmatched = [side.filter(~matched(number)) for side, number in ((left, row), (right, other)) if number]
+    return pl.concat([pairs, *unmatched], how="diagonal")
 
 
 def _asof(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:

@@ -30,11 +30,15 @@ from sqlmr.runtime.kernels.windows import window
 _MOST_ROWS = 2**32 - 2  # in one Polars frame
 
 
-def run(node: Relation, read: Callable[[Leaf], pl.LazyFrame]) -> pl.LazyFrame:
-    """`read` gives the rows of each leaf."""
+def run(
+    node: Relation, read: Callable[[Leaf], pl.LazyFrame], watch: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
+) -> pl.LazyFrame:
+    """`read` gives the rows of each leaf. Rows pass through `watch` on their way into an operator that holds them."""
     if isinstance(node, Leaf):
         return read(node)
-    inputs = [run(source, read) for source in node.inputs]
+    inputs = [run(source, read, watch) for source in node.inputs]
+    if watch and isinstance(node, Aggregate | Sort):
+        inputs = list(map(watch, inputs))
     frame = inputs[0]
     match node:
         case Filter(_, condition):

@@ -1,17 +1,21 @@
-"""Shuffles between workers through Dask's P2P, in RAM or on disk. No other module uses its private names."""
+"""Shuffles between workers through Dask's P2P. No other module uses its private names.
+
+Dask carries the shards, and starts a shuffle again when a worker is lost. The receiving worker keeps them in
+sqlmr's own store, in RAM or on disk, where a bucket can be read more than once.
+"""
 
 from __future__ import annotations
 
-import io
+import itertools
 import os
+import secrets
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import polars as pl
 from dask.task_spec import TaskRef
 from distributed.shuffle._core import (
     P2PBarrierTask,
@@ -24,30 +28,47 @@ from distributed.shuffle._core import (
     handle_unpack_errors,
     p2p_barrier,
 )
-from distributed.shuffle._exceptions import DataUnavailable
+from distributed.shuffle._exceptions import P2PConsistencyError
 from distributed.shuffle._limiter import ResourceLimiter
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.jobs import Job, Key, Partition
 from sqlmr.runtime.outputs import Held, Output
+from sqlmr.runtime.store import STORE, Policy, Shard
 
-# Before each shard: its bucket, its map task and its length.
-_HEADER = struct.Struct("<QQQ")
+# Before each shard: its bucket, its rows, its bytes as a frame, and its length here.
+_HEADER = struct.Struct("<QQQQ")
+_MOST_IN_FLIGHT = 32_000_000
 
-Receipt = tuple[int, list[int]]  # the id of the shuffle's run, and the rows for each bucket
+# A map task's number, a number that tells its attempts apart, and which of its batches this is.
+Batch = tuple[int, int, int]
 
 
-def through_p2p(disk: bool, name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:
+@dataclass(frozen=True)
+class _Sent(Output):
+    """An output whose rows have left."""
+
+    run: int = 0
+    attempt: int = 0
+
+
+class _Receipt(NamedTuple):
+    """`rows` were sent to each bucket, by these attempts of the maps."""
+
+    run: int
+    rows: list[int]
+    attempts: list[int]
+
+
+def through_p2p(name: str, maps: Sequence[Job], buckets: int, policy: Policy) -> tuple[list[Job], list[Partition]]:
     """Each bucket has an unpacking job of its own: one that read two would be rescheduled for ever."""
-    spec = _Spec(ShuffleId(name), disk, buckets)
+    spec = _Spec(ShuffleId(name), False, buckets, policy)
     senders = [
         replace(job, function=_send, arguments=(spec, number, job.function, *job.arguments))
         for number, job in enumerate(maps)
     ]
     barrier = Job(barrier_key(spec.id), _barrier, (spec.id,), tuple(job.key for job in senders), spec)
-    unpackers = [
-        Job((f"{name}-unpack", bucket), _unpack, (spec.id, bucket), (barrier.key,)) for bucket in range(buckets)
-    ]
+    unpackers = [Job((f"{name}-unpack", n), _unpack, (spec.id, n), (barrier.key,)) for n in range(buckets)]
     return [*senders, barrier, *unpackers], [Partition(job.key) for job in unpackers]
 
 
@@ -55,50 +76,62 @@ def barrier_task(job: Job, function: Callable[..., Any], references: list[TaskRe
     return P2PBarrierTask(job.key, function, *references, spec=job.barrier_of)
 
 
-@dataclass(frozen=True)
-class _Sent(Output):
-    """An output whose rows have left, in the shuffle's run with this id."""
-
-    run: int = 0
+def is_passing(error: BaseException | None) -> bool:
+    """Whether an error only says that a shuffle was caught by the loss of a worker."""
+    while error is not None and not isinstance(error, P2PConsistencyError | OSError):
+        error = error.__cause__
+    return error is not None
 
 
 def _send(spec: _Spec, number: int, function: Callable[..., Held], *arguments: Any) -> Held:
-    [output] = function(*arguments)
+    attempt, batches, runs = secrets.randbits(62), itertools.count(), set()
+
+    def send(shards: list[Shard]) -> list[Shard]:
+        with handle_transfer_errors(spec.id):
+            batch: Any = number, attempt, next(batches)
+            runs.add(get_worker_plugin().add_partition(shards, batch, spec.id))
+        return []
+
+    [output] = function(*arguments, sink=send)
     assert output.metrics
-    with handle_transfer_errors(spec.id):
-        run = get_worker_plugin().add_partition(output.buckets, number, spec.id)
-    return [_Sent((), output.metrics._replace(spilled=sum(output.metrics.bytes) * spec.disk), run)]
+    metrics = output.metrics._replace(spilled=output.metrics.bytes * (spec.policy.medium == "disk"))
+    # Batches that went to different runs make the barrier see the older, and start the shuffle again.
+    return [_Sent((), metrics, min(runs), attempt)]
 
 
-def _barrier(shuffle: ShuffleId, *sent: list[_Sent]) -> Receipt:
+def _barrier(shuffle: ShuffleId, *sent: list[_Sent]) -> _Receipt:
     outputs = [output for [output] in sent]
     run = p2p_barrier(shuffle, *[output.run for output in outputs])
-    return run, [sum(rows) for rows in zip(*[o.metrics.rows for o in outputs if o.metrics], strict=True)]
+    rows = [sum(each) for each in zip(*[o.metrics.rows for o in outputs if o.metrics], strict=True)]
+    return _Receipt(run, rows, [output.attempt for output in outputs])
 
 
-def _unpack(shuffle: ShuffleId, bucket: int, receipt: Receipt) -> Held:
-    run, sent = receipt
+def _unpack(shuffle: ShuffleId, bucket: int, receipt: _Receipt) -> Held:
     with handle_unpack_errors(shuffle):
-        shards: list[pl.DataFrame] = get_worker_plugin().get_output_partition(shuffle, run, bucket)
-    received = sum(shard.height for shard in shards)
-    if not shards or received != sent[bucket]:
-        raise ClusterError(
-            f"A shuffle lost data: {sent[bucket]:,} rows were sent to a bucket and {received:,} arrived."
+        found: dict[Batch, Shard] | ClusterError = get_worker_plugin().get_output_partition(
+            shuffle, receipt.run, bucket
         )
-    return [Output([shard]) for shard in shards]
+    if isinstance(found, ClusterError):
+        raise found
+    shards = [found[batch] for batch in sorted(found) if receipt.attempts[batch[0]] == batch[1]]
+    sent, received = receipt.rows[bucket], sum(shard.rows for shard in shards)
+    if not shards or received != sent:
+        raise ClusterError(f"A shuffle lost data: {sent:,} rows were sent to a bucket and {received:,} arrived.")
+    return [Output([shards])]
 
 
-def _shards(data: bytes) -> Generator[tuple[int, int, bytes]]:
-    """The bucket, the map task and the bytes, header included, of each shard."""
+def _shards_in(message: bytes) -> Iterator[tuple[int, Shard]]:
     position = 0
-    while position < len(data):
-        bucket, source, length = _HEADER.unpack_from(data, position)
-        yield bucket, source, bytes(data[position : (position := position + _HEADER.size + length)])
+    while position < len(message):
+        bucket, rows, size, length = _HEADER.unpack_from(message, position)
+        position += _HEADER.size + length
+        yield bucket, Shard(bytes(message[position - length : position]), rows, size)
 
 
 @dataclass(frozen=True)
 class _Spec(ShuffleSpec[int]):
     buckets: int
+    policy: Policy
 
     @property
     def output_partitions(self) -> Generator[int]:
@@ -115,55 +148,65 @@ class _Spec(ShuffleSpec[int]):
             run_id=run_id,
             span_id=span_id,
             local_address=worker.address,
-            directory=os.path.join(worker.local_directory, f"shuffle-{self.id}-{run_id}"),
+            directory=os.fspath(worker.local_directory),
             executor=plugin._executor,
             rpc=worker.rpc,
             digest_metric=worker.digest_metric,
             scheduler=worker.scheduler,
-            memory_limiter_disk=plugin.memory_limiter_disk if self.disk else ResourceLimiter(None),
-            memory_limiter_comms=plugin.memory_limiter_comms,
-            disk=self.disk,
+            memory_limiter_disk=ResourceLimiter(None),
+            memory_limiter_comms=ResourceLimiter(_MOST_IN_FLIGHT),
+            disk=False,
             loop=worker.loop,
         )
-        run.worker_for = worker_for
+        run.worker_for, run.policy, run.scratch = worker_for, self.policy, worker.local_directory
+        run.arrived = defaultdict(dict)
         return run
 
 
-class _Run(ShuffleRun[int, Any]):
+class _Run(ShuffleRun[Any, Any]):
     worker_for: dict[int, str]
+    policy: Policy
+    scratch: str
+    arrived: dict[int, dict[Batch, Shard]]
+    refusal: ClusterError | None = None
 
     def _get_assigned_worker(self, i: int) -> str:
         return self.worker_for[i]
 
-    def _shard_partition(self, data: list[pl.DataFrame], partition_id: int) -> dict[str, tuple[int, Any]]:
-        """The first map sends even its empty buckets, so every bucket has a schema and none can pass as empty."""
+    def _shard_partition(self, data: list[Shard], partition_id: Batch) -> dict[str, tuple[Any, Any]]:
+        """The very first batch sends even its empty buckets, so that each has columns and none can pass as lost."""
+        number, _, batch = partition_id
         messages: dict[str, list[bytes]] = defaultdict(list)
-        for bucket, rows in enumerate(data):
-            if rows.height or partition_id == 0:
-                body = rows.write_ipc_stream(None).getvalue()
-                messages[self.worker_for[bucket]] += [_HEADER.pack(bucket, partition_id, len(body)), body]
+        for bucket, shard in enumerate(data):
+            if shard.rows or number == batch == 0:
+                body = shard.encoded()
+                messages[self.worker_for[bucket]] += [_HEADER.pack(bucket, shard.rows, shard.size, len(body)), body]
         return {worker: (partition_id, b"".join(parts)) for worker, parts in messages.items()}
 
-    async def _receive(self, data: list[tuple[int, Any]]) -> None:
+    async def _receive(self, data: list[tuple[Any, Any]]) -> None:
         self.raise_if_closed()
-        for source, message in data:
-            if source not in self.received:
-                self.received.add(source)
-                self.total_recvd += len(message)
-                await self._write_to_disk({(bucket,): shard for bucket, _, shard in _shards(message)})
+        self.total_recvd += sum(len(message) for _, message in data)
+        await self.offload(self._keep, data)
 
-    def _get_output_partition(self, partition_id: int, key: Key, **kwargs: Any) -> list[pl.DataFrame]:  # type: ignore[override]
+    def _keep(self, data: list[tuple[Any, Any]]) -> None:
+        """A refusal waits for the unpacking: raised here, Dask would take it for a network fault and retry."""
         try:
-            shards = sorted(self._read_from_disk((partition_id,)), key=lambda shard: shard[0])
-        except DataUnavailable:
-            return []
-        return [rows for _, rows in shards]
+            for batch, message in data if self.refusal is None else ():
+                for bucket, shard in _shards_in(message):
+                    self.arrived[bucket][tuple(batch)] = STORE.keep(shard, self.policy, self.scratch)
+        except ClusterError as error:
+            self.refusal = ClusterError(str(error))
+            self.arrived.clear()
+
+    def _get_output_partition(self, partition_id: int, key: Key, **kwargs: Any) -> Any:  # type: ignore[override]
+        return self.refusal or dict(self.arrived[partition_id])
+
+    async def close(self) -> None:
+        await super().close()
+        self.arrived.clear()
 
     def read(self, path: Path) -> tuple[Any, int]:
-        data = path.read_bytes()
-        return [self.deserialize(shard) for _, _, shard in _shards(data)], len(data)
+        raise AssertionError("Dask's own buffers are not used")
 
-    def deserialize(self, buffer: Any) -> tuple[int, pl.DataFrame]:
-        stream = io.BytesIO(buffer)
-        _, source, _ = _HEADER.unpack(stream.read(_HEADER.size))
-        return source, pl.read_ipc_stream(stream.read())
+    def deserialize(self, buffer: Any) -> Any:
+        raise AssertionError("Dask's own buffers are not used")

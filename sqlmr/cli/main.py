@@ -4,9 +4,9 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
+import sqlmr
 from sqlmr.cli import output
 from sqlmr.cli.data import register_data
 from sqlmr.compiler import explain
@@ -62,7 +62,7 @@ def _parser(explaining: bool) -> argparse.ArgumentParser:
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting, as for SET")
     if explaining:
         add("--verbose", action="store_true", help="also show the algebra after each rule that changed it")
-    add("--version", action="version", version=f"sqlmr {metadata.version('sqlmr')}")
+    add("--version", action="version", version=f"sqlmr {sqlmr.__version__}")
     return parser
 
 

@@ -1,8 +1,9 @@
 """Writes a result as text."""
 
+import itertools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, TextIO
 
@@ -12,7 +13,7 @@ from sqlmr.compiler.explain.text import visible
 from sqlmr.result import Result
 
 _NUMERIC = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
-_BATCH_ROWS = 50_000
+_TABLE_ROWS = 10_000
 
 
 def visible_lines(text: str) -> str:
@@ -27,32 +28,38 @@ def write(result: Result, style: str, stream: TextIO) -> None:
             stream.write("\t".join(map(visible_lines, text.split("\t"))))
 
     if style == "table":
-        _table(result, stream)
+        for page in _pages(result):
+            _table(result, page, stream)
     else:
         _WRITERS[style](result, emit)
 
 
-def _table(result: Result, stream: TextIO) -> None:
+def _pages(result: Result) -> Iterator[list[tuple[Any, ...]]]:
+    """A table is measured before it is drawn, so a long one is drawn as several. There is always one."""
+    rows = (row for batch in result.batches() for row in batch.to_text().iter_rows())
+    yield list(itertools.islice(rows, _TABLE_ROWS))
+    yield from iter(lambda: list(itertools.islice(rows, _TABLE_ROWS)), [])
+
+
+def _table(result: Result, rows: list[tuple[Any, ...]], stream: TextIO) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    rows = result.to_text()
     table = Table(box=box.SQUARE)
     for name, kind in zip(result.columns, result.types, strict=True):
         heading = Text.assemble(visible(name), "\n", (visible(kind.lower()), "not bold dim"))
         table.add_column(heading, justify="right" if _NUMERIC.fullmatch(kind) else "left", overflow="fold")
-    for row in rows.iter_rows():
+    for row in rows:
         table.add_row(*[Text("NULL", "dim") if value is None else Text(visible(value)) for value in row])
     Console(file=stream, width=None if stream.isatty() else 1_000_000).print(table)
 
 
 def _separated(separator: str) -> Callable[[Result, Callable[[str], object]], None]:
     def write_rows(result: Result, emit: Callable[[str], object]) -> None:
-        rows = result.to_text()
         heading = pl.DataFrame([result.columns], orient="row")
-        for batch in (heading, *rows.iter_slices(_BATCH_ROWS)):
+        for batch in itertools.chain([heading], map(Result.to_text, result.batches())):
             emit(batch.write_csv(separator=separator, include_header=False))
 
     return write_rows
@@ -65,8 +72,9 @@ def _markdown(result: Result, emit: Callable[[str], object]) -> None:
 
     line(result.columns)
     emit(f"|{'|'.join('--:' if _NUMERIC.fullmatch(kind) else '---' for kind in result.types)}|\n")
-    for row in result.to_text().iter_rows():
-        line(row)
+    for batch in result.batches():
+        for row in batch.to_text().iter_rows():
+            line(row)
 
 
 def _json_value(value: Any) -> str:
@@ -102,11 +110,23 @@ def _objects(result: Result) -> list[str]:
     ]
 
 
+def _json(result: Result, emit: Callable[[str], object]) -> None:
+    emit("[")
+    for number, batch in enumerate(result.batches()):
+        emit(",\n " * bool(number) + ",\n ".join(_objects(batch)))
+    emit("]\n")
+
+
+def _json_lines(result: Result, emit: Callable[[str], object]) -> None:
+    for batch in result.batches():
+        emit("".join(f"{row}\n" for row in _objects(batch)))
+
+
 _WRITERS: dict[str, Callable[[Result, Callable[[str], object]], object]] = {
     "csv": _separated(","),
     "tsv": _separated("\t"),
-    "json": lambda result, emit: emit("[" + ",\n ".join(_objects(result)) + "]\n"),
-    "jsonl": lambda result, emit: emit("".join(f"{row}\n" for row in _objects(result))),
+    "json": _json,
+    "jsonl": _json_lines,
     "markdown": _markdown,
 }
 FORMATS = ("table", *_WRITERS)
