@@ -114,7 +114,7 @@ class _Run:
         return answers
 
     def _asking(self, stage: int, ask: Callable[[Held], Any], keys: list[Key]) -> list[Key]:
-        name = self._graph.key(stage, "measure")
+        name = f"measure-{self._graph.key(stage, 'output')}"
         jobs = [Job((name, next(self._inquiries)), ask, (), (key,)) for key in keys]
         self._graph.jobs += jobs
         return [job.key for job in jobs]

@@ -5,6 +5,7 @@ A scratch file has no name. Nobody else can open it, and it goes when its last s
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import tempfile
 import threading
@@ -71,11 +72,12 @@ class Shard:
 
     def encoded(self) -> bytes:
         if isinstance(self._content, pl.DataFrame):
-            return self._content.write_ipc_stream(None).getvalue()
+            # Writing locks a frame and then waits for the GIL, which a thread that waits for the lock holds.
+            return self._content.clone().write_ipc_stream(None).getvalue()
         return self._content() if callable(self._content) else self._content
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shard, (self.encoded(), self.rows, self.size)
+        return _arrived, (self.encoded(), self.rows, self.size)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class Store:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._in_memory = 0
+        # For shards that Dask copies to this worker: how its last task kept its own. A client has none.
+        self.for_copies: tuple[Policy, str | None] | None = None
         self._segments: weakref.WeakValueDictionary[str | None, _Segment] = weakref.WeakValueDictionary()
 
     def keep(self, shard: Shard, policy: Policy, folder: str | None) -> Shard:
@@ -126,3 +130,10 @@ class Store:
 
 
 STORE = Store()
+
+
+def _arrived(data: bytes, rows: int, size: int) -> Shard:
+    shard = Shard(data, rows, size)
+    with contextlib.suppress(ClusterError):  # an error here would break the connection, and name no query
+        return STORE.keep(shard, *STORE.for_copies) if STORE.for_copies else shard
+    return shard

@@ -92,6 +92,8 @@ class _Task:
     def __init__(self, program: Program, index: int, splits: Mapping[int, Split], sink: Sink | None) -> None:
         self._program, self._splits = program, splits
         self._surroundings = SURROUNDINGS.get()
+        self._spilling = Policy("auto", program.policy.budget)
+        STORE.for_copies = self._spilling, self._surroundings.scratch
         root = _for_task(program.root, index)
         self._combine = root if isinstance(root, Combine) and root.in_batches else None
         self._root = self._combine.input if self._combine else root
@@ -106,7 +108,7 @@ class _Task:
     def run(self, received: dict[int, list[Shard]]) -> Held:
         division, parts = self._program.division, iter([received])
         if division:
-            spill = functools.partial(self._keep, policy=Policy("auto", self._program.policy.budget))
+            spill = functools.partial(self._keep, policy=self._spilling)
             divided = division.parts(
                 {slot: received[slot] for slot in division.shuffles}, self._program.task_bytes, spill
             )

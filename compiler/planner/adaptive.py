@@ -46,8 +46,7 @@ class _Progress:
     sizes: Mapping[Relation, Size] = field(default_factory=dict)
 
     def planned(self, known: Mapping[Hashable, Fragment] | None) -> Planner:
-        first_id = max((stage.id for stage in self.finished), default=0) + 1
-        planner = Planner(self.estimator, self.settings, self.resources, known, first_id)
+        planner = Planner(self.estimator, self.settings, self.resources, known, self.finished)
         planner.finish(planner.plan(self.query.plan))
         return planner
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlmr.compiler.algebra import build
@@ -32,7 +32,7 @@ from sqlmr.compiler.planner.fragments import Fragment, Stages, is_plain
 from sqlmr.compiler.planner.joins import plan_join
 from sqlmr.compiler.planner.merging import Need, Repartition
 from sqlmr.compiler.planner.recursion import plan_recursion
-from sqlmr.compiler.planner.stages import Concat, Receive, Size
+from sqlmr.compiler.planner.stages import Concat, Receive, Size, Stage
 from sqlmr.compiler.planner.windows import plan_window
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -60,9 +60,9 @@ class Planner(Stages):
         settings: Settings,
         resources: Resources,
         known: Mapping[Hashable, Fragment] | None = None,
-        first_id: int = 1,
+        finished: Sequence[Stage] = (),
     ) -> None:
-        super().__init__(settings, resources, first_id)
+        super().__init__(settings, resources, finished)
         self.estimator = estimator
         self.known = known or {}
         self.sizes: dict[Relation, Size] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,8 +86,9 @@ class Fragment:
 class Stages:
     """The stages so far, and the ways to end a fragment and start the next."""
 
-    def __init__(self, settings: Settings, resources: Resources, first_id: int) -> None:
-        self._ids = itertools.count(first_id)
+    def __init__(self, settings: Settings, resources: Resources, finished: Sequence[Stage]) -> None:
+        self._finished = finished
+        self._ids = itertools.count(max((stage.id for stage in finished), default=0) + 1)
         self.settings = settings
         self.resources = resources
         self.stages: list[Stage] = []
@@ -119,6 +120,11 @@ class Stages:
         return fragment.then(Sort(fragment.root, (*ascending(groups), *order)))
 
     def finish(self, fragment: Fragment, shuffle: Shuffle | None = None, counted: Columns = ()) -> Stage:
+        """Rows that have been shuffled in this way for an earlier plan are not shuffled again."""
+        if shuffle and isinstance(fragment.root, Receive):
+            for stage in self._finished:
+                if stage.shuffle == shuffle and stage.root.fields() == fragment.root.fields():
+                    return stage
         number, is_sorted = next(self._ids), bool(fragment.ordered)
         details = fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason, is_sorted, counted
         self.stages.append(Stage(number, number, *details))

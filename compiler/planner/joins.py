@@ -138,11 +138,12 @@ class _Choice:
         planner, sides = self._planner, self._sides
         why_merge = self._why_merge(strategy == "partitioned", moving, buckets)
         scattered, hot = self._hot_keys(places, buckets) if len(moving) == 2 and buckets > 1 else (0, ())
+        measured = sides[self._small] if sides[self._small].observed else None
         for side in (self._small, 1 - self._small):
             if side in moving:
                 planner.needs.append(Need(self._node.inputs[side], self._keys[side], sides[side].size.bytes))
                 if side != self._small and not sides[side].observed:
-                    self._filter_large_side()
+                    self._filter_large_side(measured)
                     self._checkpoint(side)
                 keys = tuple(self._keys[side][place] for place in places)
                 skew = {"hot": hot, "copies_hot": side != scattered} if hot else {}
@@ -155,12 +156,15 @@ class _Choice:
         joined = self._joined(0, strategy, bool(why_merge), f"{reason}; {why_merge}" if why_merge else reason)
         return replace(joined, hashed=()) if hot else joined
 
-    def _filter_large_side(self) -> None:
-        """Drop rows that cannot match before they are shuffled, by the small side's key ranges and Bloom filter."""
+    def _filter_large_side(self, measured: Fragment | None) -> None:
+        """Drop rows that cannot match before they are shuffled, by the small side's key ranges and Bloom filter.
+
+        If the small side has been `measured`, its rows are at hand, and its shuffle can wait for the large side's size.
+        """
         planner, node, small, large = self._planner, self._node, self._small, 1 - self._small
         may_drop = node.kind in ("inner", "semi") or (large == 1 and node.kind in ("left", "anti", "mark"))
         pairs = [pair for key, *pair in zip(node.keys, *self._keys, strict=True) if not key.nulls_match]
-        size, source = self._sides[large].size, self._sides[small]
+        size, source = self._sides[large].size, measured or self._sides[small]
         if not may_drop or not pairs or size.rows < _FEWEST_ROWS or node.free:
             return
         condition = logic.all_of([logic.compare("=", *pair) for pair in pairs])
@@ -168,7 +172,8 @@ class _Choice:
         words = math.ceil(source.size.rows * _BITS_PER_KEY / 64)
         if kept > _MOST_KEPT * size.rows or words * 8 * source.tasks > _MOST_BLOOM_BYTES:
             return
-        source = self._sides[small] = planner.materialize(source)
+        if not measured:
+            source = self._sides[small] = planner.materialize(source)
         keys = tuple(pair[small] for pair in pairs)
         ends = [Column(f"{end}_{key.name}", key.type) for key in keys for end in ("least", "greatest")]
         summary = KeySummary(build.keep(source.root, keys), keys, words, (Column("bloom", t.BLOB), *ends))

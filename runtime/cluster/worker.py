@@ -24,8 +24,12 @@ CLUSTER_CONFIG = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.transfer": 0.05,
     "distributed.worker.profile.enabled": False,
+    # Known to be quick, these are never worth moving to an idle worker, with all the rows that they look at.
+    "distributed.scheduler.default-task-durations": {"measure": "1us", "fetch": "1us"},
     "distributed.scheduler.allowed-failures": 10,
 }
+# Both allocators give freed memory back at once, or a worker's size would be that of its past and not its present.
+_ALLOCATORS = {"MALLOC_TRIM_THRESHOLD_": "65536", "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0"}
 _RESTART_PAUSE = 0.2
 
 
@@ -35,7 +39,7 @@ class WorkerProcess:
     def __init__(self, scheduler: str, security: Security, memory: int, threads: int) -> None:
         self._arguments = pickle.dumps((scheduler, security, memory))
         path = os.pathsep.join(filter(None, sys.path))
-        self._environment = os.environ | {"POLARS_MAX_THREADS": str(threads), "PYTHONPATH": path}
+        self._environment = os.environ | _ALLOCATORS | {"POLARS_MAX_THREADS": str(threads), "PYTHONPATH": path}
         self._lock = threading.Lock()
         self._stopped = False
         self._process = self._spawn()

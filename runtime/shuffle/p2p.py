@@ -38,6 +38,7 @@ from sqlmr.runtime.store import STORE, Policy, Shard
 
 # Before each shard: its bucket, its rows, its bytes as a frame, and its length here.
 _HEADER = struct.Struct("<QQQQ")
+_MESSAGE_BYTES = 4_000_000
 _MOST_IN_FLIGHT = 32_000_000
 
 # A map task's number, a number that tells its attempts apart, and which of its batches this is.
@@ -87,9 +88,11 @@ def _send(spec: _Spec, number: int, function: Callable[..., Held], *arguments: A
     attempt, batches, runs = secrets.randbits(62), itertools.count(), set()
 
     def send(shards: list[Shard]) -> list[Shard]:
-        with handle_transfer_errors(spec.id):
-            batch: Any = number, attempt, next(batches)
-            runs.add(get_worker_plugin().add_partition(shards, batch, spec.id))
+        """The first map sends even its empty buckets, so that each has columns and none can pass as lost."""
+        for message in _messages([(n, shard) for n, shard in enumerate(shards) if shard.rows or number == 0]):
+            with handle_transfer_errors(spec.id):
+                batch: Any = number, attempt, next(batches)
+                runs.add(get_worker_plugin().add_partition(message, batch, spec.id))
         return []
 
     [output] = function(*arguments, sink=send)
@@ -97,6 +100,21 @@ def _send(spec: _Spec, number: int, function: Callable[..., Held], *arguments: A
     metrics = output.metrics._replace(spilled=output.metrics.bytes * (spec.policy.medium == "disk"))
     # Batches that went to different runs make the barrier see the older, and start the shuffle again.
     return [_Sent((), metrics, min(runs), attempt)]
+
+
+def _messages(shards: list[tuple[int, Shard]]) -> Iterator[list[tuple[int, Shard]]]:
+    """Small ones, since each of Dask's ten senders holds on to the last that it sent. There is always one."""
+    message: list[tuple[int, Shard]] = []
+    size = 0
+    for bucket, whole in shards:
+        pieces = whole.size // _MESSAGE_BYTES + 1
+        for shard in map(Shard.of, whole.frame().iter_slices(-(-whole.rows // pieces))) if pieces > 1 else [whole]:
+            if size + shard.size > _MESSAGE_BYTES or (message and message[-1][0] == bucket):
+                yield message
+                message, size = [], 0
+            message.append((bucket, shard))
+            size += shard.size
+    yield message
 
 
 def _barrier(shuffle: ShuffleId, *sent: list[_Sent]) -> _Receipt:
@@ -173,14 +191,11 @@ class _Run(ShuffleRun[Any, Any]):
     def _get_assigned_worker(self, i: int) -> str:
         return self.worker_for[i]
 
-    def _shard_partition(self, data: list[Shard], partition_id: Batch) -> dict[str, tuple[Any, Any]]:
-        """The very first batch sends even its empty buckets, so that each has columns and none can pass as lost."""
-        number, _, batch = partition_id
+    def _shard_partition(self, data: list[tuple[int, Shard]], partition_id: Batch) -> dict[str, tuple[Any, Any]]:
         messages: dict[str, list[bytes]] = defaultdict(list)
-        for bucket, shard in enumerate(data):
-            if shard.rows or number == batch == 0:
-                body = shard.encoded()
-                messages[self.worker_for[bucket]] += [_HEADER.pack(bucket, shard.rows, shard.size, len(body)), body]
+        for bucket, shard in data:
+            body = shard.encoded()
+            messages[self.worker_for[bucket]] += [_HEADER.pack(bucket, shard.rows, shard.size, len(body)), body]
         return {worker: (partition_id, b"".join(parts)) for worker, parts in messages.items()}
 
     async def _receive(self, data: list[tuple[Any, Any]]) -> None:
