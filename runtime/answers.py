@@ -60,6 +60,7 @@ class TaskOutputs(Rows):
         self._columns, self._executor = columns, executor
         self._outputs = [(key, output) for key, [output] in zip(handles, first, strict=True)]
         self._handles = {key: handles[key] for key, output in self._outputs if not output.buckets}
+        executor.release(handle for key, handle in handles.items() if key not in self._handles)
         self.count = sum(sum(output.metrics.rows) for _, output in self._outputs if output.metrics)
 
     def frames(self) -> Iterator[pl.DataFrame]:
@@ -74,6 +75,7 @@ class TaskOutputs(Rows):
             job = Job(f"fetch-{uuid.uuid4().hex}", _shard_at, (place,), (key,))
             handles = self._executor.submit([job], [job.key], self._handles, stop)
             [(metrics, shards)] = self._executor.results([handles[job.key]], stop)
+            self._executor.release(handles.values())
             attempts.append(metrics)
             if metrics != attempts[0]:
                 raise ClusterError("A worker was lost while its rows were being read. Run the query again.")

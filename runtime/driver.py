@@ -45,7 +45,8 @@ def _attempt(
             raise WorkerLost("Workers keep failing, and this query's stages cannot be repeated in part.")
         return rows, plan
     finally:
-        run.handles.clear()  # which cancels whatever still runs
+        executor.release(run.handles.values())
+        run.handles.clear()
 
 
 class _Run:
@@ -78,7 +79,7 @@ class _Run:
         stage = plan.stages[-1]
         in_process = self._executor.in_process
         first = self._run(plan, stage, _itself if in_process else summary(stage.tasks))
-        handles = {key: self.handles[key] for key, _ in self._graph.outputs[stage.id]}
+        handles = {key: self.handles.pop(key) for key, _ in self._graph.outputs[stage.id]}
         return TaskOutputs(plan.columns, first, handles, self._executor)
 
     def _run(
@@ -128,9 +129,11 @@ class _Run:
         ]
         read = {*targets, *[receive.stage for each in waiting for receive in each.receives]}
         kept = [partition.key for stage in read for partition in graph.outputs.get(stage, [])]
+        before = self.handles
         self.handles = self._executor.submit(
             graph.take_jobs(), [*dict.fromkeys(kept + wanted)], self.handles, self._stop
         )
+        self._executor.release(handle for key, handle in before.items() if key not in self.handles)
 
     def _race(self, stage: Stage, jobs: list[Job]) -> list[Key]:
         """From here on, only the winning attempt of each task exists."""

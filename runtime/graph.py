@@ -111,7 +111,9 @@ def _division(plan: Plan, stage: Stage, leaves: list[Leaf]) -> Division | None:
     if not shuffles or len(shuffles) < len(shared) or any(isinstance(n, Concat) or numbers_tasks(n) for n in nodes):
         return None
     if all(shuffle.keys for shuffle in shuffles.values()):
-        return None if stage.is_sorted and not stage.shuffle else Division(shuffles, False)
+        read_in_place = (r.stage == stage.id and r.mode == "partition" for each in plan.stages for r in each.receives)
+        may_be_read = any(read_in_place) or (plan.is_adaptive and stage is not plan.stages[-1])
+        return None if stage.is_sorted and not stage.shuffle and may_be_read else Division(shuffles, False)
     is_a_sort = not any(isinstance(node, Aggregate | Join | Window) for node in nodes)
     return Division(shuffles, is_a_sort) if len(shuffles) == 1 else None
 

@@ -1,7 +1,7 @@
 """A task graph, in terms that do not depend on who runs it."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -70,5 +70,8 @@ class Executor(Protocol):
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
         """Wait for submitted jobs, giving any straggler a second attempt. Return the winners, in the jobs' order."""
+
+    def release(self, handles: Iterable[Any]) -> None:
+        """Cancel their jobs, or drop their results, unless other jobs need them."""
 
     def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]: ...

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlmr.compiler.settings import Resources
@@ -49,6 +49,9 @@ class LocalExecutor:
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
         return {job.key: handles[job.key] for job in jobs}
+
+    def release(self, handles: Iterable[Any]) -> None:
+        """Nothing is running, and a result goes with its last reference."""
 
     def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]:
         return list(handles)

@@ -84,8 +84,13 @@ class Writer:
             if self._pending_bytes >= self._batch_bytes / 2:
                 self._flush()
 
+    def end_run(self) -> None:
+        """No shard has rows from both before and after this, so each is sorted if the runs are."""
+        if self._pending:
+            self._flush()
+
     def close(self) -> Output:
-        if self._pending or not self._batches:
+        if not self._batches:
             self._flush()
         kept = [shard for bucket in self._kept for shard in bucket]
         spilled = sum(shard.size for shard in kept if shard.is_spilled)

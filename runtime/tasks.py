@@ -119,6 +119,7 @@ class _Task:
                 engine="streaming"
             ):
                 self._writer.add(self._unless_cancelled(rows))
+            self._writer.end_run()
         return [self._writer.close()]
 
     def _unless_cancelled(self, rows: pl.DataFrame) -> pl.DataFrame:

@@ -41,7 +41,8 @@ def test_any_partitioning_gives_duckdbs_answer(random):
     note(f"{setup};\n{partitioning};\n{sql}")
     wanted = oracle_rows(setup, sql)
     assume(wanted is not None)
-    with sqlmr.connect(scheduler="sync") as connection:
+    # A limit of a few kilobytes makes even these tables spill, and their plans adapt.
+    with sqlmr.connect(scheduler="sync", memory_limit=random.choice([None, None, 2000, 8000])) as connection:
         assert_same_rows(connection.sql(f"{setup}; {partitioning}; {sql}").fetchall(), wanted, ordered=ordered)
 
 

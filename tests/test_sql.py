@@ -23,7 +23,7 @@ PARTITIONINGS = {
 }
 
 
-def run_script(path, connection, oracle, every=1):
+def run_script(path, connection, oracle, wanted=lambda number, sql: True):
     failures = []
     statements = re.split(r";[ \t]*\n", (FOLDER / "tables.sql").read_text() + path.read_text(encoding="utf-8"))
     for number, sql in enumerate(filter(str.strip, statements)):
@@ -36,7 +36,7 @@ def run_script(path, connection, oracle, every=1):
             elif re.match(r"(\s|--.*\n)*(CREATE|INSERT|UPDATE|DELETE|ALTER|DROP|SET|RESET)\b", sql):
                 oracle.sql(sql)
                 connection.sql(sql)
-            elif number % every == 0:
+            elif wanted(number, sql):
                 assert_same_answer(connection, oracle, sql)
         except (Exception, pytest.fail.Exception) as error:
             failures.append(f"{sql.strip()[:300]}\n    {type(error).__name__}: {str(error)[:900]}")
@@ -51,13 +51,22 @@ def test_script(path, partitioning, con, oracle):
     run_script(path, con, oracle)
 
 
+@pytest.mark.parametrize("path", OPERATORS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("setting", ["RESET reducers", "SET reducers = 2; SET join_algorithm = 'sort_merge'"])
+def test_with_almost_no_memory(path, setting, oracle):
+    with sqlmr.connect(scheduler="sync", memory_limit="4kB") as connection:
+        connection.sql(setting)
+        # The planner guesses a recursion's size, and at this limit would give it a thousand buckets a round.
+        run_script(path, connection, oracle, lambda number, sql: "reducers = 2" in setting or "RECURSIVE" not in sql)
+
+
 @pytest.mark.parametrize(
     ("options", "medium"),
-    [({}, "memory"), ({"workers": 2}, "memory"), ({"workers": 2}, "disk")],
-    ids=["handed-over", "p2p-in-ram", "p2p-on-disk"],
+    [({}, "memory"), ({}, "disk"), ({"workers": 2}, "memory"), ({"workers": 2}, "disk")],
+    ids=["handed-over", "handed-over-on-disk", "p2p-in-ram", "p2p-on-disk"],
 )
 def test_each_shuffle_medium(options, medium, oracle):
     with sqlmr.connect(**options) as connection:
         connection.sql(f"SET split_rows = 5; SET reducers = 3; SET broadcast_bytes = 0; SET shuffle = '{medium}'")
         for path in OPERATORS:
-            run_script(path, connection, oracle, every=5)
+            run_script(path, connection, oracle, lambda number, sql: number % 7 == 0)

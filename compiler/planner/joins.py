@@ -136,8 +136,8 @@ class _Choice:
 
     def _partitioned(self, strategy: str, reason: str, moving: list[int], places: list[int], buckets: int) -> Fragment:
         planner, sides = self._planner, self._sides
-        why_merge = self._why_merge(strategy == "partitioned", moving, buckets)
         scattered, hot = self._hot_keys(places, buckets) if len(moving) == 2 and buckets > 1 else (0, ())
+        why_merge = None if hot else self._why_merge(strategy == "partitioned", moving, buckets)
         measured = sides[self._small] if sides[self._small].observed else None
         for side in (self._small, 1 - self._small):
             if side in moving:

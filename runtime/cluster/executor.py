@@ -6,7 +6,7 @@ import concurrent.futures
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -53,6 +53,7 @@ class DaskExecutor:
         self._slots = resources.workers if resources else 1
         self._seen: frozenset[str] = frozenset()
         self._present: frozenset[str] = frozenset()
+        self._is_closed = False
         atexit.register(self.close)  # so that it runs before the handlers that Dask registered on import
 
     @property
@@ -98,8 +99,23 @@ class DaskExecutor:
         return {key: handles[key] for key in wanted}
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
-        """Tasks of one stage start as others end, so the gaps between their ends say how long one takes."""
         attempts = {job.key: [handles[job.key]] for job in jobs}
+        winners: list[Future[Any]] = []
+        try:
+            self._run_race(jobs, attempts, handles, stop)
+            winners = [next((each for each in own if each.status == "finished"), own[0]) for own in attempts.values()]
+        finally:
+            self.release({each for own in attempts.values() for each in own} - set(winners))
+        return {winner.key: winner for winner in winners}
+
+    def _run_race(
+        self,
+        jobs: Sequence[Job],
+        attempts: dict[Key, list[Future[Any]]],
+        handles: Mapping[Key, Any],
+        stop: threading.Event,
+    ) -> None:
+        """Tasks of one stage start as others end, so the gaps between their ends say how long one takes."""
         ends = [time.monotonic()]
         for _ in self._waiting(lambda: list(attempts.values()), stop):
             running = [job for job in jobs if not any(attempt.done() for attempt in attempts[job.key])]
@@ -111,8 +127,10 @@ class DaskExecutor:
             if time.monotonic() - ends[-1] > max(_STRAGGLER_TIMES * usual, _STRAGGLER_SECONDS):
                 for job in running:
                     attempts[job.key] += self._backup(job, handles, stop) if len(attempts[job.key]) == 1 else []
-        winners = [next((each for each in own if each.status == "finished"), own[0]) for own in attempts.values()]
-        return {winner.key: winner for winner in winners}
+
+    def release(self, handles: Iterable[Any]) -> None:
+        for handle in handles:
+            handle.release()
 
     def results(self, handles: Sequence[Any], stop: threading.Event) -> list[Any]:
         for _ in self._waiting(lambda: [[handle] for handle in handles], stop):
@@ -132,6 +150,7 @@ class DaskExecutor:
         return list(await self.client.gather(list(handles), asynchronous=True))
 
     def close(self) -> None:
+        self._is_closed = True
         atexit.unregister(self.close)
         self._owned.close()
 
@@ -191,6 +210,8 @@ class DaskExecutor:
             message = f"{error.allowed_failures + 1} workers died on one task. They may need more memory."
             raise ClusterError(message) from error
         except (CancelledError, Exception) as error:
+            if self._is_closed:
+                raise Error("The connection is closed.") from None
             if not self.is_connected or isinstance(error, CancelledError | TimeoutError):
                 raise ClusterError(
                     "The connection to the scheduler is lost. Run the query again once it is back."

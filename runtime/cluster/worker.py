@@ -26,6 +26,7 @@ CLUSTER_CONFIG = {
     "distributed.worker.profile.enabled": False,
     # Known to be quick, these are never worth moving to an idle worker, with all the rows that they look at.
     "distributed.scheduler.default-task-durations": {"measure": "1us", "fetch": "1us"},
+    "distributed.admin.low-level-log-length": 0,  # its messages would keep old tasks and their frames alive
     "distributed.scheduler.allowed-failures": 10,
 }
 # Both allocators give freed memory back at once, or a worker's size would be that of its past and not its present.

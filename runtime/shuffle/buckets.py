@@ -43,7 +43,7 @@ def by_hash(keys: Sequence[Column], buckets: int, salt: int = 0) -> pl.Expr:
 
 def cut(rows: pl.DataFrame, bucket: pl.Expr, buckets: int) -> list[pl.DataFrame]:
     parts = rows.with_columns(bucket=bucket).partition_by("bucket", as_dict=True, include_key=False)
-    empty = rows.clear()
+    empty = pl.DataFrame(schema=rows.schema)  # not clear(), which keeps the text buffers
     return [parts.get((number,), empty) for number in range(buckets)]
 
 
