@@ -28,7 +28,8 @@ from sqlmr.runtime.shuffle.p2p import through_p2p
 from sqlmr.runtime.tasks import Split
 
 TABLES = """
-CREATE TABLE events (account BIGINT STATISTICS (distinct_values = 2e11), body TEXT STATISTICS (width = 72)) WITH (rows = 1e12);
+CREATE TABLE events (account BIGINT STATISTICS (distinct_values = 2e11), body TEXT STATISTICS (width = 72))
+WITH (rows = 1e12);
 CREATE TABLE accounts (account BIGINT, profile TEXT STATISTICS (width = 92)) WITH (rows = 2e11)
 """
 JOIN = "SELECT count(*), max(length(body) + length(profile)) FROM events JOIN accounts USING (account)"

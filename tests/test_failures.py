@@ -151,7 +151,7 @@ def test_a_full_disk(cluster):
 
     worker_pids(cluster)
     client_of(cluster).run(limit_files, 10_000)
-    with pytest.raises(sqlmr.ClusterError, match="Cannot write scratch data .* TMPDIR"):
+    with pytest.raises(sqlmr.ClusterError, match=r"Cannot write scratch data .* TMPDIR"):
         cluster.sql(f"SET shuffle = 'disk'; {JOIN}")
     client_of(cluster).run(limit_files, -1)
     assert cluster.sql(JOIN).fetchall() == ANSWER

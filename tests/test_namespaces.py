@@ -43,7 +43,8 @@ with sqlmr.connect(scheduler=client) as con:
     for name in ("lineitem", "orders"):
         con.register(name, f"{sys.argv[1]}/{name}.parquet")
     print(con.sql("SELECT count(*) FROM lineitem JOIN orders ON l_orderkey = o_orderkey").fetchall())
-print(sorted(address.split(":")[1] for address, tasks in client.run(lambda dask_worker: dask_worker.state.executed_count).items() if tasks))
+executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+print(sorted(address.split(":")[1] for address, tasks in executed.items() if tasks))
 """
 
 

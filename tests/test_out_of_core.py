@@ -8,22 +8,27 @@ import sqlmr
 from sqlmr.runtime import division, tasks
 
 TABLES = """
-CREATE TABLE facts AS SELECT i, i * 7919 % 50021 AS k, if(i % 2 = 0, 7, k) AS hot, i % 3 AS few, 'text ' || i % 1000 AS s
+CREATE TABLE facts AS
+SELECT i, i * 7919 % 50021 AS k, if(i % 2 = 0, 7, k) AS hot, i % 3 AS few, 'text ' || i % 1000 AS s
 FROM range(200000) t(i);
 CREATE TABLE keys AS SELECT i AS k, i % 100 AS w FROM range(1, 90000) t(i)
 """
 QUERIES = {
     "join": "SELECT count(*), sum(i * w) FROM facts JOIN keys USING (k)",
     "outer-join": "SELECT count(i), count(w) FROM facts FULL JOIN keys USING (k)",
-    "hot-join": "SELECT w, count(*), sum(i) FROM facts JOIN keys ON hot = keys.k GROUP BY w, keys.k HAVING count(*) > 2",
+    "hot-join": "SELECT w, count(*), sum(i) FROM facts JOIN keys ON hot = keys.k GROUP BY w, keys.k "
+    "HAVING count(*) > 2",
     "hot-anti-join": "SELECT count(*) FROM facts ANTI JOIN keys ON hot = keys.k AND i % 100 > w",
-    "growing-join": "SELECT a.i % 500, b.i % 300, count(*) FROM facts a JOIN facts b USING (k) GROUP BY ALL HAVING count(*) > 30",
+    "growing-join": "SELECT a.i % 500, b.i % 300, count(*) FROM facts a JOIN facts b USING (k) "
+    "GROUP BY ALL HAVING count(*) > 30",
     "aggregate": "SELECT count(*), sum(m) FROM (SELECT median(i) AS m FROM facts GROUP BY k)",
     "distinct": "SELECT count(DISTINCT k), count(DISTINCT (s, few)) FROM facts",
-    "window": "SELECT sum(i * r), max(t) FROM (SELECT i, rank() OVER (PARTITION BY k ORDER BY i) r, sum(k) OVER (ORDER BY i) t FROM facts)",
+    "window": "SELECT sum(i * r), max(t) FROM (SELECT i, rank() OVER (PARTITION BY k ORDER BY i) r, "
+    "sum(k) OVER (ORDER BY i) t FROM facts)",
     "sort": "SELECT i, s FROM facts ORDER BY k DESC, i",
     "sort-with-ties": "SELECT few FROM (SELECT few, max(s) OVER (PARTITION BY i) FROM facts) ORDER BY few",
-    "shared": "WITH c AS (SELECT k, sum(i) AS n FROM facts GROUP BY k) SELECT count(*) FROM c a JOIN c b ON a.n = b.n + 4",
+    "shared": "WITH c AS (SELECT k, sum(i) AS n FROM facts GROUP BY k) SELECT count(*) FROM c a "
+    "JOIN c b ON a.n = b.n + 4",
 }
 
 
@@ -43,7 +48,7 @@ def measured(connection, sql):
 def test_larger_than_memory(name, setting, small, oracle):
     wanted = oracle.sql(f"{TABLES}; {QUERIES[name]}").fetchall()
     got = small.sql(f"SET {setting}; {QUERIES[name]}").fetchall()
-    assert got == wanted if name.startswith("sort") else assert_same_rows(got, wanted, ordered=False) is None
+    assert_same_rows(got, wanted, ordered=name.startswith("sort"))
     assert wanted
 
 
@@ -78,7 +83,8 @@ def test_rows_of_a_megabyte(tmp_path):
 
 @pytest.mark.parametrize("options", [{"scheduler": "sync"}, {"workers": 2}], ids=["handed-over", "p2p"])
 def test_ram_overflows_to_disk_unless_forbidden(options):
-    sql = "SELECT count(m) FROM (SELECT median(i) m FROM range(1000) t(j), range(j * 1000, j * 1000 + 1000) u(i) GROUP BY i // 9)"
+    rows = "range(1000) t(j), range(j * 1000, j * 1000 + 1000) u(i)"
+    sql = f"SELECT count(m) FROM (SELECT median(i) m FROM {rows} GROUP BY i // 9)"
     with sqlmr.connect(memory_limit="20MB", **options) as connection:
         connection.sql("SET adaptive = false; SET reducers = 3; SET split_rows = 500")
         assert {shuffle["medium"] for shuffle in connection.explain(sql).to_dict()["shuffles"]} == {"memory"}

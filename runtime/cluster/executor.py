@@ -100,7 +100,7 @@ class DaskExecutor:
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
         attempts = {job.key: [handles[job.key]] for job in jobs}
-        winners: list[Future[Any]] = []
+        winners: list[Any] = []
         try:
             self._run_race(jobs, attempts, handles, stop)
             winners = [next((each for each in own if each.status == "finished"), own[0]) for own in attempts.values()]
