@@ -13,7 +13,7 @@ demo: $(VENV)/.demo $(DATA)
 	@$(BIN)/sqlmr --data $(DATA) --workers 2 --format table -f examples/demo.sql
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read the installed layout.
 lint: $(VENV)/.dev
