@@ -136,12 +136,14 @@ def union(branches: Sequence[tuple[Relation, Sequence[Scalar]]], outputs: Column
     return Union(tuple(plans), tuple(sources), outputs)
 
 
-def rename(node: N, names: Mapping[Column, Column]) -> N:
-    """Replace columns everywhere: where they are defined, where they are used, and in subqueries."""
+def rename(node: N, names: Mapping[Any, Column]) -> N:
+    """Replace columns or expressions everywhere: where they are defined, where they are used, and in subqueries."""
 
     @functools.cache
     def change(part: Any) -> Any:
-        return names.get(part, part) if isinstance(part, Column) else part.map_parts(change)
+        if isinstance(part, Scalar) and part in names:
+            return names[part]
+        return part if isinstance(part, Column) else part.map_parts(change)
 
     result: N = change(node)
     return result

@@ -75,9 +75,11 @@ class Grouping:
                     return bigint(0)
                 return self._markers.setdefault(term, Column("grouping", term.type))
             case Subquery():
-                used = sorted(term.plan.free & self._scope.columns, key=lambda column: column.id)
+                computed = {k: column for k, column in self._keys.items() if k.columns and not isinstance(k, Column)}
+                plan = build.rename(term.plan, computed) if computed else term.plan
+                used = sorted(plan.free & self._scope.columns, key=lambda column: column.id)
                 names = {column: self.lift(column) for column in used}
-                return term.but(plan=build.rename(term.plan, names), operands=tuple(map(self.lift, term.operands)))
+                return term.but(plan=build.rename(plan, names), operands=tuple(map(self.lift, term.operands)))
             case Column() if term in self._scope.columns:
                 raise BindError(f'The column "{term.name}" must be in GROUP BY or inside an aggregate.')
         return term.map_terms(self.lift)

@@ -13,7 +13,7 @@ from sqlmr.compiler.binder.calls import filtered
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.grouping import Grouping
 from sqlmr.compiler.binder.placement import forbid
-from sqlmr.compiler.binder.stars import Item, bind_item
+from sqlmr.compiler.binder.stars import UNNAMED, Item, bind_item
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import compare
@@ -86,12 +86,18 @@ def _choices(field: exp.Expr, key: Scalar, source: Relation, binder: Binder) -> 
     return [Item(name, Literal(value, key.type)) for name, value in catalog.fetch(Query(plan, columns, ("", "")))]
 
 
+def _label(item: Item) -> str:
+    """An expression without an alias goes by the name of the column in it."""
+    inside = item.value.columns
+    return next(iter(inside)).name if item.name == UNNAMED and len(inside) == 1 else item.name
+
+
 def _unpivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, list[Item]]:
     melted = [item for written in node.expressions for item in bind_item(binder, written)]
     if any(isinstance(written.unalias(), exp.Tuple) for written in node.expressions):
         raise UnsupportedError("UNPIVOT into several value columns is not supported.")
     values = [forbid(item.value, "UNPIVOT") for item in melted]
-    lists = call("list_value", *[item.name for item in melted]), call("list_value", *values)
+    lists = call("list_value", *[_label(item) for item in melted]), call("list_value", *values)
     name, value = (Column(f.name, items.type.element) for f, items in zip(node.args["fields"], lists, strict=True))
     plan: Relation = Unnest(source, ((name, lists[0]), (value, lists[1])))
     if not node.args.get("include_nulls"):

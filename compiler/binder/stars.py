@@ -13,6 +13,8 @@ from sqlmr.compiler.binder.placement import StructSpread, forbid
 from sqlmr.compiler.functions.lists import field_at
 from sqlmr.errors import BindError, did_you_mean
 
+UNNAMED = "?column?"
+
 
 class Item(NamedTuple):
     name: str
@@ -63,7 +65,7 @@ def _name(scope: Scope, node: exp.Expr) -> str:
     if isinstance(bare, exp.Column):
         own = scope.find(bare.name, bare.table or None)
         return own.name if own else bare.name
-    return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", "?column?"))
+    return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
 
 
 def _fields(struct: Scalar, recursive: bool = False) -> list[Item]:

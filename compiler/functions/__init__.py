@@ -1,6 +1,10 @@
 """The function table: each function's names, signatures and meaning."""
 
-from sqlmr.compiler.functions import aggregates, conditionals, dates, lists, numbers, strings, windows
+# Of overloads that fit equally well the first is taken, and `2 * NULL` is a number, not an interval.
+from sqlmr.compiler.functions import numbers
+
+# isort: split
+from sqlmr.compiler.functions import aggregates, conditionals, dates, lists, strings, windows
 from sqlmr.compiler.functions.table import FUNCTIONS, Function, call
 
 __all__ = [

@@ -18,20 +18,25 @@ _SMALL_DECIMAL = 18  # DuckDB keeps a product of two such decimals within 64 bit
 _draws = itertools.count()
 
 
+def _operation(name: str, left: Scalar, right: Scalar, result: Type, *, may_fail: bool = False) -> Scalar:
+    if any(isinstance(side, Literal) and side.value is None for side in (left, right)):
+        return null(result)
+    return Call(name, (left, right), result, Effect.FAILS if may_fail else Effect.NONE)
+
+
 def _exact(name: str, left: Scalar, right: Scalar, result: Type, *, may_overflow: bool) -> Scalar:
-    if isinstance(left, Literal) and isinstance(right, Literal):
-        if left.value is None or right.value is None:
-            return null(result)
-        if folded := cast_exactly(Literal(_FOLDS[name](left.value, right.value), t.decimal(0, 0)), result):
+    if isinstance(left, Literal) and isinstance(right, Literal) and None not in (left.value, right.value):
+        folded = cast_exactly(Literal(_FOLDS[name](left.value, right.value), t.decimal(0, 0)), result)
+        if folded:
             return folded
-    return Call(name, (left, right), result, Effect.FAILS if may_overflow else Effect.NONE)
+    return _operation(name, left, right, result, may_fail=may_overflow)
 
 
 def _add(name: str, left: Scalar, right: Scalar) -> Scalar:
     left, right = unify([left, right], name)
     common = left.type
     if common.is_float:
-        return Call(name, (left, right), common)
+        return _operation(name, left, right, common)
     if common.is_integer:
         return _exact(name, left, right, common, may_overflow=True)
     result = t.decimal(common.precision + 1, common.scale)
@@ -59,7 +64,7 @@ def _as_floats(left: Scalar, right: Scalar) -> tuple[Scalar, Scalar]:
 @number("/", "NUMBER, NUMBER")
 def _divide(left: Scalar, right: Scalar) -> Scalar:
     operands = _as_floats(left, right)
-    return Call("/", operands, operands[0].type)
+    return _operation("/", *operands, operands[0].type)
 
 
 def _divide_whole(name: str, left: Scalar, right: Scalar) -> Scalar:
@@ -67,7 +72,7 @@ def _divide_whole(name: str, left: Scalar, right: Scalar) -> Scalar:
     whole = left.type.is_integer and right.type.is_integer
     left, right = unify([left, right], name) if whole or name == "%" else _as_floats(left, right)
     safe = (isinstance(right, Literal) and right.value not in (0, -1)) or (name == "%" and left.type.is_float)
-    return Call(name, (left, right), left.type, Effect.NONE if safe else Effect.FAILS)
+    return _operation(name, left, right, left.type, may_fail=not safe)
 
 
 def _negate(value: Scalar) -> Scalar:
@@ -79,6 +84,8 @@ def _negate(value: Scalar) -> Scalar:
 
 
 def _sign_change(name: str, value: Scalar) -> Scalar:
+    if isinstance(value, Literal) and value.value is None:
+        return value
     return Call(name, (value,), value.type, Effect.FAILS if value.type.is_integer else Effect.NONE)
 
 
@@ -107,7 +114,7 @@ def _to_whole(name: str, value: Scalar) -> Scalar:
 
 def _bitwise(name: str, left: Scalar, right: Scalar) -> Scalar:
     left, right = unify([left, right], name)
-    return Call(name, (left, right), left.type, Effect.FAILS if name == "<<" else Effect.NONE)
+    return _operation(name, left, right, left.type, may_fail=name == "<<")
 
 
 number.define("+ add", "NUMBER, NUMBER", partial(_add, "+"))

@@ -111,9 +111,13 @@ def _format(template: Scalar, *values: Scalar) -> Scalar:
         fill, side, flags, width, comma, precision, style = found.groups()
         value = _argument(values, int(name) if name else used)
         used += 1
-        if not style and value.type.is_numeric and (flags or comma or precision):
-            style = "d" if value.type.is_integer else "g"
-        shown = _formatted(value, comma + flags + (width if "0" in flags else ""), precision, style)
+        flags += width if "0" in flags else ""
+        shown: Scalar
+        if not style and value.type.is_numeric and not value.type.is_integer:
+            shown = Call("format_float", (cast(value, t.DOUBLE), text(flags + comma + (precision or ""))), t.VARCHAR)
+        else:
+            style = style or ("d" if value.type.is_integer and (flags or comma) else "")
+            shown = _formatted(value, comma + flags, precision, style)
         pieces.append(_aligned(shown, width, fill or " ", side or (">" if value.type.is_numeric else "<")))
     return join_texts(*pieces)
 

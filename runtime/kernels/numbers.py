@@ -4,8 +4,10 @@ computed as wider integers and then checked."""
 import operator
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
@@ -16,6 +18,9 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel
 
+Floats = npt.NDArray[np.float64]
+
+_SPLITTER = 2.0**27 + 1
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -154,6 +159,26 @@ def drop_digits(value: pl.Expr, digits: int, mode: str = "round") -> pl.Expr:
     return halves - halves.truncdiv(huge(2))
 
 
+def _product_error(a: Floats, b: Floats) -> Floats:
+    """What `a * b` loses to rounding, exactly (Dekker's method: halves of floats multiply without loss)."""
+    a_high, b_high = (x * _SPLITTER - (x * _SPLITTER - x) for x in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def _nearest(values: pl.Series, factors: pl.Series, *, finer: bool) -> pl.Series:
+    """The whole number nearest to a value times, or over, a factor. Scaling can round a value up to a half,
+    as with 1.585, which is stored as a little less; such a half does not count."""
+    size, factor = np.abs(values.to_numpy()), factors.to_numpy()
+    with np.errstate(all="ignore"):
+        scaled = size * factor if finer else size / factor
+        excess = -_product_error(size, factor) if finer else scaled * factor - size + _product_error(scaled, factor)
+        fraction, whole = np.modf(scaled)
+        whole += (fraction > 0.5) | ((fraction == 0.5) & ~(excess > 0))
+    result = pl.Series(np.copysign(whole, values.to_numpy()))
+    return result.zip_with(values.is_not_null() & factors.is_not_null(), result.clear(1))
+
+
 @kernel("round", "trunc", "floor", "ceil")
 def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
     kind, source, places = call.type, call.args[0].type, constant_at(call, 1)
@@ -171,8 +196,11 @@ def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
     if places == 0:
         return whole(value)
     factor = pl.lit(10.0).pow(digits.abs().cast(pl.Float64))
-    finer = _divide(call, whole(value * factor), factor)
-    coarser = (whole(_divide(call, value, factor)) * factor).fill_nan(0.0)
+    if call.name == "round":
+        up, down = (in_batches([value, factor], kind, partial(_nearest, finer=finer)) for finer in (True, False))
+    else:
+        up, down = whole(value * factor), whole(_divide(call, value, factor))
+    finer, coarser = _divide(call, up, factor), (down * factor).fill_nan(0.0)
     result = finer if places and places > 0 else pl.when(digits >= 0).then(finer).otherwise(coarser)
     return pl.when(result.is_finite().not_() | value.is_finite().not_()).then(value).otherwise(result)
 

@@ -149,6 +149,12 @@ def _or_fail(value: pl.Expr, result: pl.Expr, call: Call, problem: str) -> pl.Ex
     return fail_where(value.is_not_null() & result.is_null(), result, call.type, f"{{}} {problem}.", value)
 
 
+@kernel("format_float", fixed_from=1)
+def _format_float(call: Call, value: pl.Expr, options: str) -> pl.Expr:
+    """With as many digits as the value needs, which no C conversion gives."""
+    return value.map_elements(lambda number: format(number, options), pl.String)
+
+
 @kernel("format_number", fixed_from=1)
 def _format_number(call: Call, value: pl.Expr, conversion: str) -> pl.Expr:
     def apply(numbers: pl.Series) -> pl.Series:

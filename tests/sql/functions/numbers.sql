@@ -42,3 +42,10 @@ SELECT (i - 2147483641) // -1 FROM n WHERE i = -7;
 SELECT i << 30 FROM n WHERE i > 0;
 -- error: does not take (VARCHAR, INTEGER)
 SELECT name + 1 FROM emp;
+SELECT 95 * NULL + 1 > 0, - NULL * 2 > 0, NULL * 7 < 3, NULL - 1 = 2, (NULL + NULL) / 2, coalesce(i * NULL, 4) = 4 FROM n;
+SELECT DATE '2020-01-01' + NULL, INTERVAL 1 DAY * NULL, TIMESTAMP '2020-01-01' - NULL IS NULL;
+SELECT add(i, 1), subtract(i, 1), multiply(i, 2) FROM n WHERE i BETWEEN -100 AND 100;
+SELECT i, round(i / 200, 2), round(i / 20, 1), round(i / 2000, 3), round(i * 5::DOUBLE, -1), round(i / 200, (i % 4 - 1)::INT) FROM range(-700, 700) AS r(i);
+SELECT round(x, 2) = y FROM (VALUES (1.585::DOUBLE, 1.58::DOUBLE), (2.675, 2.67), (-0.125, -0.13), (1e300, 1e300), (NULL, 1)) AS v(x, y);
+SELECT format('{:,} {:+} {} {:>12} {:09}', x, x, x, x, x) FROM (VALUES (1234567.5), (1500.00), (-0.25), (NULL)) AS v(x);
+SELECT format('{:,} {:+} {:05} {}', 1234567, 3, 42, 7);

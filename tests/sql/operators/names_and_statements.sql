@@ -48,7 +48,7 @@ FROM v;
 CREATE TABLE emp (a INTEGER);
 -- error: is a view
 DROP TABLE v;
-DROP VIEW v;
+DROP VIEW v CASCADE;
 DROP TABLE t;
 DROP TABLE IF EXISTS t;
 SHOW TABLES;
@@ -57,3 +57,6 @@ SET default_null_order = 'nulls_first';
 SELECT a / 2, a / 2.0 FROM nums ORDER BY a DESC;
 RESET integer_division;
 RESET default_null_order;
+UNPIVOT (SELECT 1 AS a, 'x' AS b) ON a::VARCHAR, b;
+SELECT i % 3 AS m, (SELECT count(*) FROM range(9) AS s(j) WHERE j <= m) AS c FROM range(7) AS r(i) GROUP BY m;
+SELECT i // 2, (SELECT sum(j) FROM range(9) AS s(j) WHERE j % 4 = i // 2) FROM range(7) AS r(i) GROUP BY i // 2;
