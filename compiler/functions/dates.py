@@ -128,6 +128,7 @@ dates.define("epoch_ms", "BIGINT", lambda millis: call("make_timestamp", call("*
 dates.define("dayname", _CALENDAR, lambda day: call("strftime", day, "%A"))
 dates.define("monthname", _CALENDAR, lambda day: call("strftime", day, "%B"))
 dates.kernel("last_day", _CALENDAR, t.DATE)
+dates.define("days_in_month", _CALENDAR, lambda day: call("day", call("last_day", day)))
 
 
 def _interval_part(component: str, modulus: int | None, divisor: int, interval: Scalar) -> Scalar:

@@ -178,6 +178,8 @@ words.kernel("chr", "BIGINT", t.VARCHAR, fails=True)
 words.kernel("encode", "VARCHAR", t.BLOB)
 words.kernel("decode", "BLOB", t.VARCHAR, fails=True)
 words.kernel("hex to_hex", "VARCHAR | BLOB", t.VARCHAR)
+for _name in ("md5", "sha1", "sha256"):
+    words.kernel(_name, "VARCHAR | BLOB", t.VARCHAR)
 words.kernel("unhex from_hex", "VARCHAR", t.BLOB, fails=True)
 words.kernel("base64 to_base64", "BLOB", t.VARCHAR)
 words.kernel("from_base64", "VARCHAR", t.BLOB, fails=True)

@@ -1,5 +1,6 @@
 """Kernels for text. Positions count characters from 1."""
 
+import hashlib
 import re
 
 import numpy as np
@@ -132,6 +133,12 @@ def _character(call: Call, code: pl.Expr) -> pl.Expr:
 @kernel("decode")
 def _decode(call: Call, value: pl.Expr) -> pl.Expr:
     return _or_fail(value, value.cast(pl.String, strict=False), call, "is not UTF-8")
+
+
+@kernel("md5", "sha1", "sha256")
+def _digest(call: Call, value: pl.Expr) -> pl.Expr:
+    name = call.name
+    return value.cast(pl.Binary).map_elements(lambda data: hashlib.new(name, data).hexdigest(), pl.String)
 
 
 @kernel("unhex")

@@ -24,3 +24,4 @@ SELECT make_date(2023, 2, 26 + n) FROM m WHERE n > 0;
 SELECT strptime('x', '%Y');
 -- error: Did you mean "month"
 SELECT date_trunc('mounth', t) FROM m;
+SELECT days_in_month(DATE '2024-02-10'), days_in_month(TIMESTAMP '2023-02-10 01:00:00');

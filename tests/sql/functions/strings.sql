@@ -20,3 +20,5 @@ SELECT s < 'b', greatest(s, p), least(s, p), s IN ('', 'aaa') FROM w;
 SELECT regexp_matches(s, '(') FROM w;
 -- error: nothing to pad with
 SELECT lpad(s, 30, p) FROM w;
+SELECT md5(s), sha1(s), sha256(s), md5(s::BLOB) FROM (VALUES ('abc'), (''), (NULL)) AS v(s);
+SELECT md5('é'), sha256(NULL);
