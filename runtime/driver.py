@@ -20,7 +20,8 @@ from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.outputs import Held, Metrics, concatenated, shards_of
 
 _MOST_ATTEMPTS = 5
-_queries = itertools.count(1)
+# Dask keeps statistics for every name of a task for good, so the numbers in those names come round again.
+_queries = itertools.cycle(range(1, 51))
 
 
 def execute(

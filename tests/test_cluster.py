@@ -1,9 +1,12 @@
+import gc
 import subprocess
 import sys
 import urllib.request
 
 import psutil
 import pytest
+from distributed.scheduler import TaskPrefix
+from distributed.spans import Span
 from processes import dask_cluster
 
 import sqlmr
@@ -72,3 +75,16 @@ def test_a_script_needs_no_main_guard_and_no_close(tmp_path):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr) == ("[(10,)]\n", "")
+
+
+def test_the_scheduler_keeps_no_record_for_each_query():
+    def records_after(queries):
+        for _ in range(queries):
+            connection.sql("SELECT i % 3, count(*) FROM range(100) t(i) GROUP BY 1").fetchall()
+        gc.collect()
+        return sum(type(each) in (Span, TaskPrefix) for each in gc.get_objects())
+
+    with sqlmr.connect() as connection:
+        connection.sql("SET split_rows = 50; SET reducers = 2")
+        settled = records_after(60)
+        assert 0 < records_after(30) <= settled

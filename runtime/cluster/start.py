@@ -9,6 +9,7 @@ from typing import Any
 import dask
 import polars as pl
 from distributed import Client, LocalCluster, Security
+from distributed.scheduler import DEFAULT_EXTENSIONS
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.executor import DaskExecutor
@@ -35,9 +36,12 @@ def start(deployment: Deployment) -> DaskExecutor:
 
 
 def _local_cluster(**options: Any) -> Any:
+    """Without Dask's spans, which keep a record of every query for as long as the cluster lives."""
+    extensions = {name: extension for name, extension in DEFAULT_EXTENSIONS.items() if name != "spans"}
     return LocalCluster(
         dashboard_address=_ANY_LOCAL_PORT,
-        scheduler_kwargs={"dashboard": False},
+        scheduler_kwargs={"dashboard": False, "extensions": extensions},
+        extensions={},
         silence_logs=logging.CRITICAL,
         **options,
     )
