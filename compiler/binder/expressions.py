@@ -10,7 +10,7 @@ from sqlmr.compiler.algebra.relations import Query, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, null
 from sqlmr.compiler.binder import calls, constants
 from sqlmr.compiler.binder.context import Context, Scope, place
-from sqlmr.compiler.binder.placement import PLACED, forbid
+from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, for_comparison
 from sqlmr.compiler.functions.conditionals import choose, compare, member_of
@@ -33,16 +33,20 @@ class Binder:
         self.scope = scope
         self.grouped = grouped
         self._operands: dict[int, Scalar] = {}
+        self._bound: list[Scalar] = []  # a stack: the parts of the expressions that are being bound
 
     def within(self, scope: Scope) -> Binder:
         return Binder(self.context, scope)
 
     def bind(self, node: exp.Expr) -> Scalar:
+        first_part = len(self._bound)
         try:
             value = fold(self._bind(node), self.context.catalog)
         except Error as error:
             place(error, node)
             raise
+        value = keeping_placed(value, self._bound[first_part:])
+        self._bound[first_part:] = [value]
         if "operand" in node.meta:
             self._operands[node.meta["operand"]] = value
         return value

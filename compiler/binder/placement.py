@@ -1,7 +1,9 @@
 """Parts of an expression that need an operator of their own, and where they may stand."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.scalars import AggregateCall, Scalar, WindowCall
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import BindError
@@ -44,4 +46,12 @@ def forbid(value: Scalar, clause: str, *allowed: type) -> Scalar:
     for kind, what in PLACED.items():
         if kind in value.kinds and kind not in allowed:
             raise BindError(f"{what} cannot be used in {clause}.")
+    return value
+
+
+def keeping_placed(value: Scalar, parts: Iterable[Scalar]) -> Scalar:
+    """Folding can drop a part that still decides how many rows there are, as in `count(*) + NULL`. It is put back."""
+    for part in parts:
+        if any(kind in part.kinds and kind not in value.kinds for kind in (AggregateCall, WindowCall, UnnestCall)):
+            value = logic.case([(logic.is_null(part), value)], value)
     return value

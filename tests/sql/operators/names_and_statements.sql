@@ -60,3 +60,17 @@ RESET default_null_order;
 UNPIVOT (SELECT 1 AS a, 'x' AS b) ON a::VARCHAR, b;
 SELECT i % 3 AS m, (SELECT count(*) FROM range(9) AS s(j) WHERE j <= m) AS c FROM range(7) AS r(i) GROUP BY m;
 SELECT i // 2, (SELECT sum(j) FROM range(9) AS s(j) WHERE j % 4 = i // 2) FROM range(7) AS r(i) GROUP BY i // 2;
+SELECT count(*) + NULL::BIGINT AS x FROM range(3) AS r(i);
+SELECT coalesce(1, count(*)) AS x FROM range(3) AS r(i);
+SELECT CASE WHEN false THEN count(*) ELSE 2 END AS x FROM range(3) AS r(i);
+SELECT false AND count(*) > 1 AS x FROM range(3) AS r(i);
+SELECT count(*) = NULL AS x FROM range(3) AS r(i);
+SELECT typeof(sum(i)) AS x FROM range(3) AS r(i);
+SELECT max(i)::VARCHAR LIKE NULL AS x FROM range(3) AS r(i);
+SELECT (SELECT count(*) + NULL::BIGINT FROM range(3)) AS x FROM range(3) AS r(i);
+SELECT coalesce(1, unnest([1, 2])) AS x FROM range(3) AS r(i);
+SELECT sum(coalesce(1, count(*))) OVER () AS x FROM range(3) AS r(i);
+SELECT 1 FROM range(3) AS r(i) ORDER BY coalesce(1, count(*));
+SELECT 1 FROM range(3) AS r(i) QUALIFY true OR rank() OVER () = 1;
+-- error: cannot be used in WHERE
+SELECT 1 FROM range(3) AS r(i) WHERE true OR count(*) = 1;
