@@ -1,6 +1,7 @@
 """Drives the LALR parser, deciding for each word whether it is a keyword or a name."""
 
 import functools
+import itertools
 import os
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from sqlmr.grammar.statements import StatementBuilder
 
 
 def parse(text: str) -> list[exp.Expr]:
-    """The statements of a script."""
+    """The statements of a script. Each has its own text as `meta["text"]`."""
     limits.check_length(text)
     parser = _lark().parse_interactive(text)
     state = parser.parser_state
@@ -35,9 +36,16 @@ def parse(text: str) -> list[exp.Expr]:
         else:
             expected = _expected_after(tokens[:index]), _expected_after(tokens[: max(index - 1, 0)])
             raise syntax_errors.unexpected_token(tokens, index, *expected, _spellings())
-    for statement in statements:
+    for statement, own in zip(statements, _texts(text, tokens), strict=True):
         limits.check_tree(statement)
+        statement.meta["text"] = own
     return statements
+
+
+def _texts(script: str, tokens: list[Token]) -> list[str]:
+    runs = itertools.groupby(tokens[:-1], lambda token: token.type == "SEMICOLON")
+    statements = [list(run) for is_separator, run in runs if not is_separator]
+    return [script[own[0].start_pos : own[-1].end_pos] for own in statements]
 
 
 def _readings(tokens: list[Token], index: int) -> list[str]:

@@ -18,6 +18,7 @@ from sqlmr.runtime.jobs import Executor, Job, Key, Partition, WorkerLost
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.outputs import Held, Metrics, concatenated, shards_of
+from sqlmr.runtime.progress import Tracker
 
 _MOST_ATTEMPTS = 5
 # Dask keeps statistics for every name of a task for good, so the numbers in those names come round again.
@@ -25,9 +26,10 @@ _queries = itertools.cycle(range(1, 51))
 
 
 def execute(
-    plan: Plan, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None = None
+    plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None = None
 ) -> tuple[Rows, Plan]:
     """The answer, and the plan that it came from in the end. `actuals`, if given, gets what each stage did."""
+    stop = tracker.stop
     for _ in range(_MOST_ATTEMPTS - 1):
         with contextlib.suppress(WorkerLost):
             return _attempt(plan, executor, stop, actuals)

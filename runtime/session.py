@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from sqlmr import grammar
-from sqlmr.compiler.algebra.relations import Query, Scan
+from sqlmr.compiler.algebra.relations import Aggregate, Limit, Query, Scan, Sort, Window
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.constants import from_python
@@ -35,6 +36,7 @@ from sqlmr.runtime.driver import execute
 from sqlmr.runtime.formats.table import BaseTable
 from sqlmr.runtime.jobs import Executor
 from sqlmr.runtime.local import LocalExecutor
+from sqlmr.runtime.progress import StageProgress, Tracker
 
 if TYPE_CHECKING:
     from sqlmr.runtime.cluster.executor import DaskExecutor
@@ -43,6 +45,9 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 # A plan that handles fewer bytes takes less time than a trip to the scheduler and back.
 _TINY_WORK = 2_000_000
+# A preview is for a query that would read more bytes than this.
+_PREVIEWED_WORK = 50_000_000
+_STATEMENT = ContextVar("statement", default="")
 
 
 @dataclass(frozen=True)
@@ -68,12 +73,13 @@ class Session:
         self._cluster: DaskExecutor | None = None
         self._lock = threading.RLock()
         self._starting = threading.Lock()
-        self._running: set[threading.Event] = set()
+        self._running: list[Tracker] = []
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
         statements, values, source = self._parse(text, parameters)
         for statement in statements:
+            _STATEMENT.set(statement.meta["text"])
             with _reporting(source):
                 answer = self._execute(statement, values)
             yield answer
@@ -87,6 +93,7 @@ class Session:
         with _reporting(source):
             for node in statements:
                 statement = bind_statement(node, scratch.catalog, scratch.settings, values)
+                _STATEMENT.set(node.meta["text"])
                 is_last = node is statements[-1]
                 if isinstance(statement, Query | Explain) or (is_last and isinstance(statement, WriteTable)):
                     last = statement if isinstance(statement, Query) else statement.query, scratch.settings
@@ -95,6 +102,20 @@ class Session:
             if last is None:
                 raise BindError("There is no query to explain.")
             return self._report(*last, analyze=analyze, verbose=verbose)
+
+    def preview(self, text: str, rows: int) -> Answer | None:
+        statements, values, source = self._parse(text, None)
+        if len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
+            return None
+        _STATEMENT.set(statements[0].meta["text"])
+        with _reporting(source):
+            query = bind_statement(statements[0], self.catalog, self.settings, values)
+            assert isinstance(query, Query)
+            plan = self._compile(query, self.settings).plan
+            holds = any(isinstance(node, Aggregate | Limit | Sort | Window) for node in plan.stages[-1].root.walk())
+            if len(plan.stages) > 1 or holds or plan.stages[-1].size.bytes < _PREVIEWED_WORK:
+                return None
+            return self._apply(dataclasses.replace(query, plan=Limit(query.plan, rows)))
 
     def cluster(self) -> DaskExecutor | None:
         """Started on first need, since importing Dask alone takes most of a second."""
@@ -109,8 +130,11 @@ class Session:
             return self._cluster
 
     def interrupt(self) -> None:
-        for stop in list(self._running):
-            stop.set()
+        for tracker in list(self._running):
+            tracker.stop.set()
+
+    def progress(self) -> list[StageProgress]:
+        return [stage for tracker in list(self._running) for stage in tracker.stages()]
 
     def close(self) -> None:
         self.interrupt()
@@ -187,11 +211,11 @@ class Session:
         return self._execute_plan(plan)[0]
 
     def _execute_plan(self, plan: Plan, actuals: dict[int, Actual] | None = None) -> tuple[Rows, Plan]:
-        self._running.add(stop := threading.Event())
+        self._running.append(tracker := Tracker(_STATEMENT.get()))
         try:
-            return execute(plan, self._executor_for(plan), stop, actuals)
+            return execute(plan, self._executor_for(plan), tracker, actuals)
         finally:
-            self._running.remove(stop)
+            self._running.remove(tracker)
 
 
 def _is_tiny(plan: Plan) -> bool:

@@ -9,6 +9,7 @@ from sqlmr.errors import Error, UnsupportedError
 from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
 from sqlmr.runtime.deployment import Deployment
+from sqlmr.runtime.progress import StageProgress
 from sqlmr.runtime.session import NO_ANSWER, Parameters, Session
 
 
@@ -78,6 +79,25 @@ class Connection:
         """
         return Explanation(self._open().explain(_checked(text), parameters, analyze=analyze, verbose=verbose))
 
+    def preview(self, text: str, rows: int) -> Result | None:
+        """The first rows of a query that would give very many, without running all of it.
+
+        None, with nothing run, for any other text. The types of a text file's columns may come from a sample.
+        """
+        answer = self._open().preview(_checked(text), rows)
+        return Result(answer) if answer else None
+
+    def schema(self) -> dict[str, dict[str, str]]:
+        """Each table and view, with its columns and their types. It reads no file through, so it is quick."""
+        return {
+            name: {row[0]: row[1] for row in self.sql(f"DESCRIBE {quoted(name)}").fetchall()}
+            for name in self._open().catalog.names()
+        }
+
+    def progress(self) -> list[StageProgress]:
+        """From another thread: the stages that this connection's running queries have started."""
+        return self._session.progress()
+
     @property
     def dashboard_url(self) -> str | None:
         """The Dask dashboard's address; None with `scheduler="sync"`. Asking starts the cluster."""
@@ -102,6 +122,10 @@ class Connection:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _checked(text: str) -> str:

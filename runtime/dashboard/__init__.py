@@ -1,0 +1,1 @@
+"""The SQL page of the Dask dashboard."""
