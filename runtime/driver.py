@@ -2,10 +2,10 @@
 
 import contextlib
 import itertools
-import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlmr.compiler.explain.actuals import Actual
@@ -14,35 +14,45 @@ from sqlmr.compiler.planner.replan import replan
 from sqlmr.compiler.planner.stages import Checkpoint, Loop, Measurement, Observed, Plan, Sampling, Size, Stage
 from sqlmr.runtime.answers import Rows, TaskOutputs, summary
 from sqlmr.runtime.graph import Graph
-from sqlmr.runtime.jobs import Executor, Job, Key, Partition, WorkerLost
+from sqlmr.runtime.jobs import Executor, Job, Key, Partition, Step, WorkerLost
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.outputs import Held, Metrics, concatenated, shards_of
 from sqlmr.runtime.progress import Tracker
 
 _MOST_ATTEMPTS = 5
-# Dask keeps statistics for every name of a task for good, so the numbers in those names come round again.
-_queries = itertools.cycle(range(1, 51))
 
 
 def execute(
     plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None = None
 ) -> tuple[Rows, Plan]:
     """The answer, and the plan that it came from in the end. `actuals`, if given, gets what each stage did."""
-    stop = tracker.stop
+    try:
+        with executor.tracking(tracker):
+            outcome = _attempts(plan, executor, tracker, actuals)
+    except BaseException as error:
+        tracker.end(error)
+        raise
+    tracker.end(None)
+    return outcome
+
+
+def _attempts(plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> tuple[Rows, Plan]:
     for _ in range(_MOST_ATTEMPTS - 1):
         with contextlib.suppress(WorkerLost):
-            return _attempt(plan, executor, stop, actuals)
-    return _attempt(plan, executor, stop, actuals)
+            return _attempt(plan, executor, tracker, actuals)
+    return _attempt(plan, executor, tracker, actuals)
 
 
-def _attempt(
-    plan: Plan, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None
-) -> tuple[Rows, Plan]:
-    run, losses = _Run(executor, stop, actuals), executor.losses()
+def _attempt(plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> tuple[Rows, Plan]:
+    tracker.begin(plan)
+    run, losses = _Run(executor, tracker, actuals), executor.losses()
     try:
         while plan.measurements:
-            plan = replan(plan, run.measure(plan, plan.measurements[0]))
+            measurement = plan.measurements[0]
+            plan = replan(plan, run.measure(plan, measurement))
+            if isinstance(measurement, Checkpoint):  # the other measurements leave the stages as they are shown
+                tracker.plan = plan
         rows = run.answer(plan)
         if not is_repeatable(plan) and executor.losses() != losses:
             raise WorkerLost("Workers keep failing, and this query's stages cannot be repeated in part.")
@@ -53,10 +63,11 @@ def _attempt(
 
 
 class _Run:
-    def __init__(self, executor: Executor, stop: threading.Event, actuals: dict[int, Actual] | None) -> None:
-        self._executor, self._stop, self._actuals = executor, stop, actuals
-        self._graph = Graph(f"q{next(_queries)}", uuid.uuid4().hex, executor)
+    def __init__(self, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> None:
+        self._executor, self._tracker, self._stop, self._actuals = executor, tracker, tracker.stop, actuals
+        self._graph = Graph(tracker.name, uuid.uuid4().hex, executor)
         self._inquiries = itertools.count()
+        self._steps: dict[Key, Step] = {}
         self.handles: dict[Key, Any] = {}
         if actuals:
             actuals.clear()
@@ -97,15 +108,16 @@ class _Run:
         """Run a stage and all that it needs, and ask a question of each task's output where that lies."""
         graph = self._graph
         earlier = plan.needed_for([receive.stage for receive in stage.receives], graph.outputs)
-        added = {each.id: graph.add(plan, each) for each in earlier}
-        jobs = graph.add(plan, stage, tasks)
-        added |= {each.id: graph.add(plan, each) for each in plan.needed_for(also, graph.outputs)}
+        added = {each.id: self._add(plan, each) for each in earlier}
+        jobs = self._add(plan, stage, tasks)
+        added |= {each.id: self._add(plan, each) for each in plan.needed_for(also, graph.outputs)}
         recorded = {
             n: self._asking(n, _metrics, [j.key for j in own]) for n, own in added.items() if self._actuals is not None
         }
 
         keys = [job.key for job in jobs]
         if plan.is_adaptive and not self._executor.in_process:
+            jobs = self._with_steps(jobs)
             self._submit(plan, [stage.id, *also], [key for own in recorded.values() for key in own])
             keys = self._race(stage, jobs)
         asked = keys if ask is _itself else self._asking(stage.id, ask, keys)
@@ -116,6 +128,15 @@ class _Run:
         for number, own in recorded.items():
             self._record(plan.by_id[number], self._results(own))
         return answers
+
+    def _add(self, plan: Plan, stage: Stage, tasks: range | None = None) -> list[Job]:
+        jobs = self._graph.add(plan, stage, tasks)
+        steps = self._tracker.start_tasks(stage, tasks or range(stage.tasks))
+        self._steps.update(zip([job.key for job in jobs], steps, strict=True))
+        return jobs
+
+    def _with_steps(self, jobs: list[Job]) -> list[Job]:
+        return [replace(job, step=self._steps[job.key]) if job.key in self._steps else job for job in jobs]
 
     def _asking(self, stage: int, ask: Callable[[Held], Any], keys: list[Key]) -> list[Key]:
         name = f"measure-{self._graph.key(stage, 'output')}"
@@ -132,10 +153,9 @@ class _Run:
         ]
         read = {*targets, *[receive.stage for each in waiting for receive in each.receives]}
         kept = [partition.key for stage in read for partition in graph.outputs.get(stage, [])]
-        before = self.handles
-        self.handles = self._executor.submit(
-            graph.take_jobs(), [*dict.fromkeys(kept + wanted)], self.handles, self._stop
-        )
+        before, jobs = self.handles, self._with_steps(graph.take_jobs())
+        self._steps.clear()
+        self.handles = self._executor.submit(jobs, [*dict.fromkeys(kept + wanted)], self.handles, self._stop)
         self._executor.release(handle for key, handle in before.items() if key not in self.handles)
 
     def _race(self, stage: Stage, jobs: list[Job]) -> list[Key]:

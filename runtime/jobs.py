@@ -2,26 +2,42 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.store import Policy
 
+if TYPE_CHECKING:
+    from sqlmr.runtime.progress import Tracker
+
 Key = str | tuple[str, int]
+
+
+class Step(NamedTuple):
+    """Which task of which query a job is. `stage` is its stage's number, and `round` that stage's id."""
+
+    query: str
+    attempt: int
+    stage: int
+    round: int
+    task: int
+    shuffles: bool
 
 
 @dataclass(frozen=True)
 class Job:
-    """Calls `function` with `arguments` and then the results of `dependencies`."""
+    """Calls `function` with `arguments` and then the results of `dependencies`. Only a stage's tasks have a `step`."""
 
     key: Key
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     dependencies: tuple[Key, ...] = ()
     barrier_of: Any = None
+    step: Step | None = None
 
 
 class Partition(NamedTuple):
@@ -54,6 +70,9 @@ class Executor(Protocol):
     in_process: bool
 
     def resources(self) -> Resources: ...
+
+    def tracking(self, tracker: "Tracker") -> AbstractContextManager[None]:
+        """The jobs that this thread submits meanwhile are that query's."""
 
     def losses(self) -> int:
         """How many workers are known to have left so far."""

@@ -2,12 +2,15 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import Interrupted
+from sqlmr.runtime.dashboard.tally import Tally, effort_of
 from sqlmr.runtime.jobs import SURROUNDINGS, Job, Key, Partition, Surroundings
+from sqlmr.runtime.progress import Tracker
 from sqlmr.runtime.shuffle.handover import hand_over
 from sqlmr.runtime.store import Policy
 
@@ -19,9 +22,18 @@ class LocalExecutor:
 
     def __init__(self, memory: int) -> None:
         self._memory = memory
+        self._tallies: dict[str, Tally] = {}
 
     def resources(self) -> Resources:
         return Resources(1, 1, self._memory)
+
+    @contextmanager
+    def tracking(self, tracker: Tracker) -> Iterator[None]:
+        self._tallies[tracker.id] = tracker.tally
+        try:
+            yield
+        finally:
+            del self._tallies[tracker.id]
 
     def losses(self) -> int:
         return 0
@@ -40,12 +52,20 @@ class LocalExecutor:
         for job in jobs:
             if stop.is_set():
                 raise Interrupted
-            results[job.key] = job.function(*job.arguments, *[results[key] for key in job.dependencies])
+            results[job.key] = self._call(job, [results[key] for key in job.dependencies])
             for key in job.dependencies:
                 uses[key] -= 1
                 if not uses[key]:
                     del results[key]
         return {key: results[key] for key in wanted}
+
+    def _call(self, job: Job, dependencies: list[Any]) -> Any:
+        if job.step:
+            self._tallies[job.step.query].start(job.step)
+        result = job.function(*job.arguments, *dependencies)
+        if job.step:
+            self._tallies[job.step.query].finish(job.step, effort_of(result))
+        return result
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
         return {job.key: handles[job.key] for job in jobs}

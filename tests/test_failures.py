@@ -18,6 +18,7 @@ from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
 
 import sqlmr
 from sqlmr.runtime.cluster import executor
+from sqlmr.runtime.progress import Tracker
 
 SPREAD = "SET split_rows = 50000; SET reducers = 4; SET broadcast_bytes = 0"
 JOIN = "SELECT count(*), sum(i + j) FROM range(400000) t(i) JOIN range(0, 400000, 2) u(j) ON i = j"
@@ -66,7 +67,7 @@ def test_a_worker_dies(phase, medium, cluster, tmp_path):
     def arm(dask_worker, marker=str(tmp_path / "died")):
         class Trap(distributed.WorkerPlugin):
             def transition(self, key, start, finish, **details):
-                if finish == "executing" and phase in str(key) and not os.path.exists(marker):
+                if finish == "executing" and phase in str(key).replace("_", "-") and not os.path.exists(marker):
                     Path(marker).touch()
                     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -190,14 +191,20 @@ def test_threads_and_connections_share_a_cluster(cluster):
 
 
 def test_queries_leave_nothing_behind():
+    sql = "SELECT i % 3, count(*) FROM range(10) t(i) GROUP BY 1"
+
+    def is_all_reported():
+        gc.collect()
+        return not any(type(each) is Tracker and each.text == sql for each in gc.get_objects())
+
     with sqlmr.connect() as connection:
         connection.sql("SET split_rows = 5; SET reducers = 2")
 
         def objects_after(queries):
             for _ in range(queries):
-                connection.sql("SELECT i % 3, count(*) FROM range(10) t(i) GROUP BY 1")
+                connection.sql(sql)
             wait_until(lambda: not client_of(connection).cluster.scheduler.tasks)
-            gc.collect()
+            wait_until(is_all_reported)
             return sum(
                 type(each).__module__.startswith(("sqlmr", "polars"))
                 for each in gc.get_objects()

@@ -9,6 +9,9 @@ from dask.sizeof import sizeof
 from dask.task_spec import Task, TaskRef
 from distributed import get_worker
 
+from sqlmr.runtime.dashboard.board import EFFORT
+from sqlmr.runtime.dashboard.spans import sweep_regularly
+from sqlmr.runtime.dashboard.tally import effort_of
 from sqlmr.runtime.jobs import SURROUNDINGS, Job, Key, Surroundings
 from sqlmr.runtime.outputs import Output
 from sqlmr.runtime.shuffle import p2p
@@ -31,15 +34,20 @@ class _Call:
 
     def __init__(self, job: Job) -> None:
         self._key, self._function, self._arguments = job.key, job.function, job.arguments
+        self.step = job.step  # the scheduler's board reads it
 
     def __dask_tokenize__(self) -> Key:
         return self._key
 
     def __call__(self, *dependencies: Any) -> Any:
         worker = get_worker()
+        sweep_regularly(worker)
         state = worker.state.tasks.get(self._key)
         SURROUNDINGS.set(Surroundings(lambda: state is None or state.state == "cancelled", worker.local_directory))
-        return self._function(*self._arguments, *dependencies)
+        result = self._function(*self._arguments, *dependencies)
+        if self.step and state:
+            state.metadata[EFFORT] = effort_of(result)
+        return result
 
 
 class _CallInProcess(_Call):

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import concurrent.futures
+import itertools
 import statistics
 import threading
 import time
@@ -18,7 +19,12 @@ from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error, Interrupted
 from sqlmr.runtime.cluster.calls import as_task
 from sqlmr.runtime.cluster.versions import check_versions
+from sqlmr.runtime.dashboard.board import HISTORY
+from sqlmr.runtime.dashboard.install import install
+from sqlmr.runtime.dashboard.reporter import Reporter
+from sqlmr.runtime.dashboard.spans import span
 from sqlmr.runtime.jobs import Job, Key, Partition, WorkerLost
+from sqlmr.runtime.progress import Tracker
 from sqlmr.runtime.shuffle import p2p
 from sqlmr.runtime.shuffle.handover import hand_over
 from sqlmr.runtime.store import Policy
@@ -40,25 +46,51 @@ class DaskExecutor:
         self,
         client: Client,
         owned: ExitStack,
-        dashboard: Callable[[], str],
+        dashboard: Callable[[], str] | None,
         resources: Resources | None,
         in_process: bool,
     ) -> None:
-        """`owned` closes what was started for it. With no `resources`, the scheduler is asked for each query."""
+        """`owned` closes what was started for it. With no `resources`, the scheduler is asked for each query.
+
+        With no `dashboard` to give the address, the scheduler is somebody else's, and gets our plugins on first use.
+        """
         self.client = client
         self.in_process = in_process
-        self.dashboard_url = dashboard
+        self._dashboard = dashboard
         self._owned = owned
         self._resources = resources
         self._slots = resources.workers if resources else 1
         self._seen: frozenset[str] = frozenset()
         self._present: frozenset[str] = frozenset()
         self._is_closed = False
+        self._equipped = ""  # the id of the scheduler that has our plugins: one that is started again has not
+        # Dask keeps statistics for every name of a task for good, so the numbers in those names come round again.
+        self._numbers = itertools.cycle(range(1, HISTORY + 1))
+        self._reporter = Reporter(client)
+        owned.callback(self._reporter.close)
         atexit.register(self.close)  # so that it runs before the handlers that Dask registered on import
 
     @property
     def is_connected(self) -> bool:
         return bool(self.client.status == "running")
+
+    def dashboard_url(self) -> str:
+        if self._dashboard:
+            return self._dashboard()
+        with suppress(ClusterError):  # Dask's own pages work on a cluster that cannot run our queries
+            self._workers()
+        return str(self.client.dashboard_link)
+
+    def show(self, tracker: Tracker) -> None:
+        """List a query on the SQL page, wherever it runs."""
+        self._reporter.follow(tracker)
+
+    @contextmanager
+    def tracking(self, tracker: Tracker) -> Iterator[None]:
+        tracker.name = f"q{next(self._numbers)}"
+        self.show(tracker)
+        with span(tracker.name):
+            yield
 
     def resources(self) -> Resources:
         if self._resources:
@@ -91,7 +123,7 @@ class DaskExecutor:
             raise Interrupted
         graph = {job.key: as_task(job, known, in_process=self.in_process) for job in jobs}
         new = [key for key in wanted if key not in known]
-        with self._translating_errors():
+        with self._translating_errors(), span("sqlmr"):
             futures = self.client.get(graph, new, sync=False, **where) if new else []
         for future in futures if self.in_process else ():
             future.graph = graph  # keeps the calls alive until the scheduler has unpickled them
@@ -191,10 +223,17 @@ class DaskExecutor:
         with self._translating_errors():
             identity = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)  # type: ignore[union-attr]
             workers: dict[str, Any] = identity["workers"]
-            if self._resources is None and (new := workers.keys() - self._seen):
-                check_versions(self.client, list(new))
+            if self._resources is None:
+                self._prepare(identity["id"], list(workers.keys() - self._seen))
         self._seen, self._present = self._seen.union(workers), frozenset(workers)
         return workers
+
+    def _prepare(self, scheduler: str, new_workers: list[str]) -> None:
+        if new_workers or scheduler != self._equipped:
+            check_versions(self.client, new_workers)
+        if scheduler != self._equipped:
+            self.client.run_on_scheduler(install)
+            self._equipped = scheduler
 
     def _check_patience(self, deadline: float) -> None:
         if time.monotonic() > deadline:

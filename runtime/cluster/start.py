@@ -9,11 +9,11 @@ from typing import Any
 import dask
 import polars as pl
 from distributed import Client, LocalCluster, Security
-from distributed.scheduler import DEFAULT_EXTENSIONS
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.executor import DaskExecutor
 from sqlmr.runtime.cluster.worker import CLUSTER_CONFIG, WorkerProcess
+from sqlmr.runtime.dashboard.install import install
 from sqlmr.runtime.deployment import Deployment
 
 _ANY_LOCAL_PORT = "127.0.0.1:0"
@@ -25,23 +25,21 @@ def start(deployment: Deployment) -> DaskExecutor:
     with ExitStack() as owned:
         if deployment.is_remote:
             client = _connect(deployment.scheduler, owned)
-            return DaskExecutor(client, owned.pop_all(), lambda: str(client.dashboard_link), None, False)
+            return DaskExecutor(client, owned.pop_all(), None, None, False)
         with dask.config.set(CLUSTER_CONFIG):
             cluster = owned.enter_context(_with_processes() if deployment.workers else _embedded(deployment))
             client = Client(cluster, set_as_default=False)
         owned.callback(client.close)
+        cluster.sync(install, cluster.scheduler)
         if deployment.workers:
             _add_workers(deployment, cluster, client, owned)
         return DaskExecutor(client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers)
 
 
 def _local_cluster(**options: Any) -> Any:
-    """Without Dask's spans, which keep a record of every query for as long as the cluster lives."""
-    extensions = {name: extension for name, extension in DEFAULT_EXTENSIONS.items() if name != "spans"}
     return LocalCluster(
         dashboard_address=_ANY_LOCAL_PORT,
-        scheduler_kwargs={"dashboard": False, "extensions": extensions},
-        extensions={},
+        scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
         **options,
     )

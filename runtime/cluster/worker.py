@@ -86,7 +86,6 @@ async def _serve(scheduler: str, security: Security, memory: int) -> None:
         memory_limit=memory,
         security=security,
         host="127.0.0.1",
-        extensions={},  # see the scheduler's, in start.py
         dashboard=False,
         dashboard_address="127.0.0.1:0",
     ) as worker:

@@ -1,0 +1,15 @@
+"""Adds sqlmr's plugins to a scheduler. This runs in the scheduler's event loop."""
+
+from distributed import Scheduler
+
+from sqlmr.runtime.dashboard.board import Board
+from sqlmr.runtime.dashboard.spans import SpanSweeper
+
+
+async def install(dask_scheduler: Scheduler) -> None:
+    """Only the first of its clients changes anything."""
+    if Board.name in dask_scheduler.plugins:
+        return
+    dask_scheduler.add_plugin(Board(dask_scheduler))
+    if "spans" in dask_scheduler.extensions:
+        dask_scheduler.add_plugin(SpanSweeper(dask_scheduler))
