@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from lark import Token
 
@@ -41,6 +42,23 @@ _UNSUPPORTED = (
 )
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What the grammar takes at some place. A `source` is an item of FROM."""
+
+    keywords: frozenset[str]
+    name: bool
+    expression: bool
+    source: bool
+
+
+class UnexpectedWord(ParseError):
+    """Besides its message, it has where the parser stopped and what it would have taken. Completion asks for that."""
+
+    stopped_at: int | None
+    expected: Expected
+
+
 def bad_character(text: str, offset: int) -> ParseError:
     problem = {
         "'": "this string has no closing quote",
@@ -68,17 +86,27 @@ def unexpected_token(
     if found := _at_mark(_UNSUPPORTED, context):
         return UnsupportedError(f"{found} is not supported.", token.start_pos)
 
-    where = "at the end of the text" if token.type == "$END" else f'at "{token[:40]}"'
-    message = f"Syntax error {where}: expected {_describe(set(expected), spellings)}."
-    if hint := next((hint for pattern, hint in _HABITS if _at_mark(pattern, context)), None):
-        return ParseError(f"{message} {hint}", token.start_pos)
-    if meant := _misspelt(token, expected):
-        return ParseError(f"{message} Did you mean {meant}?", token.start_pos)
-    # A misspelt clause keyword is read as an alias, so the parser stops one word late.
-    previous = tokens[index - 1]
-    if index > start and (meant := _misspelt(previous, expected_before)):
-        return ParseError(f'Syntax error at "{previous}". Did you mean {meant}?', previous.start_pos)
-    return ParseError(message, token.start_pos)
+    wanted = _classified(expected, spellings)
+    hint = next((hint for pattern, hint in _HABITS if _at_mark(pattern, context)), None)
+    meant = _misspelt(token, wanted)
+    # A misspelt clause keyword is read as an alias, so the parser stops one word late, and that word may look like
+    # a keyword too, as in `SELECT a FORM orders`. Where an expression or a table could start, a name is likelier.
+    previous, wanted_before = tokens[index - 1], _classified(expected_before, spellings)
+    meant_before = _misspelt(previous, wanted_before) if index > start else None
+    if meant_before and not hint and not (meant and (wanted_before.expression or wanted_before.source)):
+        error = UnexpectedWord(f'Syntax error at "{previous}". Did you mean {meant_before}?', previous.start_pos)
+    else:
+        where = "at the end of the text" if token.type == "$END" else f'at "{token[:40]}"'
+        advice = f" {hint}" if hint else f" Did you mean {meant}?" if meant else ""
+        message = f"Syntax error {where}: expected {_describe(set(expected), spellings)}.{advice}"
+        error = UnexpectedWord(message, token.start_pos)
+    error.stopped_at, error.expected = token.start_pos, wanted
+    return error
+
+
+def _classified(terminals: Collection[str], spellings: Mapping[str, str]) -> Expected:
+    keywords = frozenset(name for name in terminals if spellings.get(name, "").upper() == name)
+    return Expected(keywords, "WORD" in terminals, "CASE" in terminals, "LATERAL" in terminals)
 
 
 def _at_mark(pattern: str, context: str) -> str | None:
@@ -86,11 +114,10 @@ def _at_mark(pattern: str, context: str) -> str | None:
     return found and " ".join(re.findall(r"\w+", found)[:2])
 
 
-def _misspelt(token: Token, expected: Collection[str]) -> str | None:
-    if token.type != "WORD" or len(token) < 3 or token.upper() in expected:
+def _misspelt(token: Token, expected: Expected) -> str | None:
+    if token.type != "WORD" or len(token) < 3 or token.upper() in expected.keywords:
         return None
-    words = [name for name in expected if name not in _DESCRIPTIONS]
-    return next(iter(difflib.get_close_matches(token.upper(), words, n=1, cutoff=0.75)), None)
+    return next(iter(difflib.get_close_matches(token.upper(), expected.keywords, n=1, cutoff=0.75)), None)
 
 
 def _describe(expected: set[str], spellings: Mapping[str, str]) -> str:
