@@ -1,11 +1,17 @@
 import json
+import os
+import re
+import signal
 import subprocess
 import sys
 
 import pytest
 from processes import program, run_sqlmr
 
+import sqlmr
+from sqlmr import errors
 from sqlmr.cli import main
+from sqlmr.cli.options import FORMATS
 
 ROWS = "FROM (VALUES (1.50, 'a,\"b|'), (NULL, '')) t(n, s)"
 JOIN = "SELECT r_name, count(*) AS n FROM nation JOIN region ON n_regionkey = r_regionkey GROUP BY 1 ORDER BY 1 LIMIT 1"
@@ -72,3 +78,36 @@ def test_explain_does_not_import_dask(tpch):
     )
     plan = json.loads(subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout)
     assert sorted(plan["stages"][0]["reads"]) == ["nation", "region"]
+
+
+def test_the_prompt_does_not_wait_for_the_engine():
+    engine = {"dask", "lark", "numpy", "polars", "pyarrow", "sqlglot"}
+    code = f"import sys, sqlmr.cli.repl.loop; print(sorted({engine} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_the_package_exports_its_names_and_every_exception():
+    raised = {name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)}
+    assert raised <= set(sqlmr.__all__) <= set(dir(sqlmr))
+    assert [getattr(sqlmr, name).__name__ for name in sqlmr.__all__] == sqlmr.__all__
+
+
+@pytest.mark.parametrize("style", FORMATS)
+def test_piped_output_is_complete(style, capsys):
+    assert main(["--scheduler", "sync", "--format", style, "-c", "SELECT 'v' || range AS v FROM range(10500)"]) == 0
+    assert re.findall(r"v(\d+)", capsys.readouterr().out) == list(map(str, range(10500)))
+
+
+def test_piped_output_is_the_data_in_utf8_whatever_the_locale():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = run_sqlmr(stdin=".timer on\nSELECT chr(26085) || chr(27) AS s", env=environment, encoding="utf-8")
+    assert (done.returncode, done.stdout, done.stderr[:5]) == (0, "s\n日\x1b\n", "Time:")
+
+
+def test_ctrl_c_ends_a_script_quietly():
+    sql = "SELECT 1 AS a; SELECT max(xor(a, b)) FROM range(3000000) t(a), range(3000000) u(b)"
+    command = [program("sqlmr"), "--scheduler", "sync", "-c", sql]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"a\n"
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)

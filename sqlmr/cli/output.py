@@ -1,80 +1,60 @@
-"""Writes a result as text."""
+"""Writes all of a result as text."""
 
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
-from sqlmr.compiler.explain.text import visible
+from sqlmr.cli.rows import Rows, is_numeric
+from sqlmr.cli.tables import columns_of, record_lines, table_lines
+from sqlmr.cli.terminal import Emit, plain, visible
 from sqlmr.result import Result
 
-_NUMERIC = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
 _TABLE_ROWS = 10_000
 
 
-def visible_lines(text: str) -> str:
-    return "\n".join(map(visible, text.split("\n")))
-
-
-def write(result: Result, style: str, stream: TextIO) -> None:
-    emit: Callable[[str], object] = stream.write
-    if stream.isatty() and style != "table":
-
-        def emit(text: str) -> None:
-            stream.write("\t".join(map(visible_lines, text.split("\t"))))
-
-    if style == "table":
-        for page in _pages(result):
-            _table(result, page, stream)
+def write(rows: Rows, style: str, emit: Emit) -> None:
+    if plan := rows.result.plan:
+        emit(plan + "\n")
     else:
-        _WRITERS[style](result, emit)
+        _WRITERS[style](rows, emit)
 
 
-def _pages(result: Result) -> Iterator[list[tuple[Any, ...]]]:
+def _table(rows: Rows, emit: Emit) -> None:
     """A table is measured before it is drawn, so a long one is drawn as several. There is always one."""
-    rows = (row for batch in result.batches() for row in batch.to_text().iter_rows())
-    yield list(itertools.islice(rows, _TABLE_ROWS))
-    yield from iter(lambda: list(itertools.islice(rows, _TABLE_ROWS)), [])
+    texts = rows.texts()
+    pages = iter(lambda: list(itertools.islice(texts, _TABLE_ROWS)), [])
+    for page in itertools.chain([next(pages, [])], pages):
+        emit("".join(f"{line}\n" for line in table_lines(columns_of(rows.result, page), plain)))
 
 
-def _table(result: Result, rows: list[tuple[Any, ...]], stream: TextIO) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=box.SQUARE)
-    for name, kind in zip(result.columns, result.types, strict=True):
-        heading = Text.assemble(visible(name), "\n", (visible(kind.lower()), "not bold dim"))
-        table.add_column(heading, justify="right" if _NUMERIC.fullmatch(kind) else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*[Text("NULL", "dim") if value is None else Text(visible(value)) for value in row])
-    Console(file=stream, width=None if stream.isatty() else 1_000_000).print(table)
+def _vertical(rows: Rows, emit: Emit) -> None:
+    for line in record_lines(rows.result, enumerate(rows.texts(), 1), plain):
+        emit(line + "\n")
 
 
-def _separated(separator: str) -> Callable[[Result, Callable[[str], object]], None]:
-    def write_rows(result: Result, emit: Callable[[str], object]) -> None:
-        heading = pl.DataFrame([result.columns], orient="row")
-        for batch in itertools.chain([heading], map(Result.to_text, result.batches())):
+def _separated(separator: str) -> Callable[[Rows, Emit], None]:
+    def write_rows(rows: Rows, emit: Emit) -> None:
+        heading = pl.DataFrame([rows.result.columns], orient="row")
+        for batch in itertools.chain([heading], map(Result.to_text, rows.batches())):
             emit(batch.write_csv(separator=separator, include_header=False))
 
     return write_rows
 
 
-def _markdown(result: Result, emit: Callable[[str], object]) -> None:
+def _markdown(rows: Rows, emit: Emit) -> None:
     def line(cells: Any) -> None:
         escaped = (re.sub(r"[\\|`*_<>\[\]&~]", r"\\\g<0>", visible("NULL" if cell is None else cell)) for cell in cells)
         emit(f"| {' | '.join(escaped)} |\n")
 
-    line(result.columns)
-    emit(f"|{'|'.join('--:' if _NUMERIC.fullmatch(kind) else '---' for kind in result.types)}|\n")
-    for batch in result.batches():
-        for row in batch.to_text().iter_rows():
-            line(row)
+    line(rows.result.columns)
+    emit(f"|{'|'.join('--:' if is_numeric(kind) else '---' for kind in rows.result.types)}|\n")
+    for row in rows.texts():
+        line(row)
 
 
 def _json_value(value: Any) -> str:
@@ -110,23 +90,24 @@ def _objects(result: Result) -> list[str]:
     ]
 
 
-def _json(result: Result, emit: Callable[[str], object]) -> None:
+def _json(rows: Rows, emit: Emit) -> None:
     emit("[")
-    for number, batch in enumerate(result.batches()):
+    for number, batch in enumerate(rows.batches()):
         emit(",\n " * bool(number) + ",\n ".join(_objects(batch)))
     emit("]\n")
 
 
-def _json_lines(result: Result, emit: Callable[[str], object]) -> None:
-    for batch in result.batches():
+def _json_lines(rows: Rows, emit: Emit) -> None:
+    for batch in rows.batches():
         emit("".join(f"{row}\n" for row in _objects(batch)))
 
 
-_WRITERS: dict[str, Callable[[Result, Callable[[str], object]], object]] = {
+_WRITERS: dict[str, Callable[[Rows, Emit], None]] = {
+    "table": _table,
+    "vertical": _vertical,
     "csv": _separated(","),
     "tsv": _separated("\t"),
     "json": _json,
     "jsonl": _json_lines,
     "markdown": _markdown,
 }
-FORMATS = ("table", *_WRITERS)

@@ -1,0 +1,24 @@
+"""Runs or explains the script of -c, of -f or of standard input."""
+
+import contextlib
+import sys
+
+from sqlmr.cli.commands import Quit, run_script
+from sqlmr.cli.opening import open_connection
+from sqlmr.cli.options import Options
+from sqlmr.cli.scripts import read_script
+from sqlmr.cli.shell import Shell
+from sqlmr.cli.terminal import writer
+from sqlmr.cli.watch import Watcher
+
+
+def run_batch(options: Options) -> None:
+    script = read_script(options.file) if options.command is None else options.command
+    with open_connection(options) as connection, contextlib.suppress(Quit):
+        if options.explaining:
+            plan = connection.explain(script, verbose=options.verbose)
+            writer(sys.stdout)(plan.render(options.format or "text") + "\n")
+        else:
+            # With a pipe for its rows, the terminal may belong to the program at the other end.
+            watcher = Watcher(connection, draws=sys.stdout.isatty())
+            run_script(Shell(connection, options, watcher, interactive=False), script)

@@ -1,0 +1,64 @@
+"""What a terminal shows of a result: its first and last rows, in the columns that fit, and what that leaves out."""
+
+import textwrap
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlmr.cli.rows import Row, Rows, count_rows, counted
+from sqlmr.cli.tables import columns_of, fitted, record_lines, table_lines
+from sqlmr.cli.terminal import Paint
+from sqlmr.result import Result
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """`count` is that of all rows, which a preview does not know."""
+
+    result: Result
+    head: list[Row]
+    tail: list[Row]
+    count: int | None
+
+
+def excerpt_of(rows: Rows, most: int) -> Excerpt:
+    """Only the batches that may hold the last rows are kept, and only those that are shown become text."""
+    head: list[Row] = []
+    recent: deque[tuple[int, Result]] = deque()
+    count = 0
+    for batch in rows.batches():
+        if count < most:
+            head += batch.to_text().head(most - count).rows()
+        recent.append((count, batch))
+        count += count_rows(batch)
+        while len(recent) > 1 and count - recent[1][0] >= most // 2:
+            recent.popleft()
+    if count <= most:
+        return Excerpt(rows.result, head, [], count)
+    tail = [row for _, batch in recent for row in batch.to_text().tail(most // 2).rows()]
+    return Excerpt(rows.result, head[: most - most // 2], tail[len(tail) - most // 2 :], count)
+
+
+def excerpt_lines(excerpt: Excerpt, style: str, width: int, paint: Paint) -> Iterator[str]:
+    result, head, tail = excerpt.result, excerpt.head, excerpt.tail
+    has_gap = excerpt.count != len(head)
+    hidden, is_cut = 0, False
+    if style == "vertical":
+        yield from record_lines(result, enumerate(head, 1), paint)
+        yield from [paint("⋮", "dim")] * has_gap
+        yield from record_lines(result, enumerate(tail, (excerpt.count or 0) - len(tail) + 1), paint)
+    else:
+        whole = columns_of(result, [*head, *[None] * has_gap, *tail])
+        columns, hidden = fitted(whole, width)
+        is_cut = columns != whole
+        yield from table_lines(columns, paint)
+    footer = _footer(excerpt, hidden) + " .last shows everything." * (has_gap or is_cut)
+    yield from (paint(line, "dim") for line in textwrap.wrap(footer, width))
+
+
+def _footer(excerpt: Excerpt, hidden: int) -> str:
+    shown, total = len(excerpt.head) + len(excerpt.tail), len(excerpt.result.columns)
+    columns = f", {total} columns ({total - hidden} shown)" if hidden else ""
+    if excerpt.count is None:
+        return f"The first {counted(shown, 'row')} only{columns}. A text file's column types may be from a sample."
+    return counted(excerpt.count, "row") + f" ({shown:,} shown)" * (shown < excerpt.count) + columns + "."
