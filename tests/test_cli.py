@@ -111,3 +111,8 @@ def test_ctrl_c_ends_a_script_quietly():
         assert process.stdout.readline() == b"a\n"
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+def test_sql_that_is_not_utf8_is_refused(capsys):
+    assert main(["-c", os.fsdecode(b"SELECT '\xff'")]) == 1
+    assert capsys.readouterr().err == "Error: The SQL of -c is not UTF-8 text (at byte 8).\n"

@@ -53,6 +53,14 @@ def test_a_session_of_lines_completion_an_error_and_a_cancelled_query(shell):
     assert "Traceback" not in shell.received
 
 
+def test_each_stage_has_a_bar_that_leaves_no_trace(shell):
+    shell.type("SELECT max(xor(a, o_orderkey)) FROM range(300000000) t(a), orders;\r")
+    shell.until(lambda: len(re.findall(r"^s\d map-\S+ +[━╸╺]+ +\d+/\d+$", shell.text, re.MULTILINE)) == 2)
+    assert re.search(r"map-scan-orders +━+ +1/1", shell.text)
+    shell.type("\x03")
+    assert shell.answer() == "The query was interrupted."
+
+
 def test_keys_typed_during_a_query_wait_for_the_prompt(shell):
     shell.type(f"{ENDLESS}\r")
     shell.until_shown("Ctrl-C cancels")

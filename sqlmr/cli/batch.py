@@ -1,19 +1,20 @@
 """Runs or explains the script of -c, of -f or of standard input."""
 
 import contextlib
+import os
 import sys
 
 from sqlmr.cli.commands import Quit, run_script
 from sqlmr.cli.opening import open_connection
 from sqlmr.cli.options import Options
-from sqlmr.cli.scripts import read_script
+from sqlmr.cli.scripts import decoded, read_script
 from sqlmr.cli.shell import Shell
 from sqlmr.cli.terminal import writer
 from sqlmr.cli.watch import Watcher
 
 
 def run_batch(options: Options) -> None:
-    script = read_script(options.file) if options.command is None else options.command
+    script = read_script(options.file) if options.command is None else decoded(os.fsencode(options.command), "The SQL of -c")
     with open_connection(options) as connection, contextlib.suppress(Quit):
         if options.explaining:
             plan = connection.explain(script, verbose=options.verbose)

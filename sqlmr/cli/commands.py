@@ -190,7 +190,7 @@ def _once(shell: Shell, file: str) -> None:
     shell.destination = Destination.at(file, once=True)
 
 
-@_command(".explain", "[analyze] [QUERY]", "Show the stages of a query, or of the last one", "sql")
+@_command(".explain", "[analyze] [QUERY]", "Show the stages of a query, or the last result's", "sql")
 def _explain(shell: Shell, argument: str) -> None:
     _, *option, query = re.split(r"(?i)^((?:analyze\b\s*)?)", argument, maxsplit=1)
     sql = query or shell.last.sql

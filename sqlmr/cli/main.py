@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from sqlmr.cli.loading import loading
 from sqlmr.cli.options import Options, parse_options
 from sqlmr.errors import Error, Interrupted
 
@@ -37,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _start(options: Options) -> None:
     if options.command is not None or options.file is not None or not sys.stdin.isatty():
-        from sqlmr.cli.batch import run_batch
+        with loading():
+            from sqlmr.cli.batch import run_batch
 
         run_batch(options)
     elif options.explaining:

@@ -45,11 +45,16 @@ def _next_piece(script: str, dialect: str, position: int) -> Piece | None:
 def read_script(file: str | None) -> str:
     """None stands for standard input."""
     try:
-        return (sys.stdin.buffer.read() if file is None else Path(file).read_bytes()).decode("utf-8-sig")
+        return decoded(sys.stdin.buffer.read() if file is None else Path(file).read_bytes(), file or "Standard input")
     except OSError as error:
         raise SourceError(f"Cannot read {file}: {error.strerror}.{_similar(file or '')}") from None
+
+
+def decoded(script: bytes, origin: str) -> str:
+    try:
+        return script.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise SourceError(f"{file or 'Standard input'} is not UTF-8 text (at byte {error.start}).") from None
+        raise SourceError(f"{origin} is not UTF-8 text (at byte {error.start}).") from None
 
 
 def _similar(file: str) -> str:

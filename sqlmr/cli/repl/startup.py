@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from prompt_toolkit.input import Input
 
+from sqlmr.cli.loading import loading
 from sqlmr.cli.options import Options
 from sqlmr.cli.repl.keyboard import listening
 from sqlmr.cli.watch import Watcher, in_background
@@ -47,8 +48,9 @@ class Startup:
             self.shell.result().connection.close()
 
     def _open(self) -> Shell:
-        from sqlmr.cli.opening import open_connection
-        from sqlmr.cli.shell import Shell
+        with loading():
+            from sqlmr.cli.opening import open_connection
+            from sqlmr.cli.shell import Shell
 
         connection = open_connection(self._options)
         connection.sql("SELECT 1")  # loads the parser's tables, so that the first statement need not
