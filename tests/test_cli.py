@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import re
@@ -107,7 +108,8 @@ def test_piped_output_is_the_data_in_utf8_whatever_the_locale():
 def test_ctrl_c_ends_a_script_quietly():
     sql = "SELECT 1 AS a; SELECT max(xor(a, b)) FROM range(3000000) t(a), range(3000000) u(b)"
     command = [program("sqlmr"), "--scheduler", "sync", "-c", sql]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits ignoring it
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         assert process.stdout.readline() == b"a\n"
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)

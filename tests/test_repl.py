@@ -54,9 +54,9 @@ def test_a_session_of_lines_completion_an_error_and_a_cancelled_query(shell):
 
 
 def test_each_stage_has_a_bar_that_leaves_no_trace(shell):
-    shell.type("SELECT max(xor(a, o_orderkey)) FROM range(300000000) t(a), orders;\r")
-    shell.until(lambda: len(re.findall(r"^s\d map-\S+ +[━╸╺]+ +\d+/\d+$", shell.text, re.MULTILINE)) == 2)
-    assert re.search(r"map-scan-orders +━+ +1/1", shell.text)
+    shell.type("SELECT max(xor(range, o_orderkey)) FROM range(30000000000), orders;\r")
+    shell.until(lambda: len(re.findall(r"^s\d \S+ +[━╸╺]+ +\d+/\d+$", shell.text, re.MULTILINE)) >= 2)
+    shell.until(lambda: re.search(r"map-scan-orders +━+ +1/1", shell.text))
     shell.type("\x03")
     assert shell.answer() == "The query was interrupted."
 

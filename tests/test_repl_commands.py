@@ -52,7 +52,9 @@ def test_the_timer_is_not_data(run):
 
 
 def test_a_dot_inside_a_statement_is_no_command(run):
-    assert run("SELECT ';\n.quit' AS a, /* ;\n.quit */", ".5e0 AS b;", ".quit", "SELECT 3")[0] == 'a,b\n";\n.quit",0.5\n'
+    assert (
+        run("SELECT ';\n.quit' AS a, /* ;\n.quit */", ".5e0 AS b;", ".quit", "SELECT 3")[0] == 'a,b\n";\n.quit",0.5\n'
+    )
 
 
 def test_a_dialect_keeps_its_strings_and_comments(run):

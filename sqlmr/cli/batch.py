@@ -14,7 +14,9 @@ from sqlmr.cli.watch import Watcher
 
 
 def run_batch(options: Options) -> None:
-    script = read_script(options.file) if options.command is None else decoded(os.fsencode(options.command), "The SQL of -c")
+    script = (
+        read_script(options.file) if options.command is None else decoded(os.fsencode(options.command), "The SQL of -c")
+    )
     with open_connection(options) as connection, contextlib.suppress(Quit):
         if options.explaining:
             plan = connection.explain(script, verbose=options.verbose)

@@ -209,6 +209,8 @@ def _cluster(shell: Shell, argument: str) -> None:
     else:
         own = f"{counted(options.workers, 'worker')} on this machine" if options.workers else "embedded in this process"
         _say(f"Cluster: {own}")
+    if options.memory_limit:
+        _say(f"Memory limit: {options.memory_limit} a worker")
     _say(f"Dashboard: {url}")
 
 
