@@ -14,6 +14,8 @@ from sqlmr.runtime.dashboard.tally import Tally
 from sqlmr.runtime.jobs import Step
 
 _LONGEST_NAME = 30
+# Dask keeps statistics for each name of a task, so dates and serial numbers are left out.
+_UNNAMED = re.compile(r"[^a-z0-9_]|\d{2,}")
 
 
 @dataclass(frozen=True)
@@ -88,4 +90,4 @@ def work_of(stage: Stage) -> str:
     if scan is None:
         return "reduce" if stage.receives else "map"
     file = re.split("[/@]", scan.table.name.partition("?")[0])[-1].partition(".")[0]
-    return f"map-scan-{re.sub('[^a-z0-9_]', '', file.lower())[:_LONGEST_NAME] or 'table'}"
+    return f"map-scan-{_UNNAMED.sub('', file.lower()).strip('_')[:_LONGEST_NAME] or 'table'}"

@@ -1,15 +1,15 @@
-import gc
 import subprocess
 import sys
 import urllib.request
 
 import psutil
 import pytest
-from distributed.scheduler import TaskPrefix
-from distributed.spans import Span
+from distributed import span
 from processes import dask_cluster
+from test_progress import wait_for
 
 import sqlmr
+from sqlmr.runtime.dashboard.board import HISTORY, Board
 
 SPREAD = "SET split_rows = 5000; SET reducers = 4; SET broadcast_bytes = 0"
 JOIN = """
@@ -71,20 +71,33 @@ def test_a_script_needs_no_main_guard_and_no_close(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import sqlmr\nconnection = sqlmr.connect(workers=2)\n"
-        "print(connection.sql('SET split_rows = 2; SELECT sum(i) FROM range(5) t(i)').fetchall())"
+        "print(connection.sql('SET split_rows = 2; SELECT sum(i) FROM range(5) t(i)').fetchall())\n"
+        "import sys; assert 'bokeh.server' not in sys.modules"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr) == ("[(10,)]\n", "")
 
 
-def test_the_scheduler_keeps_no_record_for_each_query():
+def test_a_cluster_forgets_old_queries_and_nothing_else():
     def records_after(queries):
         for _ in range(queries):
             connection.sql("SELECT i % 3, count(*) FROM range(100) t(i) GROUP BY 1").fetchall()
-        gc.collect()
-        return sum(type(each) in (Span, TaskPrefix) for each in gc.get_objects())
+        return len(scheduler.task_prefixes), len(spans.spans), len(spans.root_spans)
+
+    def worker_totals():
+        return [key for key in list(worker.digests_total) if "sqlmr-" in str(key)]
 
     with sqlmr.connect() as connection:
+        client = connection._session.cluster().client
+        scheduler, [worker] = client.cluster.scheduler, client.cluster.workers.values()
+        spans = scheduler.extensions["spans"]
+        with span("mine") as mine:
+            client.submit(int).result()
         connection.sql("SET split_rows = 50; SET reducers = 2")
-        settled = records_after(60)
-        assert 0 < records_after(30) <= settled
+        records_after(1)
+        [first] = spans.spans_search_by_tag["q1"]
+        assert records_after(HISTORY + 2) == records_after(5)
+        assert mine in spans.spans and first.id not in spans.spans
+        wait_for(lambda: not worker_totals())
+        wait_for(lambda: len(scheduler.plugins[Board.name].queries()) == HISTORY)
+        spans.heartbeat(None, {("execute", first.id, "a late task", "thread-cpu", "seconds"): 1})

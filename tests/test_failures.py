@@ -18,6 +18,7 @@ from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
 
 import sqlmr
 from sqlmr.runtime.cluster import executor
+from sqlmr.runtime.dashboard.board import Board
 from sqlmr.runtime.progress import Tracker
 
 SPREAD = "SET split_rows = 50000; SET reducers = 4; SET broadcast_bytes = 0"
@@ -53,6 +54,17 @@ def is_busy(client):
     return any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
 
 
+def retries_of(connection, words):
+    """As the SQL page has them, for the finished queries with those words."""
+    cluster = client_of(connection).cluster
+
+    async def queries():
+        return cluster.scheduler.plugins[Board.name].queries()
+
+    found = [query for query in cluster.sync(queries) if words in query["text"] and query["state"] == "finished"]
+    return sum(stage["retries"] for query in found for stage in query["measured"])
+
+
 def scratch_files(pid):
     return [
         path
@@ -62,7 +74,7 @@ def scratch_files(pid):
 
 
 @pytest.mark.parametrize("medium", ["memory", "disk"])
-@pytest.mark.parametrize("phase", ["s2-reduce", "shuffle-barrier", "unpack", "s3-reduce"])
+@pytest.mark.parametrize("phase", ["-s2-", "shuffle-barrier", "unpack", "s3-reduce"])
 def test_a_worker_dies(phase, medium, cluster, tmp_path):
     def arm(dask_worker, marker=str(tmp_path / "died")):
         class Trap(distributed.WorkerPlugin):
@@ -117,6 +129,7 @@ def test_a_straggler_gets_a_backup(cluster):
     client_of(cluster).run(stall_once, workers=[min(worker_pids(cluster))])
     sql = "SET split_rows = 1000000; SELECT count(*), sum(i) FROM range(16000000) t(i)"
     assert cluster.sql(sql).fetchall() == [(16_000_000, 127_999_992_000_000)]
+    wait_until(lambda: retries_of(cluster, "range(16000000)"))
     cluster.sql(SPREAD)
     wait_until(lambda: not is_busy(client_of(cluster)))
 

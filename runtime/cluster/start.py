@@ -1,8 +1,8 @@
 """Starts or reaches the cluster of a deployment. What is started here listens on loopback only."""
 
+import functools
 import logging
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.executor import DaskExecutor
 from sqlmr.runtime.cluster.worker import CLUSTER_CONFIG, WorkerProcess
 from sqlmr.runtime.dashboard.install import install
+from sqlmr.runtime.dashboard.private import PrivateDashboard
 from sqlmr.runtime.deployment import Deployment
 
 _ANY_LOCAL_PORT = "127.0.0.1:0"
@@ -33,7 +34,8 @@ def start(deployment: Deployment) -> DaskExecutor:
         cluster.sync(install, cluster.scheduler)
         if deployment.workers:
             _add_workers(deployment, cluster, client, owned)
-        return DaskExecutor(client, owned.pop_all(), _dashboard(cluster), deployment.resources, not deployment.workers)
+        dashboard = functools.partial(cluster.sync, PrivateDashboard(cluster.scheduler).url)
+        return DaskExecutor(client, owned.pop_all(), dashboard, deployment.resources, not deployment.workers)
 
 
 def _local_cluster(**options: Any) -> Any:
@@ -70,23 +72,6 @@ def _add_workers(deployment: Deployment, cluster: Any, client: Client, owned: Ex
         client.wait_for_workers(resources.workers, timeout=_START_SECONDS)
     except TimeoutError:
         raise ClusterError(f"The worker processes did not start within {_START_SECONDS} seconds.") from None
-
-
-def _dashboard(cluster: Any) -> Callable[[], str]:
-    """The pages are added when their address is first asked for, since loading Bokeh takes half a second."""
-
-    async def add_pages() -> None:
-        from distributed.dashboard.scheduler import connect
-
-        scheduler = cluster.scheduler
-        if not scheduler.http_application.applications:
-            connect(scheduler.http_application, scheduler.http_server, scheduler)
-
-    def url() -> str:
-        cluster.sync(add_pages)
-        return f"http://127.0.0.1:{cluster.scheduler.http_server.port}/status"
-
-    return url
 
 
 def _connect(scheduler: Any, owned: ExitStack) -> Client:

@@ -28,6 +28,9 @@ CLUSTER_CONFIG = {
     "distributed.scheduler.default-task-durations": {"measure": "1us", "fetch": "1us"},
     "distributed.admin.low-level-log-length": 0,  # its messages would keep old tasks and their frames alive
     "distributed.scheduler.allowed-failures": 10,
+    # Anyone on the machine could read these pages. The scheduler's are added later, behind a key.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
 # Both allocators give freed memory back at once, or a worker's size would be that of its past and not its present.
 _ALLOCATORS = {"MALLOC_TRIM_THRESHOLD_": "65536", "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0"}

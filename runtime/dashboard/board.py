@@ -33,7 +33,8 @@ class Board(SchedulerPlugin):
     def report(self, client: str, updates: list[Query]) -> dict[str, list[tuple[int, int]]]:
         """Answers with the finished tasks of each stage of the queries that still run."""
         for update in updates:
-            query = self._queries.setdefault(update["id"], {"client": client, "started": time.time() - update["age"]})
+            query = self._queries.setdefault(update["id"], {"client": client, "measured": []})
+            query.setdefault("started", time.time() - update["age"])
             query.update(update)
             if query["state"] != "running":
                 self._settle(query)

@@ -1,8 +1,9 @@
-"""Adds sqlmr's plugins to a scheduler. This runs in the scheduler's event loop."""
+"""Adds sqlmr's plugins and page to a scheduler. This runs in the scheduler's event loop."""
 
 from distributed import Scheduler
 
 from sqlmr.runtime.dashboard.board import Board
+from sqlmr.runtime.dashboard.pages import add_sql_page
 from sqlmr.runtime.dashboard.spans import SpanSweeper
 
 
@@ -13,3 +14,4 @@ async def install(dask_scheduler: Scheduler) -> None:
     dask_scheduler.add_plugin(Board(dask_scheduler))
     if "spans" in dask_scheduler.extensions:
         dask_scheduler.add_plugin(SpanSweeper(dask_scheduler))
+    add_sql_page(dask_scheduler)

@@ -2,13 +2,14 @@
 
 import re
 import time
+from dataclasses import replace
 from typing import Any
 
 from sqlmr.compiler.explain import text
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.explain.report import _shuffles, _stage
 from sqlmr.compiler.pipeline import deep_recursion
-from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.planner.stages import Checkpoint, Plan
 from sqlmr.runtime.progress import Tracker
 
 _LONGEST_TEXT = 20_000
@@ -32,13 +33,19 @@ def status_of(tracker: Tracker) -> dict[str, Any]:
     } | ({} if tracker.name else {"measured": tracker.tally.summary()})
 
 
-def outline_of(sql: str, plan: Plan) -> dict[str, Any]:
+def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
+    """An adaptive plan is shown up to its next checkpoint, since what follows will be planned again."""
+    is_partial = any(isinstance(measurement, Checkpoint) for measurement in plan.measurements)
+    if is_partial:
+        targets = [each.observed for each in plan.measurements] + [stage.number for stage in tracker.stages()]
+        plan = replace(plan, stages=tuple(plan.needed_for(targets, ())))
     with deep_recursion():
         notation = Notation(stage.root for stage in plan.stages)
         stages = [_stage(plan, each, notation) for each in plan.stages]
         edges = text.edges({"stages": stages, "shuffles": _shuffles(plan, notation)})
     return {
-        "text": _shown(sql, _LONGEST_TEXT),
+        "text": _shown(tracker.text, _LONGEST_TEXT),
+        "is_partial": is_partial,
         "stages": [
             {
                 "id": stage["id"],
@@ -59,9 +66,11 @@ def without_credentials(words: str) -> str:
 
     def hide(found: re.Match[str]) -> str:
         address, _, query = found[0].partition("?")
-        if "=" in query:
-            return f"{'***@' * ('@' in address)}{address.rpartition('@')[2]}?***"
-        return f"***@{found[0].rpartition('@')[2]}" if "@" in found[0] else found[0]
+        if "=" not in query:  # the question mark is a glob's, or a password's
+            address, query = found[0], ""
+        if "@" in query and "@" not in address:  # it may be a password's as well, so no part is known to be safe
+            return "***"
+        return "***@" * ("@" in address) + address.rpartition("@")[2] + "?***" * bool(query)
 
     return _URL_TAIL.sub(hide, words)
 

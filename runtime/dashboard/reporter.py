@@ -71,5 +71,5 @@ class Reporter:
 
 
 def _update(tracker: Tracker, plan: Plan, sent: Plan | None) -> dict[str, Any]:
-    outline = {} if plan is sent else outline_of(tracker.text, plan)
+    outline = {} if plan is sent else outline_of(tracker, plan)
     return outline | status_of(tracker)
