@@ -214,6 +214,17 @@ def test_less_is_the_default_pager_and_can_be_left_early(tmp_path):
         assert "Error" not in terminal.received
 
 
+def test_ctrl_c_in_a_pager_does_not_cut_the_result_short(tmp_path):
+    pager = "trap '' INT; read first; echo waiting; read key < /dev/tty; tail -n 1"
+    with Terminal(tmp_path, "--scheduler", "sync", "--format", "csv", PAGER=pager) as terminal:
+        terminal.until_prompt()
+        terminal.type(".pager on\rFROM range(300000);\r")
+        terminal.until_shown("waiting")
+        terminal.type("\x03\r")
+        terminal.until_prompt()
+        assert "299999" in terminal.text
+
+
 def test_a_bad_option_ends_the_shell(tmp_path):
     with Terminal(tmp_path, "--data", "missing.parquet") as terminal:
         assert terminal.exit_code() == 1

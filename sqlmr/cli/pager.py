@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -30,12 +31,13 @@ def page(write: Callable[[Emit], None]) -> None:
     )
     pipe = pager.stdin
     assert pipe
+    # Ctrl-C is the pager's. If it ended the writing, a pager that goes on would show a part as if it were all.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        with contextlib.suppress(BrokenPipeError, KeyboardInterrupt), pipe:  # the user has seen enough
+        with contextlib.suppress(BrokenPipeError), pipe:  # the user has seen enough
             write(lambda text: pipe.write(harmless(text)))
     finally:
-        while pager.returncode is None:  # the terminal is the pager's until it ends, and so is Ctrl-C
-            with contextlib.suppress(KeyboardInterrupt):
-                pager.wait()
+        pager.wait()
+        signal.signal(signal.SIGINT, handler)
     if pager.returncode in _NOT_RUN:
         raise Error(f"Cannot run the pager {setting!r}. Check PAGER.")
