@@ -17,7 +17,7 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.pipeline import bind_statement, compile_query
 from sqlmr.compiler.settings import Settings
 from sqlmr.grammar import parse
-from sqlmr.runtime.catalog import Catalog
+from sqlmr.runtime.catalog import Catalog, StatementCatalog
 from sqlmr.runtime.deployment import Deployment
 
 
@@ -54,7 +54,7 @@ def main() -> None:
         session = connection._session
         for path in sorted(options.queries.glob("*.sql")):
             own = q_errors(connection, path.read_text())
-            times.append(compile_seconds(path.read_text(), session.catalog, session.settings))
+            times.append(compile_seconds(path.read_text(), StatementCatalog(session.catalog), session.engine.settings))
             errors += own
             print(f"{path.stem:12}{len(own):3} stages, worst q-error {max(own):8.1f}, {times[-1] * 1000:6.1f} ms")
     tail = statistics.quantiles(errors, n=10)[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
     from sqlmr.compiler.algebra.relations import Query
+    from sqlmr.compiler.functions.user import UserFunction
     from sqlmr.compiler.statistics.histograms import Histogram
     from sqlmr.compiler.statistics.sketches import Sketch
 
@@ -41,6 +42,15 @@ class ColumnStatistics:
     clustered: bool = False
 
 
+@dataclass(frozen=True)
+class Partitioning:
+    """So many partitions, by a hash of some fields or, with `bounds`, by ranges of one."""
+
+    count: int
+    positions: tuple[int, ...] = ()
+    bounds: tuple[Any, ...] | None = None
+
+
 class Table(Protocol):
     @property
     def name(self) -> str: ...
@@ -55,6 +65,34 @@ class Table(Protocol):
     def source(self) -> str:
         """Where its statistics come from: sampled, analyzed or declared."""
 
+    @property
+    def access(self) -> str:
+        """How its rows are reached, if there is more to say than that all are read."""
+
+    @property
+    def definition(self) -> View | None:
+        """The query of a materialized view."""
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The fields by which its rows are sorted, upwards and with NULLs last."""
+
+    @property
+    def partitioning(self) -> Partitioning | None:
+        """How tasks must share it out, if they have no choice."""
+
+    def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
+        """Values of a field that cut it into so many even ranges, if its files are laid out by that field."""
+
+    def by_ranges(self, position: int, bounds: tuple[Any, ...]) -> Table | None:
+        """The same rows with a range for each task, if that takes hardly more reading."""
+
+    def probed(self, position: int, wanted: Sequence[int], keys: float) -> Table | None:
+        """A table that reads only the rows for the keys that a join gives it, if so many cost less that way."""
+
+    def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> Table | None:
+        """A cheaper table with the same fields that has every row that meets the condition, if there is one."""
+
     def width(self, position: int) -> float:
         """The mean bytes of a field's values in memory."""
 
@@ -62,6 +100,35 @@ class Table(Protocol):
 
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
         """The fraction of a sample of rows that meets a condition; None if the sample cannot tell."""
+
+
+class Destination(Protocol):
+    @property
+    def description(self) -> str: ...
+
+    def write(self, rows: Any, task: int, batch: int) -> list[dict[str, Any]]:
+        """Called in a task for each batch of its rows. Describes the files that it made."""
+
+
+class PlainTable:
+    """The answers of a table that offers no special way to its rows."""
+
+    access: str = ""
+    definition: View | None = None
+    order: tuple[int, ...] = ()
+    partitioning: Partitioning | None = None
+
+    def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
+        return None
+
+    def by_ranges(self, position: int, bounds: tuple[Any, ...]) -> Table | None:
+        return None
+
+    def probed(self, position: int, wanted: Sequence[int], keys: float) -> Table | None:
+        return None
+
+    def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> Table | None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -72,12 +139,26 @@ class View:
 
 
 class Catalog(Protocol):
+    @property
+    def functions(self) -> Mapping[str, UserFunction]: ...
+
     def find(self, name: str) -> Table | View | None: ...
 
     def names(self) -> Iterable[str]: ...
 
-    def open(self, path: str) -> Table:
-        """The table in a file, a folder or a glob."""
+    def is_registered(self, name: str) -> bool:
+        """Whether the name stands for a user's files."""
+
+    def cached(self, name: str) -> Table | None:
+        """The rows of a table or view as the cluster holds them."""
+
+    def indexes(self) -> Sequence[tuple[str, str, str, str]]:
+        """Each one's name, table, key and included columns."""
+
+    def format_of(self, path: str, named: str | None) -> str: ...
+
+    def open(self, paths: Sequence[str], format: str | None, options: Mapping[str, Any]) -> Table:
+        """The table in some files, folders or globs. With no format, their names decide."""
 
     def evaluate(self, constant: Scalar) -> Any:
         """The value of an expression without columns, so that constants fold exactly as kernels compute."""

@@ -7,11 +7,14 @@ from sqlmr.grammar.expressions import Node
 from sqlmr.grammar.queries import QueryBuilder, select_all
 
 Flag = bool | None
+Names = list[Node] | None
 
 
-def _create(kind: str, replace: Flag, exists: Flag, table: Node, columns: object, query: Node | None) -> Node:
+def _create(
+    kind: str, replace: Flag, exists: Flag, table: Node, columns: Names, query: Node | None, **details: object
+) -> Node:
     schema = exp.Schema(this=table, expressions=columns)
-    return exp.Create(kind=kind, this=schema, expression=query, replace=replace, exists=exists)
+    return exp.Create(kind=kind, this=schema, expression=query, replace=replace, exists=exists, **details)
 
 
 @v_args(inline=True)
@@ -20,24 +23,56 @@ class StatementBuilder(QueryBuilder):
         return [statement for statement in statements if statement is not None]
 
     def create_table(
-        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node], options: Node | None
+        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: Names, order: Names, options: Node | None
     ) -> Node:
-        created = _create("TABLE", replace, exists, table, columns, None)
-        created.set("properties", options)
-        return created
+        return _create("TABLE", replace, exists, table, columns, None, temporary=temp, order=order, properties=options)
 
     def options(self, *assignments: tuple[Node, Node]) -> Node:
         return exp.Properties(expressions=[self.named_argument(name, value) for name, value in assignments])
 
     def create_table_as(
-        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: list[Node] | None, query: Node
+        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: Names, order: Names, query: Node
     ) -> Node:
-        return _create("TABLE", replace, exists, table, columns, query)
+        return _create("TABLE", replace, exists, table, columns, query, temporary=temp, order=order)
 
-    def create_view(
-        self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: list[Node] | None, query: Node
-    ) -> Node:
-        return _create("VIEW", replace, exists, table, names, query)
+    def create_view(self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
+        return _create("VIEW", replace, exists, table, names, query, temporary=temp)
+
+    def create_materialized_view(self, replace: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
+        return _create("MATERIALIZED VIEW", replace, exists, table, names, query)
+
+    def create_index(self, replace: Flag, exists: Flag, name: Node, table: Node, keys: Names, included: Names) -> Node:
+        return _create("INDEX", replace, exists, table, keys, None, index=name, included=included)
+
+    def refresh(self, table: Node, in_full: Flag) -> Node:
+        return exp.Refresh(this=table, kind="FULL" if in_full else "")
+
+    def optimize(self, table: Node) -> Node:
+        return exp.Update(this=table)
+
+    def vacuum(self, table: Node | None) -> Node:
+        return exp.Command(this="VACUUM", expression=table)
+
+    def cache(self, table: Node, keys: Names, query: Node | None) -> Node:
+        return exp.Cache(this=table, options=keys, expression=query)
+
+    def uncache(self, exists: Flag, table: Node) -> Node:
+        return exp.Uncache(this=table, exists=exists)
+
+    def copied_table(self, table: Node, names: Names) -> Node:
+        query = select_all(table)
+        if names:
+            query.set("expressions", [exp.Column(this=name) for name in names])
+        return query
+
+    def copy_to(self, query: Node, path: Node, options: Names) -> Node:
+        return exp.Copy(this=query, files=[path], params=options)
+
+    def copy_from(self, table: Node, names: Names, path: Node, options: Names) -> Node:
+        return exp.Copy(this=exp.Schema(this=table, expressions=names), files=[path], params=options, kind=True)
+
+    def show_indexes(self) -> Node:
+        return exp.Show(this="INDEXES")
 
     def column_definition(self, name: Node, kind: Node | None, *constraints: Node | None) -> Node:
         return exp.ColumnDef(this=name, kind=kind, constraints=[c for c in constraints if c is not None])

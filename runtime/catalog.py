@@ -1,107 +1,184 @@
-"""The tables and views of a connection."""
+"""The tables, views and functions of a connection. Its own hide stored ones of the same name."""
 
+from __future__ import annotations
+
+import contextlib
+import functools
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import View
-from sqlmr.compiler.statements import WriteTable
+from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statistics.declared import DeclaredTable
-from sqlmr.errors import DataError, UnsupportedError
+from sqlmr.errors import BindError
 from sqlmr.runtime.failures import translating_errors
-from sqlmr.runtime.formats.files import absolute, find_files
+from sqlmr.runtime.formats.files import absolute
 from sqlmr.runtime.formats.frames import FrameTable
-from sqlmr.runtime.formats.parquet import ParquetTable
+from sqlmr.runtime.formats.sources import Source, format_named, tables_in
 from sqlmr.runtime.formats.table import BaseTable
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.literals import values_of
+from sqlmr.runtime.storage.database import Database
 
-# Each INSERT adds a chunk, and many small ones slow every scan.
-_MOST_CHUNKS = 64
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
+    from sqlmr.runtime.answers import Rows
+    from sqlmr.runtime.cache import Cached
 
-class _Files:
-    """A registered path. It is looked at again for every statement."""
+Entry = Source | FrameTable | View | DeclaredTable
+Found = BaseTable | DeclaredTable | View
 
-    def __init__(self, name: str, location: str) -> None:
-        self.name = name
-        self._location = location
-        self._table: ParquetTable | None = None
-
-    def table(self) -> BaseTable:
-        files = find_files(self._location)
-        if self._table is None or self._table.files != files:
-            self._table = ParquetTable(self.name, files)
-        return self._table
+# So many quoted paths keep what has been learnt about their files.
+_REMEMBERED_PATHS = 64
 
 
-Entry = _Files | FrameTable | View | DeclaredTable
+class Engine(Protocol):
+    """What runs things for the catalog."""
+
+    def rows(self, query: Query) -> Rows: ...
+
+    def written(self, query: Query) -> list[dict[str, Any]]:
+        """Run a query that has a destination."""
+
+    def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Run calls on the workers."""
 
 
 class Catalog:
-    def __init__(self, run: Callable[[Query], pl.DataFrame]) -> None:
-        self._run = run
-        self._entries: dict[str, Entry] = {}
+    def __init__(self, engine: Engine, database: str | os.PathLike[str] | None = None) -> None:
+        self.engine = engine
+        self.entries: dict[str, Entry] = {}
+        self.functions: dict[str, UserFunction] = {}
+        self.cached: dict[str, Cached] = {}
+        self.stored = None if database is None else Database(database, engine.written)
+        self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)
+        self._scratch: Database | None = None
+        self._owned = contextlib.ExitStack()
 
-    def register(self, name: str, source: Any) -> None:
-        if isinstance(source, str | os.PathLike):
-            files = _Files(name, absolute(source))
-            files.table()
+    @property
+    def databases(self) -> list[Database]:
+        return [database for database in (self._scratch, self.stored) if database]
+
+    def scratch(self) -> Database:
+        """For the indexes and materialized views that last until the connection closes."""
+        if self._scratch is None:
+            folder = self._owned.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True))
+            self._scratch = Database(folder, self.engine.written)
+        return self._scratch
+
+    def register(self, name: str, source: Any, format: str | None, options: Mapping[str, Any]) -> None:
+        paths = source if isinstance(source, list) and source else [source]
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            files = Source(name, list(map(absolute, paths)), format and format_named(format), options)
+            files.table(self.engine.each, sampled=True)
             self.put(files)
+        elif format or options:
+            raise BindError("A format and options are for files, not for a frame.")
         else:
             self.put(FrameTable.of(name, source))
 
+    def register_folder(self, folder: str | os.PathLike[str]) -> None:
+        """No file is opened yet, so one that is broken spoils only the queries that read it."""
+        for name, path in tables_in(absolute(folder)).items():
+            self.put(Source(name, [path], None, {}))
+
     def put(self, entry: Entry) -> None:
-        self._entries[entry.name.lower()] = entry
+        self.entries[entry.name.lower()] = entry
 
-    def drop(self, name: str) -> None:
-        del self._entries[name.lower()]
+    def copy_from(self, other: Catalog) -> None:
+        """To look at. Whoever copies must not change the databases."""
+        self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
+        self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
 
-    def copy_from(self, other: "Catalog") -> None:
-        self._entries = dict(other._entries)
+    def close(self) -> None:
+        self.entries.clear()
+        self.cached.clear()
+        self._owned.close()
 
-    def clear(self) -> None:
-        self._entries.clear()
 
-    def write(self, statement: WriteTable) -> None:
-        """The table changes only once all its new rows are known to be good."""
-        known = self._entries.get(statement.name.lower())
-        if statement.changes and isinstance(known, _Files):
-            raise UnsupportedError(f'"{known.name}" is read from files, which sqlmr does not change.')
-        if statement.changes and isinstance(known, DeclaredTable):
-            raise UnsupportedError(f'"{known.name}" is declared by its statistics, and cannot hold rows.')
-        rows = self._run(statement.query)
-        for field, column in zip(statement.fields, rows, strict=True):
-            if field.not_null and column.has_nulls():
-                raise DataError(f'The column "{field.name}" of "{statement.name}" is NOT NULL, but would get a NULL.')
-        if statement.append:
-            assert isinstance(known, FrameTable)
-            rows = pl.concat([known.frame, rows], rechunk=known.frame.n_chunks() > _MOST_CHUNKS)
-        self.put(FrameTable(statement.name, statement.fields, rows))
+@dataclass(frozen=True)
+class _Request:
+    """`spelling` stands for the options, which may hold lists."""
 
-    def find(self, name: str) -> BaseTable | DeclaredTable | View | None:
-        entry = self._entries.get(name.lower())
-        return entry.table() if isinstance(entry, _Files) else entry
+    locations: tuple[str, ...]
+    format: str | None
+    spelling: str
+    options: Mapping[str, Any] = field(compare=False)
+
+    def source(self) -> Source:
+        return Source(os.path.basename(self.locations[0].rstrip("/")), self.locations, self.format, self.options)
+
+
+class StatementCatalog:
+    """The catalog as one statement sees it: each table stays as it was when the statement first named it.
+
+    If it is `sampled`, no text file is read through for its types.
+    """
+
+    def __init__(self, catalog: Catalog, *, sampled: bool = False) -> None:
+        self._catalog, self._sampled = catalog, sampled
+        self._found: dict[str, Found | None] = {}
+        self._tables: dict[Source, BaseTable] = {}
+        self.functions = catalog.functions
+
+    @property
+    def remarks(self) -> list[str]:
+        return [remark for table in self._tables.values() for remark in table.remarks]
+
+    def find(self, name: str) -> Found | None:
+        if (key := name.lower()) not in self._found:
+            entry: Entry | Found | None = self._catalog.entries.get(key)
+            for database in self._catalog.databases:
+                entry = entry or database.find(name)
+            found = self._found[key] = self._table(entry) if isinstance(entry, Source) else entry
+            if isinstance(found, BaseTable):
+                found.paths = [path for database in self._catalog.databases for path in database.paths_into(found)]
+        return self._found[key]
+
+    def cached(self, name: str) -> BaseTable | None:
+        entry = self._catalog.cached.get(name.lower())
+        return entry.table(self, may_compute=not self._sampled) if entry else None
+
+    def is_registered(self, name: str) -> bool:
+        return isinstance(self._catalog.entries.get(name.lower()), Source)
 
     def names(self) -> Iterable[str]:
-        return [entry.name for entry in self._entries.values()]
+        stored = [name for database in self._catalog.databases for name in database.names()]
+        return {
+            name.lower(): name for name in [*stored, *[entry.name for entry in self._catalog.entries.values()]]
+        }.values()
 
-    def open(self, path: str) -> BaseTable:
-        return _Files(os.path.basename(path), absolute(path)).table()
+    def indexes(self) -> list[tuple[str, str, str, str]]:
+        found = (index for database in self._catalog.databases for index in database.indexes().values())
+        return [(index.name, index.table, ", ".join(index.keys), ", ".join(index.included or "*")) for index in found]
+
+    def format_of(self, path: str, named: str | None) -> str:
+        return format_named(named) if named else Source("", [absolute(path)], None, {}).format()
+
+    def open(self, paths: Sequence[str], format: str | None, options: Mapping[str, Any]) -> BaseTable:
+        request = _Request(tuple(map(absolute, paths)), format, repr(options), options)
+        return self._table(self._catalog.source_at(request))
+
+    def _table(self, source: Source) -> BaseTable:
+        if source not in self._tables:
+            self._tables[source] = source.table(self._catalog.engine.each, sampled=self._sampled)
+        return self._tables[source]
 
     def evaluate(self, constant: Scalar) -> Any:
         with translating_errors():
-            computed = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(engine="in-memory")[
-                "value"
-            ]
-        assert computed.dtype == dtype_of(constant.type), (constant, computed.dtype)
-        return values_of(computed, constant.type)[0]
+            frame = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(engine="in-memory")
+        assert frame["value"].dtype == dtype_of(constant.type), (constant, frame["value"].dtype)
+        return values_of(frame["value"], constant.type)[0]
 
     def fetch(self, query: Query) -> list[tuple[Any, ...]]:
-        rows = self._run(query)
+        rows = self._catalog.engine.rows(query).whole()
         return list(zip(*[values_of(s, c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True))

@@ -33,6 +33,16 @@ class Deployment:
         return Resources(workers, 1, self.memory_limit or machine_memory() // workers)
 
 
+@dataclass(frozen=True)
+class WorkerStatus:
+    """`memory` is the bytes in use. A `memory_limit` of 0 is none."""
+
+    address: str
+    threads: int
+    memory: int
+    memory_limit: int
+
+
 def machine_memory() -> int:
     """The machine's memory, or its control group's if that is less."""
     limits = [psutil.virtual_memory().total]

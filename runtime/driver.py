@@ -1,18 +1,19 @@
 """The one loop that runs every query: submit what is ready, wait for a measurement, plan again."""
 
 import contextlib
+import functools
 import itertools
 import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlmr.compiler.explain.actuals import Actual
 from sqlmr.compiler.planner.repeatable import is_repeatable
 from sqlmr.compiler.planner.replan import replan
 from sqlmr.compiler.planner.stages import Checkpoint, Loop, Measurement, Observed, Plan, Sampling, Size, Stage
-from sqlmr.runtime.answers import Rows, TaskOutputs, summary
+from sqlmr.runtime.answers import Kept, Rows, TaskOutputs, summary
 from sqlmr.runtime.graph import Graph
 from sqlmr.runtime.jobs import Executor, Job, Key, Partition, Step, WorkerLost
 from sqlmr.runtime.kernels.dtypes import name_of
@@ -20,6 +21,7 @@ from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.outputs import Held, Metrics, concatenated, shards_of
 from sqlmr.runtime.progress import Tracker
 
+_T = TypeVar("_T")
 _MOST_ATTEMPTS = 5
 
 
@@ -27,9 +29,18 @@ def execute(
     plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None = None
 ) -> tuple[Rows, Plan]:
     """The answer, and the plan that it came from in the end. `actuals`, if given, gets what each stage did."""
+    return _tracked(functools.partial(_attempt, plan, executor, tracker, actuals, _Run.answer), executor, tracker)
+
+
+def keep(plan: Plan, executor: Executor, tracker: Tracker) -> tuple[Kept, Plan]:
+    """The answer's partitions, left on the workers for later queries."""
+    return _tracked(functools.partial(_attempt, plan, executor, tracker, None, _Run.kept), executor, tracker)
+
+
+def _tracked(attempt: Callable[[], _T], executor: Executor, tracker: Tracker) -> _T:
     try:
         with executor.tracking(tracker):
-            outcome = _attempts(plan, executor, tracker, actuals)
+            outcome = _repeated(attempt)
     except BaseException as error:
         tracker.end(error)
         raise
@@ -37,14 +48,20 @@ def execute(
     return outcome
 
 
-def _attempts(plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> tuple[Rows, Plan]:
+def _repeated(attempt: Callable[[], _T]) -> _T:
     for _ in range(_MOST_ATTEMPTS - 1):
         with contextlib.suppress(WorkerLost):
-            return _attempt(plan, executor, tracker, actuals)
-    return _attempt(plan, executor, tracker, actuals)
+            return attempt()
+    return attempt()
 
 
-def _attempt(plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> tuple[Rows, Plan]:
+def _attempt(
+    plan: Plan,
+    executor: Executor,
+    tracker: Tracker,
+    actuals: dict[int, Actual] | None,
+    finish: Callable[["_Run", Plan], _T],
+) -> tuple[_T, Plan]:
     tracker.begin(plan)
     run, losses = _Run(executor, tracker, actuals), executor.losses()
     try:
@@ -53,7 +70,7 @@ def _attempt(plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int
             plan = replan(plan, run.measure(plan, measurement))
             if isinstance(measurement, Checkpoint):  # the other measurements leave the stages as they are shown
                 tracker.plan = plan
-        rows = run.answer(plan)
+        rows = finish(run, plan)
         if not is_repeatable(plan) and executor.losses() != losses:
             raise WorkerLost("Workers keep failing, and this query's stages cannot be repeated in part.")
         return rows, plan
@@ -93,8 +110,14 @@ class _Run:
         stage = plan.stages[-1]
         in_process = self._executor.in_process
         first = self._run(plan, stage, _itself if in_process else summary(stage.tasks))
-        handles = {key: self.handles.pop(key) for key, _ in self._graph.outputs[stage.id]}
-        return TaskOutputs(plan.columns, first, handles, self._executor)
+        return TaskOutputs(plan.columns, first, self._taken(stage), self._executor)
+
+    def kept(self, plan: Plan) -> Kept:
+        stage = plan.stages[-1]
+        return Kept(plan.columns, self._run(plan, stage, _metrics), self._taken(stage), self._executor)
+
+    def _taken(self, stage: Stage) -> dict[Key, Any]:
+        return {key: self.handles.pop(key) for key, _ in self._graph.outputs[stage.id]}
 
     def _run(
         self,
@@ -155,12 +178,12 @@ class _Run:
         kept = [partition.key for stage in read for partition in graph.outputs.get(stage, [])]
         before, jobs = self.handles, self._with_steps(graph.take_jobs())
         self._steps.clear()
-        self.handles = self._executor.submit(jobs, [*dict.fromkeys(kept + wanted)], self.handles, self._stop)
+        self.handles = self._executor.submit(jobs, [*dict.fromkeys(kept + wanted)], before | graph.borrowed, self._stop)
         self._executor.release(handle for key, handle in before.items() if key not in self.handles)
 
     def _race(self, stage: Stage, jobs: list[Job]) -> list[Key]:
         """From here on, only the winning attempt of each task exists."""
-        winners = self._executor.race(jobs, self.handles, self._stop)
+        winners = self._executor.race(jobs, self.handles | self._graph.borrowed, self._stop)
         for job in jobs:
             del self.handles[job.key]
         self.handles |= winners

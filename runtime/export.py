@@ -4,9 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
@@ -65,15 +63,21 @@ def to_polars(series: pl.Series, kind: Type) -> pl.Series:
     return now(series, _outside(_X, kind, for_arrow=False))
 
 
-def to_arrow(series: pl.Series, kind: Type) -> Any:
+def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
     with translating_errors():
-        array = now(series, _outside(_X, kind, for_arrow=True)).to_arrow()
-    return _with_intervals(array, kind)
+        return now(series, _outside(_X, kind, for_arrow=True))
+
+
+def to_arrow(series: pl.Series, kind: Type) -> Any:
+    return _with_intervals(to_arrow_form(series, kind).to_arrow(), kind)
 
 
 def _with_intervals(array: Any, kind: Type) -> Any:
     if not contains(kind, lambda part: part == t.INTERVAL):
         return array
+    import numpy as np
+    import pyarrow as pa
+
     if kind.is_list:
         return pa.LargeListArray.from_arrays(
             array.offsets, _with_intervals(array.values, kind.element), mask=array.is_null()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from sqlmr.errors import ClusterError, Error, SourceError
+from sqlmr.errors import ClusterError, Error, InternalError, SourceError
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def translating_errors() -> Iterator[None]:
     except MemoryError:
         raise ClusterError("A task ran out of memory. Lower the memory limit to what the machine can spare.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise Error(f"A task failed: {_cause(error)}") from error
+        raise InternalError(f"A task failed: {_cause(error)}") from error
 
 
 def _cause(error: BaseException) -> str:

@@ -1,21 +1,23 @@
 """Turns stages into jobs."""
 
 import pickle
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Aggregate, Counter, Join, Leaf, Relation, Scan, Values, Window
 from sqlmr.compiler.algebra.sharing import bottom_up
 from sqlmr.compiler.planner.stages import Concat, Plan, Receive, Stage
+from sqlmr.runtime.cache import CachedTable
 from sqlmr.runtime.division import Division
 from sqlmr.runtime.formats.frames import FrameSplit
 from sqlmr.runtime.formats.table import BaseTable, even_ranges
 from sqlmr.runtime.jobs import Executor, Job, Key, Partition
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.outputs import Held, Output, shards_of
+from sqlmr.runtime.progress import work_of
 from sqlmr.runtime.store import Policy
 from sqlmr.runtime.tasks import Program, Slot, Split, Upstream, branch_of, numbers_tasks, run_task
 
@@ -33,18 +35,24 @@ class _CounterSplit:
 
 
 class Graph:
-    """`outputs` has the partitions of each stage so far, and `jobs` those jobs that are not yet submitted."""
+    """`outputs` has the partitions of each stage so far, and `jobs` those jobs that are not yet submitted.
+
+    `borrowed` has the handles of the cached partitions that they read.
+    """
 
     def __init__(self, name: str, token: str, executor: Executor) -> None:
         self._name, self._token = name, token
         self._executor = executor
         self._collected = 0
+        self._numbers: dict[int, int] = {}
         self._whole: dict[int, Partition] = {}
         self.outputs: dict[int, list[Partition]] = {}
         self.jobs: list[Job] = []
+        self.borrowed: dict[Key, Any] = {}
 
     def key(self, stage: int, work: str) -> str:
-        return f"{self._name}-s{stage}-{work}-{self._token}"
+        """Dask shows what stands before the first hyphen and digit, so query, stage and work are one word."""
+        return f"{self._name}_s{self._numbers[stage]}_{work.replace('-', '_')}-{stage}-{self._token}"
 
     def take_jobs(self) -> list[Job]:
         jobs, self.jobs, self._whole = self.jobs, [], {}
@@ -52,6 +60,7 @@ class Graph:
 
     def add(self, plan: Plan, stage: Stage, tasks: range | None = None) -> list[Job]:
         """Add all of a stage's tasks or some, and return their jobs."""
+        self._numbers[stage.id] = stage.number
         leaves = [node for node in stage.root.walk() if isinstance(node, Leaf)]
         slots: dict[Relation, Slot] = {leaf: _slot(leaf, number) for number, leaf in enumerate(leaves)}
         root = bottom_up(stage.root, lambda node: slots.get(node, node))
@@ -60,7 +69,7 @@ class Graph:
         program = Program(root, stage.shuffle, stage.counted, division, plan.resources.task_bytes, policy)
         shipped = program if self._executor.in_process else pickle.dumps(program)
         splits: dict[Leaf, list[Split]] = {}
-        name, jobs = self.key(stage.id, _work_of(leaves)), []
+        name, jobs = self.key(stage.id, work_of(stage)), []
         for index in tasks or range(stage.tasks):
             inputs: dict[int, Split | Upstream] = {}
             dependencies: dict[Key, int] = {}
@@ -68,6 +77,10 @@ class Graph:
                 if isinstance(leaf, Receive):
                     key, bucket = self.outputs[leaf.stage][place] if leaf.mode == "partition" else self._all(leaf.stage)
                     inputs[slots[leaf].number] = Upstream(dependencies.setdefault(key, len(dependencies)), bucket)
+                elif isinstance(leaf, Scan) and isinstance(leaf.table, CachedTable):
+                    key = leaf.table.kept.keys[place]
+                    self.borrowed[key] = leaf.table.kept.handles[key]
+                    inputs[slots[leaf].number] = Upstream(dependencies.setdefault(key, len(dependencies)), 0)
                 else:
                     if leaf not in splits:
                         splits[leaf] = _splits(leaf, sharers, plan.settings.split_rows)
@@ -137,6 +150,8 @@ def _all_rows(buckets: Sequence[int], *held: Held) -> Held:
 def _slot(leaf: Leaf, number: int) -> Slot:
     if isinstance(leaf, Receive):
         return Slot(leaf.outputs, number, tuple(f"c{source}" for source in leaf.sources), leaf.merge_by)
+    if isinstance(leaf, Scan) and isinstance(leaf.table, CachedTable):
+        return Slot(leaf.outputs, number, tuple(leaf.table.names[position] for position in leaf.positions))
     return Slot(leaf.outputs, number)
 
 
@@ -150,8 +165,3 @@ def _reads(node: Relation, index: int, tasks: int) -> Iterator[tuple[Leaf, int, 
     else:
         for source in node.inputs:
             yield from _reads(source, index, tasks)
-
-
-def _work_of(leaves: list[Leaf]) -> str:
-    tables = [re.sub("[^a-z]", "", leaf.table.name.lower())[:30] for leaf in leaves if isinstance(leaf, Scan)]
-    return f"map-scan-{tables[0] or 'table'}" if tables else "reduce"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import json
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -14,12 +16,12 @@ from polars.io.plugins import register_io_source
 from sqlmr.compiler.algebra.relations import Columns, Leaf, Project, Relation, Union
 from sqlmr.compiler.algebra.scalars import Call, bigint
 from sqlmr.compiler.pipeline import deep_recursion
-from sqlmr.compiler.planner.stages import Combine, Concat, Shuffle
+from sqlmr.compiler.planner.stages import Combine, Concat, Shuffle, Write
 from sqlmr.errors import Interrupted
 from sqlmr.runtime.division import Division
 from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.jobs import SURROUNDINGS
-from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.operators import only, run
 from sqlmr.runtime.outputs import Held, Sink, Writer, concatenated, shards_of
@@ -95,6 +97,10 @@ class _Task:
         self._spilling = Policy("auto", program.policy.budget)
         STORE.for_copies = self._spilling, self._surroundings.scratch
         root = _for_task(program.root, index)
+        self._write = root if isinstance(root, Write) else None
+        self._index, self._files, self._batches = index, list[str](), itertools.count()
+        if self._write:
+            root, sink = self._write.input, self._write_out
         self._combine = root if isinstance(root, Combine) and root.in_batches else None
         self._root = self._combine.input if self._combine else root
         empty = pl.DataFrame(
@@ -120,7 +126,18 @@ class _Task:
             ):
                 self._writer.add(self._unless_cancelled(rows))
             self._writer.end_run()
-        return [self._writer.close()]
+        output = self._writer.close()
+        if self._write:
+            files = pl.DataFrame({name_of(self._write.file): self._files}, {name_of(self._write.file): pl.String})
+            output = replace(output, buckets=[[Shard.of(files)]], metrics=output.metrics._replace(bytes=0, shards=1))  # type: ignore[union-attr]
+        return [output]
+
+    def _write_out(self, shards: list[Shard]) -> list[Shard]:
+        assert self._write
+        if shards[0].rows:
+            rows = shards[0].frame().select(col(column).alias(str(n)) for n, column in enumerate(self._write.written))
+            self._files += map(json.dumps, self._write.destination.write(rows, self._index, next(self._batches)))
+        return []
 
     def _unless_cancelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         if self._surroundings.is_cancelled():
@@ -150,10 +167,11 @@ class _Task:
     def _keep_all(self, shards: list[Shard]) -> list[Shard]:
         return [self._keep(shard, self._program.policy) for shard in shards]
 
-    def _read(self, received: Mapping[int, list[Shard]], leaf: Leaf) -> pl.LazyFrame:
+    def _read(self, received: Mapping[int, list[Shard]], leaf: Leaf, keys: list[Any] | None = None) -> pl.LazyFrame:
         assert isinstance(leaf, Slot)
         if leaf.number in self._splits:
-            return _as_columns(self._splits[leaf.number].read(), leaf.outputs, None)
+            split: Any = self._splits[leaf.number]
+            return _as_columns((split if keys is None else split.of_keys(keys)).read(), leaf.outputs, None)
         shards = received[leaf.number]
         if leaf.merge_by:
             runs = [_as_columns(shard.frame().lazy(), leaf.outputs, leaf.names) for shard in shards]

@@ -1,20 +1,24 @@
 """The Python API's entry point."""
 
+import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.settings import parse_size
-from sqlmr.errors import Error, UnsupportedError
+from sqlmr.cursor import Cursor
+from sqlmr.errors import InterfaceError
+from sqlmr.functions import Kind, described
 from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
-from sqlmr.runtime.deployment import Deployment
+from sqlmr.runtime.deployment import Deployment, WorkerStatus
 from sqlmr.runtime.progress import StageProgress
 from sqlmr.runtime.session import NO_ANSWER, Parameters, Session
 
 
 def connect(
-    database: str | None = None,
+    database: str | os.PathLike[str] | None = None,
     scheduler: Any = None,
     workers: int | None = None,
     memory_limit: int | str | None = None,
@@ -22,24 +26,25 @@ def connect(
 ) -> "Connection":
     """Open a connection. No cluster starts until a query needs one.
 
+    `database` is a folder for stored tables; with None, tables last until the connection closes.
     `scheduler` is None for a cluster inside this process, an address or a `distributed.Client` for your own
     cluster, or "sync" for none. `workers` starts that many local worker processes. `memory_limit` is per worker.
     """
-    if database is not None:
-        raise UnsupportedError("Stored tables are not supported: leave `database` out.")
+    if not isinstance(database, str | os.PathLike | None):
+        raise InterfaceError(f"The database must be the path of a folder, not {database!r}.")
     if workers is not None and (isinstance(workers, bool) or not isinstance(workers, int) or workers < 1):
-        raise Error(f"The number of workers must be 1 or more, not {workers!r}.")
+        raise InterfaceError(f"The number of workers must be 1 or more, not {workers!r}.")
     if workers is not None and scheduler is not None:
-        raise Error("Give a scheduler or a number of workers, not both.")
+        raise InterfaceError("Give a scheduler or a number of workers, not both.")
     try:
         limit = None if memory_limit is None else parse_size(memory_limit)
     except ValueError:
         limit = 0
     if limit == 0:
-        raise Error(f"The memory limit must be a size such as '2GB', not {memory_limit!r}.")
+        raise InterfaceError(f"The memory limit must be a size such as '2GB', not {memory_limit!r}.")
     if dialect not in DIALECTS:
-        raise Error(f"The dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}.")
-    return Connection(Session(Deployment(scheduler, workers, limit), dialect))
+        raise InterfaceError(f"The dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}.")
+    return Connection(Session(Deployment(scheduler, workers, limit), dialect, database))
 
 
 class Connection:
@@ -49,15 +54,92 @@ class Connection:
         self._session = session
         self._close = weakref.finalize(self, session.close)
 
-    def register(self, name: str, source: Any) -> None:
-        """Name a Parquet file, folder or glob, or a Polars, pandas or Arrow table."""
+    def register(self, name: str, source: Any, format: str | None = None, **options: Any) -> None:
+        """Name a file, folder, glob or URL, or a list of them; or a Polars, pandas or Arrow table.
+
+        `format` is for files whose names do not say it, and the options are those of its reader, such as `delim`.
+        """
         if not isinstance(name, str) or not name:
-            raise Error(f"A table's name must be text, not {name!r}.")
-        self._open().catalog.register(name, source)
+            raise InterfaceError(f"A table's name must be text, not {name!r}.")
+        self._open().catalog.register(name, source, format, options)
+
+    def register_folder(self, folder: str | os.PathLike[str]) -> None:
+        """Make a table of each data file and each sub-folder in a folder."""
+        self._open().catalog.register_folder(folder)
+
+    def create_function(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        parameters: Sequence[Kind] | None = None,
+        return_type: Kind | None = None,
+        *,
+        batch: bool = False,
+        nulls: bool = False,
+        volatile: bool = False,
+    ) -> None:
+        """A scalar function. It is called for each row, or with `batch` on a Polars series for each argument.
+
+        A row with a NULL argument gives NULL, unless the function takes `nulls`. One that is `volatile` may give
+        another value each time, so its calls are never folded, copied or moved.
+        """
+        manner = {"by_batch": batch, "sees_nulls": nulls, "is_volatile": volatile}
+        self._define(described(name, "scalar", [function], parameters, return_type, **manner))
+
+    def create_aggregate(
+        self,
+        name: str,
+        map: Callable[..., Any],
+        combine: Callable[[Any, Any], Any],
+        reduce: Callable[[Any], Any],
+        parameters: Sequence[Kind] | None = None,
+        return_type: Kind | None = None,
+    ) -> None:
+        """An aggregate. `map` makes a state of some of a group's rows, given as a Polars series for each argument.
+
+        `combine` makes one state of two, and `reduce` the result of the last. Rows with a NULL are left out.
+        """
+        self._define(described(name, "aggregate", [map, combine, reduce], parameters, return_type))
+
+    def create_table_function(
+        self,
+        name: str,
+        function: Callable[..., Iterable[Any]],
+        columns: Mapping[str, Kind],
+        parameters: Sequence[Kind] | None = None,
+    ) -> None:
+        """A function for FROM that makes any number of rows of one: tuples, dicts or, for one column, bare values."""
+        self._define(described(name, "table", [function], parameters, columns))
+
+    def remove_function(self, name: str) -> None:
+        if self._open().catalog.functions.pop(name.lower(), None) is None:
+            raise InterfaceError(f'This connection has made no function "{name}".')
+
+    def _define(self, function: UserFunction) -> None:
+        self._open().catalog.functions[function.name] = function
+
+    def cursor(self) -> Cursor:
+        self._open()
+        return Cursor(self)
+
+    def execute(self, text: str, parameters: Parameters = None) -> Cursor:
+        return self.cursor().execute(text, parameters)
+
+    def executemany(self, text: str, parameters: Iterable[Parameters]) -> Cursor:
+        return self.cursor().executemany(text, parameters)
+
+    def commit(self) -> None:
+        """Each statement has taken effect already."""
+        self._open()
+
+    def rollback(self) -> None:
+        """A statement that fails has changed nothing. pandas calls this then, so it does not raise."""
+        self._open()
 
     def set(self, name: str, value: object) -> None:
         """Change a setting, as SET does."""
-        self._open().settings = self._open().settings.set(name, value)
+        engine = self._open().engine
+        engine.settings = engine.settings.set(name, value)
 
     def sql(self, text: str, parameters: Parameters = None) -> Result:
         """Run one or more statements, and return the result of the last."""
@@ -89,32 +171,38 @@ class Connection:
 
     def schema(self) -> dict[str, dict[str, str]]:
         """Each table and view, with its columns and their types. It reads no file through, so it is quick."""
-        return {
-            name: {row[0]: row[1] for row in self.sql(f"DESCRIBE {quoted(name)}").fetchall()}
-            for name in self._open().catalog.names()
-        }
+        return self._open().schema()
 
     def progress(self) -> list[StageProgress]:
         """From another thread: the stages that this connection's running queries have started."""
-        return self._session.progress()
+        return self._session.engine.progress()
 
     @property
     def dashboard_url(self) -> str | None:
         """The Dask dashboard's address; None with `scheduler="sync"`. Asking starts the cluster."""
-        cluster = self._open().cluster()
+        cluster = self._open().engine.cluster()
         return cluster.dashboard_url() if cluster else None
+
+    def workers(self) -> list[WorkerStatus]:
+        """Empty with `scheduler="sync"`. Asking starts the cluster."""
+        cluster = self._open().engine.cluster()
+        return cluster.workers() if cluster else []
 
     def interrupt(self) -> None:
         """From another thread: make this connection's running queries raise `Interrupted`."""
-        self._session.interrupt()
+        self._session.engine.interrupt()
 
     def close(self) -> None:
         """Free everything that the connection started."""
         self._close()
 
+    @property
+    def is_closed(self) -> bool:
+        return not self._close.alive
+
     def _open(self) -> Session:
-        if not self._close.alive:
-            raise Error("The connection is closed.")
+        if self.is_closed:
+            raise InterfaceError("The connection is closed.")
         return self._session
 
     def __enter__(self) -> Self:
@@ -124,11 +212,7 @@ class Connection:
         self.close()
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _checked(text: str) -> str:
     if not isinstance(text, str):
-        raise Error(f"SQL must be text, not a {type(text).__name__}.")
+        raise InterfaceError(f"SQL must be text, not a {type(text).__name__}.")
     return text

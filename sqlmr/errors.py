@@ -28,35 +28,75 @@ class Error(Exception):
         self.args = (f"{self.args[0]}\nline {self.line}, column {self.column}:\n  {excerpt}\n  {caret}",)
 
 
-class ParseError(Error):
+class Warning(Exception):
+    """PEP 249 names it. sqlmr never raises it."""
+
+
+class InterfaceError(Error):
+    """The Python API is used wrongly, as when a connection is closed."""
+
+
+class DatabaseError(Error):
+    """A statement fails."""
+
+
+class ProgrammingError(DatabaseError):
+    """The statement is wrong."""
+
+
+class OperationalError(DatabaseError):
+    """The statement is right, but cannot be carried out."""
+
+
+class NotSupportedError(DatabaseError):
+    """PEP 249's name for an UnsupportedError."""
+
+
+class InternalError(DatabaseError):
+    """A task failed for a reason that sqlmr does not know."""
+
+
+class ParseError(ProgrammingError):
     """The text is not SQL."""
 
 
-class BindError(Error):
+class BindError(ProgrammingError):
     """The statement names something that does not exist, or its types do not fit."""
 
 
-class UnsupportedError(Error):
+class UnsupportedError(NotSupportedError):
     """Valid SQL that sqlmr does not run."""
 
 
-class LimitError(Error):
+class LimitError(OperationalError):
     """The statement is past one of the documented limits."""
 
 
-class DataError(Error):
+class DataError(DatabaseError):
     """A value is out of range, cannot be converted, or breaks a constraint."""
 
 
-class SourceError(Error):
-    """A file or a registered table cannot be read."""
+class IntegrityError(DataError):
+    """A NOT NULL column would get a NULL."""
 
 
-class ClusterError(Error):
+class FunctionError(DatabaseError):
+    """A function written in Python failed. The message has its traceback."""
+
+
+class SourceError(OperationalError):
+    """A file or a registered table cannot be read or written."""
+
+
+class ConflictError(OperationalError):
+    """Another statement changed the same stored table first. Nothing was written."""
+
+
+class ClusterError(OperationalError):
     """The cluster cannot be reached or cannot finish the work."""
 
 
-class Interrupted(Error):
+class Interrupted(OperationalError):
     """`Connection.interrupt` stopped the statement."""
 
     def __init__(self, message: str = "The query was interrupted.") -> None:

@@ -1,23 +1,26 @@
 """What a statement gives back."""
 
 import dataclasses
+import html
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
+from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
 from sqlmr.runtime import export
 from sqlmr.runtime.answers import InHand
 from sqlmr.runtime.session import Answer
 
 _BATCH_ROWS = 100_000
+_SHOWN_ROWS = 20
+_SHOWN_CHARACTERS = 200
 
 
 class Result:
@@ -42,17 +45,46 @@ class Result:
         """What EXPLAIN said, which is also its one row. None for other statements."""
         return str(self.fetchall()[0][0]) if self._answer.is_plan else None
 
+    @property
+    def row_count(self) -> int:
+        """Of a query, or those that a statement wrote; -1 if that is not known."""
+        return self._answer.rows.count if self._answer.rows else self._answer.written
+
+    def head(self, rows: int) -> "Result":
+        """The first rows. No more than their batches come to the client."""
+        parts: list[pl.DataFrame] = []
+        for frame in self._answer.rows.frames() if self._answer.rows else [pl.DataFrame()]:
+            parts.append(frame.head(rows - sum(map(len, parts))))
+            if sum(map(len, parts)) >= rows:
+                break
+        return self._of(pl.concat(parts))
+
+    def tail(self, rows: int) -> "Result":
+        return self._of(self._answer.rows.tail(rows) if self._answer.rows else pl.DataFrame())
+
+    def _of(self, frame: pl.DataFrame) -> "Result":
+        return Result(dataclasses.replace(self._answer, rows=InHand(frame)))
+
     def batches(self) -> Iterator["Result"]:
         """The rows in order, a part at a time. Only the part in hand takes memory here."""
         for frame in self._answer.rows.frames() if self._answer.rows else ():
-            for part in frame.iter_slices(_BATCH_ROWS):
-                yield Result(dataclasses.replace(self._answer, rows=InHand(part)))
+            yield from map(self._of, frame.iter_slices(_BATCH_ROWS))
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         return list(zip(*self._converted(export.to_python), strict=True))
 
     def to_arrow(self) -> Any:
+        import pyarrow as pa
+
         return pa.table(self._converted(export.to_arrow), names=self.columns)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        """For any library that takes Arrow data. The rows come a batch at a time."""
+        import pyarrow as pa
+
+        batches = (batch for part in self.batches() for batch in part.to_arrow().to_batches())
+        reader = pa.RecordBatchReader.from_batches(self.head(0).to_arrow().schema, batches)
+        return reader.__arrow_c_stream__(requested_schema)
 
     def to_polars(self) -> pl.DataFrame:
         """Repeated names get a number, as in `a`, `a_1`."""
@@ -73,9 +105,32 @@ class Result:
         rows = self._answer.rows.whole() if self._answer.rows else pl.DataFrame()
         return [convert(column, kind) for column, kind in zip(rows, self._answer.types, strict=True)]
 
+    def _repr_html_(self) -> str | None:
+        if self.plan or not self.columns:
+            return self.plan and f"<pre>{html.escape(self.plan)}</pre>"
+        is_cut = self.row_count > _SHOWN_ROWS
+        rows: list[Any] = self.head(_SHOWN_ROWS // (1 + is_cut)).to_text().rows()
+        rows += [["⋮"] * len(self.columns), *self.tail(_SHOWN_ROWS // 2).to_text().rows()] if is_cut else []
+        sides = [f'style="text-align:{"right" if kind.is_numeric else "left"}"' for kind in self._answer.types]
+        names = zip(sides, self.columns, self.types, strict=True)
+        heading = "".join(
+            f"<th {side}>{_as_html(name)}<br><small>{_as_html(kind.lower())}</small></th>" for side, name, kind in names
+        )
+        body = "".join(
+            f"<tr>{''.join(f'<td {side}>{_as_html(cell)}</td>' for side, cell in zip(sides, row, strict=True))}</tr>"
+            for row in rows
+        )
+        count = f"{self.row_count:,} row{'s' * (self.row_count != 1)}"
+        classes = "tex2jax_ignore mathjax_ignore"  # or text between dollar signs would be read as a formula
+        return f'<table class="{classes}"><thead><tr>{heading}</tr></thead><tbody>{body}</tbody></table><p>{count}</p>'
+
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {kind}" for name, kind in zip(self.columns, self.types, strict=True))
         return f"<sqlmr.Result: {self._answer.rows.count if self._answer.rows else 0:,} rows of ({columns})>"
+
+
+def _as_html(text: str | None) -> str:
+    return "<i>NULL</i>" if text is None else html.escape(shortened(visible(text), _SHOWN_CHARACTERS))
 
 
 class Explanation:

@@ -7,6 +7,7 @@ from processes import program
 import sqlmr
 from sqlmr.compiler import optimizer
 from sqlmr.compiler.algebra.check import faults
+from sqlmr.runtime.formats.text import csv, opening, survey
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -42,3 +43,20 @@ def tpch(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tpch")
     subprocess.run([program("tpcgen-cli"), "tpch", "parquet", "-s", "0.01", "-o", folder], check=True)
     return folder
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    (folder := tmp_path / "here").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """So that a file of some kB is surveyed as a large one is: by several tasks, each through several blocks."""
+    monkeypatch.setattr(opening, "HEAD_BYTES", 600)
+    monkeypatch.setattr(survey, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(survey, "RANGE_BYTES", 4000)
+    monkeypatch.setattr(csv, "_SHORT_TEXT", 0)

@@ -90,7 +90,9 @@ def test_the_prompt_does_not_wait_for_the_engine():
 def test_the_package_exports_its_names_and_every_exception():
     raised = {name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)}
     assert raised <= set(sqlmr.__all__) <= set(dir(sqlmr))
-    assert [getattr(sqlmr, name).__name__ for name in sqlmr.__all__] == sqlmr.__all__
+    assert all(hasattr(sqlmr, name) for name in sqlmr.__all__)
+    for name in (*raised, "Connection", "Cursor", "Explanation", "Result", "connect"):
+        assert getattr(sqlmr, name).__name__ == name
 
 
 @pytest.mark.parametrize("style", FORMATS)

@@ -88,7 +88,7 @@ def test_a_cluster_forgets_old_queries_and_nothing_else():
         return [key for key in list(worker.digests_total) if "sqlmr-" in str(key)]
 
     with sqlmr.connect() as connection:
-        client = connection._session.cluster().client
+        client = connection._session.engine.cluster().client
         scheduler, [worker] = client.cluster.scheduler, client.cluster.workers.values()
         spans = scheduler.extensions["spans"]
         with span("mine") as mine:

@@ -35,7 +35,7 @@ def cluster():
 
 
 def client_of(connection):
-    return connection._session.cluster().client
+    return connection._session.engine.cluster().client
 
 
 def worker_pids(connection):

@@ -6,8 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sqlmr
-from sqlmr.runtime.formats.files import find_files
-from sqlmr.runtime.formats.parquet import ParquetTable
+from sqlmr.runtime.formats.sources import Source
 
 
 def write(path, row_group_size=None, **columns):
@@ -29,7 +28,7 @@ def test_no_row_is_lost_or_doubled(split_rows, tmp_path, con):
 
 
 def test_splits_end_at_row_groups(tmp_path):
-    table = ParquetTable("t", find_files(str(write(tmp_path / "t.parquet", 10, n=range(100)))))
+    table = Source("t", [str(write(tmp_path / "t.parquet", 10, n=range(100)))], None, {}).table(None, sampled=False)
     assert [split.read().collect().height for split in table.splits([0], 3, 0)] == [30, 40, 30]
     assert [split.read().collect().height for split in table.splits([0], 3, 34)] == [33, 33, 34]
 

@@ -23,7 +23,7 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.algebra.types import Type
 
 if TYPE_CHECKING:
-    from sqlmr.compiler.catalog import Table
+    from sqlmr.compiler.catalog import Destination, Table
 
 Columns = tuple[Column, ...]
 
@@ -365,8 +365,13 @@ class Subquery(Scalar):
 
 @dataclass(frozen=True)
 class Query:
-    """A plan, and which of its columns the user sees under which names."""
+    """A plan, and which of its columns the user sees under which names.
+
+    With a `destination`, the tasks write the rows there, and the answer has a row of JSON for each file.
+    """
 
     plan: Relation
     columns: Columns
     names: tuple[str, ...]
+    destination: Destination | None = None
+    partition_by: Columns = ()

@@ -41,8 +41,9 @@ class Term(Node):
 
     @cached_property
     def kinds(self) -> frozenset[object]:
-        """The classes of all nodes in it."""
-        return frozenset({type(self)}).union(*[part.kinds for part in self.terms()])
+        """The classes of all nodes in it, with the classes that they refine."""
+        own = itertools.takewhile(lambda kind: kind not in (Scalar, Term), type(self).__mro__)
+        return frozenset(own).union(*[part.kinds for part in self.terms()])
 
     def terms(self) -> list[Term]:
         return [part for part in self.parts() if isinstance(part, Term)]

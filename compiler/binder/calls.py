@@ -31,7 +31,7 @@ from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.hints import hint_for
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.windows import FRAMED
-from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
@@ -43,7 +43,7 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if isinstance(node, exp.Window):
         return _window(binder, node)
     special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "struct_pack": _struct}
-    kind = "scalar" if node.name in special else _kind(node)
+    kind = "scalar" if node.name in special else _kind(binder, node)
     if kind == "window":
         raise BindError(f"{node.name} needs an OVER clause.")
     if kind == "aggregate":
@@ -56,13 +56,23 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     for argument in node.expressions:
         is_lambda = isinstance(argument, exp.Lambda) and arguments
         arguments.append(_lambda(binder, argument, arguments[0].type) if is_lambda else binder.bind(argument))
-    value = call(node.name, *arguments)
+    value = _call(binder, node.name, arguments)
     return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
 
 
-def _kind(node: exp.Expr) -> str:
+def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
+    own = binder.context.catalog.functions.get(name)
+    return own.call(*arguments) if own else call(name, *arguments)
+
+
+def _kind(binder: Binder, node: exp.Expr) -> str:
+    if own := binder.context.catalog.functions.get(node.name):
+        if own.kind == "table":
+            raise BindError(f"{node.name} is a table function. Call it in FROM.")
+        return own.kind
     if node.name not in FUNCTIONS:
-        raise BindError(f'There is no function "{node.name}".{hint_for(node.name)}')
+        hint = did_you_mean(node.name, binder.context.catalog.functions) or hint_for(node.name)
+        raise BindError(f'There is no function "{node.name}".{hint}')
     return FUNCTIONS[node.name].kind
 
 
@@ -122,7 +132,7 @@ def _lambda(binder: Binder, node: exp.Expr, items: t.Type) -> Scalar:
     return Lambda(parameters, body, body.type)
 
 
-def _expand(name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]) -> Scalar:
+def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]) -> Scalar:
     """Apply a function, and pass each of its own primitives through `finish`.
 
     The arguments may hold aggregates too, as in sum(sum(x)) OVER (), so columns stand in for them meanwhile.
@@ -135,7 +145,7 @@ def _expand(name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar])
             return finish(term.substitute(values))
         return values[term] if term in values else term.map_terms(visit)  # type: ignore[index]
 
-    result = visit(call(name, *[stand_ins.get(value, value) for value in arguments]))
+    result = visit(_call(binder, name, [stand_ins.get(value, value) for value in arguments]))
     assert isinstance(result, Scalar)
     return result
 
@@ -160,7 +170,7 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
             primitive = primitive.but(distinct=primitive.distinct or distinct)
         return finish(filtered(primitive, condition) if condition else primitive)
 
-    return _expand(node.name, arguments, modify)
+    return _expand(binder, node.name, arguments, modify)
 
 
 def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:
@@ -200,7 +210,9 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
     if function.name in ("first", "last") and not any(function.args.get(m) for m in ("order", "filter")):
         function = function.copy()
         function.set("this", f"{function.name}_value")
-    kind = _kind(function)
+    kind = _kind(binder, function)
+    if kind == "aggregate" and function.name in binder.context.catalog.functions:
+        raise UnsupportedError(f"{function.name} is written in Python, and takes no OVER.")
     if kind == "scalar":
         raise BindError(f"{function.name} is neither a window function nor an aggregate, so it takes no OVER.")
     keys = [binder.plain(key, "PARTITION BY", *AFTER_GROUPING) for key in node.args.get("partition_by") or []]
@@ -221,4 +233,4 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
 
     clause = f"the arguments of {function.name}"
     arguments = [forbid(binder.bind(argument), clause, *AFTER_GROUPING) for argument in function.expressions]
-    return _expand(function.name, arguments, finish)
+    return _expand(binder, function.name, arguments, finish)

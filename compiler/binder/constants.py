@@ -3,16 +3,18 @@
 import datetime as dt
 from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
 from sqlglot import exp
 
+from sqlmr import grammar
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, double, integer, null
 from sqlmr.compiler.algebra.types import Interval, Type
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
-from sqlmr.errors import BindError, UnsupportedError, did_you_mean
+from sqlmr.errors import BindError, Error, ParseError, UnsupportedError, did_you_mean
 
 _UNSUPPORTED_TYPES = (
     "UUID",
@@ -59,6 +61,25 @@ def type_of(node: exp.Expr) -> Type:
     if sizes and kind != t.VARCHAR and not (kind.is_timestamp and sizes == [6]):
         raise UnsupportedError(f"{name} with a size is not supported.", node.meta["start"])
     return kind
+
+
+def type_named(text: str) -> Type:
+    try:
+        [cast] = [select.expressions[0] for select in grammar.parse(f"SELECT CAST(NULL AS {text})")]
+        return type_of(cast.args["to"])
+    except (ParseError, KeyError, ValueError, IndexError):
+        raise BindError(f"{text!r} is not a type.") from None
+    except Error as error:
+        raise type(error)(str(error)) from None
+
+
+def to_python(value: Any, kind: Type) -> Any:
+    """A literal's value, with its structs as dicts."""
+    if value is None or not kind.children:
+        return value
+    if kind.names:
+        return dict(zip(kind.names, map(to_python, value, kind.children), strict=True))
+    return [to_python(item, kind.element if kind.is_list else kind.children[n]) for n, item in enumerate(value)]
 
 
 def from_python(value: object) -> Literal:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from sqlglot import exp
@@ -28,6 +28,10 @@ class Context:
     query_binder: Callable[[exp.Expr, Context, Scope | None], Query]
     ctes: Mapping[str, Callable[[], Query]] = field(default_factory=dict)
     views: tuple[str, ...] = ()
+    uses_cache: bool = True
+
+    def uncached(self) -> Context:
+        return replace(self, uses_cache=False)
 
     def bind(self, query: exp.Expr, outer: Scope | None) -> Query:
         return self.query_binder(query, self, outer)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from sqlglot import exp
 
@@ -14,6 +13,7 @@ from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, un
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.pivots import bind_pivot
+from sqlmr.compiler.binder.readers import is_file, open_files
 from sqlmr.compiler.binder.table_functions import bind_table_function
 from sqlmr.compiler.catalog import Table, View
 from sqlmr.compiler.functions.casts import cast, unify
@@ -61,13 +61,11 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         case exp.Pivot():
             plan, entries = _joined(node.this, context, outer)
             query = bind_pivot(node, plan, Binder(context, Scope(entries, outer)))
+        case exp.Table(this=exp.Literal() | exp.Anonymous()) if is_file(node):
+            table = open_files(node, context)
+            name, query = table.name.split(".")[0] if node.this.is_string else node.this.name, scan(table)
         case exp.Table(this=exp.Anonymous()):
             name, query = node.this.name, bind_table_function(node, Binder(context, Scope((), outer)))
-        case exp.Table(this=exp.Literal()):
-            name, query = (
-                PurePath(node.this.name).name.split(".")[0],
-                scan(context.catalog.open(node.this.name)),
-            )
         case _:
             name, query = node.name, _named(node, context)
     if alias := node.args.get("alias"):
@@ -104,6 +102,11 @@ def _named(node: exp.Expr, context: Context) -> Query:
     if not node.text("db") and node.name.lower() in context.ctes:
         return context.ctes[node.name.lower()]()
     found = find(node, context)
+    cached = context.catalog.cached(found.name) if context.uses_cache else None
+    return scan(cached) if cached else rows_of(found, context)
+
+
+def rows_of(found: Table | View, context: Context) -> Query:
     if not isinstance(found, View):
         return scan(found)
     if found.name.lower() in context.views:

@@ -11,16 +11,19 @@ from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Unnest
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar, bigint
 from sqlmr.compiler.binder.calls import as_list
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.functions import call
 from sqlmr.errors import BindError, did_you_mean
 
-_NAMES = ("unnest", "range", "generate_series")
+TABLE_FUNCTIONS = ("unnest", "range", "generate_series", *READERS)
 
 
 def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     name = node.this.name
-    if name not in _NAMES:
-        raise BindError(f'There is no table function "{name}".{did_you_mean(name, _NAMES)}')
+    if (own := binder.context.catalog.functions.get(name)) and own.kind == "table":
+        return _user_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
+    if name not in TABLE_FUNCTIONS:
+        raise BindError(f'There is no table function "{name}".{did_you_mean(name, TABLE_FUNCTIONS)}')
     arguments = [binder.plain(argument, name) for argument in node.this.expressions]
     if not arguments:
         raise BindError(f"{name} needs an argument.")
@@ -31,6 +34,14 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     if len(columns) == 1 and node.alias:
         return dataclasses.replace(query, names=(node.alias,))
     return query
+
+
+def _user_rows(rows: Scalar) -> Query:
+    row = Column("row", rows.type.element)
+    computed = build.Computed(Unnest(build.one_row(), ((row, rows),)))
+    names = row.type.names
+    columns = tuple(computed.column(call("struct_extract", row, name), name) for name in names)
+    return Query(computed.plan(), columns, names)
 
 
 def _counted(series: Scalar, name: str) -> tuple[Relation, tuple[Column, ...]] | None:

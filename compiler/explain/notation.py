@@ -38,6 +38,7 @@ from sqlmr.compiler.algebra.scalars import (
     Term,
     WindowCall,
 )
+from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
 from sqlmr.compiler.planner.stages import (
     Combine,
     Concat,
@@ -47,6 +48,7 @@ from sqlmr.compiler.planner.stages import (
     Receive,
     Sample,
     SortedAggregate,
+    Write,
 )
 
 _MOST_ITEMS = 8
@@ -100,6 +102,10 @@ class Notation:
                 return self.name(term)
             case Literal(value, kind):
                 return literal(value, kind)
+            case UserCall(function=UserFunction(name=name, kind=kind), args=(_, *args)):
+                return f"{name}{'.reduce' * (kind == 'aggregate')}({self.all(args)})"
+            case UserAggregate(part, args, function=UserFunction(name=name)):
+                return f"{name}.{part.removeprefix('user_')}({'DISTINCT ' * bool(term.distinct)}{self.all(args)})"
             case Call():
                 own = _PRECEDENCE.get(term.name, 9)
                 return f"({self._call(term, own)})" if own <= within else self._call(term, own)
@@ -163,7 +169,7 @@ class Notation:
         """Its kind, and its details."""
         match node:
             case Scan(outputs, table):
-                return "scan", f"{table.name} [{self.all(outputs)}]"
+                return "scan", f"{table.name} [{self.all(outputs)}]" + f", {table.access}" * bool(table.access)
             case Values(outputs, rows):
                 return "values", f"{len(rows)} row{'s' * (len(rows) != 1)} [{self.all(outputs)}]"
             case Counter(outputs, count):
@@ -194,6 +200,8 @@ class Notation:
                     f"ordered by {self.all(node.order)}" * bool(node.order),
                 )
                 return "window", " ".join(filter(None, [self._items(calls), *over]))
+            case Write(_, written, destination):
+                return "write", f"{destination.description} [{self.all(written)}]"
             case Unnest(_, items):
                 return "unnest", self._items(items)
             case Sort(_, keys):

@@ -26,8 +26,10 @@ def report(compiled: Compiled, *, verbose: bool = False) -> Report:
         "columns": [{"name": n, "type": str(c.type)} for n, c in zip(plan.names, plan.columns, strict=True)],
         **{name: {"tree": as_tree(root), "formula": as_formula(root)} for name, root in algebra.items()},
         **({"steps": _changes(compiled)} if verbose else {}),
-        "stages": [_stage(plan, each, notation) | {"peak_memory": round(cost.memory[each.id])} for each in plan.stages],
-        "shuffles": _shuffles(plan, notation),
+        "stages": [
+            stage_report(plan, each, notation) | {"peak_memory": round(cost.memory[each.id])} for each in plan.stages
+        ],
+        "shuffles": shuffle_reports(plan, notation),
         "profile": {name: getattr(settings, name) for name in _PROFILE}
         | {"buffer_pages": cost.buffer_pages, "workers": plan.resources.workers},
         "cost": [asdict(item) for item in cost.items],
@@ -64,7 +66,7 @@ def _changes(compiled: Compiled) -> list[Report]:
     return [{"rule": rule, "tree": after} for (rule, _), before, after in steps if after != before]
 
 
-def _stage(plan: Plan, stage: Stage, notation: Notation) -> Report:
+def stage_report(plan: Plan, stage: Stage, notation: Notation) -> Report:
     reduces = any(_partitioning(plan, r.stage, r.mode) in ("hash", "range", "gather") for r in stage.receives)
     loops = [m.name for m in plan.measurements if isinstance(m, Loop) and stage.id in m.body]
     return {
@@ -100,7 +102,7 @@ def _partitioning(plan: Plan, source: int, mode: str) -> str | None:
     return ("hash" if shuffle.keys else "range") if shuffle else None
 
 
-def _shuffles(plan: Plan, notation: Notation) -> list[Report]:
+def shuffle_reports(plan: Plan, notation: Notation) -> list[Report]:
     readers: dict[tuple[int, str], dict[int, None]] = {}
     for stage in plan.stages:
         for receive in stage.receives:

@@ -45,6 +45,8 @@ def combines(primitive: AggregateCall) -> bool:
         "comoments",
         "first",
         "last",
+        "user_map",
+        "user_combine",
     )
 
 
@@ -58,6 +60,8 @@ def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -
     name, args = primitive.name, primitive.args
     if name in _COMBINERS:
         return AggregateCall(_COMBINERS[name], (mapped(primitive),), primitive.type)
+    if name in ("user_map", "user_combine"):
+        return primitive.but(name="user_combine", args=(mapped(primitive),))
     if name == "comoment":
         parts = [count(args[0]), *[AggregateCall("sum", (arg,), t.DOUBLE) for arg in args]]
         return AggregateCall("comoments", tuple(map(mapped, [primitive, *parts])), t.DOUBLE)

@@ -4,16 +4,19 @@ import functools
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Scan
+from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.planner.chain import Planner, Request
 from sqlmr.compiler.planner.fragments import Fragment, all_of
 from sqlmr.compiler.planner.merging import merge_jobs
-from sqlmr.compiler.planner.stages import Checkpoint, Loop, Observed, Plan, Size, Stage
+from sqlmr.compiler.planner.stages import Checkpoint, Loop, Observed, Plan, Size, Stage, Write
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Estimator
 
 # A query that reads less goes out as one graph: its trips to the scheduler would cost more than any mistake.
 _SMALL_INPUT = 100_000_000
+_FILE = Column("file", t.VARCHAR)
 
 
 def plan_query(query: Query, estimator: Estimator, settings: Settings, resources: Resources, *, to_run: bool) -> Plan:
@@ -47,20 +50,28 @@ class _Progress:
 
     def planned(self, known: Mapping[Hashable, Fragment] | None) -> Planner:
         planner = Planner(self.estimator, self.settings, self.resources, known, self.finished)
-        planner.finish(planner.plan(self.query.plan))
+        keys = self.query.partition_by
+        planner.answer = fragment = planner.plan(self.query.plan, keys)
+        if keys and not planner.is_grouped(fragment, self.query.plan, keys, 0):
+            planner.answer = fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
+        if self.query.destination:
+            fragment = fragment.then(Write(fragment.root, self.query.columns, self.query.destination, _FILE))
+        planner.finish(fragment)
         return planner
 
     def plan_of(self, planner: Planner, *, is_adaptive: bool) -> Plan:
         return Plan(
             (*self.finished, *planner.stages),
-            self.query.columns,
-            self.query.names,
+            (_FILE,) if self.query.destination else self.query.columns,
+            (_FILE.name,) if self.query.destination else self.query.names,
             tuple(planner.measurements),
             self.settings,
             self.resources,
             is_adaptive,
             sum(size.bytes for size in planner.sizes.values()),
             {**planner.sizes, **self.sizes},
+            planner.answer.hashed,
+            planner.answer.bounds,
         )
 
     def adaptive_plan(self) -> Plan:
@@ -79,7 +90,7 @@ class _Progress:
         measured = replace(request.fragment, root=all_of(stage, "partition"), reason="", observed=observed)
         measured = replace(measured, tasks=observed.tasks, size=observed.size)
         if observed.tasks < request.fragment.tasks:
-            measured = replace(measured, hashed=())
+            measured = replace(measured, hashed=(), bounds=None)
         ran = plan.needed_for([stage.id, *[earlier.id for earlier in self.finished]], ())
         node = request.key if isinstance(request.key, Relation) else None
         return replace(

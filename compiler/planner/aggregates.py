@@ -25,7 +25,9 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
     combined = planner.known.get((node, "combined"))
     fragment = combined or planner.plan(node.input, keys)
     held = fragment.size.bytes if whole else groups.bytes
-    if combined or not planner.is_grouped(fragment, node.input, node.keys, held):
+    if not combined and (grouped := planner.grouped(fragment, node.input, node.keys, held)):
+        fragment = grouped
+    else:
         if combined or (not whole and node.input not in planner.known and _shrinks(planner, node)):
             fragment, node = _combined(planner, node, fragment, is_done=bool(combined))
         else:

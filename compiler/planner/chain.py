@@ -12,6 +12,7 @@ from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Columns,
     Counter,
+    Filter,
     Join,
     Limit,
     Project,
@@ -26,7 +27,8 @@ from sqlmr.compiler.algebra.relations import (
     Window,
     WorkTable,
 )
-from sqlmr.compiler.algebra.scalars import Column
+from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
+from sqlmr.compiler.planner.access import in_ranges
 from sqlmr.compiler.planner.aggregates import plan_aggregate
 from sqlmr.compiler.planner.fragments import Fragment, Stages, is_plain
 from sqlmr.compiler.planner.joins import plan_join
@@ -68,6 +70,7 @@ class Planner(Stages):
         self.sizes: dict[Relation, Size] = {}
         self.work_tables: dict[Column, Fragment] = {}
         self.needs: list[Need] = []
+        self.answer = Fragment(build.one_row(), 1, Size(0, 0))
         self.request: Request | None = None
         self._adapts = known is not None
         self._shared: dict[Shared, Fragment] = {}
@@ -102,6 +105,12 @@ class Planner(Stages):
             return False
         return set(used) == set(keys) or self.spreads(node, used, fragment.tasks)
 
+    def grouped(self, fragment: Fragment, node: Relation, keys: Columns, held: float) -> Fragment | None:
+        """The fragment with each group in one task, if that takes no shuffle."""
+        ranged = (in_ranges(self, fragment, key) for key in keys)
+        choices = itertools.chain([fragment], filter(None, ranged))
+        return next((choice for choice in choices if self.is_grouped(choice, node, keys, held)), None)
+
     def shuffle_keys(self, node: Relation, keys: Columns, wanted: Columns) -> Columns:
         """Those of the keys that also serve the parent, if they are enough; else all."""
         common = tuple(key for key in wanted if key in keys)
@@ -112,14 +121,19 @@ class Planner(Stages):
         """Partitioned by ranges of the node's order."""
         if self.work_tables and node.free:
             return self.gather(fragment, "a sort inside a recursion")
-        if fragment.tasks > 1:
+        order = node.keys if isinstance(node, Sort) else node.order
+        if isinstance(key := order[0].value, Column) and order[0] == SortKey(key):
+            fragment = in_ranges(self, fragment, key) or fragment
+        if fragment.tasks > 1 and fragment.ranged != order[:1]:
             self.checkpoint(node.input, fragment)
-        return self.by_range(fragment, node.keys if isinstance(node, Sort) else node.order)
+        return self.by_range(fragment, order)
 
     def _plan(self, node: Relation, wanted: Columns) -> Fragment:
         match node:
             case Scan() | Values() | Counter():
-                return self._source(node)
+                return self._source(node, self.size(node))
+            case Filter(Scan() as scan, condition):
+                fragment = self._narrowed(scan, condition)
             case Reference():
                 return self._reference(node, wanted)
             case WorkTable(outputs, token):
@@ -153,12 +167,28 @@ class Planner(Stages):
                 fragment = self.plan(node.inputs[0], wanted)
         return fragment.then(node.but(input=fragment.root))
 
-    def _source(self, node: Scan | Values | Counter) -> Fragment:
-        size = self.size(node)
+    def _narrowed(self, scan: Scan, condition: Scalar) -> Fragment:
+        """Estimates stay those of the whole table, so that the filter is not counted twice."""
+        table = self.estimator.narrowed(scan, condition)
+        if table is None or scan in self.known:
+            return self.plan(scan)
+        size = Size(table.rows, table.rows * self.estimator.width(scan))
+        self.sizes[scan := scan.but(table=table)] = size
+        return self._source(scan, size)
+
+    def _source(self, node: Scan | Values | Counter, size: Size) -> Fragment:
         tasks = self.tasks_for(size.bytes)
         if self.settings.split_rows:
             tasks = math.ceil(size.rows / self.settings.split_rows)
-        return Fragment(node, min(tasks, math.ceil(size.rows)), size)
+        fragment = Fragment(node, max(1, min(tasks, math.ceil(size.rows))), size)
+        if not isinstance(node, Scan):
+            return fragment
+        columns = dict(zip(node.positions, node.outputs, strict=True))
+        order = tuple(SortKey(columns[p]) for p in itertools.takewhile(columns.__contains__, node.table.order))
+        if fixed := node.table.partitioning:
+            hashed = tuple(frozenset({columns[p]}) for p in fixed.positions) if {*fixed.positions} <= {*columns} else ()
+            fragment = replace(fragment, tasks=fixed.count, hashed=hashed, bounds=fixed.bounds)
+        return replace(fragment, ordered=order)
 
     def _reference(self, node: Reference, wanted: Columns) -> Fragment:
         sources = node.source_columns()
@@ -223,4 +253,4 @@ def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:
     receive = root.but(outputs=tuple(sources), sources=tuple(ids[s] for s in sources.values()), merge_by=merge_by)
     hashed = tuple(frozenset(own for own, source in sources.items() if source in equal) for equal in shared.hashed)
     ranged, ordered = (tuple(build.rename(key, names) for key in keys) for keys in (shared.ranged, shared.ordered))
-    return Fragment(receive, shared.tasks, shared.size, hashed, ranged, ordered).then(receive)
+    return Fragment(receive, shared.tasks, shared.size, hashed, ranged, ordered, bounds=shared.bounds).then(receive)

@@ -38,6 +38,7 @@ def is_plain(column: Column) -> bool:
 class Fragment:
     """`hashed` has, for each key that the rows are partitioned by, the columns that equal it.
 
+    With `bounds`, its one key is not hashed: they are the last keys of all tasks but the final one.
     `ranged` is the order by whose ranges they are partitioned, and `ordered` their order within each task.
     `observed` is there if the rows have been computed and measured already.
     """
@@ -50,6 +51,7 @@ class Fragment:
     ordered: Order = ()
     reason: str = ""
     observed: Observed | None = None
+    bounds: tuple[Any, ...] | None = None
 
     def then(self, root: Relation, size: Size | None = None) -> Fragment:
         """With one more operator on top."""
@@ -151,6 +153,12 @@ class Stages:
             return self.gather(fragment)
         stage = self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys, **skew))
         return Fragment(all_of(stage, "partition"), buckets, fragment.size, tuple(frozenset({key}) for key in keys))
+
+    def by_bounds(self, fragment: Fragment, key: Column, bounds: tuple[Any, ...]) -> Fragment:
+        order, buckets = (SortKey(key),), len(bounds) + 1
+        shuffle = Shuffle(buckets, self._medium(fragment), order=order, bounds=tuple((bound,) for bound in bounds))
+        received = all_of(self.finish(fragment, shuffle), "partition")
+        return Fragment(received, buckets, fragment.size, (frozenset({key}),), order, bounds=bounds)
 
     def by_hash_sorted(
         self, fragment: Fragment, keys: Columns, buckets: int, sort_by: Columns, **skew: Any

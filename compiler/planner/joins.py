@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Join
 from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.planner.access import in_ranges, through_index
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
 from sqlmr.compiler.planner.merging import Need
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Size
@@ -25,6 +26,7 @@ _SEND_COST = 0.5
 _MOST_KEPT = 0.3
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
+_MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
 
 
@@ -43,11 +45,15 @@ class _Choice:
             for side in (0, 1)
         ]
         self._small = 1 if self._sides[1].size.bytes <= self._sides[0].size.bytes else 0
+        self._bounds: tuple[Any, ...] | None = None
 
     def plan(self) -> Fragment:
         planner, sides = self._planner, self._sides
+        if probing := self._through_index():
+            return probing
         if sides[0].tasks == sides[1].tasks == 1 and not self._is_overfull(1):
             return self._partitioned("local", "both sides fit one task", [], [], 1)
+        self._read_in_ranges()
         places, buckets = self._partitioning()
         moving = [side for side in (0, 1) if not self._is_on(side, places, buckets)]
         if not moving:
@@ -63,6 +69,51 @@ class _Choice:
         self._checkpoint(copied)
         sides[copied] = replace(sides[copied], root=planner.receive(sides[copied], "broadcast"))
         return self._joined(1 - copied, "broadcast", False, reason)
+
+    def _may_drop(self, side: int) -> bool:
+        """Whether that side's rows that match nothing are of no account."""
+        return self._node.kind in ("inner", "semi") or (side == 1 and self._node.kind in ("left", "anti", "mark"))
+
+    def _through_index(self) -> Fragment | None:
+        """Look up the few keys of one side in an index on the other."""
+        planner, node, sides, small, large = self._planner, self._node, self._sides, self._small, 1 - self._small
+        if not self._may_drop(large) or sides[small].size.rows > _MOST_LOOKUPS or node.free:
+            return None
+        for key, *pair in zip(node.keys, *self._keys, strict=True):
+            if not key.nulls_match and (
+                found := through_index(planner, sides[large], pair[large], sides[small].size.rows)
+            ):
+                if sides[small].tasks > 1:
+                    self._checkpoint(small)
+                sides[small], sides[large] = planner.gather(sides[small]), found
+                joined = self._joined(small, "index", False, "one side has few keys, and the other an index")
+                return replace(joined, root=joined.root.but(probe=(pair[small],)))
+        return None
+
+    def _read_in_ranges(self) -> None:
+        """Where both sides' files are laid out by a key, tasks read matching ranges of them and nothing moves."""
+        planner, sides, small, large = self._planner, self._sides, self._small, 1 - self._small
+        if self._node.kind.startswith("asof") or (sides[large].hashed and sides[large].bounds is None):
+            return
+        for pair in zip(*self._keys, strict=True):
+            for first, second in ((large, small), (small, large)):
+                is_ranged = sides[first].bounds and sides[first].hashed and pair[first] in sides[first].hashed[0]
+                leader = (
+                    sides[first]
+                    if is_ranged
+                    else None
+                    if first == small
+                    else in_ranges(planner, sides[first], pair[first])
+                )
+                follower = leader and in_ranges(planner, sides[second], pair[second], leader.bounds)
+                if (
+                    leader
+                    and follower
+                    and 2 * leader.tasks >= sides[second].tasks
+                    and not self._is_overfull(leader.tasks)
+                ):
+                    sides[first], sides[second] = leader, follower
+                    return
 
     def _is_overfull(self, tasks: int) -> bool:
         """Only an inner join can hold either side."""
@@ -90,6 +141,7 @@ class _Choice:
             fragment = self._sides[side]
             places = [next((p for p, key in enumerate(keys[side]) if key in equal), -1) for equal in fragment.hashed]
             if places and -1 not in places and 2 * fragment.tasks >= buckets and not self._is_overfull(fragment.tasks):
+                self._bounds = fragment.bounds
                 return places, fragment.tasks
         preferred = tuple(left for left, right in zip(*keys, strict=True) if {left, right} & set(self._wanted))
         chosen = planner.shuffle_keys(self._node.left, keys[0], preferred)
@@ -100,7 +152,7 @@ class _Choice:
         if fragment.tasks != buckets or not keys:
             return False
         same_keys = all(keys[place] in equal for place, equal in zip(places, fragment.hashed, strict=False))
-        return buckets == 1 or (len(fragment.hashed) == len(places) and same_keys)
+        return buckets == 1 or (len(fragment.hashed) == len(places) and same_keys and fragment.bounds == self._bounds)
 
     def _should_broadcast(self, copied: int, moving: list[int]) -> tuple[bool, str]:
         planner, small, tasks = self._planner, self._sides[copied].size.bytes, self._sides[1 - copied].tasks
@@ -147,7 +199,10 @@ class _Choice:
                     self._checkpoint(side)
                 keys = tuple(self._keys[side][place] for place in places)
                 skew = {"hot": hot, "copies_hot": side != scattered} if hot else {}
-                if why_merge:
+                if self._bounds:
+                    moved = planner.by_bounds(sides[side], keys[0], self._bounds)
+                    sides[side] = planner.sorted(moved, (), self._order(side)) if why_merge else moved
+                elif why_merge:
                     sides[side] = planner.by_hash_sorted(sides[side], keys, buckets, self._keys[side], **skew)
                 else:
                     sides[side] = planner.by_hash(sides[side], keys, buckets, **skew)
@@ -162,10 +217,9 @@ class _Choice:
         If the small side has been `measured`, its rows are at hand, and its shuffle can wait for the large side's size.
         """
         planner, node, small, large = self._planner, self._node, self._small, 1 - self._small
-        may_drop = node.kind in ("inner", "semi") or (large == 1 and node.kind in ("left", "anti", "mark"))
         pairs = [pair for key, *pair in zip(node.keys, *self._keys, strict=True) if not key.nulls_match]
         size, source = self._sides[large].size, measured or self._sides[small]
-        if not may_drop or not pairs or size.rows < _FEWEST_ROWS or node.free:
+        if not self._may_drop(large) or not pairs or size.rows < _FEWEST_ROWS or node.free:
             return
         condition = logic.all_of([logic.compare("=", *pair) for pair in pairs])
         kept = planner.estimator.rows(Join("semi", node.inputs[large], node.inputs[small], condition))

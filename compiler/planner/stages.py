@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.catalog import Destination
 from sqlmr.compiler.settings import Resources, Settings
 
 
@@ -85,12 +86,16 @@ class KeyFilter(Relation):
 
 @dataclass(frozen=True, eq=False)
 class PlannedJoin(Join):
-    """`strategy` says how matching rows meet in one task, and `algorithm` how the task finds them."""
+    """`strategy` says how matching rows meet in one task, and `algorithm` how the task finds them.
+
+    With the strategy `index`, the other side reads only the rows for the values that the `build` side has in `probe`.
+    """
 
     strategy: str = "local"
     algorithm: str = "hash"
     build: str = "right"
     reason: str = ""
+    probe: Columns = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,24 @@ class Sample(Relation):
     @property
     def defines(self) -> Columns:
         return (self.weight,)
+
+
+@dataclass(frozen=True, eq=False)
+class Write(Relation):
+    """Gives the columns `written` to a destination. Its own rows describe the files."""
+
+    input: Relation
+    written: Columns
+    destination: Destination
+    file: Column
+
+    @property
+    def defines(self) -> Columns:
+        return (self.file,)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.defines
 
 
 @dataclass(frozen=True)
@@ -209,7 +232,10 @@ class Observed:
 
 @dataclass(frozen=True)
 class Plan:
-    """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give."""
+    """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give.
+
+    `hashed` and `bounds` say how the answer is partitioned, as for a fragment.
+    """
 
     stages: tuple[Stage, ...]
     columns: Columns
@@ -220,6 +246,8 @@ class Plan:
     is_adaptive: bool
     work: float
     sizes: Mapping[Relation, Size] = field(repr=False)
+    hashed: tuple[frozenset[Column], ...] = ()
+    bounds: tuple[Any, ...] | None = None
 
     @cached_property
     def by_id(self) -> dict[int, Stage]:

@@ -37,8 +37,8 @@ _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    if planner.is_grouped(fragment, node.input, node.partition, fragment.size.bytes):
-        pass
+    if grouped := planner.grouped(fragment, node.input, node.partition, fragment.size.bytes):
+        fragment = grouped
     elif keys:
         planner.checkpoint(node.input, fragment)
         planner.needs.append(Need(node.input, node.partition, fragment.size.bytes))

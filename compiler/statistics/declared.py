@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.catalog import ColumnStatistics, Field
+from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
 
 
 @dataclass(frozen=True, eq=False)
-class DeclaredTable:
+class DeclaredTable(PlainTable):
     name: str
     fields: tuple[Field, ...]
     rows: int

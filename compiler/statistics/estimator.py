@@ -22,7 +22,7 @@ from sqlmr.compiler.algebra.relations import (
     WorkTable,
 )
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Literal, Scalar
-from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.catalog import Catalog, Table
 from sqlmr.compiler.functions.windows import RANKS
 from sqlmr.compiler.statistics import selectivity
 from sqlmr.compiler.statistics.columns import (
@@ -51,13 +51,21 @@ class Estimator:
         self._widths: dict[Column, float] = {}
         self._measured: set[Relation] = set()
         self._sampled: dict[Scalar, float | None] = {}
+        self._narrowed: dict[tuple[Scan, Scalar], Table | None] = {}
 
     def knowing(self, node: Relation, rows: float) -> "Estimator":
         """A new estimator that takes a measured number of rows as given."""
         other = Estimator(self.catalog)
         other._observed, other._sampled = {**self._observed, node: max(rows, 1.0)}, self._sampled
-        other._rows = dict(other._observed)
+        other._rows, other._narrowed = dict(other._observed), self._narrowed
         return other
+
+    def narrowed(self, scan: Scan, condition: Scalar) -> Table | None:
+        """What a filter leaves to be read of a table, if that is less than all."""
+        if (scan, condition) not in self._narrowed:
+            positions = dict(zip(scan.outputs, scan.positions, strict=True))
+            self._narrowed[scan, condition] = scan.table.narrowed(condition, positions)
+        return self._narrowed[scan, condition]
 
     def rows(self, node: Relation) -> float:
         if node not in self._rows:

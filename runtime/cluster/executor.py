@@ -23,6 +23,7 @@ from sqlmr.runtime.dashboard.board import HISTORY
 from sqlmr.runtime.dashboard.install import install
 from sqlmr.runtime.dashboard.reporter import Reporter
 from sqlmr.runtime.dashboard.spans import span
+from sqlmr.runtime.deployment import WorkerStatus
 from sqlmr.runtime.jobs import Job, Key, Partition, WorkerLost
 from sqlmr.runtime.progress import Tracker
 from sqlmr.runtime.shuffle import p2p
@@ -103,6 +104,12 @@ class DaskExecutor:
         slots = max(worker["nthreads"] for worker in workers.values())
         self._slots = len(workers) * slots
         return Resources(len(workers), slots, min(limits, default=_UNLIMITED_MEMORY))
+
+    def workers(self) -> list[WorkerStatus]:
+        return [
+            WorkerStatus(address, each["nthreads"], each["metrics"].get("memory", 0), each["memory_limit"] or 0)
+            for address, each in sorted(self._workers().items())
+        ]
 
     def losses(self) -> int:
         if not self.in_process:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlmr.compiler.explain import text
 from sqlmr.compiler.explain.notation import Notation
-from sqlmr.compiler.explain.report import _shuffles, _stage
+from sqlmr.compiler.explain.report import shuffle_reports, stage_report
 from sqlmr.compiler.pipeline import deep_recursion
 from sqlmr.compiler.planner.stages import Checkpoint, Plan
 from sqlmr.runtime.progress import Tracker
@@ -41,8 +41,8 @@ def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
         plan = replace(plan, stages=tuple(plan.needed_for(targets, ())))
     with deep_recursion():
         notation = Notation(stage.root for stage in plan.stages)
-        stages = [_stage(plan, each, notation) for each in plan.stages]
-        edges = text.edges({"stages": stages, "shuffles": _shuffles(plan, notation)})
+        stages = [stage_report(plan, each, notation) for each in plan.stages]
+        edges = text.edges({"stages": stages, "shuffles": shuffle_reports(plan, notation)})
     return {
         "text": _shown(tracker.text, _LONGEST_TEXT),
         "is_partial": is_partial,

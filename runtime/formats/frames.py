@@ -1,5 +1,6 @@
 """Tables held in the client's memory: those that SQL made, and registered frames."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +10,11 @@ import polars as pl
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError
 from sqlmr.runtime.formats.table import BaseTable, fields_of
-from sqlmr.runtime.kernels.dtypes import imported
+from sqlmr.runtime.kernels.dtypes import dtype_of, imported
 from sqlmr.runtime.tasks import Split
+
+# Each INSERT adds a chunk, and many small ones slow every scan.
+_MOST_CHUNKS = 64
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,31 @@ class FrameSplit:
         """It cannot change."""
 
 
+def no_rows(fields: Sequence[Field]) -> FrameSplit:
+    schema = {str(place): dtype_of(field.type) for place, field in enumerate(fields)}
+    return FrameSplit(pl.DataFrame(schema=schema or {"filler": pl.Boolean}))
+
+
 class FrameTable(BaseTable):
     def __init__(self, name: str, fields: tuple[Field, ...], frame: pl.DataFrame) -> None:
         """The frame is in the kernels' form, with a column for each field."""
         super().__init__(name, fields, frame.height)
         self.frame = frame
+        self.origin, self.identity = uuid.uuid4().hex, (str(frame.height),)
+
+    def extended(self, rows: pl.DataFrame) -> "FrameTable":
+        """Each INSERT is a source, named by the row that it ends at."""
+        frame = pl.concat([self.frame, rows], rechunk=self.frame.n_chunks() > _MOST_CHUNKS)
+        table = FrameTable(self.name, self.fields, frame)
+        table.origin, table.identity = self.origin, self.identity + table.identity * bool(rows.height)
+        return table
+
+    def of_sources(self, sources: Sequence[str]) -> BaseTable:
+        """They are neighbours."""
+        first = self.identity.index(sources[0])
+        return FrameTable(
+            self.name, self.fields, self.frame[int(self.identity[first - 1]) if first else 0 : int(sources[-1])]
+        )
 
     @classmethod
     def of(cls, name: str, data: Any) -> Self:

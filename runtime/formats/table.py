@@ -2,18 +2,20 @@
 
 import abc
 import itertools
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 from sqlmr.compiler.binder.context import unique_names
-from sqlmr.compiler.catalog import ColumnStatistics, Field
-from sqlmr.errors import Error, SourceError
+from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
+from sqlmr.errors import DataError, Error, SourceError
 from sqlmr.runtime.failures import translating_errors
+from sqlmr.runtime.formats.pruning import can_prune
 from sqlmr.runtime.kernels.dtypes import name_of, type_of
 from sqlmr.runtime.kernels.expressions import where
 from sqlmr.runtime.tasks import Split
@@ -25,6 +27,8 @@ _WHOLE_SAMPLE = 100_000
 _RUNS = 12
 _RUN_ROWS = 2048
 _LARGEST_SAMPLE = 50_000_000
+# An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
+_MOST_THROUGH_INDEX = 0.4
 
 
 def even_ranges(rows: int, parts: int) -> list[Range]:
@@ -43,14 +47,39 @@ def fields_of(schema: Mapping[str, object], source: str) -> tuple[Field, ...]:
     return tuple(fields)
 
 
-class BaseTable(abc.ABC):
-    """A table as it is at one moment."""
+class Path(Protocol):
+    """Another way to a table's rows, by the field at `key`: an index."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def key(self) -> int: ...
+
+    @property
+    def page_rows(self) -> int: ...
+
+    def holds(self, positions: Sequence[int]) -> bool: ...
+
+    def rows_for(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None": ...
+
+
+class BaseTable(PlainTable, abc.ABC):
+    """A table as it is at one moment.
+
+    Two with one `origin` have the same rows for each source that both their identities list.
+    """
+
+    origin = ""
+    identity: tuple[str, ...] = ()
+    paths: Sequence[Path] = ()
 
     def __init__(self, name: str, fields: tuple[Field, ...], rows: int) -> None:
         self.name = name
         self.fields = fields
         self.rows = rows
         self.source = "sampled"
+        self.remarks: list[str] = []
         self._samples: dict[int, pl.Series] = {}
         self._statistics: dict[int, ColumnStatistics] = {}
 
@@ -65,6 +94,38 @@ class BaseTable(abc.ABC):
         """One split per task, of at most `most_rows` rows if that is not 0."""
         return [self.split(positions, *bounds) for bounds in even_ranges(self.rows, tasks)]
 
+    def of_sources(self, sources: Sequence[str]) -> "BaseTable":
+        """The rows of some of the sources in its identity."""
+        raise NotImplementedError
+
+    def pruned(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None":
+        """Without the parts that cannot meet the condition, if there are any."""
+        return None
+
+    def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None":
+        best = self.pruned(condition, positions)
+        for path in self.paths:
+            found = path.rows_for(condition, positions) if path.holds(list(positions.values())) else None
+            if found and found.rows <= _MOST_THROUGH_INDEX * (best or self).rows:
+                best = found
+        return best
+
+    def probed(self, position: int, wanted: Sequence[int], keys: float) -> "BaseTable | None":
+        for path in self.paths:
+            rows = (
+                keys * (path.page_rows + self.rows / self.statistics(position).distinct)
+                if path.key == position
+                else None
+            )
+            if (
+                rows
+                and can_prune(self.fields[position].type)
+                and rows <= _MOST_THROUGH_INDEX * self.rows
+                and path.holds(wanted)
+            ):
+                return ProbedTable(self, path, round(rows))
+        return None
+
     def bounds(self, position: int) -> tuple[Any, Any] | None:
         """A field's least and greatest value, if they are known without reading it."""
         return None
@@ -78,14 +139,17 @@ class BaseTable(abc.ABC):
 
     def statistics(self, position: int) -> ColumnStatistics:
         if position not in self._statistics:
-            self._statistics[position] = self._describe(position)
+            try:
+                self._statistics[position] = self._describe(position)
+            except (SourceError, DataError):  # the query raises it again, unless it prunes those rows away
+                self._statistics[position] = ColumnStatistics(max(self.rows, 1))
         return self._statistics[position]
 
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
         if not self.rows or not condition.columns or any(self._is_wide(positions[c]) for c in condition.columns):
             return None
-        sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
         try:
+            sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
             with translating_errors():
                 hits = where(sample.lazy().with_row_index(), condition).select("index").collect().to_series()
         except Error:
@@ -97,11 +161,12 @@ class BaseTable(abc.ABC):
         """Whether even a sample of the field is too large to hold."""
         return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
 
+    def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
+        return [(start, start + rows) for start, _ in even_ranges(self.rows, runs)]
+
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
-            ranges = [(0, self.rows)]
-            if self.rows > _WHOLE_SAMPLE:
-                ranges = [(start, start + _RUN_ROWS) for start, _ in even_ranges(self.rows, _RUNS)]
+            ranges = self._sample_ranges(_RUNS, _RUN_ROWS) if self.rows > _WHOLE_SAMPLE else [(0, self.rows)]
             with translating_errors():
                 runs = [self.split([position], *bounds).read().collect().to_series() for bounds in ranges]
             # Through IPC, or a sample of strings would keep all the pages that it was cut from.
@@ -129,3 +194,39 @@ class BaseTable(abc.ABC):
         runs = seen.drop_nulls().unique().group_by("value").len()["len"]
         once, twice = int((runs == 1).sum()), int((runs == 2).sum())
         return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))
+
+
+class ProbedTable(BaseTable):
+    """The large side of a join through an index. Which rows it reads is decided in the task."""
+
+    def __init__(self, table: BaseTable, path: Path, rows: int) -> None:
+        super().__init__(table.name, table.fields, rows)
+        self._table, self._path = table, path
+        self.access = f"through the index {path.name}: about {math.ceil(rows / path.page_rows):,} pages"
+
+    def width(self, position: int) -> float:
+        return self._table.width(position)
+
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        return Probe(self._path, self.fields[self._path.key].type, tuple(positions))
+
+
+@dataclass(frozen=True)
+class Probe:
+    path: Path
+    kind: t.Type
+    positions: tuple[int, ...]
+    keys: tuple[Any, ...] = ()
+
+    def of_keys(self, keys: Sequence[Any]) -> "Probe":
+        return replace(self, keys=tuple(keys))
+
+    def read(self) -> pl.LazyFrame:
+        key = Column("key", self.kind)
+        condition = Call("in", (key, Literal(self.keys, t.list_of(self.kind))), t.BOOLEAN)
+        found = self.path.rows_for(condition, {key: self.path.key})
+        assert found
+        return found.split(self.positions, 0, found.rows).read()
+
+    def check(self) -> None:
+        """An index's files never change."""

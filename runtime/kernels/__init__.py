@@ -10,6 +10,7 @@ from sqlmr.runtime.kernels import (
     patterns,
     sketches,
     strings,
+    user,
 )
 
-__all__ = ["casts", "comparisons", "dates", "lambdas", "lists", "numbers", "patterns", "sketches", "strings"]
+__all__ = ["casts", "comparisons", "dates", "lambdas", "lists", "numbers", "patterns", "sketches", "strings", "user"]

@@ -8,12 +8,14 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.runtime.kernels.comparisons import extreme
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, huge, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.numbers import wrapped
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key, sort_arguments
 from sqlmr.runtime.kernels.registry import fail_where
+from sqlmr.runtime.kernels.user import user_states
 
 Calls = Sequence[tuple[Column, AggregateCall]]
 
@@ -82,6 +84,8 @@ class _Reductions:
             return self.of(pl.len()).cast(pl.Int64)
         columns = [col(arg) for arg in call.args if isinstance(arg, Column)]
         value, kind = columns[0], call.args[0].type
+        if isinstance(call, UserAggregate):
+            return user_states(call, [self.of(column.implode()) for column in columns])
         match call.name:
             case "count":
                 return self.of(value.count()).cast(pl.Int64)

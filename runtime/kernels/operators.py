@@ -1,5 +1,6 @@
 """Turns a tree of operators into one Polars pipeline."""
 
+import functools
 from collections.abc import Callable, Iterable
 
 import polars as pl
@@ -18,7 +19,7 @@ from sqlmr.compiler.algebra.relations import (
     Window,
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, Sample, SortedAggregate
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Sample, SortedAggregate
 from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
@@ -30,13 +31,19 @@ from sqlmr.runtime.kernels.windows import window
 _MOST_ROWS = 2**32 - 2  # in one Polars frame
 
 
-def run(
-    node: Relation, read: Callable[[Leaf], pl.LazyFrame], watch: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
-) -> pl.LazyFrame:
-    """`read` gives the rows of each leaf. Rows pass through `watch` on their way into an operator that holds them."""
+Read = Callable[..., pl.LazyFrame]
+Watch = Callable[[pl.LazyFrame], pl.LazyFrame] | None
+
+
+def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
+    """`read` gives the rows of a leaf, or only those for some `keys`.
+
+    Rows pass through `watch` on their way into an operator that holds them.
+    """
     if isinstance(node, Leaf):
         return read(node)
-    inputs = [run(source, read, watch) for source in node.inputs]
+    is_probing = isinstance(node, PlannedJoin) and node.probe
+    inputs = _probed(node, read, watch) if is_probing else [run(source, read, watch) for source in node.inputs]
     if watch and isinstance(node, Aggregate | Sort):
         inputs = list(map(watch, inputs))
     frame = inputs[0]
@@ -75,6 +82,15 @@ def run(
             sample = rows.gather_every(max(1, rows.height // wanted))
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
     return only(frame, {column: column for column in node.columns}, temporary())
+
+
+def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
+    assert isinstance(node, PlannedJoin)
+    step = 1 if node.build == "left" else -1
+    small, large = node.inputs[::step]
+    rows = run(small, read, watch).collect(engine="streaming")
+    keys = rows[name_of(node.probe[0])].unique().to_list()
+    return [rows.lazy(), run(large, functools.partial(read, keys=keys), watch)][::step]
 
 
 def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.LazyFrame:

@@ -199,6 +199,8 @@ def _explain(shell: Shell, argument: str) -> None:
 
 @_command(".cluster", "", "Describe the cluster")
 def _cluster(shell: Shell, argument: str) -> None:
+    from sqlmr.compiler.explain.text import size
+
     options = shell.options
     if options.scheduler == "sync":
         _say("No cluster: queries run in this process, a task at a time.")
@@ -209,8 +211,9 @@ def _cluster(shell: Shell, argument: str) -> None:
     else:
         own = f"{counted(options.workers, 'worker')} on this machine" if options.workers else "embedded in this process"
         _say(f"Cluster: {own}")
-    if options.memory_limit:
-        _say(f"Memory limit: {options.memory_limit} a worker")
+    for worker in shell.watcher.run(lambda _: shell.connection.workers()):
+        memory = size(worker.memory) + f" of {size(worker.memory_limit)}" * bool(worker.memory_limit)
+        _say(f"Worker {worker.address}: {counted(worker.threads, 'task')} at a time, {memory} in use")
     _say(f"Dashboard: {url}")
 
 

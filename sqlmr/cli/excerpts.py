@@ -1,11 +1,10 @@
 """What a terminal shows of a result: its first and last rows, in the columns that fit, and what that leaves out."""
 
 import textwrap
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlmr.cli.rows import Row, Rows, count_rows, counted
+from sqlmr.cli.rows import Row, Rows, counted
 from sqlmr.cli.tables import columns_of, fitted, record_lines, table_lines
 from sqlmr.cli.terminal import Paint
 from sqlmr.result import Result
@@ -22,21 +21,12 @@ class Excerpt:
 
 
 def excerpt_of(rows: Rows, most: int) -> Excerpt:
-    """Only the batches that may hold the last rows are kept, and only those that are shown become text."""
-    head: list[Row] = []
-    recent: deque[tuple[int, Result]] = deque()
-    count = 0
-    for batch in rows.batches():
-        if count < most:
-            head += batch.to_text().head(most - count).rows()
-        recent.append((count, batch))
-        count += count_rows(batch)
-        while len(recent) > 1 and count - recent[1][0] >= most // 2:
-            recent.popleft()
+    result, count = rows.result, rows.result.row_count
     if count <= most:
-        return Excerpt(rows.result, head, [], count)
-    tail = [row for _, batch in recent for row in batch.to_text().tail(most // 2).rows()]
-    return Excerpt(rows.result, head[: most - most // 2], tail[len(tail) - most // 2 :], count)
+        return Excerpt(result, list(rows.texts()), [], count)
+    return Excerpt(
+        result, result.head(most - most // 2).to_text().rows(), result.tail(most // 2).to_text().rows(), count
+    )
 
 
 def excerpt_lines(excerpt: Excerpt, style: str, width: int, paint: Paint) -> Iterator[str]:

@@ -17,10 +17,6 @@ def is_numeric(kind: str) -> bool:
     return bool(_NUMERIC.fullmatch(kind))
 
 
-def count_rows(result: Result) -> int:
-    return result.to_polars().height
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

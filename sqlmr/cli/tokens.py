@@ -69,7 +69,7 @@ def _habits(dialect: str) -> tuple[bool, bool]:
 
 def spelt(name: str) -> str:
     """A name as SQL: in quotes only if it needs them."""
-    from sqlmr.connection import quoted
     from sqlmr.grammar.keywords import RESERVED
 
-    return name if re.fullmatch(r"[^\W\d]\w*", name) and name.upper() not in RESERVED else quoted(name)
+    quoted = '"' + name.replace('"', '""') + '"'
+    return name if re.fullmatch(r"[^\W\d]\w*", name) and name.upper() not in RESERVED else quoted

@@ -17,7 +17,7 @@ from sqlmr.cli.shell import Shell
 from sqlmr.cli.terminal import visible
 from sqlmr.cli.tokens import Token, scan, spelt
 from sqlmr.compiler.algebra.types import BY_NAME
-from sqlmr.compiler.binder.table_functions import _NAMES as TABLE_FUNCTIONS
+from sqlmr.compiler.binder.table_functions import TABLE_FUNCTIONS
 from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.settings import Settings
 from sqlmr.errors import Error

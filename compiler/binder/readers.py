@@ -1,0 +1,60 @@
+"""Binds a quoted path, and read_csv and its siblings."""
+
+from typing import Any
+
+from sqlglot import exp
+
+from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.binder.constants import to_python
+from sqlmr.compiler.binder.context import Context, Scope, pointing_at
+from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.catalog import Table
+from sqlmr.compiler.functions.folding import fold
+from sqlmr.errors import BindError
+
+_FORMATS = {
+    "arrow": "read_arrow read_ipc",
+    "csv": "read_csv read_csv_auto",
+    "delta": "delta_scan read_delta",
+    "excel": "read_xlsx read_excel",
+    "json": "read_json read_json_auto read_ndjson read_ndjson_auto",
+    "lines": "read_lines",
+    "parquet": "read_parquet parquet_scan",
+}
+READERS = {name: format for format, names in _FORMATS.items() for name in names.split()}
+
+
+def is_file(table: exp.Expr) -> bool:
+    return bool(table.this.is_string or table.this.name in READERS)
+
+
+def open_files(table: exp.Expr, context: Context) -> Table:
+    name = table.this.name
+    if table.this.is_string:
+        return context.catalog.open([name], None, {})
+    first, *rest = table.this.expressions or [None]
+    paths = first and not _is_option(first) and constant_of(first, context)
+    paths = [paths] if isinstance(paths, str) else paths
+    if not paths or not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+        raise BindError(f"{name} takes a path, or a list of paths.")
+    options = {}
+    for option in rest:
+        with pointing_at(option):
+            if not _is_option(option):
+                raise BindError(f"After the path, {name} takes options, as in filename = true.")
+            options[option.this.name] = constant_of(option.expression, context)
+    return context.catalog.open(paths, READERS[name], options)
+
+
+def _is_option(node: exp.Expr) -> bool:
+    return isinstance(node, exp.PropertyEQ) or (isinstance(node, exp.EQ) and isinstance(node.this, exp.Column))
+
+
+def constant_of(node: exp.Expr, context: Context) -> Any:
+    """An option's value. A bare word stands for itself."""
+    if isinstance(node, exp.Column) and not node.table:
+        return node.name
+    value = fold(Binder(context, Scope()).plain(node, "an option"), context.catalog)
+    if not isinstance(value, Literal):
+        raise BindError("This must be a constant.")
+    return to_python(value.value, value.type)

@@ -1,0 +1,109 @@
+"""Cuts delimited text into records and fields, however untidy it is.
+
+Polars' CSV reader pads short rows and loses rows at a stray quote, so it gets only text that these patterns pass.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import polars as pl
+
+_END = r"(?:\r\n|\n|\r|\z)"
+RECORD = pl.col("record")
+
+
+def literal(character: str) -> str:
+    return rf"\x{ord(character):02x}" if character else ""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`escape` is empty if a quote within quotes is doubled."""
+
+    separator: str
+    quote: str = '"'
+    escape: str = ""
+    comment: str = ""
+
+    @functools.cached_property
+    def blanks(self) -> str:
+        return " \t\u00a0".replace(self.separator, "")
+
+    @functools.cached_property
+    def _inside(self) -> str:
+        quote, escape = literal(self.quote), literal(self.escape)
+        return f"(?:[^{quote}{escape}]|{quote}{quote}" + (f"|{escape}(?s:.))*" if escape else ")*")
+
+    @functools.cached_property
+    def field(self) -> str:
+        separator, quote, pad = literal(self.separator), literal(self.quote), f"[{self.blanks}]*"
+        bare = rf"(?:[^{self.blanks}{quote}{separator}\r\n][^{separator}\r\n]*)?"
+        return f"{pad}(?:{quote}{self._inside}{quote}{pad}|{bare})" if quote else pad + bare
+
+    @functools.cached_property
+    def standard_field(self) -> str:
+        """What Polars reads as `fields` would."""
+        banned = rf"{literal(self.quote)}{literal(self.separator)}\r\n"
+        bare = f"(?:[^{self.blanks}{banned}](?:[^{banned}]*[^{self.blanks}{banned}])?)?"
+        quote, escape = literal(self.quote), literal(self.escape)
+        return f"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}|{bare})" if quote else bare
+
+    @functools.cached_property
+    def record(self) -> str:
+        return f"{self.field}(?:{literal(self.separator)}{self.field})*"
+
+    @functools.cached_property
+    def unfinished(self) -> str:
+        """A record that ends inside quotes."""
+        opening = f"[{self.blanks}]*{literal(self.quote)}{self._inside}" if self.quote else r"[^\s\S]"
+        return rf"(?:{self.field}{literal(self.separator)})*{opening}\z"
+
+    @functools.cached_property
+    def blank(self) -> str:
+        """A record of empty fields."""
+        cell = f"[{self.blanks}]*(?:{literal(self.quote) * 2}[{self.blanks}]*)?"
+        return f"^{cell}(?:{literal(self.separator)}{cell})*$"
+
+    def records(self, text: bytes) -> pl.DataFrame:
+        """Each `record` without its line end, its `size` with it, and its first `line`. A malformed one is one line."""
+        comment = rf"{literal(self.comment)}[^\r\n]*{_END}|" if self.comment else ""
+        pattern = rf"{comment}{self.record}{_END}|{self.unfinished}|[^\r\n]*{_END}"
+        found = pl.Series("record", [text]).cast(pl.String).str.extract_all(pattern).explode(empty_as_null=False)
+        breaks = RECORD.str.count_matches("\n", literal=True)
+        if b"\r" in text:
+            breaks = RECORD.str.count_matches(r"\r\n?|\n")
+        return (
+            found.to_frame()
+            .filter(RECORD != "")
+            .select(
+                RECORD.str.strip_suffix("\n").str.strip_suffix("\r"),
+                size=RECORD.str.len_bytes(),
+                line=(breaks.cum_sum() - breaks).cast(pl.Int64),
+            )
+        )
+
+    def is_comment(self) -> pl.Expr:
+        return RECORD.str.starts_with(self.comment) if self.comment else pl.lit(False)
+
+    def is_whole(self) -> pl.Expr:
+        return RECORD.str.contains(f"^{self.record}$")
+
+    def fields(self) -> pl.Expr:
+        """A list of each record's fields as they are written, each with a separator after it."""
+        return (RECORD + self.separator).str.extract_all(self.field + literal(self.separator))
+
+    def trimmed(self, field: pl.Expr) -> pl.Expr:
+        return field.str.head(-1).str.strip_chars(self.blanks)
+
+    def value(self, trimmed: pl.Expr) -> pl.Expr:
+        """NULL for an empty field that has no quotes."""
+        bare = pl.when(trimmed != "").then(trimmed)
+        if not self.quote:
+            return bare
+        inside = trimmed.str.strip_prefix(self.quote).str.strip_suffix(self.quote)
+        if self.escape:
+            quote, escape = literal(self.quote), literal(self.escape)
+            inside = inside.str.replace_all(f"{escape}([{quote}{escape}])|{quote}({quote})", "${1}${2}")
+        else:
+            inside = inside.str.replace_all(self.quote * 2, self.quote, literal=True)
+        return pl.when(trimmed.str.starts_with(self.quote)).then(inside).otherwise(bare)

@@ -1,0 +1,1 @@
+"""The database folder: stored tables, views, indexes and materialized views."""

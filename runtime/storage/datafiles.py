@@ -1,0 +1,147 @@
+"""The Parquet files of stored tables, indexes and view states, as tasks write them."""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Query, Sort
+from sqlmr.compiler.algebra.scalars import SortKey
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import IntegrityError, UnsupportedError
+from sqlmr.runtime.formats.files import File
+from sqlmr.runtime.formats.parquet import FINITE, ParquetPart, parquet_part
+from sqlmr.runtime.formats.pruning import is_ordered
+from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.storage import records
+from sqlmr.runtime.writing.encoders import Parquet, converted
+from sqlmr.runtime.writing.places import created
+
+Written = dict[str, Any]
+
+_ORDER = "sqlmr.order"
+# Delta has no unsigned or 128-bit integers. They are stored in a wider type, and read back as they were.
+_STORED_AS = {
+    "UTINYINT": t.SMALLINT,
+    "USMALLINT": t.INTEGER,
+    "UINTEGER": t.BIGINT,
+    "UBIGINT": t.decimal(20, 0),
+    "HUGEINT": t.decimal(t.MAX_PRECISION, 0),
+}
+
+
+def stored_type(kind: Type) -> Type:
+    return _STORED_AS.get(kind.kind) or replace(kind, children=tuple(map(stored_type, kind.children)))
+
+
+def is_storable(kind: Type) -> bool:
+    lacking = (t.TIME, t.INTERVAL, t.TIMESTAMP_NS, t.NULL)
+    return not contains(kind, lambda part: part in lacking or (part.is_struct and not part.names))
+
+
+def check_storable(fields: Sequence[Field]) -> None:
+    for own in fields:
+        if not is_storable(own.type):
+            raise UnsupportedError(
+                f'The column "{own.name}" is {own.type}, which a Delta Lake table cannot hold. '
+                "Cast it, for instance to VARCHAR, or make a TEMP table."
+            )
+
+
+def check_not_null(rows: pl.DataFrame, fields: Sequence[Field], table: str) -> None:
+    for own, column in zip(fields, rows, strict=True):
+        if own.not_null and column.has_nulls():
+            raise IntegrityError(f'The column "{own.name}" of "{table}" is NOT NULL, but would get a NULL.')
+
+
+def sorted_by(query: Query, names: Sequence[str]) -> Query:
+    keys = tuple(dict.fromkeys(SortKey(query.columns[query.names.index(name)]) for name in names))
+    return replace(query, plan=Sort(query.plan, keys)) if keys else query
+
+
+@dataclass(frozen=True)
+class DataFiles:
+    """Each attempt of a task writes under new names. The rows come in the order of the fields `order`."""
+
+    description: str
+    folder: Path
+    fields: tuple[Field, ...]
+    order: tuple[str, ...] = ()
+    encoder: Parquet = field(default_factory=Parquet)
+    token: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
+
+    def write(self, rows: pl.DataFrame, task: int, batch: int) -> list[Written]:
+        check_not_null(rows, self.fields, self.description)
+        columns = {own.name: column for own, column in zip(self.fields, rows, strict=True)}
+        keys = list(self._comparable_order())
+        ends = [[columns[name][row] for name in keys] for row in (0, -1)]
+        finite = [
+            name.lower() for name, column in columns.items() if column.dtype == pl.Float64 and not column.is_nan().any()
+        ]
+        notes = {_ORDER: records.dumps({"keys": keys, "ends": ends}), FINITE: json.dumps(finite)}
+        name = f"part-{self.token}-{task:06}-{batch:05}-{uuid.uuid4().hex[:8]}.parquet"
+        with created(str(self.folder / name)) as stream:
+            stored = converted(rows, self.fields, [stored_type(own.type) for own in self.fields])
+            replace(self.encoder, metadata=notes).encode(*stored, stream)
+            size = stream.tell()
+        first = columns[self.order[0]] if self.order else None
+        is_bounded = first is not None and (bool(keys) or self.order[0].lower() in finite) and first.count()
+        bounds = (first.min(), first.max()) if first is not None and is_bounded else None
+        return [
+            {
+                "name": name,
+                "size": size,
+                "rows": rows.height,
+                "bounds": records.dumps(bounds),
+                "stats": self._stats(columns),
+            }
+        ]
+
+    def _comparable_order(self) -> Iterator[str]:
+        kinds = {own.name: own.type for own in self.fields}
+        for name in self.order:
+            if not is_ordered(kinds[name]):
+                return
+            yield name
+
+    def _stats(self, columns: dict[str, pl.Series]) -> str:
+        """For other engines. Only the types whose bounds Delta's JSON holds exactly have any."""
+        plain = [own.name for own in self.fields if own.type in (*t.SIGNED_INTEGERS[:4], t.DATE)]
+        bounded = {name: columns[name] for name in plain if columns[name].count()}
+        stats = {
+            "numRecords": len(next(iter(columns.values()))),
+            "minValues": {name: column.min() for name, column in bounded.items()},
+            "maxValues": {name: column.max() for name, column in bounded.items()},
+            "nullCount": {name: columns[name].null_count() for name in plain},
+        }
+        return json.dumps(stats, default=str)
+
+    def remove_all_but(self, kept: Sequence[Written]) -> None:
+        """The files of attempts that did not count."""
+        names = {file["name"] for file in kept}
+        for path in self.folder.glob(f"part-{self.token}-*"):
+            if path.name not in names:
+                with contextlib.suppress(OSError):
+                    os.remove(path)
+
+
+def parts_in(folder: Path, names: Sequence[str]) -> list[ParquetPart]:
+    return [parquet_part(File.at(str(folder / name))) for name in names]
+
+
+def order_of(parts: Sequence[ParquetPart]) -> tuple[str, ...]:
+    """The fields by which all rows of the files are sorted, one file after another."""
+    notes = [records.loads(part.notes.get(_ORDER, "{}")) for part in parts if part.rows]
+    keys = notes[0].get("keys", []) if notes else []
+    if any(note.get("keys") != keys for note in notes):
+        return ()
+    ends = [[(value is None, value) for value in end] for note in notes for end in note.get("ends", ())]
+    return tuple(keys) if ends == sorted(ends) else ()

@@ -1,0 +1,130 @@
+"""The database folder's layout and its locks.
+
+Each table or view has a sub-folder, and each index one under `_indexes`. Only a sub-folder that holds `_sqlmr` is
+sqlmr's, so nothing else is ever changed or deleted. The system frees the locks of a process that dies.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlmr.errors import ConflictError, SourceError
+from sqlmr.runtime.storage import records
+from sqlmr.runtime.writing.places import writing_to
+
+FORMAT = 1
+OWN = "_sqlmr"
+
+_MARKER = "_sqlmr.json"
+_INDEXES = "_indexes"
+_LONGEST_NAME = 100
+_PATIENCE_SECONDS = 60
+
+
+def folder_name(name: str) -> str:
+    """Lower-case letters, digits and inner underscores stand for themselves, and no two names share a folder."""
+    spelt = re.sub("[^a-z0-9_]|^_", lambda found: "-" + found[0].encode(errors="surrogatepass").hex(), name.lower())
+    if 0 < len(spelt) <= _LONGEST_NAME:
+        return spelt
+    return f"{spelt[:_LONGEST_NAME]}--{hashlib.sha256(spelt.encode()).hexdigest()[:32]}"
+
+
+def is_own(path: Path) -> bool:
+    return (path / OWN).is_dir() and not path.is_symlink()
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if "://" in os.fspath(path) or not os.fspath(path):
+            raise SourceError(f"A database is a folder on a file system, which {os.fspath(path)!r} is not.")
+        self.path = Path(path).expanduser().resolve()
+        marker = self.path / _MARKER
+        if not marker.exists():
+            with writing_to(str(self.path)):
+                self.path.mkdir(parents=True, exist_ok=True)
+            with self.committing():
+                if not marker.exists():
+                    records.write(marker, {"format": FORMAT})
+        found = records.read(marker)
+        if not isinstance(found, dict) or not isinstance(version := found.get("format"), int):
+            raise SourceError(f"Cannot read {marker}: it gives no format version.")
+        if version > FORMAT:
+            raise SourceError(
+                f"The database {self.path} has format version {version}, and this sqlmr reads up to {FORMAT}. "
+                "Open it with a newer sqlmr."
+            )
+
+    def place(self, name: str, *, index: bool = False) -> Path:
+        return (self.path / _INDEXES if index else self.path) / folder_name(name)
+
+    def places(self, *, index: bool = False) -> list[Path]:
+        parent = self.path / _INDEXES if index else self.path
+        names = sorted(os.listdir(parent)) if parent.is_dir() else []
+        return [parent / name for name in names if not name.startswith(".") and is_own(parent / name)]
+
+    def claim(self, place: Path) -> None:
+        """Make the sub-folder, unless it is there."""
+        with self.committing(), writing_to(str(place)):
+            if is_own(place):
+                return
+            if os.path.lexists(place):
+                raise SourceError(f"{place} is in the way, and is not sqlmr's. Move it, or choose another name.")
+            staged = self._litter()
+            (staged / OWN).mkdir(parents=True)
+            place.parent.mkdir(exist_ok=True)
+            staged.rename(place)
+
+    def discard(self, place: Path) -> None:
+        """Call it while committing. The sub-folder goes in one step, and then its files do."""
+        if is_own(place):
+            with writing_to(str(place)):
+                shutil.rmtree(place.rename(self._litter()), ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove what a process left when it died. Call it when alone."""
+        for path in self.path.glob(".sqlmr-litter-*"):
+            shutil.rmtree(path, ignore_errors=True)
+
+    def _litter(self) -> Path:
+        return self.path / f".sqlmr-litter-{uuid.uuid4().hex}"
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """One process at a time checks that nothing has changed, and publishes."""
+        with _locked(self.path, shared=False):
+            yield
+
+    @contextmanager
+    def in_use(self, *, alone: bool = False) -> Iterator[None]:
+        """Held for each statement, so that VACUUM, which wants to be alone, deletes no file that one needs."""
+        with _locked(self.path / _MARKER, shared=not alone):
+            yield
+
+
+@contextmanager
+def _locked(path: Path, *, shared: bool) -> Iterator[None]:
+    import fcntl
+
+    try:
+        handle = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise SourceError(f"Cannot use the database at {path}: {error.strerror}.") from None
+    try:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise ConflictError(f"Other statements kept the database busy for {_PATIENCE_SECONDS} s.") from None
+                time.sleep(0.005)
+        yield
+    finally:
+        os.close(handle)

@@ -1,0 +1,95 @@
+"""Small records on disk: JSON that keeps SQL's values, and files that are replaced in one step."""
+
+import dataclasses
+import datetime as dt
+import json
+import os
+import uuid
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from sqlmr.compiler.algebra.types import Interval, Type
+from sqlmr.compiler.catalog import ColumnStatistics
+from sqlmr.compiler.statistics.histograms import Bucket, Histogram
+from sqlmr.compiler.statistics.sketches import Sketch
+from sqlmr.errors import SourceError
+from sqlmr.runtime.writing.places import created, writing_to
+
+# A value that JSON lacks is an object with one key: a dollar sign and its class's name.
+_TEXTS: dict[type, Callable[[str], Any]] = {
+    Decimal: Decimal,
+    dt.datetime: dt.datetime.fromisoformat,
+    dt.date: dt.date.fromisoformat,
+    dt.time: dt.time.fromisoformat,
+}
+_RECORDS = (Bucket, ColumnStatistics, Histogram, Interval, Sketch, Type)
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    **{f"${kind.__name__}": parse for kind, parse in _TEXTS.items()},
+    **{f"${kind.__name__}": lambda fields, kind=kind: kind(**fields) for kind in _RECORDS},
+    "$bytes": bytes.fromhex,
+    "$tuple": tuple,
+    "$dict": dict,
+}
+
+
+def _plain(value: Any) -> Any:
+    tag = f"${type(value).__name__}"
+    match value:
+        case _ if type(value) in _TEXTS:
+            return {tag: str(value)}
+        case _ if isinstance(value, _RECORDS):
+            names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
+            return {tag: {name: _plain(getattr(value, name)) for name in names}}
+        case bytes():
+            return {tag: value.hex()}
+        case list() | tuple():
+            return list(map(_plain, value)) if isinstance(value, list) else {"$tuple": list(map(_plain, value))}
+        case dict() if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _plain(item) for key, item in value.items()}
+        case dict():
+            return {"$dict": [[_plain(key), _plain(item)] for key, item in value.items()]}
+    return value
+
+
+def _restored(found: dict[str, Any]) -> Any:
+    tag = next(iter(found), "")
+    return _DECODERS[tag](found[tag]) if tag.startswith("$") else found
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(_plain(value))
+
+
+def loads(text: str | bytes) -> Any:
+    return json.loads(text, object_hook=_restored)
+
+
+def read(path: Path) -> Any:
+    """None if there is no such file."""
+    try:
+        return loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise SourceError(
+            f"Cannot read {path}: {getattr(error, 'strerror', None) or f'it is damaged ({error})'}."
+        ) from None
+
+
+def write(path: Path, value: Any) -> None:
+    staged = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    with created(str(staged)) as stream:
+        stream.write(dumps(value).encode())
+    with writing_to(str(path)):
+        os.replace(staged, path)
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    """Differs once the file is replaced."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

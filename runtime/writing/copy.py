@@ -1,0 +1,266 @@
+"""COPY: each batch of each task becomes a staged file, and only those of the attempts that count are published."""
+
+import io
+import shutil
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Limit, Query
+from sqlmr.compiler.binder.context import unique_names
+from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.statements import Copy
+from sqlmr.errors import BindError, LimitError, did_you_mean
+from sqlmr.runtime import export
+from sqlmr.runtime.formats import options as parse
+from sqlmr.runtime.formats.files import File, absolute
+from sqlmr.runtime.formats.parquet import scan_options
+from sqlmr.runtime.formats.partitions import folder_name
+from sqlmr.runtime.formats.sources import split_name
+from sqlmr.runtime.kernels.dtypes import contains, dtype_of
+from sqlmr.runtime.writing import workbook
+from sqlmr.runtime.writing.encoders import Arrow, Csv, Encoder, JsonLines, Parquet, encoded, packed
+from sqlmr.runtime.writing.places import Place, created
+
+Written = dict[str, Any]
+
+_FORMATS = {"parquet": "parquet", "csv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
+_FORMATS |= {"excel": "excel", "arrow": "arrow"}
+_SUFFIXES = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl", "excel": ".xlsx", "arrow": ".arrow"}
+_CODECS = {".gz": "gzip", ".zst": "zstd"}
+_SYNONYMS = {"delim": "delimiter", "sep": "delimiter", "nullstr": "null", "codec": "compression"}
+_COPIED_BYTES = 8_000_000
+
+
+def _names(value: object) -> tuple[str, ...]:
+    return tuple(parse.text(name).lower() for name in (value if isinstance(value, list) else [value]))
+
+
+def _positive(value: object) -> int:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError("a number above 0")
+    return value
+
+
+_COMMON: dict[str, Callable[[object], Any]] = {
+    "format": parse.choice(*_FORMATS),
+    "partition_by": _names,
+    **dict.fromkeys(("overwrite", "per_thread_output", "write_partition_columns"), parse.flag),
+}
+_PACKING = {"compression": parse.choice("auto", "none", "uncompressed", "gzip", "zstd")}
+_OPTIONS: dict[str, dict[str, Callable[[object], Any]]] = {
+    "parquet": {
+        "compression": parse.choice("uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4"),
+        "row_group_size": _positive,
+    },
+    "csv": {
+        **_PACKING,
+        **dict.fromkeys(("delimiter", "quote"), parse.character),
+        **dict.fromkeys(("null", "dateformat", "timestampformat"), parse.text),
+        "header": parse.flag,
+        "force_quote": _names,
+    },
+    "json": {**_PACKING, "array": parse.flag},
+    "excel": {"header": parse.flag, "sheet": parse.text},
+    "arrow": {},
+}
+
+
+@dataclass(frozen=True)
+class _Staged:
+    """`keys` are the places of the partition columns, and `kept` those of the columns that the files hold.
+
+    With no `encoder` the rows stay in the kernels' form. If `is_final`, each file is complete by itself.
+    """
+
+    description: str
+    folder: str
+    fields: tuple[Field, ...]
+    keys: tuple[int, ...]
+    kept: tuple[int, ...]
+    encoder: Encoder | None
+    codec: str | None
+    header: bool
+    is_final: bool
+
+    @property
+    def written_fields(self) -> list[Field]:
+        return [self.fields[place] for place in self.kept]
+
+    def write(self, rows: pl.DataFrame, task: int, batch: int) -> list[Written]:
+        keys = {f"k{n}": export.to_strings(rows.to_series(n), self.fields[n].type) for n in self.keys}
+        rows = rows.select(pl.nth(self.kept))
+        groups = rows.with_columns(**keys).partition_by(list(keys), as_dict=True, include_key=False) if keys else None
+        return [self.stage(part, key) for key, part in ({(): rows} if groups is None else groups).items()]
+
+    def stage(self, rows: pl.DataFrame, key: Sequence[Any]) -> Written:
+        has_null_row = bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())
+        data = encoded(self.encoder, rows, self.written_fields) if self.encoder else rows.write_ipc(None).getvalue()
+        with created(path := f"{self.folder}/{uuid.uuid4().hex}") as stream:
+            stream.write(packed(self.start(has_null_row) * self.is_final + data, self.codec))
+        folders = [folder_name(self.fields[n].name, value) for n, value in zip(self.keys, key, strict=True)]
+        return {"path": path, "rows": rows.height, "folders": folders, "has_null_row": has_null_row}
+
+    def start(self, has_null_row: bool) -> bytes:
+        if isinstance(self.encoder, Csv) and self.header:
+            return self.encoder.header([field.name for field in self.written_fields], has_null_row)
+        return b""
+
+
+class Export:
+    """One COPY statement. Making it checks the options and writes nothing."""
+
+    def __init__(self, statement: Copy) -> None:
+        path, query = absolute(statement.path), statement.query
+        given = {_SYNONYMS.get(name, name): value for name, value in statement.options.items()}
+        self._format = _format(given, path)
+        self._options = options = _checked(given, self._format)
+        self._place = Place.at(path)
+        fields = tuple(Field(n, c.type) for n, c in zip(unique_names(query.names), query.columns, strict=True))
+        keys = _partition_places(fields, options.get("partition_by", ()))
+        kept = tuple(n for n in range(len(fields)) if n not in keys or options.get("write_partition_columns"))
+        if not kept:
+            raise BindError("Every column is in PARTITION_BY, so the files would have none.")
+        wants_folder = keys or options.get("per_thread_output") or statement.path.endswith("/")
+        self._is_folder = bool(wants_folder or self._place.is_folder)
+        codec = options.get("compression", "auto") if self._format in ("csv", "json") else None
+        codec = _CODECS.get(path[path.rfind(".") :].lower()) if codec == "auto" else codec
+        self._codec = codec if codec in _CODECS.values() else None
+        # What cannot be joined byte by byte is put together in the client.
+        self._is_joined = self._format == "excel" or bool(options.get("array"))
+        self._staged = _Staged(
+            f"{self._format} to {statement.path}",
+            self._place.staging,
+            fields,
+            keys,
+            kept,
+            _encoder(self._format, options, fields, path),
+            None if self._is_joined else self._codec,
+            options.get("header", True),
+            self._is_folder,
+        )
+        if self._format == "excel" and not keys:
+            query = replace(query, plan=Limit(query.plan, workbook.MOST_ROWS + 1))
+        self.query = replace(query, destination=self._staged)
+
+    def run(self, write: Callable[[Query], list[Written]]) -> int:
+        """Returns the number of rows."""
+        place, overwrite = self._place, self._options.get("overwrite", False)
+        if self._is_folder:
+            place.check_free(overwrite)
+        try:
+            place.prepare()
+            files = write(self.query)
+            if not files and not self._staged.keys:
+                schema = {str(n): dtype_of(field.type) for n, field in enumerate(self._staged.fields)}
+                files = [self._staged.stage(pl.DataFrame(schema=schema), ())]
+            if self._is_folder:
+                place.publish_folder(self._named(files), overwrite)
+            else:
+                place.publish_file(self._joined(files))
+        finally:
+            place.clean()
+        return sum(file["rows"] for file in files)
+
+    def _named(self, files: Sequence[Written]) -> dict[str, str]:
+        """The names sort in the order of the rows, and differ from those of any earlier COPY."""
+        by_folder: dict[tuple[str, ...], list[Written]] = {}
+        for file in files:
+            by_folder.setdefault(tuple(file["folders"]), []).append(file)
+        suffix = ".json" if self._options.get("array") else _SUFFIXES[self._format]
+        suffix += next((own for own, codec in _CODECS.items() if codec == self._codec), "")
+        token, names = uuid.uuid4().hex[:8], dict[str, str]()
+        for folders, own in by_folder.items():
+            paths = [self._joined(own)] if self._is_joined else [file["path"] for file in own]
+            names |= {path: "/".join([*folders, f"part-{n:06}-{token}{suffix}"]) for n, path in enumerate(paths)}
+        return names
+
+    def _joined(self, files: Sequence[Written]) -> str:
+        staged, parts = self._staged, [File.at(file["path"]) for file in files]
+        start = staged.start(any(file["has_null_row"] for file in files))
+        if len(parts) == 1 and not start and not self._is_joined:
+            return parts[0].path
+        with created(path := f"{staged.folder}/{uuid.uuid4().hex}") as stream:
+            if self._format == "excel":
+                self._write_sheet(parts, sum(file["rows"] for file in files), stream)
+            elif self._is_joined:
+                for number, part in enumerate(part for part in parts if part.size):
+                    records = _bytes_of(part).rstrip(b"\n").replace(b"\n", b",\n")
+                    stream.write(packed((b",\n" if number else b"[\n") + records, self._codec))
+                stream.write(packed(b"\n]\n" if any(part.size for part in parts) else b"[]\n", self._codec))
+            elif isinstance(staged.encoder, Parquet | Arrow):
+                _write_tables(parts, staged.encoder, stream)
+            else:
+                stream.write(packed(start, self._codec) if start else b"")
+                for part in parts:
+                    with part.open() as source:
+                        shutil.copyfileobj(source, stream, _COPIED_BYTES)
+        return path
+
+    def _write_sheet(self, parts: Sequence[File], rows: int, stream: IO[bytes]) -> None:
+        if rows + self._staged.header > workbook.MOST_ROWS:
+            raise LimitError(f"An Excel sheet holds {workbook.MOST_ROWS:,} rows, and there are more.")
+        frames, book = (pl.read_ipc(_bytes_of(part)) for part in parts), io.BytesIO()
+        sheet = self._options.get("sheet", "Sheet1")
+        workbook.write_workbook(frames, self._staged.written_fields, book, sheet, self._staged.header)
+        stream.write(book.getvalue())
+
+
+def _bytes_of(file: File) -> bytes:
+    with file.open() as stream:
+        return stream.read()
+
+
+def _write_tables(parts: Sequence[File], encoder: Parquet | Arrow, stream: IO[bytes]) -> None:
+    paths, options = [part.path for part in parts], scan_options(parts[0])
+    if isinstance(encoder, Arrow):
+        pl.scan_ipc(paths, **options).sink_ipc(stream, compression="lz4")
+    else:
+        rows = pl.scan_parquet(paths, **options)
+        rows.sink_parquet(stream, row_group_size=encoder.group_rows, **encoder.options)
+
+
+def _format(given: Mapping[str, Any], path: str) -> str:
+    if "format" in given:
+        return _FORMATS[parse.parsed("format", given["format"], _COMMON["format"])]
+    format = split_name(path)[1] or "csv"
+    if format == "excel" and not path.lower().endswith(".xlsx"):
+        raise BindError("Of the kinds of workbook, COPY writes only .xlsx.")
+    return format
+
+
+def _checked(given: Mapping[str, Any], format: str) -> dict[str, Any]:
+    known = _COMMON | _OPTIONS[format]
+    for name in given.keys() - known.keys():
+        hint = did_you_mean(name, known) or f" The options are {', '.join(known)}."
+        raise BindError(f'COPY to {format} has no option "{name}".{hint}')
+    return {name: parse.parsed(name, value, known[name]) for name, value in given.items()}
+
+
+def _partition_places(fields: Sequence[Field], names: Sequence[str]) -> tuple[int, ...]:
+    places = {field.name.lower(): place for place, field in enumerate(fields)}
+    for name in names:
+        if name not in places:
+            raise BindError(f'PARTITION_BY names "{name}", which is no column.{did_you_mean(name, places)}')
+    return tuple(dict.fromkeys(places[name] for name in names))
+
+
+def _encoder(format: str, options: Mapping[str, Any], fields: Sequence[Field], path: str) -> Encoder | None:
+    if format == "csv":
+        separator = options.get("delimiter") or ("\t" if ".tsv" in path.lower()[-9:] else ",")
+        formats = {"DATE": options.get("dateformat", ""), "TIMESTAMP": options.get("timestampformat", "")}
+        return Csv(
+            separator, options.get("quote") or '"', options.get("null", ""), options.get("force_quote", ()), formats
+        )
+    if format in ("json", "excel"):
+        return JsonLines() if format == "json" else None
+    for field in fields:
+        if contains(field.type, lambda kind: kind == t.INTERVAL):
+            raise BindError(f'COPY to {format} cannot write the INTERVAL in "{field.name}". Cast it to VARCHAR.')
+    if format == "arrow":
+        return Arrow()
+    return Parquet(options.get("compression", "zstd"), options.get("row_group_size", Parquet.group_rows))

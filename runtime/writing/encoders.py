@@ -1,0 +1,136 @@
+"""Rows in the kernels' form as the bytes of each format."""
+
+import io
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import DataError
+from sqlmr.runtime import export
+from sqlmr.runtime.kernels.casts import checked
+from sqlmr.runtime.kernels.registry import now
+from sqlmr.runtime.kernels.to_text import to_text
+from sqlmr.runtime.store import size_of
+
+# Readers fetch a whole row group for one row, so those of wide rows are kept short.
+_GROUP_BYTES = 16_000_000
+_GROUP_ROWS = 122_880
+_NUMBER = uuid.uuid4().hex
+
+
+def outside(rows: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
+    """With the fields' names, in types that Arrow has."""
+    return pl.DataFrame({f.name: export.to_arrow_form(column, f.type) for column, f in zip(rows, fields, strict=True)})
+
+
+def with_type(kind: Type, old: Sequence[str], new: Type) -> Type:
+    """With a new type in the place of some kinds, at any depth."""
+    children = tuple(with_type(child, old, new) for child in kind.children)
+    return new if kind.kind in old else Type(kind.kind, kind.precision, kind.scale, children, kind.names)
+
+
+def converted(rows: pl.DataFrame, fields: Sequence[Field], types: Sequence[Type]) -> tuple[pl.DataFrame, list[Field]]:
+    values = [checked(pl.nth(n), f.type, to).alias(str(n)) for n, (f, to) in enumerate(zip(fields, types, strict=True))]
+    return rows.select(values), [Field(f.name, to) for f, to in zip(fields, types, strict=True)]
+
+
+@dataclass(frozen=True)
+class Parquet:
+    compression: str = "zstd"
+    group_rows: int = _GROUP_ROWS
+    group_bytes: int = _GROUP_BYTES
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
+        fitting = self.group_bytes * rows.height // max(size_of(rows), 1)
+        group_rows = max(1, min(self.group_rows, fitting))
+        outside(rows, fields).write_parquet(stream, row_group_size=group_rows, **self.options)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        level = 1 if self.compression == "zstd" else None
+        return {"compression": self.compression, "compression_level": level, "metadata": dict(self.metadata) or None}
+
+
+@dataclass(frozen=True)
+class Arrow:
+    def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
+        outside(rows, fields).write_ipc(stream, compression="lz4")
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
+        spelt = ("BLOB", "DATE", "INTERVAL", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS")
+        rows, fields = converted(rows, fields, [with_type(f.type, spelt, t.VARCHAR) for f in fields])
+        frame = pl.DataFrame({f.name: export.to_polars(c, f.type) for c, f in zip(rows, fields, strict=True)})
+        for column, own in zip(frame, fields, strict=True):
+            if own.type.is_float and not column.is_finite().all():
+                raise DataError(
+                    f'JSON has no NaN or infinity, and the column "{own.name}" has one. Cast it to VARCHAR.'
+                )
+        # Polars writes a decimal as a string. Marks that no other text has show which quotes to take off.
+        marked = [_NUMBER + c.cast(pl.String) + _NUMBER if c.dtype.is_decimal() else c for c in frame]
+        text = pl.DataFrame(dict(zip(frame.columns, marked, strict=True))).write_ndjson()
+        stream.write(text.replace(f'"{_NUMBER}', "").replace(f'{_NUMBER}"', "").encode())
+
+
+@dataclass(frozen=True)
+class Csv:
+    separator: str = ","
+    quote: str = '"'
+    null: str = ""
+    quoted: tuple[str, ...] = ()
+    formats: Mapping[str, str] = field(default_factory=dict)
+
+    def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
+        cells = [self._cell(pl.nth(n), own).alias(str(n)) for n, own in enumerate(fields)]
+        options: dict[str, Any] = {"include_header": False, "quote_style": "never", "null_value": self.null}
+        rows.lazy().select(cells).collect(engine="streaming").write_csv(stream, separator=self.separator, **options)
+
+    def header(self, names: Sequence[str], has_null_row: bool) -> bytes:
+        """Quotes around the first name alone tell sqlmr's reader that a row of empty fields is no blank line."""
+        cells = now(pl.Series(names, dtype=pl.String), self._text(pl.col("x"), False)).to_list()
+        if has_null_row and not self.null:
+            cells[0] = now(pl.Series(names[:1]), self._text(pl.col("x"), True))[0]
+        return (self.separator.join(cells) + "\n").encode()
+
+    def _cell(self, value: pl.Expr, own: Field) -> pl.Expr:
+        is_forced = "*" in self.quoted or own.name.lower() in self.quoted
+        if format := self.formats.get(own.type.kind):
+            return self._text(value.dt.strftime(format.replace(".%f", "%.6f")), is_forced)
+        is_bare = (own.type.is_numeric or own.type in (t.DATE, t.BOOLEAN)) and self.separator not in "+-."
+        if is_bare and not is_forced:
+            return to_text(value, own.type) if own.type.is_float else value
+        return self._text(value if own.type == t.VARCHAR else to_text(value, own.type), is_forced)
+
+    def _text(self, text: pl.Expr, is_forced: bool) -> pl.Expr:
+        """Quoted wherever a reader might cut it, trim it or take it for NULL."""
+        special = f"\\x{ord(self.separator):02x}\\x{ord(self.quote):02x}"
+        needs = text.str.contains(rf"[{special},;|\t\r\n\\]|^[\s#\u{{feff}}]|\s$|^$") | (text == self.null)
+        quoted = self.quote + text.str.replace_all(self.quote, self.quote * 2, literal=True) + self.quote
+        return quoted if is_forced else pl.when(needs).then(quoted).otherwise(text)
+
+
+Encoder = Parquet | Arrow | JsonLines | Csv
+
+
+def packed(data: bytes, codec: str | None) -> bytes:
+    """Such pieces can be joined as they are."""
+    if not codec:
+        return data
+    import pyarrow as pa
+
+    return bytes(pa.Codec(codec, 6 if codec == "gzip" else None).compress(data, asbytes=True))
+
+
+def encoded(encoder: Encoder, rows: pl.DataFrame, fields: Sequence[Field]) -> bytes:
+    stream = io.BytesIO()
+    encoder.encode(rows, fields, stream)
+    return stream.getvalue()

@@ -1,0 +1,103 @@
+"""PEP 249's cursor, and its type objects and constructors."""
+
+import datetime as dt
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from sqlmr.errors import InterfaceError
+from sqlmr.result import Result
+from sqlmr.runtime.session import Parameters
+
+Row = tuple[Any, ...]
+
+
+class Cursor:
+    """It holds one batch of a result at a time. `connection` is the `Connection` that made it."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+        self.arraysize = 1
+        self.rowcount = -1
+        self.description: list[Row] | None = None
+        self._rows: Iterator[Row] | None = None
+        self._is_closed = False
+
+    def execute(self, operation: str, parameters: Parameters = None) -> Self:
+        self._check_open()
+        self.rowcount, self.description, self._rows = -1, None, None
+        result: Result = self.connection.sql(operation, parameters)
+        self.rowcount = result.row_count
+        if result.columns:
+            self.description = [(*column, *[None] * 5) for column in zip(result.columns, result.types, strict=True)]
+            self._rows = (row for batch in result.batches() for row in batch.fetchall())
+        return self
+
+    def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
+        """Each run takes effect by itself."""
+        counts = [self.execute(operation, parameters).rowcount for parameters in seq_of_parameters]
+        self.rowcount = -1 if -1 in counts else sum(counts)
+        return self
+
+    def fetchone(self) -> Row | None:
+        return next(iter(self), None)
+
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        return list(itertools.islice(self, max(self.arraysize if size is None else size, 0)))
+
+    def fetchall(self) -> list[Row]:
+        return list(self)
+
+    def __iter__(self) -> Iterator[Row]:
+        self._check_open()
+        if self._rows is None:
+            raise InterfaceError("There are no rows to fetch: the cursor's last statement was not a query.")
+        return self._rows
+
+    def setinputsizes(self, sizes: object) -> None:
+        """PEP 249 lets it do nothing."""
+
+    def setoutputsize(self, size: object, column: object = None) -> None:
+        """PEP 249 lets it do nothing."""
+
+    def close(self) -> None:
+        self._is_closed, self._rows = True, None
+
+    def _check_open(self) -> None:
+        if self._is_closed or self.connection.is_closed:
+            raise InterfaceError(f"The {'cursor' if self._is_closed else 'connection'} is closed.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Family:
+    """Equal to the names of some SQL types, which are the type codes of a description."""
+
+    def __init__(self, names: str) -> None:
+        self._names = frozenset(names.split())
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (
+            isinstance(other, str) and other[-1:] != "]" and other.split("(")[0].split(" ")[0] in self._names
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._names)
+
+
+STRING = _Family("VARCHAR")
+BINARY = _Family("BLOB")
+NUMBER = _Family("TINYINT SMALLINT INTEGER BIGINT HUGEINT UTINYINT USMALLINT UINTEGER UBIGINT FLOAT DOUBLE DECIMAL")
+DATETIME = _Family("DATE TIME TIMESTAMP TIMESTAMP_NS INTERVAL")
+ROWID = _Family("")
+
+Date, Time, Timestamp, Binary = dt.date, dt.time, dt.datetime, bytes
+DateFromTicks, TimestampFromTicks = dt.date.fromtimestamp, dt.datetime.fromtimestamp
+
+
+def TimeFromTicks(ticks: float) -> dt.time:
+    return dt.datetime.fromtimestamp(ticks).time()

@@ -1,0 +1,144 @@
+"""An S3 server on loopback: SeaweedFS if `weed` is on the PATH, and else Moto's."""
+
+import gzip
+import io
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+import pyarrow as pa
+import pytest
+from deltalake import write_deltalake
+from obstore.store import S3Store
+from processes import running
+
+import sqlmr
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+def server_command(folder):
+    port, *others = free_ports(9)
+    if not shutil.which("weed"):
+        return port, [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer") for grpc in ("", ".grpc")]
+    ports = [f"-{name}={number}" for name, number in zip([*names, "s3.port.grpc"], others, strict=False)]
+    local = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    return port, [
+        "weed",
+        "server",
+        f"-dir={folder}",
+        *local,
+        "-master.volumeSizeLimitMB=64",
+        "-s3",
+        f"-s3.port={port}",
+        *ports,
+    ]
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    port, command = server_command(tmp_path_factory.mktemp("s3"))
+    endpoint = f"http://127.0.0.1:{port}"
+    keyless = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    with running(*command, stdout=subprocess.DEVNULL, env=keyless), pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - keyless.keys():
+            patch.delenv(name)
+        settings = {
+            "ENDPOINT_URL": endpoint,
+            "ACCESS_KEY_ID": "test",
+            "SECRET_ACCESS_KEY": "test",
+            "REGION": "us-east-1",
+        }
+        for name, value in (settings | {"EC2_METADATA_DISABLED": "true"}).items():
+            patch.setenv(f"AWS_{name}", value)
+        deadline = time.monotonic() + 150
+        while True:
+            try:
+                urllib.request.urlopen(urllib.request.Request(f"{endpoint}/data", method="PUT"), timeout=20).close()
+                break
+            except OSError:
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+        yield S3Store("data", client_options={"allow_http": True})
+
+
+def parquet(**columns):
+    pl.DataFrame(columns).write_parquet(data := io.BytesIO(), row_group_size=2)
+    return data.getvalue()
+
+
+def keys(store, prefix=None):
+    return sorted(found["path"] for found in store.list(prefix).collect())
+
+
+def test_each_format(store, con, small_blocks):
+    text = "n,s\n" + "".join(f'{n},"a\nb"\n' for n in range(1000))
+    store.put("one/a b+é.csv", text.encode())
+    store.put("one/t.csv.gz", gzip.compress(text.encode()))
+    store.put("one/a b%.parquet", parquet(n=range(1000)))
+    store.put("one/t.jsonl", pl.DataFrame({"n": range(1000)}).write_ndjson().encode())
+    store.put("one/t.arrow", pl.DataFrame({"n": range(1000)}).write_ipc(None).getvalue())
+    options = {"allow_http": "true"}
+    write_deltalake("s3://data/one/delta", pa.table({"n": range(1000)}), storage_options=options)
+    con.set("split_rows", 400)
+    for name in ("a b+é.csv", "t.csv.gz", "t.jsonl", "t.arrow", "delta", "a b%.parquet", "*.parquet"):
+        assert con.sql(f"SELECT count(*), sum(n) FROM 's3://data/one/{name}'").fetchall() == [(1000, 499_500)], name
+
+
+def test_more_objects_than_one_listing_holds(store, con):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: store.put(f"many/k={n // 10}/{n}.txt", f"{n}\n".encode()), range(1010)))
+    found = con.sql("SELECT sum(line::INT) FROM read_lines('s3://data/many/k=[19]*/*9.txt')")
+    assert found.fetchall() == [(sum(n for n in range(9, 1010, 10) if str(n // 10)[0] in "19"),)]
+
+
+def test_a_changed_object_is_read_anew(store, con):
+    store.put("change/k=1/t.parquet", parquet(n=[1]))
+    store.put("change/_SUCCESS", b"done")
+    store.put("changed/t.parquet", parquet(n=[5]))
+    con.register("t", "s3://data/change")
+    assert con.sql("FROM t").fetchall() == [(1, 1)]
+    store.put("change/k=1/t.parquet", parquet(n=[2]))
+    assert con.sql("FROM t").fetchall() == [(2, 1)]
+
+
+def test_workers_copy_to_it(store):
+    rows = "(SELECT i, 'a/' || i % 2 AS k FROM range(10) t(i))"
+    with sqlmr.connect(workers=2) as con:
+        con.set("split_rows", 4)
+        for target in ("t.csv'", "t.parquet'", "parts' (FORMAT parquet, PARTITION_BY k, OVERWRITE)") * 2:
+            con.sql(f"COPY {rows} TO 's3://data/out/{target}")
+            path = target.split("'")[0]
+            assert con.sql(f"FROM 's3://data/out/{path}' ORDER BY i").fetchall() == con.sql(rows).fetchall()
+        before = keys(store, "out")
+        assert len(before) == 8
+        with pytest.raises(sqlmr.SourceError, match="OVERWRITE"):
+            con.sql(f"COPY {rows} TO 's3://data/out/parts' (PARTITION_BY k)")
+        with pytest.raises(sqlmr.DataError):
+            con.sql(f"COPY (SELECT i, k::INT AS k FROM {rows}) TO 's3://data/out/parts' (PARTITION_BY k, OVERWRITE)")
+        assert keys(store, "out") == before
+
+
+def test_errors_name_the_place_and_no_secret(store, con):
+    for url, message in [
+        ("s3://data/nothing.csv", "No object matches s3://data/nothing.csv"),
+        ("s3://absent/*.csv", "s3://absent"),
+        ("ftp://127.0.0.1/a.csv", "not a known kind of store"),
+        ("s3://key:secret@data/a.csv", "cannot have a password"),
+    ]:
+        with pytest.raises(sqlmr.SourceError, match=message) as raised:
+            con.register("t", url)
+        assert "secret" not in str(raised.value)
