@@ -29,6 +29,7 @@ from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.jobs import Executor, Job
 from sqlmr.runtime.local import LocalExecutor
 from sqlmr.runtime.progress import StageProgress, Tracker
+from sqlmr.runtime.threads import overlapped
 
 if TYPE_CHECKING:
     from sqlmr.runtime.cluster.executor import DaskExecutor
@@ -38,6 +39,7 @@ STATEMENT = ContextVar("statement", default="")
 
 # A plan that handles fewer bytes takes less time than a trip to the scheduler and back.
 _TINY_WORK = 8_000_000
+_CALLS_A_JOB = 8
 
 
 class Engine:
@@ -80,11 +82,11 @@ class Engine:
 
     def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         executor, name = self.cluster() or self._local, f"survey_files-{uuid.uuid4().hex}"
-        jobs = [Job((name, number), _call, (call,)) for number, call in enumerate(calls)]
+        jobs = [Job((name, n), _call_all, (calls[n : n + _CALLS_A_JOB],)) for n in range(0, len(calls), _CALLS_A_JOB)]
         with self._tracker() as tracker:
             handles = executor.submit(jobs, [job.key for job in jobs], {}, tracker.stop)
             try:
-                return executor.results(list(handles.values()), tracker.stop)
+                return [each for own in executor.results(list(handles.values()), tracker.stop) for each in own]
             finally:
                 executor.release(handles.values())
 
@@ -144,6 +146,6 @@ def _scans(plan: Plan) -> list[Scan]:
     return scans
 
 
-def _call(call: Callable[[], Any]) -> Any:
+def _call_all(calls: Sequence[Callable[[], Any]]) -> list[Any]:
     with translating_errors():
-        return call()
+        return list(overlapped(calls))

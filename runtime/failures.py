@@ -20,6 +20,8 @@ def translating_errors() -> Iterator[None]:
     except MemoryError:
         raise ClusterError("A task ran out of memory. Lower the memory limit to what the machine can spare.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if (cause := _cause(error)).startswith("parquet: "):
+            raise SourceError(f"Cannot decode a Parquet file: {cause.removeprefix('parquet: ')}") from None
         raise InternalError(f"A task failed: {_cause(error)}") from error
 
 

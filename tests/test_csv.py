@@ -73,6 +73,7 @@ SAME = {
     "thousands points": written(delimiter=";", changes={float: european, int: european}),
     "thousands spaces": written(delimiter=";", changes={float: lambda x: european(x).replace(".", "\u00a0")}),
     "brackets": CLEAN.replace("-3.75", "(3.75)"),
+    "wide digits": CLEAN.replace("20.25", "\uff12\uff10\uff0e\uff12\uff15"),
     "exponents": written(changes={float: "{:.7E}".format}),
     **{
         f"missing as {word}": CLEAN.replace("01,,", f"01,{word},") for word in ("NA", "n/a", "NULL", "-", "#N/A", "NaN")

@@ -1,3 +1,4 @@
+import datetime as dt
 import os
 from decimal import Decimal
 
@@ -83,3 +84,17 @@ def test_files_are_never_changed(tmp_path, con):
         con.sql("DELETE FROM t")
     con.sql("DROP TABLE t")
     assert path.exists()
+
+
+def test_sparks_timestamps_go_past_2262(tmp_path, con):
+    table = pa.table({"at": [dt.datetime(9999, 12, 31)]})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert con.sql(f"FROM '{tmp_path}/t.parquet'").fetchall() == [(dt.datetime(9999, 12, 31),)]
+
+
+def test_a_footer_that_miscounts_its_rows(tmp_path, con):
+    path = write(tmp_path / "t.parquet", n=range(37))
+    total = b"\x16\x4a\x19"  # in Thrift: the field num_rows, 37, and the start of the list of row groups
+    path.write_bytes(path.read_bytes().replace(total + b"\x1c", b"\x16\x00\x19\x1c"))
+    assert pq.read_metadata(path).num_rows == 0
+    assert con.sql(f"SELECT count(*), sum(n) FROM '{path}'").fetchall() == [(37, 666)]

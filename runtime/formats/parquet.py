@@ -1,5 +1,6 @@
 """Parquet files. Footers give their sizes and bounds, and tasks share them out by row groups."""
 
+import contextlib
 import datetime as dt
 import functools
 import itertools
@@ -42,7 +43,42 @@ def scan_of(file: File) -> tuple[pl.LazyFrame, list[Any], tuple[Field, ...]]:
     with reading(file, "Parquet"):
         scan = pl.scan_parquet(file.path, **scan_options(file))
         schema = scan.collect_schema()
+        if pl.Datetime("ns") in schema.dtypes() and (old := _int96_columns(file)):
+            schema = pl.Schema({**schema, **dict.fromkeys(old & schema.keys(), pl.Datetime("us"))})
+            scan = pl.scan_parquet(file.path, schema=schema, **scan_options(file))
     return scan, schema.dtypes(), fields_of(schema, file.path)
+
+
+def _footer(file: File) -> Any:
+    """None if PyArrow refuses it, as it does some that Polars reads."""
+    import pyarrow.parquet as pq
+
+    with contextlib.suppress(OSError, ValueError, NotImplementedError), file.open() as stream:
+        return pq.read_metadata(stream)
+    return None
+
+
+def _int96_columns(file: File) -> set[str]:
+    """Spark's timestamps. As nanoseconds, Polars would silently stop them at the year 2262."""
+    footer = _footer(file)
+    return {column.path for column in footer.schema if column.physical_type == "INT96"} if footer else set()
+
+
+@dataclass(frozen=True)
+class _MiscountedRows:
+    """Polars believes a footer's total of rows, even where its row groups say otherwise."""
+
+    file: File
+    fields: tuple[Field, ...]
+    start: int
+    stop: int
+
+    def read(self) -> pl.LazyFrame:
+        import pyarrow.parquet as pq
+
+        with reading(self.file, "Parquet"), self.file.open() as stream:
+            rows = pl.DataFrame(pq.ParquetFile(stream).read())[self.start : self.stop]
+        return aligned(rows.lazy(), scan_of(self.file)[2], rows.dtypes, self.fields)
 
 
 @dataclass(frozen=True)
@@ -59,27 +95,25 @@ class _Rows:
 
 class ParquetPart(Part):
     def __init__(self, file: File) -> None:
-        import pyarrow.parquet as pq
-
-        scan, _, fields = scan_of(file)
+        (scan, _, fields), footer = scan_of(file), _footer(file)
         self._zones: dict[Field, Sequence[Zone] | None] = {}
-        self.notes: dict[str, str] = {}
-        try:
-            with file.open() as stream:
-                footer = pq.read_metadata(stream)
-            self.notes = {k.decode(): v.decode() for k, v in (footer.metadata or {}).items() if k.startswith(b"sqlmr.")}
-            self._groups = [footer.row_group(n) for n in range(footer.num_row_groups)]
-            self._leaves = [footer.schema.column(n).path.lower() for n in range(footer.num_columns)]
-            self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
-        except (OSError, ValueError, NotImplementedError):  # PyArrow refuses some footers that Polars reads
+        notes = (footer and footer.metadata) or {}
+        self.notes = {key.decode(): value.decode() for key, value in notes.items() if key.startswith(b"sqlmr.")}
+        self._groups = [footer.row_group(n) for n in range(footer.num_row_groups)] if footer else []
+        self._leaves = [column.path.lower() for column in footer.schema] if footer else []
+        self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
+        if footer is None:
             with reading(file, "Parquet"):
-                self._groups, self._leaves, self._ends = [], [], [scan.select(pl.len()).collect().item()]
+                self._ends = [scan.select(pl.len()).collect().item()]
         super().__init__(file, fields, self._ends[-1] if self._ends else 0)
+        self._is_miscounted = footer is not None and footer.num_rows != self.rows
 
     def __reduce__(self) -> tuple[Any, ...]:
         return parquet_part, (self.file,)
 
     def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
+        if self._is_miscounted:
+            return _MiscountedRows(self.file, fields, start, stop)
         return _Rows(self.file, fields, start, None if stop - start == self.rows else stop - start)
 
     def ends(self) -> Sequence[int]:

@@ -92,9 +92,12 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
     return data if encoding in (None, "utf-8") else data.decode(encoding or "").encode()
 
 
-def for_polars(text: bytes) -> bytes:
-    """With an empty first line, or Polars would take text that starts with `x^` for zlib, and drop a leading U+FEFF."""
-    return b"\n" + text
+def for_polars(text: bytes) -> tuple[bytes, int]:
+    """Polars takes text that starts with `x^` for zlib, and drops a leading U+FEFF. Such gets an empty first line.
+
+    Returns the text and how many lines were added.
+    """
+    return (b"\n" + text, 1) if text[:1] in (b"x", b"(", b"\x1f", b"\xef") else (text, 0)
 
 
 def lines_in(text: bytes) -> int:
@@ -104,24 +107,36 @@ def lines_in(text: bytes) -> int:
 class Chunks:
     """Takes whole lines from a stream."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._rest = stream, b""
+    def __init__(self, stream: IO[bytes], size: int | None = None) -> None:
+        """With its `size`, the stream can be moved about in cheaply."""
+        self._stream, self._size, self._rest = stream, size, b""
         self.is_done = False
 
     def take(self, size: int) -> bytes:
         """Up to the first line end that makes at least so many bytes."""
-        data, self._rest = self._rest, b""
-        while not (end := _LINE_END.search(data, max(size - 1, 0))):
+        if self._size is not None and not self._rest and size > _SLACK:  # look ahead, so as to copy nothing
+            start = self._stream.tell()
+            self._stream.seek(start + size - 1)
+            end = _LINE_END.search(self._stream.read(_SLACK))
+            self._stream.seek(start)
+            if end:
+                self.is_done = start + size - 1 + end.end() >= self._size
+                return self._stream.read(size - 1 + end.end())
+        parts, held, self._rest = [self._rest], len(self._rest), b""
+        if held < size - 1:  # the bulk is only copied once
+            parts.append(self._stream.read(size - 1 - held))
+            held += len(parts[-1])
+        data, skipped = (parts.pop(), size - 1) if held > size - 1 else (b"", 0)
+        while not (end := _LINE_END.search(data, max(skipped, 0))):
             if len(data) > size + LONGEST_RECORD:
                 raise OSError(f"it has a line of more than {LONGEST_RECORD:,} bytes.")
-            more = self._stream.read(size - len(data) + _SLACK if len(data) < size else len(data) + _SLACK)
-            if not more:
+            if not (more := self._stream.read(len(data) + _SLACK)):
                 self.is_done = True
-                return data
+                return b"".join([*parts, data])
             data += more
         self._rest = data[end.end() :] or self._stream.read(1)
         self.is_done = not self._rest
-        return data[: end.end()]
+        return b"".join([*parts, data[: end.end()]])
 
     def give_back(self, data: bytes) -> None:
         self._rest, self.is_done = data + self._rest, self.is_done and not data

@@ -12,6 +12,7 @@ from sqlmr.runtime.formats.options import Options
 from sqlmr.runtime.formats.text.content import for_polars, lines_in
 from sqlmr.runtime.formats.text.evidence import Evidence, Place, Sighting, with_cells
 from sqlmr.runtime.formats.text.layout import Layout
+from sqlmr.runtime.formats.text.lines import raw_lines
 from sqlmr.runtime.formats.text.readings import Reading, converted, is_missing, spellings_for
 from sqlmr.runtime.formats.text.records import RECORD, literal
 from sqlmr.runtime.formats.text.spellings import COMMA
@@ -45,9 +46,13 @@ class CsvSyntax(Syntax[CsvFacts]):
         quiet = self._quiet_record(facts.columns) if len(text) > _SHORT_TEXT else None
         skips = any(0 <= line - start.line <= len(text) for line in self.options.skip_lines or ())
         if quiet and not skips:
-            lines = pl.scan_lines(for_polars(text), name="record").slice(1)
-            passes = RECORD.str.contains(quiet) & ~self._is_passed_over()
-            count, good = lines.select(pl.len(), passes.sum()).collect(engine="streaming").row(0)
+            lines = raw_lines(text).select(record="line")
+            may_be_blank = RECORD.str.len_bytes() < 3 * len(facts.columns)
+            passed_over = self._is_passed_over() if self.layout.dialect.comment else may_be_blank
+            checks = RECORD.str.contains(quiet).sum(), passed_over.any().alias("doubtful")
+            count, good, doubtful = lines.select(pl.len(), *checks).collect(engine="streaming").row(0)
+            if doubtful and count == good:
+                good -= lines.select(self._is_passed_over().sum()).collect(engine="streaming").item()
             if count == good and not text.endswith(b"\r") and (b"\r" not in text or lines_in(text) <= count):
                 last = text[text.rfind(b"\n", 0, -1) + 1 :].decode().rstrip("\r\n")
                 return Scanned(count, count, True, facts._replace(last=Sighting(Place(start.offset, count - 1), last)))
@@ -216,10 +221,11 @@ class CsvParser(Parser):
         if not block.standard:
             cells = {f"t{n}": syntax.value(_FIELDS.list.get(n, null_on_oob=True)) for n in places}
             return syntax.rows(text, block.first_line).lazy().select(**cells)
+        source, added = for_polars(text)
         rows = pl.scan_csv(
-            for_polars(text),
+            source,
             has_header=False,
-            skip_lines=1,
+            skip_lines=added,
             separator=layout.dialect.separator,
             quote_char=layout.dialect.quote or None,
             schema={f"t{n}": pl.String for n in range(len(layout.names))},

@@ -27,7 +27,7 @@ def _converted(file: File, name: str | None) -> bytes:
             raise SourceError(f'{file.path} has no sheet "{name}".{hint}')
         rows = _sheet(book, name or _first_table(book, file)).to_python(skip_empty_area=False)
     except CalamineError as error:
-        raise SourceError(f"Cannot read {file.path} as a workbook: {error}") from None
+        raise SourceError(f"Cannot read {file.path} as a workbook: {error if file.size else 'it is empty'}.") from None
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n").writerows([_cell(value) for value in row] for row in rows)
     return text.getvalue().encode()

@@ -112,7 +112,7 @@ def _checked_lines(text: bytes, ignores_errors: bool) -> Iterator[tuple[int, str
 
 def _read(text: bytes, shapes: Shapes | None) -> pl.DataFrame:
     schema = shapes and {key: held_as(shape) for key, shape in shapes.items()}
-    return pl.read_ndjson(for_polars(text), schema=schema, infer_schema_length=None)
+    return pl.read_ndjson(for_polars(text)[0], schema=schema, infer_schema_length=None)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,17 @@ from sqlmr.runtime.formats.text.evidence import Place
 from sqlmr.runtime.formats.text.survey import Block, Parser, Scanned, Syntax
 
 
+def raw_lines(text: bytes) -> pl.LazyFrame:
+    """A column `line`. A carriage return by itself ends none."""
+    source, added = for_polars(text)
+    return pl.scan_lines(source).slice(added)
+
+
 def lines_of(text: bytes) -> pl.LazyFrame:
     """A column `line`, whatever the line ends are."""
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return pl.scan_lines(for_polars(text)).slice(1)
+    return raw_lines(text)
 
 
 class LinesSyntax(Syntax[None]):

@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from sqlmr.runtime.formats.text.content import Content, as_utf8
 from sqlmr.runtime.formats.text.survey import Block, Fault, Opened, Parser
 from sqlmr.runtime.jobs import SURROUNDINGS
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.threads import overlapped
 
 # Each reader of a packed file unpacks all that comes before its own share.
 _MOST_SHARES_OF_PACKED = 8
@@ -28,7 +30,7 @@ _WIDTH_SAMPLE = 2000
 
 @dataclass(frozen=True)
 class _Rows:
-    """Of each block, the rows from a start to a stop. Only one block's text is held at a time."""
+    """Of each block, the rows from a start to a stop. Only a few blocks' text is held at a time."""
 
     content: Content
     parser: Parser
@@ -36,7 +38,9 @@ class _Rows:
 
     def read(self) -> pl.LazyFrame:
         if len(self.blocks) == 1:
-            return pl.concat(self._frames()).lazy()
+            [(block, start, stop)] = self.blocks
+            with self.content.open(block.offset) as stream:
+                return self._parsed(stream.read(block.length), block, start, stop).lazy()
         surroundings = SURROUNDINGS.get(None)
 
         def source(columns: list[str] | None, keep: pl.Expr | None, most: int | None, _: Any) -> Iterator[pl.DataFrame]:
@@ -54,13 +58,15 @@ class _Rows:
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         with self.content.open(self.blocks[0][0].offset) as stream:
-            for block, start, stop in self.blocks:
-                text = as_utf8(stream.read(block.length), block.encoding)
-                try:
-                    yield from [self.parser.parse(text, block, start, stop)] if stop > start else []
-                except Fault as fault:
-                    path, line = self.content.file.path, block.first_line + fault.line
-                    raise DataError(f"Cannot read {path}: line {line} {fault.message}") from None
+            texts = ((stream.read(share[0].length), *share) for share in self.blocks)
+            yield from overlapped(functools.partial(self._parsed, *each) for each in texts if each[3] > each[2])
+
+    def _parsed(self, data: bytes, block: Block, start: int, stop: int) -> pl.DataFrame:
+        try:
+            return self.parser.parse(as_utf8(data, block.encoding), block, start, stop)
+        except Fault as fault:
+            line = block.first_line + fault.line
+            raise DataError(f"Cannot read {self.content.file.path}: line {line} {fault.message}") from None
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,19 @@ def _dressed_numbers(convention: str, point: str, mark: str) -> list[Spelling]:
     ]
 
 
+def _wide_numbers() -> list[Spelling]:
+    """As East Asian keyboards type them."""
+
+    def narrowed(text: pl.Expr) -> pl.Expr:
+        return text.str.normalize("NFKC")
+
+    whole = "[-\uff0d]?(?:[0\uff10]|[1-9\uff11-\uff19][0-9\uff10-\uff19]{0,14})"
+    return [
+        Spelling("wide whole", t.BIGINT, whole, None, narrowed),
+        Spelling("wide fraction", t.DOUBLE, f"{whole}(?:[.\uff0e][0-9\uff10-\uff19]+)?", "point", narrowed),
+    ]
+
+
 def _calendar(layout: str, *, zero: str = "0?") -> str:
     """The days that exist. The layout has d, m or b for a month's name, and Y or y, each in braces."""
 
@@ -211,6 +224,7 @@ def spellings(date_format: str | None = None, timestamp_format: str | None = Non
         *_plain_numbers(),
         *_dressed_numbers("point", "[.]", COMMA),
         *_dressed_numbers("comma", COMMA, "[.]"),
+        *_wide_numbers(),
         Spelling("truth", t.BOOLEAN, "true|false|True|False|TRUE|FALSE"),
         *_iso_dates(),
         *_dates("dotted", "{d}[.]{m}[.]{Y}"),

@@ -109,7 +109,10 @@ def survey_range(
     """From a record's start until one ends at `stop` or later. `line` is the start's line number."""
     survey, surroundings = Survey(start, start, facts), SURROUNDINGS.get(None)
     with content.open(start) as stream:
-        chunks, least = Chunks(stream), 0
+        chunks, least = (
+            Chunks(stream, content.file.size if content.is_seekable and not content.file.is_remote else None),
+            0,
+        )
         while not chunks.is_done and (stop is None or survey.end < stop):
             if surroundings and surroundings.is_cancelled():
                 raise Interrupted
