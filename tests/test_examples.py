@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,3 +26,9 @@ def test_demo(tpch, oracle, con):
         con.register(path.stem, path)
     sql = (EXAMPLES / "demo.sql").read_text()
     assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+def test_the_shop():
+    script = [sys.executable, EXAMPLES / "cooccurrence" / "shop.py", "--users", "2000", "--products", "8"]
+    printed = subprocess.check_output(script, text=True)
+    assert all(text in printed for text in ("1,000,000 bytes", "'Product 0'", "incremental (200 new", " 0 rows differ"))
