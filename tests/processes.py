@@ -1,5 +1,6 @@
 """Starts the programs that tests need."""
 
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,14 @@ import distributed
 
 def program(name):
     return str(Path(sys.executable).with_name(name))
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
 
 
 def run_sqlmr(*arguments, stdin="", **options):

@@ -2,9 +2,13 @@
 
 import os
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from processes import LOOPBACK, free_ports, program, running
 
 from sqlmr.compiler.functions import FUNCTIONS
 
@@ -25,10 +29,11 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("sql", blocks("sql"), ids=lambda sql: sql.split("\n")[-2][:30])
-def test_sql_examples(sql, con):
+def test_sql_examples(sql, con, here):
     assert con.sql(sql).fetchall()
 
 
+@pytest.mark.filterwarnings("ignore:pandas only supports SQLAlchemy")
 def test_python_examples(tpch, tmp_path, monkeypatch, capsys):
     (tmp_path / "build").mkdir()
     (tmp_path / "build" / "tpch").symlink_to(tpch)
@@ -36,6 +41,50 @@ def test_python_examples(tpch, tmp_path, monkeypatch, capsys):
     for code in [*blocks("python"), *re.findall("```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)]:
         exec(code, {})
     assert "o_orderstatus" in capsys.readouterr().out
+
+
+def commands(page):
+    return "".join(re.findall("```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)).splitlines()
+
+
+def arguments(line):
+    name, *rest = shlex.split(line, comments=True)
+    return [program(Path(name).name), *rest]
+
+
+def test_the_readmes_commands(tpch, here):
+    """`make demo` runs on this environment and on small tables."""
+    (here / "build").mkdir()
+    links = {"build/tpch": tpch, "examples": ROOT / "examples", ".venv/bin": Path(sys.executable).parent}
+    for name, target in links.items():
+        (here / name).parent.mkdir(exist_ok=True)
+        (here / name).symlink_to(target)
+    make, *others = commands("README.md")
+    prepared = ["-f", ROOT / "Makefile", "--assume-old", ".venv/.demo"]
+    for command in [[*shlex.split(make, comments=True), *prepared], *map(arguments, others)]:
+        assert subprocess.run(command, input=b"SHOW TABLES", check=True, capture_output=True).stdout
+
+
+def test_the_commands_for_a_cluster(tpch, here):
+    (here / "query.sql").write_text("SELECT count(*) AS n FROM range(2000000), region")
+    [port] = free_ports(1)
+    places = {"SCHEDULER:8786": f"127.0.0.1:{port}", "/fast/disk": str(here), "/shared/tables": str(tpch)}
+    scheduler, worker, query = (
+        arguments(re.sub("|".join(places), lambda found: places[found[0]], line))
+        for line in commands("docs/clusters.md")
+    )
+    with running(*scheduler, "--port", port, *LOOPBACK), running(*worker, "--no-nanny", *LOOPBACK):
+        assert subprocess.check_output(query, text=True) == "n\n10000000\n"
+
+
+def test_the_links_lead_somewhere():
+    for page in [ROOT / "README.md", *PAGES]:
+        for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if heading:
+                titles = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert heading in [title.replace(" ", "-") for title in titles], (page.name, heading)
 
 
 def test_the_walk_names_real_functions():

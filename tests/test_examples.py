@@ -32,3 +32,12 @@ def test_the_shop():
     script = [sys.executable, EXAMPLES / "cooccurrence" / "shop.py", "--users", "2000", "--products", "8"]
     printed = subprocess.check_output(script, text=True)
     assert all(text in printed for text in ("1,000,000 bytes", "'Product 0'", "incremental (200 new", " 0 rows differ"))
+
+
+def test_the_benchmark_checks_answers_and_draws_a_chart(tmp_path):
+    (tmp_path / "right.sql").write_text((EXAMPLES / "word_count.sql").read_text())
+    (tmp_path / "wrong.sql").write_text("SELECT random()")
+    script = [sys.executable, EXAMPLES.parent / "benchmarks" / "compare.py", tmp_path, "--engines", "sqlmr"]
+    done = subprocess.run([*script, "--chart", tmp_path / "c.svg"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("differs"), "| sqlmr | 1 of 2 |" in done.stdout) == (1, 1, True)
+    assert (tmp_path / "c.svg").read_text().count("<circle") == 1

@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -16,17 +15,9 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 from obstore.store import S3Store
-from processes import running
+from processes import free_ports, running
 
 import sqlmr
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
 
 
 def server_command(folder):

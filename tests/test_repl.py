@@ -78,8 +78,9 @@ def test_the_banner_has_the_dashboard(shell):
     assert "embedded" in shell.enter(".cluster")
 
 
-def test_the_transcript_in_the_manual(shell):
-    page = (Path(__file__).parent.parent / "docs/shell.md").read_text()
+@pytest.mark.parametrize("name", ["README.md", "docs/shell.md"])
+def test_the_transcripts(name, shell):
+    page = (Path(__file__).parent.parent / name).read_text()
     [transcript] = re.findall("```transcript\n(.*?)```", page, re.DOTALL)
     exchanges = re.findall(r"^sqlmr> (.*(?:\n  \.\.\.> .*)*)\n((?:(?!sqlmr>).*\n)*)", transcript, re.MULTILINE)
     assert len(exchanges) == transcript.count(PROMPT)
