@@ -101,9 +101,8 @@ def chart(times: Times, names: list[str]) -> str:
         parts.append(f'<text x="{left - 6}" y="{y(ratio) + 4}" text-anchor="end">{ratio:g}</text>')
     places = {query: left + step * (number + 0.5) for number, query in enumerate(times)}
     for query, x in places.items() if step > 10 else ():
-        parts.append(
-            f'<text transform="translate({x + 4} {height - 62}) rotate(-60)" text-anchor="end">{html.escape(query)}</text>'
-        )
+        slant = f"translate({x + 4} {height - 62}) rotate(-60)"
+        parts.append(f'<text transform="{slant}" text-anchor="end">{html.escape(query)}</text>')
     for number, name in enumerate(name for name in names if name in _COLOURS):
         parts.append(f'<text x="{left + 260 + 70 * number}" y="16" fill="{_COLOURS[name]}">● {name}</text>')
         for query, (own, theirs) in ratios(times, name).items():

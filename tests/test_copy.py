@@ -45,6 +45,23 @@ def test_null_and_the_empty_string_survive_csv(columns, con, oracle, here):
     assert oracle.sql(f"FROM read_csv('{here}/t.csv', allow_quoted_nulls = false, header = true)").fetchall() == wanted
 
 
+@pytest.mark.parametrize(
+    ("query", "name", "options"),
+    [
+        ("SELECT 1, 2", "t.csv", ""),
+        ("SELECT 'x' AS land, 1 AS \"2020\"", "t.xlsx", ""),
+        ("FROM (VALUES (' a '), (NULL), ('b')) t(s)", "t.xlsx", ""),
+        ("FROM (VALUES ('a, b', ''), ('c, d', 'e,f')) t(\"x, y\", \"z, w\")", "t.csv", ""),
+        ("FROM (VALUES ('a', NULL), ('b', 'x'), ('c', 'y')) t(column0, column1)", "t.csv", "header = false"),
+        ("SELECT [1.5, NULL] AS l, {'*': {'^a$': 2.25}} AS \"^b$\"", "t.jsonl", ""),
+    ],
+)
+def test_awkward_tables(query, name, options, con, here):
+    con.sql(f"COPY ({query}) TO '{name}' {options and f'({options})'}")
+    got, wanted = con.sql(f"FROM read_csv('{name}', {options})" if options else f"FROM '{name}'"), con.sql(query)
+    assert (got.columns, got.fetchall()) == (wanted.columns, wanted.fetchall())
+
+
 def test_options(con, here):
     con.sql("CREATE TABLE t AS SELECT 1.50 AS d, NULL AS n, 'NA' AS s, DATE '2024-01-02' AS day, [1] AS l")
     con.sql(
@@ -61,7 +78,7 @@ def test_options(con, here):
         ("COPY t TO 'x.parquet' (DELIMITER ',')", 'no option "delimiter"'),
         ("COPY t TO 'x' (PARTITION_BY (dya))", 'Did you mean "day"'),
         ("COPY (SELECT INTERVAL 1 DAY) TO 'x.parquet'", "INTERVAL"),
-        ("COPY (SELECT 'nan'::DOUBLE) TO 'x.jsonl'", "no NaN"),
+        ("COPY (SELECT ['nan'::DOUBLE]) TO 'x.jsonl'", "no NaN"),
         ("COPY t TO 'a/x.csv'", "Cannot write"),
         ("COPY t TO '.' (OVERWRITE)", "working folder"),
         ("COPY (SELECT repeat('x', 40000)) TO 'x.xlsx'", "32,767 characters"),

@@ -53,6 +53,7 @@ def test_json(name, con, here):
         (1, {"a": [1]}, "VARCHAR", ["1", '{"a": [1]}']),
         (1, 10**30, "HUGEINT", [1, 10**30]),
         (0.5, 2**53 + 1, "VARCHAR", ["0.5", str(2**53 + 1)]),
+        ([0.5], [2**53 + 1], "VARCHAR[]", [["0.5"], [str(2**53 + 1)]]),
         (None, [1], "BIGINT[]", [None, [1]]),
         ("2024-01-01", "soon", "VARCHAR", ["2024-01-01", "soon"]),
         ("2024-01-01", 5, "VARCHAR", ["2024-01-01", "5"]),
@@ -98,6 +99,7 @@ def test_excel(con, here):
     result = con.sql("FROM 't.xlsx'")
     assert (result.columns, result.fetchall()) == (["id", "code", "x", "day", "ok"], rows)
     assert con.sql("FROM read_xlsx('t.xlsx', sheet = 'other')").columns == ["a", "b"]
+    assert con.sql("FROM read_xlsx('t.xlsx', range = 'B4:C4')").fetchall() == [(1, "007")]
     with pytest.raises(sqlmr.SourceError, match=r'no sheet "othre"\. Did you mean "other"'):
         con.sql("FROM read_xlsx('t.xlsx', sheet = 'othre')")
     (here / "bad.xlsx").write_text("a,b\n")
@@ -171,8 +173,9 @@ def test_filters_prune_row_groups(con, here):
 
 def test_csv_files_line_up_by_name_and_type(con, here):
     (here / "1.csv").write_text("a,b,c,d\n1,1,,12345678901234567\n")
+    (here / "0.csv").touch()
     (here / "2.csv").write_text("C;B;a;d\n2024-01-01;x;0,5;0,5\n")
-    result = con.sql("FROM read_csv(['1.csv', '2.csv'], union_by_name = true)")
+    result = con.sql("FROM read_csv(['0.csv', '1.csv', '2.csv'], union_by_name = true)")
     assert result.fetchall() == [(1.0, "1", None, "12345678901234567"), (0.5, "x", dt.date(2024, 1, 1), "0,5")]
 
 

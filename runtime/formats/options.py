@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -93,6 +94,12 @@ def _encoding(value: object) -> str:
         raise ValueError("the name of an encoding, such as 'utf-8', 'latin-1' or 'shift_jis'") from None
 
 
+def _cells(value: object) -> str:
+    if not re.fullmatch(r"[A-Z]{1,3}[1-9]\d*:[A-Z]{1,3}([1-9]\d*)?", text(value).upper()):
+        raise ValueError("cells such as 'B2:F40', or 'B2:F' for all rows from there")
+    return text(value).upper()
+
+
 def _option(parse: Callable[[object], Any], formats: str, default: Any = None) -> Any:
     return dataclasses.field(default=default, metadata={"parse": parse, "formats": formats.split()})
 
@@ -108,6 +115,7 @@ class Options:
     encoding: str | None = _option(_encoding, _TEXT)
     format: str = _option(choice("auto", "array", "newline_delimited", "nd", "unstructured"), "json", "auto")
     sheet: str | None = _option(text, "excel")
+    range: str | None = _option(_cells, "excel")
     delim: str | None = _option(character, "csv")
     quote: str = _option(character, "csv", '"')
     escape: str | None = _option(character, "csv")
@@ -121,6 +129,7 @@ class Options:
     all_varchar: bool = _option(flag, _GRID, False)
     decimal_separator: str | None = _option(choice(".", ","), _GRID)
     thousands: str | None = _option(choice(".", ",", " ", "'", ""), _GRID)
+    allow_quoted_nulls: bool | None = _option(flag, "csv")
     null_padding: bool = _option(flag, "csv", False)
     ignore_errors: bool = _option(flag, "csv json", False)
     columns: tuple[tuple[str | int, Type], ...] = _option(_types, _TYPED, ())

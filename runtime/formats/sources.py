@@ -112,6 +112,8 @@ class Source:
             return self._delta_table()
         files = tuple(dict.fromkeys(file for location in self._locations for file in self._files_in(location)))
         format = self._format or _format_of(files)
+        if format == "csv":  # a task that had no rows leaves an empty file
+            files = tuple(file for file in files if file.size) or files
         with self._lock:
             if not (self._latest and self._latest[0] == files and (sampled or self._latest[2])):
                 self._known = {file: self._known[file] for file in files if file in self._known}

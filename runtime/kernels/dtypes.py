@@ -107,7 +107,8 @@ def imported(value: pl.Expr, dtype: object) -> pl.Expr:
         case pl.List():
             return value.list.eval(imported(pl.element(), dtype.inner))
         case pl.Struct():
-            fields = [imported(value.struct[place], field.dtype) for place, field in enumerate(dtype.fields)]
+            numbered = value.struct.rename_fields([f"f{place}" for place in range(len(dtype.fields))]).struct
+            fields = [imported(numbered.field(f"f{place}"), field.dtype) for place, field in enumerate(dtype.fields)]
             return pack(fields, value.is_not_null())
     return value.cast(dtype_of(kind))
 

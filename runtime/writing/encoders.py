@@ -3,7 +3,7 @@
 import io
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import polars as pl
@@ -11,10 +11,11 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import DataError
 from sqlmr.runtime import export
+from sqlmr.runtime.failures import translating_errors
 from sqlmr.runtime.kernels.casts import checked
-from sqlmr.runtime.kernels.registry import now
+from sqlmr.runtime.kernels.dtypes import pack
+from sqlmr.runtime.kernels.registry import fail_where, now
 from sqlmr.runtime.kernels.to_text import to_text
 from sqlmr.runtime.store import size_of
 
@@ -27,12 +28,6 @@ _NUMBER = uuid.uuid4().hex
 def outside(rows: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
     """With the fields' names, in types that Arrow has."""
     return pl.DataFrame({f.name: export.to_arrow_form(column, f.type) for column, f in zip(rows, fields, strict=True)})
-
-
-def with_type(kind: Type, old: Sequence[str], new: Type) -> Type:
-    """With a new type in the place of some kinds, at any depth."""
-    children = tuple(with_type(child, old, new) for child in kind.children)
-    return new if kind.kind in old else Type(kind.kind, kind.precision, kind.scale, children, kind.names)
 
 
 def converted(rows: pl.DataFrame, fields: Sequence[Field], types: Sequence[Type]) -> tuple[pl.DataFrame, list[Field]]:
@@ -67,18 +62,31 @@ class Arrow:
 @dataclass(frozen=True)
 class JsonLines:
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
-        spelt = ("BLOB", "DATE", "INTERVAL", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS")
-        rows, fields = converted(rows, fields, [with_type(f.type, spelt, t.VARCHAR) for f in fields])
-        frame = pl.DataFrame({f.name: export.to_polars(c, f.type) for c, f in zip(rows, fields, strict=True)})
-        for column, own in zip(frame, fields, strict=True):
-            if own.type.is_float and not column.is_finite().all():
-                raise DataError(
-                    f'JSON has no NaN or infinity, and the column "{own.name}" has one. Cast it to VARCHAR.'
-                )
-        # Polars writes a decimal as a string. Marks that no other text has show which quotes to take off.
-        marked = [_NUMBER + c.cast(pl.String) + _NUMBER if c.dtype.is_decimal() else c for c in frame]
-        text = pl.DataFrame(dict(zip(frame.columns, marked, strict=True))).write_ndjson()
+        values = [_for_json(pl.nth(n), own.type).alias(str(n)) for n, own in enumerate(fields)]
+        with translating_errors():
+            columns = zip(rows.select(values), fields, strict=True)
+        frame = pl.DataFrame({own.name: export.to_polars(column, _as_text(own.type)) for column, own in columns})
+        text = frame.write_ndjson()
         stream.write(text.replace(f'"{_NUMBER}', "").replace(f'{_NUMBER}"', "").encode())
+
+
+def _as_text(kind: Type) -> Type:
+    """With VARCHAR, at any depth, for the types that JSON lacks."""
+    if kind.children:
+        return replace(kind, children=tuple(map(_as_text, kind.children)))
+    return kind if kind.is_integer or kind.is_float or kind == t.BOOLEAN else t.VARCHAR
+
+
+def _for_json(value: pl.Expr, kind: Type) -> pl.Expr:
+    """Polars writes a decimal as a string. Marks that no other text has show which quotes to take off."""
+    if kind.is_list:
+        return value.list.eval(_for_json(pl.element(), kind.element))
+    if kind.is_struct:
+        return pack([_for_json(value.struct[n], child) for n, child in enumerate(kind.children)], value.is_not_null())
+    if kind.is_float:
+        return fail_where(~value.is_finite(), value, kind, "JSON has no NaN or infinity, so cast {} to VARCHAR.", value)
+    text = value if _as_text(kind) == kind else to_text(value, kind)
+    return _NUMBER + text + _NUMBER if kind.is_decimal else text
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,10 @@ class Csv:
 
     def header(self, names: Sequence[str], has_null_row: bool) -> bytes:
         """Quotes around the first name alone tell sqlmr's reader that a row of empty fields is no blank line."""
-        cells = now(pl.Series(names, dtype=pl.String), self._text(pl.col("x"), False)).to_list()
+        name = pl.col("x")
+        looks_like_data = name.str.contains(r"(?i)^([^a-z]*|true|false)$")
+        spelt = pl.when(looks_like_data).then(self._text(name, True)).otherwise(self._text(name, False))
+        cells = now(pl.Series(names, dtype=pl.String), spelt).to_list()
         if has_null_row and not self.null:
             cells[0] = now(pl.Series(names[:1]), self._text(pl.col("x"), True))[0]
         return (self.separator.join(cells) + "\n").encode()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -34,7 +35,7 @@ def typed(files: Sequence[Opened[Any]], format: str, options: Options) -> Typed:
     if format == "lines":
         fields = (Field("line", t.VARCHAR),)
         return Typed(fields, [TextPart(opened, fields, LinesParser) for opened in files], [])
-    return (_json if format == "json" else _csv)(files, options)
+    return _json(files, options) if format == "json" else _csv(files, options)
 
 
 def check_end(opened: Opened[Any], options: Options) -> None:
@@ -82,7 +83,10 @@ def _csv(files: Sequence[Opened[CsvFacts]], options: Options) -> Typed:
         for field, source in zip(wanted, sources, strict=True):
             _without_doubt(field, source and source[1])
         assert isinstance(opened.syntax, CsvSyntax)
-        return CsvParser(opened.syntax, wanted, sources)
+        is_null = options.allow_quoted_nulls
+        if is_null is None:
+            is_null = opened.syntax.layout.quotes_all and not opened.survey.facts.has_bare
+        return CsvParser(replace(opened.syntax, quoted_empty_is_null=is_null), wanted, sources)
 
     parts = [TextPart(o, fields, functools.partial(parser, o, own)) for o, own in zip(files, by_file, strict=True)]
     return Typed(fields, parts, [reading.remark for _, reading in readings if reading.remark])
@@ -104,8 +108,6 @@ def _csv_columns(opened: Opened[CsvFacts], options: Options, conventions: set[st
 
 def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
     shapes: dict[str, Any] = functools.reduce(merged_shapes, [opened.survey.facts.shapes for opened in files], {})
-    if not shapes and not options.columns:
-        raise SourceError(f"Cannot read {files[0].content.file.path}: it is empty, or its records have no keys.")
     names = dict(zip(shapes, unique_names(shapes), strict=True))
     conventions = conventions_shown([text for opened in files for text in opened.survey.facts.texts.values()], options)
 
@@ -119,7 +121,10 @@ def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
         return keys
 
     by_file = list(map(keys_of, files))
-    fields = _fields([(name, key.type, False) for keys in by_file for name, key in keys.items()], options)
+    fields = _fields(
+        [(name, key.type, False) for keys in by_file for name, key in keys.items()] or [("json", t.NULL, False)],
+        options,
+    )
 
     def parser(keys: dict[str, Key]) -> Callable[[tuple[Field, ...]], Parser]:
         by_name = {name.lower(): key for name, key in keys.items()}

@@ -15,15 +15,18 @@ from sqlmr.runtime.formats.text.layout import Layout
 from sqlmr.runtime.formats.text.lines import raw_lines
 from sqlmr.runtime.formats.text.readings import Reading, converted, is_missing, spellings_for
 from sqlmr.runtime.formats.text.records import RECORD, literal
-from sqlmr.runtime.formats.text.spellings import COMMA
+from sqlmr.runtime.formats.text.spellings import COMMA, is_word
 from sqlmr.runtime.formats.text.survey import Block, Fault, Parser, Scanned, Syntax
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import shown
 
 
 class CsvFacts(NamedTuple):
+    """`has_bare` says that a file which seemed to quote all its fields does not."""
+
     columns: tuple[Evidence, ...]
     last: Sighting | None = None
+    has_bare: bool = False
 
 
 # Polars compiles no longer pattern, and a text this short takes less time to cut up than a pattern to compile.
@@ -36,6 +39,7 @@ _FIELDS = pl.col("fields")
 class CsvSyntax(Syntax[CsvFacts]):
     layout: Layout
     options: Options
+    quoted_empty_is_null: bool = False
 
     @property
     def needs_line_numbers(self) -> bool:  # type: ignore[override]
@@ -43,7 +47,7 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def scan(self, text: bytes, facts: CsvFacts, start: Place, is_last: bool) -> Scanned[CsvFacts]:
         """One pattern checks the form and the types of a whole record. Only those that fail it are cut up."""
-        quiet = self._quiet_record(facts.columns) if len(text) > _SHORT_TEXT else None
+        quiet = self._quiet_record(facts) if len(text) > _SHORT_TEXT else None
         skips = any(0 <= line - start.line <= len(text) for line in self.options.skip_lines or ())
         if quiet and not skips:
             lines = raw_lines(text).select(record="line")
@@ -68,7 +72,7 @@ class CsvSyntax(Syntax[CsvFacts]):
             self._check_for_headers(rows)
         columns = with_cells(facts.columns, self._cells(rows), start.offset, spellings_for(self.options))
         last_row = Sighting(Place(start.offset, kept["line"][-1]), kept["record"][-1]) if kept.height else facts.last
-        facts = CsvFacts(columns, last_row)
+        facts = CsvFacts(columns, last_row, facts.has_bare or self._has_bare(loud))
         plain = self._record_of([self.layout.dialect.standard_field] * len(columns))
         has_bare_returns = b"\r" in text and text.count(b"\r") > text.count(b"\r\n")
         standard = bool(plain and quiet) and kept.height == records.height and not has_bare_returns
@@ -77,7 +81,9 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def merged(self, first: CsvFacts, second: CsvFacts) -> CsvFacts:
         columns = tuple(a + b for a, b in zip(first.columns, second.columns, strict=True))
-        return CsvFacts(columns, max(filter(None, [first.last, second.last]), default=None))
+        return CsvFacts(
+            columns, max(filter(None, [first.last, second.last]), default=None), first.has_bare or second.has_bare
+        )
 
     def passed_over_too_much(self, assumed: CsvFacts, found: CsvFacts) -> bool:
         pairs = zip(assumed.columns, found.columns, strict=True)
@@ -98,27 +104,36 @@ class CsvSyntax(Syntax[CsvFacts]):
         return self.with_nulls(dialect.value(dialect.trimmed(field)))
 
     def with_nulls(self, text: pl.Expr) -> pl.Expr:
-        nulls = [*(self.options.nullstr or ()), *[""] * self.layout.quotes_all]
+        nulls = [*(self.options.nullstr or ()), *[""] * self.quoted_empty_is_null]
         return pl.when(~text.is_in(nulls)).then(text) if nulls else text
+
+    def _has_bare(self, records: pl.DataFrame) -> bool:
+        dialect = self.layout.dialect
+        is_bare = ~dialect.trimmed(pl.element()).str.starts_with(dialect.quote)
+        return self.layout.quotes_all and bool(
+            records.select(dialect.fields().list.eval(is_bare).list.any().any()).item()
+        )
 
     def _record_of(self, fields: list[str]) -> str | None:
         pattern = f"^{literal(self.layout.dialect.separator).join(fields)}$"
         return pattern if len(pattern) < _LONGEST_PATTERN else None
 
-    def _quiet_record(self, columns: tuple[Evidence, ...]) -> str | None:
-        dialect = self.layout.dialect
+    def _quiet_record(self, facts: CsvFacts) -> str | None:
+        dialect, wants_quotes = self.layout.dialect, self.layout.quotes_all and not facts.has_bare
         quote = literal(dialect.quote)
 
         @functools.cache
         def field(pattern: str | None) -> str:
             if pattern is None:
-                return dialect.standard_field
+                return dialect.standard_quoted if wants_quotes else dialect.standard_field
             if dialect.separator not in ",;\t|" or dialect.quote not in '"':
                 return ""
             bare = pattern.replace(COMMA, r"[^\s\S]") if dialect.separator == "," else pattern
+            if wants_quotes:
+                return f"{quote}(?:{pattern}){quote}"
             return f"(?:{bare}|{quote}(?:{pattern}){quote})" if quote else f"(?:{bare})"
 
-        return self._record_of([field(evidence.quiet(spellings_for(self.options))) for evidence in columns])
+        return self._record_of([field(evidence.quiet(spellings_for(self.options))) for evidence in facts.columns])
 
     def _is_passed_over(self) -> pl.Expr:
         dialect = self.layout.dialect
@@ -173,7 +188,7 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def _check_for_headers(self, rows: pl.DataFrame) -> None:
         named = [(n, name) for n, name in enumerate(self.layout.names) if name]
-        if len(named) > 1 and len({name for _, name in named}) > 1:
+        if len({name for _, name in named}) > 1 and any(is_word(name) for _, name in named):
             for number, name in named:
                 rows = rows.filter(self.value(_FIELDS.list.get(number, null_on_oob=True)) == name)
                 if not rows.height:

@@ -1,9 +1,9 @@
 """A sheet of a workbook as CSV text, so that its header and its types are found in the same way."""
 
-import csv
 import datetime as dt
 import functools
 import io
+import re
 from typing import Any
 
 from sqlmr.errors import SourceError, did_you_mean
@@ -11,12 +11,12 @@ from sqlmr.runtime.formats.files import File
 from sqlmr.runtime.formats.text.content import Content
 
 
-def sheet_as_csv(sheet: str | None, content: Content) -> bytes:
-    return _converted(content.file, sheet)
+def sheet_as_csv(sheet: str | None, cells: str | None, content: Content) -> bytes:
+    return _converted(content.file, sheet, cells)
 
 
 @functools.lru_cache(maxsize=2)
-def _converted(file: File, name: str | None) -> bytes:
+def _converted(file: File, name: str | None, cells: str | None) -> bytes:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -28,9 +28,16 @@ def _converted(file: File, name: str | None) -> bytes:
         rows = _sheet(book, name or _first_table(book, file)).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise SourceError(f"Cannot read {file.path} as a workbook: {error if file.size else 'it is empty'}.") from None
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\r\n").writerows([_cell(value) for value in row] for row in rows)
-    return text.getvalue().encode()
+    return "".join(",".join(map(_field, row)) + "\r\n" for row in (_within(rows, cells) if cells else rows)).encode()
+
+
+def _within(rows: list[list[Any]], cells: str) -> list[list[Any]]:
+    """The rows above stay, empty, so that each keeps its number."""
+    (left, top), (right, bottom) = re.findall(r"([A-Z]+)(\d*)", cells)
+    first, last = (
+        functools.reduce(lambda n, letter: 26 * n + ord(letter) - 64, letters, 0) for letters in (left, right)
+    )
+    return [row[first - 1 : last] if n >= int(top) else [] for n, row in enumerate(rows[: int(bottom or len(rows))], 1)]
 
 
 def _sheet(book: Any, name: str) -> Any:
@@ -49,10 +56,14 @@ def _first_table(book: Any, file: File) -> str:
     return str(first.name if first else book.sheet_names[0])
 
 
-def _cell(value: object) -> object:
+def _field(value: object) -> str:
+    """Text is quoted, and so keeps its spaces unless it is a number or a date."""
+    if isinstance(value, str):
+        text = value if re.search(r"[^\W\d]", value) else value.strip()
+        return '"' + text.replace('"', '""') + '"' if text else ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return int(value)
+        return str(int(value))
     if isinstance(value, dt.timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return value
+        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)

@@ -68,6 +68,27 @@ def _shape_of(value: Any) -> Any:
     return {bool: pl.Boolean(), float: pl.Float64(), str: pl.String()}.get(type(value), pl.Null())
 
 
+def _renamed(rows: pl.DataFrame) -> pl.DataFrame:
+    """By position, since Polars takes some keys for patterns."""
+    rows = rows.clone()
+    rows.columns = [f"k{place}" for place in range(rows.width)]
+    return rows
+
+
+def _exact_shape(values: pl.Series) -> Any:
+    """None if a long integer may have been rounded."""
+    if isinstance(dtype := values.dtype, pl.Struct) and dtype.fields:
+        numbered = values.struct.rename_fields([f"k{place}" for place in range(len(dtype.fields))]).struct.unnest()
+        shapes = dict(zip(dtype.to_schema(), map(_exact_shape, numbered), strict=True))
+        return None if None in shapes.values() else pl.Struct(shapes)
+    if isinstance(dtype, pl.List):
+        inner = _exact_shape(values.explode(empty_as_null=False))
+        return None if inner is None else pl.List(inner)
+    if dtype.is_numeric() and (values.cast(pl.Float64).abs() >= _EXACT_IN_DOUBLE).any():
+        return None if dtype.is_float() else _LONG if dtype == pl.Int64 else pl.Int128()
+    return dtype
+
+
 def held_as(shape: Any) -> Any:
     """The type that Polars is told to parse."""
     if isinstance(shape, pl.Struct):
@@ -135,7 +156,9 @@ class JsonSyntax(Syntax[JsonFacts]):
         )
         known = [facts.texts.get(key, dated) for key in keys]
         cells = [
-            pl.DataFrame({"line": lines, "text": rows[key]}).with_columns(column=number).drop_nulls()
+            pl.DataFrame({"line": lines, "text": _renamed(rows).to_series(rows.columns.index(key))})
+            .with_columns(column=number)
+            .drop_nulls()
             for number, key in enumerate(keys)
             if known[number].fits
         ]
@@ -148,13 +171,8 @@ class JsonSyntax(Syntax[JsonFacts]):
             rows = _read(text, None)
         except _REFUSED:
             return None, {}
-        shapes = dict(rows.schema)
-        for column in rows:
-            if column.dtype.is_numeric() and (column.cast(pl.Float64).abs() >= _EXACT_IN_DOUBLE).any():
-                if column.dtype.is_float():
-                    return None, {}
-                shapes[column.name] = _LONG if column.dtype == pl.Int64 else pl.Int128()
-        return rows, shapes
+        shapes = dict(zip(rows.columns, map(_exact_shape, _renamed(rows)), strict=True))
+        return (None, {}) if None in shapes.values() else (rows, shapes)
 
     def merged(self, first: JsonFacts, second: JsonFacts) -> JsonFacts:
         both = {key: first.texts[key] + second.texts[key] for key in first.texts.keys() & second.texts.keys()}
@@ -193,8 +211,7 @@ class JsonParser(Parser):
         shapes = {key.name: key.shape for key in self.keys if key}
         if not block.standard:
             text = "\n".join(line for _, line, _ in _checked_lines(text, self.options.ignore_errors)).encode()
-        rows = _read(text, shapes)[start:stop] if shapes else pl.select(pl.repeat(True, stop - start))
-        rows.columns = [f"k{place}" for place in range(rows.width)]
+        rows = _renamed(_read(text, shapes))[start:stop] if shapes else pl.select(pl.repeat(True, stop - start))
         values = {}
         for number, (field, key) in enumerate(zip(self.fields, self.keys, strict=True)):
             value = pl.lit(None, dtype_of(field.type))

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -20,7 +20,11 @@ _SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 16_000
 _MOST_RECORDS = 400
 _TYPED_ROWS = 20
-_TOTAL = "(?i)((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma)( général)?:?"
+_PERIOD = r"(19|20)\d\d(-\d\d-\d\d)?"
+_TOTAL = (
+    "(?i)((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma)"
+    "( (général|all|amount|cost|count|revenue|sales|value|for .*))?:?"
+)
 _FOOTNOTE = r"(?i)(sources?|notes?)\b.*:.*|[*©#].* .*|(generated|exported|created|printed) (on|at|by)\b.*"
 
 
@@ -72,10 +76,14 @@ def layout_of(text: bytes, options: Options) -> Layout:
         if not given:
             raise Fault(skipped, "should start a table, but the file is empty from there.")
         return Layout(dialect, tuple(given), len(given), len(text), len(lines), False)
-    if options.skip is None:
+    if options.skip is None and options.header is not False:
         filled = filled[_titles(filled, options) :]
     first, body = filled[0], filled[1:]
+    if len(first.cells) == 1 and dialect.separator != "," and not (options.delim or declared):
+        return layout_of(text, replace(options, delim=","))  # one column, whose values hold another separator
     has_header = _is_header(first, body) if options.header is None else options.header
+    if has_header is None:
+        raise Fault(first.line, "may be a header of years or a row of data. Give the option header = true or false.")
     if has_header and body and not options.all_varchar and options.skip_lines is None:
         _check_second_row(first, body, options)
 
@@ -95,7 +103,7 @@ def layout_of(text: bytes, options: Options) -> Layout:
     after = rows[rows.index(first) + has_header :]
     offset, line = (after[0].offset, after[0].line) if after else (len(text), len(lines))
     quoted = [[bool(dialect.quote) and field.startswith(dialect.quote) for field in row.written] for row in filled]
-    quotes_all = len(names) > 1 and all(map(all, quoted))
+    quotes_all = len(names) > 1 and all(map(all, quoted)) and any(_needlessly_quoted(first))
     starts_typed = 0 in _typed_columns(body) and sum(row.filled > 1 for row in body) >= len(body) - 1
     is_marked = has_header and _is_marked(first)
     return Layout(dialect, tuple(names), least, offset, line, has_header, quotes_all, is_marked, spare, starts_typed)
@@ -115,10 +123,11 @@ def _dialect(text: bytes, separator: str | None, options: Options) -> Dialect:
 def _separator(text: str) -> str:
     import clevercsv
 
-    sample = "".join(
-        text[:_SNIFFED_CHARACTERS].splitlines(keepends=True)[: -1 if len(text) > _SNIFFED_CHARACTERS else None]
-    )
-    found = clevercsv.Detector().detect((sample or text[:_SNIFFED_CHARACTERS]).replace("\0", ""), _SEPARATORS)
+    sample = text[:_SNIFFED_CHARACTERS]
+    if len(text) > len(sample):  # it must end with a record
+        whole = re.match(r'(?:(?:[^"\r\n]|"[^"]*")*+[\r\n]+)*', sample)
+        sample = (whole and whole[0]) or sample
+    found = clevercsv.Detector().detect(sample.replace("\0", ""), _SEPARATORS)
     return (found and found.delimiter) or ","
 
 
@@ -143,8 +152,12 @@ def _lacks_row_name(header: Row, body: Sequence[Row]) -> bool:
 
 def _is_marked(header: Row) -> bool:
     """COPY puts needless quotes around the first name alone to say that rows of empty fields are rows of NULLs."""
-    needless = [re.fullmatch(r'"[^",;|\s]([^",;|\t\r\n]*[^",;|\s])?"', field) is not None for field in header.written]
-    return needless[0] and not any(needless[1:])
+    first, *others = zip(_needlessly_quoted(header), header.cells, strict=True)
+    return first[0] and not any(is_needless and re.search("[A-Za-z]", cell) for is_needless, cell in others)
+
+
+def _needlessly_quoted(row: Row) -> list[bool]:
+    return [re.fullmatch(r'"[^",;|\s]([^",;|\t\r\n]*[^",;|\s])?"', field) is not None for field in row.written]
 
 
 def _typed_columns(rows: Sequence[Row]) -> list[int]:
@@ -153,49 +166,60 @@ def _typed_columns(rows: Sequence[Row]) -> list[int]:
     return [n for n, cells in enumerate(columns) if sum(map(is_value, cells)) > sum(map(is_word, cells))]
 
 
+def _is_data(cell: str) -> bool:
+    return is_value(cell) or cell.isdecimal()
+
+
 def _names_columns(row: Row, body: Sequence[Row]) -> bool:
-    """Whether it has a word above numbers or dates."""
-    return any(is_word(row.cells[n]) for n in _typed_columns(body) if n < len(row.cells))
+    """Whether it has a word above numbers or dates, or a number in quotes above bare ones."""
+
+    def is_name(n: int) -> bool:
+        below = [other.written[n] for other in body[:_TYPED_ROWS] if n < len(other.cells)]
+        stands_out = row.written[n] != row.cells[n] != "" and not any(field.startswith('"') for field in below)
+        return (is_word(row.cells[n]) and not _is_data(row.cells[n])) or (stands_out and "," not in row.cells[n])
+
+    return any(is_name(n) for n in _typed_columns(body) if n < len(row.cells))
 
 
-def _is_header(row: Row, body: Sequence[Row]) -> bool:
-    values = [cell for cell in row.cells if is_value(cell)]
-    if not values or _names_columns(row, body):
+def _is_header(row: Row, body: Sequence[Row]) -> bool | None:
+    """None if it may be either."""
+    places = [n for n, cell in enumerate(row.cells) if _is_data(cell)]
+    if not places or _names_columns(row, body) or (body and row.cells == ["", *map(str, range(len(places)))]):
         return True
-    periods = [re.fullmatch(r"(19|20)\d\d(-\d\d-\d\d)?", cell) for cell in values]
-    below = [cell for other in body[:1] for cell in other.cells if re.fullmatch(r"(19|20)\d\d(-\d\d-\d\d)?", cell)]
-    return bool(body) and all(periods) and not below and values == sorted(set(values)) and len(values) > 1
+    below = [other.cells[n] for other in body[:_TYPED_ROWS] for n in places if n < len(other.cells) and other.cells[n]]
+    periods = [row.cells[n] for n in places if re.fullmatch(_PERIOD, row.cells[n])]
+    if (
+        len(periods) < len(places)
+        or 2 * sum(bool(re.fullmatch(_PERIOD, cell)) for cell in below) > len(below)
+        or not below
+    ):
+        return False
+    return (len(periods) > 1 and sorted(set(periods)) in (periods, periods[::-1])) or None
 
 
 def _titles(rows: Sequence[Row], options: Options) -> int:
-    """How many rows stand above the header. None is passed over unless a clear header follows."""
+    """How many rows stand above the header. None is passed over unless it is plainly no row of the table."""
     widths = Counter(len(row.cells) for row in rows)
     width = len(options.columns) or max(widths, key=lambda n: (widths[n] * min(n, 2) ** 4 * n, n))
-    for number, row in enumerate(rows):
+
+    def is_whole(number: int, row: Row) -> bool:
         is_full = len(row.cells) >= width or (
             len(row.cells) == width - 1 == row.filled > 1 and _ends_empty(rows[number:])
         )
         is_lone = row.filled == 1 and width > 1 and (bool(row.cells[0]) or width > 2)
-        is_remark = row.cells[0].startswith("#") and row.filled < width
-        if is_full and not is_lone and not is_remark:
-            break
+        return is_full and not is_lone and not (row.cells[0].startswith("#") and row.filled < width)
+
+    number = next((number for number, row in enumerate(rows) if is_whole(number, row)), 0)
+    above, row, body = rows[:number], rows[number], rows[number + 1 :]
+    if not above or _lacks_row_name(rows[0], rows[1:]) or not _is_header(row, body):
+        return 0
+    unlabelled = [each for each in above if not re.search("^#|[:=]", each.cells[0])]
+    is_set_apart = above[-1].line + 1 < row.line and not any(_is_data(each.cells[0]) for each in above[1:])
+    if _names_columns(row, body):
+        is_clear = len(unlabelled) < 2 or all(each.filled == 1 and not _is_data(each.cells[0]) for each in unlabelled)
     else:
-        return 0
-    if (
-        not number
-        or _lacks_row_name(rows[0], rows[1:])
-        or (any(is_value(cell) for cell in row.cells) and not _is_header(row, rows[number + 1 :]))
-    ):
-        return 0
-    is_set_apart = rows[number - 1].line + 1 < row.line or all(
-        above.filled == 1 or above.cells[0].startswith("#") for above in rows[:number]
-    )
-    # Rows of a table under a header are no titles, even if the rows below them are wider.
-    is_a_table = any(
-        len(above.cells) == len(rows[0].cells) > 1 and is_value(above.cells[0]) for above in rows[1:number]
-    )
-    is_clear = _names_columns(row, rows[number + 1 :]) or (is_set_apart and len(rows) > number + 1 and row.filled > 1)
-    return number if is_clear and not is_a_table else 0
+        is_clear = all(each.filled == 1 and " " in "".join(each.cells) for each in unlabelled) and len(unlabelled) < 3
+    return number if is_clear or is_set_apart else 0
 
 
 def _ends_empty(rows: Sequence[Row]) -> bool:
@@ -224,9 +248,9 @@ def check_last_row(record: str, line: int, layout: Layout) -> None:
     """A totals row would silently double every sum."""
     cells = _rows(record.encode(), layout.dialect, 0, 0)[0].cells if record else []
     filled = [cell for cell in cells if cell]
-    if not filled or [cell for cell in filled if is_word(cell)] != filled[:1]:
+    if not filled or not is_word(filled[0]):
         return
-    if len(filled) > 1 and re.fullmatch(_TOTAL, filled[0]):
+    if any(map(is_value, filled)) and re.fullmatch(_TOTAL, filled[0]):
         raise Fault(0, _odd_row("a totals row", cells, line))
     if len(cells) > 1 and filled == cells[:1] and (re.fullmatch(_FOOTNOTE, filled[0]) or layout.starts_typed):
         raise Fault(0, _odd_row("a footnote", cells, line))

@@ -35,7 +35,7 @@ def glance(file: File, format: str, options: Options) -> Opened[Any] | SourceErr
 
 def _glance(file: File, format: str, options: Options) -> Opened[Any]:
     if format == "excel":
-        content = Content(file, encoding="utf-8", convert=functools.partial(sheet_as_csv, options.sheet))
+        content = Content(file, encoding="utf-8", convert=functools.partial(sheet_as_csv, options.sheet, options.range))
         options = replace(options, delim=",", escape='"')
     else:
         content = Content.of(file, options)

@@ -74,6 +74,8 @@ def reading_of(
     first, rival = own[evidence.fits[0]], evidence.rival(own)
     if first.name == "whole, comma" and separator == "," and "comma" not in conventions:
         return Reading(None, t.VARCHAR)  # as likely an IP address or a version
+    if first.name.startswith("dotted, short") and separator != ";":
+        return Reading(None, t.VARCHAR)
     witness = seen.get("marked" if first.type.is_numeric else "swappable")
     if rival is None or witness is None:
         return Reading(own.index(first), first.type)

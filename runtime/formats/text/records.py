@@ -45,8 +45,12 @@ class Dialect:
         """What Polars reads as `fields` would."""
         banned = rf"{literal(self.quote)}{literal(self.separator)}\r\n"
         bare = f"(?:[^{self.blanks}{banned}](?:[^{banned}]*[^{self.blanks}{banned}])?)?"
+        return f"(?:{self.standard_quoted}|{bare})" if self.quote else bare
+
+    @functools.cached_property
+    def standard_quoted(self) -> str:
         quote, escape = literal(self.quote), literal(self.escape)
-        return f"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}|{bare})" if quote else bare
+        return f"{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}"
 
     @functools.cached_property
     def record(self) -> str:
