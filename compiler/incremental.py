@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra.nodes import Node
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Columns,
@@ -26,12 +27,11 @@ from sqlmr.compiler.algebra.relations import (
     Unnest,
     Values,
 )
-from sqlmr.compiler.algebra.scalars import Column, Effect
+from sqlmr.compiler.algebra.scalars import Call, Column, Effect
 from sqlmr.compiler.algebra.sharing import bottom_up, references, replace_references, shared_plans
 from sqlmr.compiler.catalog import Table
-from sqlmr.compiler.explain.algebra import as_tree
 from sqlmr.compiler.functions.aggregates import combines, split_all
-from sqlmr.compiler.functions.user import UserAggregate, UserCall
+from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
 
 # A table as it was, and the rows that it has gained. A table that has gained none is not listed.
 Growth = Mapping[Table, tuple[Table, Table]]
@@ -51,13 +51,37 @@ def tables_of(plan: Relation) -> list[Table]:
 
 
 def signature(query: Query) -> str:
-    """It changes if the query comes to mean something else: through a view that it reads, a type, or the clock."""
-    fields = [[(field.name, str(field.type)) for field in table.fields] for table in tables_of(query.plan)]
-    plans = [query.plan, *[shared.plan for shared in shared_plans(query.plan)]]
-    values = [node.rows for plan in plans for node in plan.walk() if isinstance(node, Values)]
-    terms = (part for plan in plans for node in plan.walk() for term in node.terms for part in term.walk())
-    constants = [repr(getattr(part, "value", None)) for part in terms if not part.terms()]
-    return hashlib.sha256(repr((as_tree(query.plan), fields, values, constants)).encode()).hexdigest()
+    """It changes if the query comes to mean something else: through a view that it reads, a type, or the clock.
+
+    Columns and tables count by the order in which they appear, since each binding gives them new ids.
+    """
+    numbers: dict[object, int] = {}
+    digests: dict[int, str] = {}
+
+    def spelt(value: object) -> object:
+        match value:
+            case Column():
+                return numbers.setdefault(value.id, len(numbers)), str(value.type)
+            case Call("random"):
+                return "random"
+            case Scan(outputs, table, positions):
+                fields = [(field.name, str(field.type)) for field in table.fields]
+                return spelt(outputs), numbers.setdefault(table, len(numbers)), fields, positions
+            case Reference(outputs, target):
+                return spelt(target.plan), spelt(outputs), spelt(tuple(value.source_columns().values()))
+            case Node():
+                if id(value) not in digests:
+                    digests[id(value)] = _digest((type(value).__name__, spelt(tuple(value.fields().values()))))
+                return digests[id(value)]
+            case UserFunction():
+                return value, _digest(value.code)
+        return list(map(spelt, value)) if type(value) is tuple else value
+
+    return _digest((spelt(query.plan), spelt(query.columns), query.names))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode(errors="surrogatepass")).hexdigest()
 
 
 def _inlined(plan: Relation) -> Relation:

@@ -97,6 +97,9 @@ class StatementBuilder(QueryBuilder):
     def delete(self, table: Node, alias: Node | None, where: Node | None) -> Node:
         return exp.Delete(this=self.table(table, alias), where=where)
 
+    def truncate(self, table: Node) -> Node:
+        return self.delete(table, None, None)
+
     def alter_type(self, table: Node, name: Node, kind: Node, using: Node | None) -> Node:
         return exp.Alter(this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)])
 

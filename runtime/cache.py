@@ -72,7 +72,6 @@ class Cached:
         version = (
             signature(query),
             [(table.origin, table.identity) for table in tables],
-            list(catalog.functions.values()),
         )
         with self._lock:
             if not (self._latest and self._latest[0] == version and self._latest[1].kept.is_alive):

@@ -18,6 +18,7 @@ from sqlmr import grammar
 from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Query, Sort, Window
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.changes import merged_inserts
 from sqlmr.compiler.binder.constants import from_python
 from sqlmr.compiler.binder.statements import text_rows
 from sqlmr.compiler.explain.render import render
@@ -76,6 +77,19 @@ class Session:
             ):
                 answer = self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
             yield answer
+
+    def run_many(self, text: str, parameters: Sequence[Parameters]) -> int:
+        """Returns how many rows were written, or -1. Rows of constants are inserted by one statement."""
+        parsed = [self._parse(text, each) for each in parameters]
+        [first, *others] = parsed[0][0] if parsed and parsed[0][0] else [exp.Null()]
+        is_listed = all(place.find_ancestor(exp.Values) for place in first.find_all(exp.Placeholder))
+        if isinstance(first, exp.Insert) and not others and is_listed and len([*first.find_all(exp.Values)]) == 1:
+            with self._lock, self._statement(first, parsed[0][2], False) as seen:
+                inserts = [bind_statement(node, seen, self.engine.settings, values) for [node], values, _ in parsed]
+                if merged := merged_inserts(inserts):
+                    return self._apply(merged, seen).written
+        counts = [answer.written for each in parameters for answer in self.run(text, each)]
+        return -1 if -1 in counts else sum(counts)
 
     def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""

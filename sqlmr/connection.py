@@ -119,8 +119,7 @@ class Connection:
         self._open().catalog.functions[function.name] = function
 
     def cursor(self) -> Cursor:
-        self._open()
-        return Cursor(self)
+        return Cursor(self, self._open())
 
     def execute(self, text: str, parameters: Parameters = None) -> Cursor:
         return self.cursor().execute(text, parameters)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlmr.errors import InterfaceError
 from sqlmr.result import Result
-from sqlmr.runtime.session import Parameters
+from sqlmr.runtime.session import Parameters, Session
 
 Row = tuple[Any, ...]
 
@@ -15,8 +15,8 @@ Row = tuple[Any, ...]
 class Cursor:
     """It holds one batch of a result at a time. `connection` is the `Connection` that made it."""
 
-    def __init__(self, connection: Any) -> None:
-        self.connection = connection
+    def __init__(self, connection: Any, session: Session) -> None:
+        self.connection, self._session = connection, session
         self.arraysize = 1
         self.rowcount = -1
         self.description: list[Row] | None = None
@@ -34,9 +34,10 @@ class Cursor:
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
-        """Each run takes effect by itself."""
-        counts = [self.execute(operation, parameters).rowcount for parameters in seq_of_parameters]
-        self.rowcount = -1 if -1 in counts else sum(counts)
+        """The rows for an INSERT ... VALUES go in together. Of any other statement, each run takes effect by itself."""
+        self._check_open()
+        self.rowcount, self.description, self._rows = -1, None, None
+        self.rowcount = self._session.run_many(operation, list(seq_of_parameters))
         return self
 
     def fetchone(self) -> Row | None:

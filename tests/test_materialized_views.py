@@ -92,6 +92,22 @@ def test_a_query_that_has_come_to_mean_something_else_is_recomputed(con):
     assert con.sql("FROM m").fetchall() == [(1,)]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("SELECT a x, b y FROM t", "SELECT a y, b x FROM t"),
+        ("SELECT a x FROM t", "SELECT a z FROM t"),
+        ("FROM t UNION ALL SELECT a, b FROM t", "FROM t UNION ALL SELECT b, a FROM t"),
+        ("FROM t WHERE a IN (VALUES (1), (2))", "FROM t WHERE a IN (VALUES (3), (4))"),
+    ],
+)
+def test_any_change_to_a_view_reaches_what_is_kept_of_it(before, after, con):
+    con.sql(f"CREATE TABLE t AS SELECT 1 a, 2 b; CREATE VIEW v AS {before}; CREATE MATERIALIZED VIEW m AS FROM v")
+    wanted = con.sql(f"CACHE TABLE v; CREATE OR REPLACE VIEW v AS {after}; {after}")
+    for got in (con.sql("FROM v"), con.sql("REFRESH m; FROM m")):
+        assert (got.columns, got.fetchall()) == (wanted.columns, wanted.fetchall())
+
+
 def test_its_indexes_follow(con):
     con.register("t", pl.DataFrame({"k": range(5 * indexes.PAGE_ROWS)}))
     con.sql("CREATE MATERIALIZED VIEW m AS SELECT k * 7919 % 100003 AS k, count(*) AS n FROM t GROUP BY 1")

@@ -7,9 +7,10 @@ import shutil
 import subprocess
 import sys
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import boto3
+import botocore.exceptions
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -43,9 +44,8 @@ def server_command(folder):
 def store(tmp_path_factory):
     port, command = server_command(tmp_path_factory.mktemp("s3"))
     endpoint = f"http://127.0.0.1:{port}"
-    keyless = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    with running(*command, stdout=subprocess.DEVNULL, env=keyless), pytest.MonkeyPatch.context() as patch:
-        for name in os.environ.keys() - keyless.keys():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         settings = {
             "ENDPOINT_URL": endpoint,
@@ -55,15 +55,16 @@ def store(tmp_path_factory):
         }
         for name, value in (settings | {"EC2_METADATA_DISABLED": "true"}).items():
             patch.setenv(f"AWS_{name}", value)
-        deadline = time.monotonic() + 150
-        while True:
-            try:
-                urllib.request.urlopen(urllib.request.Request(f"{endpoint}/data", method="PUT"), timeout=20).close()
-                break
-            except OSError:
-                assert time.monotonic() < deadline
-                time.sleep(0.1)
-        yield S3Store("data", client_options={"allow_http": True})
+        with running(*command, stdout=subprocess.DEVNULL):  # SeaweedFS takes those keys as its administrator's
+            client, deadline = boto3.client("s3", endpoint_url=endpoint), time.monotonic() + 100
+            while True:
+                try:
+                    client.create_bucket(Bucket="data")
+                    break
+                except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+            yield S3Store("data", client_options={"allow_http": True})
 
 
 def parquet(**columns):

@@ -128,6 +128,8 @@ def test_what_a_function_takes_and_gives(con):
         (lambda n: "x", {}, "no INTEGER: 'x'"),
         (lambda n: 1.5, {}, "no INTEGER"),
         (lambda n: 2**40, {}, "no INTEGER"),
+        (lambda n: n / 2, {"batch": True}, "no INTEGER"),
+        (lambda n: n.to_numpy().reshape(1, 1), {"batch": True}, "no INTEGER"),
         (lambda n: [1, 2], {"batch": True}, "got 1 rows, and returned 2"),
     ]:
         con.create_function("f", function, [int], "INT", **options)
@@ -179,3 +181,18 @@ def test_a_cached_table_never_goes_stale(con, here):
     with pytest.raises(sqlmr.DataError):
         con.sql("CACHE TABLE bad AS SELECT ('x' || m)::INT FROM u")
     assert con.sql("SHOW TABLES").fetchall() == [("t",), ("u",), ("v",)]
+
+
+def test_a_cached_sample_stays_the_same(con):
+    con.sql("CACHE TABLE r AS SELECT random() AS x FROM range(3)")
+    con.create_function("unrelated", abs, [int], int)
+    assert con.sql("SELECT count(*) FROM r a JOIN r b USING (x)").fetchall() == [(3,)]
+
+
+def test_executemany_inserts_all_rows_or_none(con):
+    con.sql("CREATE TABLE t (n INT NOT NULL, at TIMESTAMP, x DOUBLE DEFAULT random())")
+    with pytest.raises(sqlmr.IntegrityError):
+        con.executemany("INSERT INTO t (at, n) VALUES (?, ?)", [(None, 1), (None, None)])
+    con.executemany("INSERT INTO t (at, n) VALUES (?, ?)", [(pd.NaT, 1), ("2024-01-02", "2")])
+    con.executemany("INSERT INTO t (n) SELECT max(n) + ? FROM t", [[1], [1]])
+    assert con.sql("SELECT list(n), count(at), count(DISTINCT x) FROM t").fetchall() == [([1, 2, 3, 4], 1, 4)]

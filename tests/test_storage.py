@@ -132,6 +132,13 @@ def test_users_files_are_never_deleted(db):
     assert db.sql("FROM 'db/theirs'").fetchall() == [(1,)]
 
 
+def test_another_programs_constraint_is_not_broken(db):
+    db.sql("CREATE TABLE t AS SELECT 1 AS k")
+    DeltaTable("db/t").alter.add_constraint({"positive": "k > 0"})
+    with pytest.raises(sqlmr.UnsupportedError, match="positive"):
+        db.sql("INSERT INTO t VALUES (-1)")
+
+
 def test_a_newer_format_is_refused(db):
     Path("db/_sqlmr.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(sqlmr.SourceError, match="format version 2"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
-from sqlmr.compiler.algebra.relations import Query, Relation, Scan
+from sqlmr.compiler.algebra.relations import Project, Query, Relation, Scan, Values
 from sqlmr.compiler.algebra.scalars import TRUE, Scalar, null
 from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
@@ -78,6 +78,21 @@ def _inserting(table: Table, positions: Sequence[int], query: Query, context: Co
     given = dict(zip(positions, query.columns, strict=True))
     row = [given.get(position) or default_of(field, context) for position, field in enumerate(table.fields)]
     return Insert(table, rows_for(table.fields, query.plan, row))
+
+
+def merged_inserts(inserts: Sequence[Statement]) -> Insert | None:
+    """One statement for several bindings of an INSERT, if each gives rows of constants for the same columns."""
+    rows = []
+    for insert in inserts:
+        assert isinstance(insert, Insert)
+        plan = insert.query.plan
+        values = plan.input if isinstance(plan, Project) else plan
+        if not isinstance(values, Values) or not values.outputs or not values.column_set <= {*insert.query.columns}:
+            return None
+        rows += values.rows
+    assert isinstance(insert, Insert)
+    plan = plan.but(input=values.but(rows=rows)) if isinstance(plan, Project) else plan.but(rows=rows)
+    return Insert(insert.table, dataclasses.replace(insert.query, plan=plan))
 
 
 def bind_rewrite(node: exp.Expr, context: Context) -> Statement:

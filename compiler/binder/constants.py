@@ -1,6 +1,7 @@
 """Literals and type names from the text, and literals from Python values."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -85,8 +86,10 @@ def to_python(value: Any, kind: Type) -> Any:
 def from_python(value: object) -> Literal:
     """A parameter's value."""
     match value:
-        case None:
+        case _ if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
             return null()
+        case str() if re.search("[\ud800-\udfff]", value):
+            raise BindError("A parameter holds half of a surrogate pair, which is no text.")
         case bool():
             return Literal(value, t.BOOLEAN)
         case int():

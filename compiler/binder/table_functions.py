@@ -13,7 +13,7 @@ from sqlmr.compiler.binder.calls import as_list
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.functions import call
-from sqlmr.errors import BindError, did_you_mean
+from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 TABLE_FUNCTIONS = ("unnest", "range", "generate_series", *READERS)
 
@@ -21,6 +21,8 @@ TABLE_FUNCTIONS = ("unnest", "range", "generate_series", *READERS)
 def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     name = node.this.name
     if (own := binder.context.catalog.functions.get(name)) and own.kind == "table":
+        if node.args.get("ordinality"):
+            raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
         return _user_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
     if name not in TABLE_FUNCTIONS:
         raise BindError(f'There is no table function "{name}".{did_you_mean(name, TABLE_FUNCTIONS)}')

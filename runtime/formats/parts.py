@@ -170,10 +170,6 @@ class FileTable(BaseTable):
         return [self.split(positions, *bounds) for bounds in itertools.pairwise(cuts)]
 
     @property
-    def is_partitioned(self) -> bool:
-        return bool(self._constants)
-
-    @property
     def pages(self) -> int:
         """How many row groups or blocks it reads."""
         return len(self._ends) - 1

@@ -1,5 +1,6 @@
 """Runs functions that users have written in Python."""
 
+import datetime as dt
 import functools
 import io
 import linecache
@@ -10,6 +11,7 @@ import traceback
 import types
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -101,17 +103,27 @@ def _results(function: UserFunction, columns: Sequence[pl.Series], kinds: Sequen
 
 
 def _from_batch(function: UserFunction, result: Any, count: int) -> pl.Series:
-    if isinstance(result, list):
-        values = _from_values(function, result)
+    if isinstance(result, list | tuple) or str(getattr(result, "dtype", "")) == "object":
+        values = _from_values(function, list(result))
     else:
         with _mismatch(function):
             series = pl.Series(result)
-            if not (kind := type_of(series.dtype)):
+            kind, to = type_of(series.dtype), function.result
+            is_whole = kind and kind.is_float and to.is_integer and (series == series.round()).all()
+            if not kind or not (is_whole or _fits(kind, to)):
                 raise TypeError(f"a {type(result).__name__} of {series.dtype}")
             values = now(series, checked(imported(pl.col("x"), series.dtype), kind, function.result))
     if len(values) != count:
         raise FunctionError(f'The function "{function.name}" got {count:,} rows, and returned {len(values):,}.')
     return values
+
+
+def _fits(kind: Type, to: Type) -> bool:
+    """Whether a value keeps its meaning as the other type, if it is in range."""
+    if kind.children and kind.kind == to.kind and len(kind.children) == len(to.children):
+        return all(map(_fits, kind.children, to.children))
+    is_number = kind.is_numeric and to.is_numeric and (kind.is_integer or not to.is_integer)
+    return kind in (to, t.NULL) or is_number or ((kind == t.DATE or kind.is_timestamp) and to.is_timestamp)
 
 
 def _from_values(function: UserFunction, values: Sequence[Any]) -> pl.Series:
@@ -123,7 +135,7 @@ def _from_values(function: UserFunction, values: Sequence[Any]) -> pl.Series:
 def _mismatch(function: UserFunction) -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError, OverflowError, KeyError, Error, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, ArithmeticError, LookupError, Error, pl.exceptions.PolarsError) as error:
         kind = function.result.element if function.kind == "table" else function.result
         cause = str(error).splitlines()[0]
         raise FunctionError(f'The function "{function.name}" returned something that is no {kind}: {cause}') from None
@@ -139,15 +151,18 @@ def _held(value: Any, kind: Type) -> Any:
         if len(fields) != len(kind.children):
             raise ValueError(shown(value))
         return tuple(map(_held, fields, kind.children))
-    if kind.is_list and not isinstance(value, str | bytes):
+    if kind.is_list and not isinstance(value, str | bytes | Mapping):
         return tuple(_held(item, kind.element) for item in value)
     literal = from_python(value)
-    if kind.is_float and literal.type.is_numeric:
-        return float(literal.value)
-    is_alike = (literal.type.is_integer and kind.is_exact) or (literal.type.is_decimal and kind.is_decimal)
-    if literal.type != kind and not is_alike:
+    if not _fits(literal.type, kind):
         raise TypeError(shown(value))
-    return literal.value
+    if literal.value is None or literal.type == kind:
+        return literal.value
+    if kind.is_decimal:
+        return Decimal(f"{Decimal(str(literal.value)):.{kind.scale}f}")
+    if literal.type == t.DATE:
+        return dt.datetime.combine(literal.value, dt.time())
+    return float(literal.value) if kind.is_float else literal.value
 
 
 def user_states(call: UserAggregate, groups: Sequence[pl.Expr]) -> pl.Expr:

@@ -88,7 +88,7 @@ def rewrite(database: Database, statement: Rewrite, fetch: Callable[[Query], lis
 
 
 def _written(database: Database, table: StoredTable, description: Description, query: Query) -> list[Written]:
-    if table.is_partitioned:
-        raise UnsupportedError(f'Another program has partitioned "{table.name}", so sqlmr only reads it.')
+    if table.rules:
+        raise UnsupportedError(f'Another program has given "{table.name}" {table.rules[0]}, so sqlmr only reads it.')
     files = DataFiles(table.name, table.place, description.fields, description.sorted_by)
     return database.write(sorted_by(query, description.sorted_by), files)

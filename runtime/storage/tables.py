@@ -25,6 +25,8 @@ from sqlmr.runtime.storage.folder import OWN
 # The table's own description is kept in its Delta metadata, so that a commit changes both or neither.
 _DESCRIPTION = "sqlmr.description"
 _STATE = "sqlmr.state"
+# What another program may ask of those who write a table.
+_RULES = ("delta.constraints.", "delta.appendOnly", "delta.enableChangeDataFeed")
 _DELTA_NAMES = {
     "TINYINT": "byte",
     "SMALLINT": "short",
@@ -82,6 +84,9 @@ class StoredTable(FileTable):
     def __init__(self, place: Path, log: Any) -> None:
         snapshot, own = delta.snapshot_of(log, str(place)), log.schema().fields
         self.place, self.version, self.id = place, log.version(), log.metadata().id
+        settings = log.metadata().configuration
+        self.rules = [name for name in settings if name.startswith(_RULES) and settings[name] != "false"]
+        self.rules += ["partitions"] * bool(log.metadata().partition_columns)
         self.state = log.transaction_version(_STATE)
         self._stamp = records.stamp(_log_file(place, self.version))
         notes = (records.loads(field.metadata[_DESCRIPTION]) for field in own if _DESCRIPTION in field.metadata)
