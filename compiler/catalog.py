@@ -96,6 +96,12 @@ class Table(Protocol):
     def width(self, position: int) -> float:
         """The mean bytes of a field's values in memory."""
 
+    def bounds(self, position: int) -> tuple[Any, Any] | None:
+        """Values that none of a field's are outside of, if that is certain without reading them."""
+
+    def has_nulls(self, position: int) -> bool:
+        """False only if that is certain."""
+
     def statistics(self, position: int) -> ColumnStatistics: ...
 
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
@@ -117,6 +123,12 @@ class PlainTable:
     definition: View | None = None
     order: tuple[int, ...] = ()
     partitioning: Partitioning | None = None
+
+    def bounds(self, position: int) -> tuple[Any, Any] | None:
+        return None
+
+    def has_nulls(self, position: int) -> bool:
+        return True
 
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
         return None

@@ -189,7 +189,10 @@ class SortKey(Term):
 
 @dataclass(frozen=True, eq=False)
 class AggregateCall(Scalar):
-    """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty."""
+    """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty.
+
+    A sum may be known to have values of at most some `magnitude`, in units of their last digit, and some in each group.
+    """
 
     name: str
     args: tuple[Scalar, ...]
@@ -197,6 +200,8 @@ class AggregateCall(Scalar):
     filter: Scalar | None = None
     order: tuple[SortKey, ...] = ()
     distinct: tuple[Scalar, ...] = ()
+    magnitude: int | None = None
+    has_values: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from sqlmr.compiler.algebra.relations import Relation
 from sqlmr.compiler.optimizer.compute_join_keys import compute_join_keys
 from sqlmr.compiler.optimizer.decorrelate import decorrelate
+from sqlmr.compiler.optimizer.drop_checks import drop_checks
 from sqlmr.compiler.optimizer.drop_needless import drop_needless
 from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
@@ -37,6 +38,7 @@ RULES: tuple[Rule, ...] = (
     compute_join_keys,
     push_aggregates,
     prefilter_joins,
+    drop_checks,
     prune_columns,
 )
 

@@ -36,5 +36,6 @@ def _sink(test: Join, node: Relation, estimator: Estimator) -> Relation | None:
     if node is test.left or sides:
         return None
     here, rows = test.but(left=node), estimator.rows(node)
-    selective = estimator.rows(here) <= _SELECTIVE * rows and estimator.rows(test.right) <= rows
-    return here if selective else None
+    # Against many rows, the test is cheaper where the other joins have left few.
+    most = rows if estimator.rows(test.left) > _SELECTIVE * rows else _SELECTIVE * rows
+    return here if estimator.rows(here) <= _SELECTIVE * rows and estimator.rows(test.right) <= most else None

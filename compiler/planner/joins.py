@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Join
+from sqlmr.compiler.algebra.relations import Columns, Join, Scan
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.planner.access import in_ranges, through_index
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
@@ -26,6 +26,7 @@ _SEND_COST = 0.5
 _MOST_KEPT = 0.3
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
+_FEWEST_SIFTED = 500_000
 _MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
 
@@ -86,8 +87,8 @@ class _Choice:
                 if sides[small].tasks > 1:
                     self._checkpoint(small)
                 sides[small], sides[large] = planner.gather(sides[small]), found
-                joined = self._joined(small, "index", False, "one side has few keys, and the other an index")
-                return replace(joined, root=joined.root.but(probe=(pair[small],)))
+                reason = "one side has few keys, and the other an index"
+                return self._joined(small, "index", False, reason, (pair[small], pair[large]))
         return None
 
     def _read_in_ranges(self) -> None:
@@ -236,12 +237,34 @@ class _Choice:
         self._sides[large] = self._sides[large].then(filtered, Size(kept, size.bytes * kept / size.rows))
         planner.sizes[filtered] = self._sides[large].size
 
-    def _joined(self, staying: int, strategy: str, merges: bool, reason: str) -> Fragment:
+    def _sifting_keys(self) -> Columns:
+        """The key, on each side, by which the small side's values would drop most of the large side as it is read."""
+        node, small, large = self._node, self._small, 1 - self._small
+        rows, estimator = self._sides[large].size.rows, self._planner.estimator
+        is_scanned = any(isinstance(below, Scan) for below in self._sides[large].root.walk())
+        if (
+            not (self._may_drop(large) and is_scanned)
+            or node.free
+            or rows < max(_FEWEST_SIFTED, 10 * self._sides[small].size.rows)
+        ):
+            return ()
+        kept = {
+            (pair[small], pair[large]): estimator.rows(
+                Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
+            )
+            for key, *pair in zip(node.keys, *self._keys, strict=True)
+            if not key.nulls_match and (key.left.type.is_integer or key.left.type in (t.DATE, t.VARCHAR))
+        }
+        best = min(kept, key=kept.__getitem__, default=())
+        return best if best and kept[best] <= _MOST_KEPT * rows else ()
+
+    def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""
         node, (left, right) = self._node, self._sides
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else "nested loop"
         how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
-        root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how)
+        probe = probe or (() if merges else self._sifting_keys())
+        root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe)
         fragment = self._sides[staying]
         if node.kind == "inner":
             fragment = fragment.with_equal(zip(*self._keys, strict=True))

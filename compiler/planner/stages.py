@@ -88,7 +88,8 @@ class KeyFilter(Relation):
 class PlannedJoin(Join):
     """`strategy` says how matching rows meet in one task, and `algorithm` how the task finds them.
 
-    With the strategy `index`, the other side reads only the rows for the values that the `build` side has in `probe`.
+    `probe` is a key of the `build` side and its partner. The other side then drops the rows that lack those values as
+    it is scanned, or with the strategy `index` never reads them.
     """
 
     strategy: str = "local"

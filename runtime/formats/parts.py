@@ -138,6 +138,7 @@ class FileTable(BaseTable):
         self._runs = [Run(n, 0, part.rows) for n, part in enumerate(parts) if part.rows] if runs is None else runs
         self._starts = [0, *itertools.accumulate(run.stop - run.start for run in self._runs)]
         self._widths: dict[int, float] = {}
+        self._summaries: dict[int, tuple[Zone, bool]] = {}
         self._zoned: dict[int, list[Zoned] | None] = {}
         super().__init__(name, fields, self._starts[-1])
 
@@ -198,7 +199,8 @@ class FileTable(BaseTable):
         """Each row group that it reads, with a field's bounds there."""
         if position not in self._zoned:
             found = [self._zoned_runs(run, self.fields[position]) for run in self._runs]
-            self._zoned[position] = None if None in found else [each for own in found for each in own or ()]
+            is_unknown = None in found or position in self._constants
+            self._zoned[position] = None if is_unknown else [each for own in found for each in own or ()]
         return self._zoned[position]
 
     def _zoned_runs(self, run: Run, field: Field) -> list[Zoned] | None:
@@ -243,11 +245,19 @@ class FileTable(BaseTable):
         return self._widths[position]
 
     def bounds(self, position: int) -> tuple[Any, Any] | None:
-        known = [part.zones(self.fields[position]) or [None] for part in self.parts if part.rows]
-        zones = [zone for own in known for zone in own]
-        if not zones or None in zones:
-            return None
-        return min(zone[0] for zone in zones if zone), max(zone[1] for zone in zones if zone)
+        return self._summary(position)[0]
+
+    def has_nulls(self, position: int) -> bool:
+        return self._summary(position)[1]
+
+    def _summary(self, position: int) -> tuple[Zone, bool]:
+        if position not in self._summaries:
+            groups = self.zoned_runs(position) or []
+            zones = [zone for _, zone, _ in groups if zone]
+            whole = (min(low for low, _ in zones), max(high for _, high in zones)) if zones else None
+            has_nulls = not groups or any(nulls for *_, nulls in groups)
+            self._summaries[position] = whole if len(zones) == len(groups) else None, has_nulls
+        return self._summaries[position]
 
     @functools.cached_property
     def _ends(self) -> list[int]:

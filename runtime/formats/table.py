@@ -126,10 +126,6 @@ class BaseTable(PlainTable, abc.ABC):
                 return ProbedTable(self, path, round(rows))
         return None
 
-    def bounds(self, position: int) -> tuple[Any, Any] | None:
-        """A field's least and greatest value, if they are known without reading it."""
-        return None
-
     def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:
         """They go with this table, so a file that changes loses them."""
         self._statistics = {

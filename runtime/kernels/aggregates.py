@@ -102,7 +102,8 @@ class _Reductions:
             case "mode":
                 common = value.drop_nulls().mode()
                 return self.of(common.sort_by(order_key(common, kind)).first())
-        return pl.when(self.of(value.count()) > 0).then(self._of_some(call, *columns))
+        some = self._of_some(call, *columns)
+        return some if call.has_values else pl.when(self.of(value.count()) > 0).then(some)
 
     def _of_some(self, call: AggregateCall, value: pl.Expr, *others: pl.Expr) -> pl.Expr:
         """The aggregates to which Polars gives a value even for no rows."""
@@ -120,9 +121,10 @@ class _Reductions:
             return self.of(value.sum() + (rows * x * y).sum())
         if kind.is_float:
             return self.of(value.sum())
-        narrow = kind == t.BOOLEAN or (kind.is_integer and kind.width <= 4)
+        most = 1 if kind == t.BOOLEAN else call.magnitude or kind.bounds[1]
+        narrow = not kind.is_decimal and most < 2**31 + (kind.width <= 4) * 2**31
         total = self.of((value.cast(pl.Int64) if narrow else units(value, kind)).sum()).cast(pl.Int128)
-        rough = self.of(units(value, kind).cast(pl.Float64).sum()) if may_overflow(kind) else None
+        rough = self.of(units(value, kind).cast(pl.Float64).sum()) if most > 10**_SAFE_DIGITS else None
         return exact_total(total, rough, call.type)
 
     def _positional(self, call: AggregateCall, value: pl.Expr) -> pl.Expr:

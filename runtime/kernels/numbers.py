@@ -79,7 +79,7 @@ def _arithmetic(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     most = a * b if call.name == "*" else a + b
     dtype = pl.Int64 if most < 2**63 and kind.is_integer else pl.Int128
     operands = _wide(call, 0, left, dtype), _wide(call, 1, right, dtype)
-    if most >= 2**127:
+    if most >= 2**127 and call.own_effect:
         return in_batches(operands, kind, lambda *columns: _beyond_128_bits(call, pl.DataFrame(columns)))
     return narrowed(apply(*operands), kind, call.name) if call.own_effect else from_units(apply(*operands), kind)
 

@@ -28,6 +28,7 @@ from sqlmr.runtime.kernels.key_filters import key_filter, summarize
 from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.windows import window
 
+_MOST_SIFTING_KEYS = 2_000_000
 _MOST_ROWS = 2**32 - 2  # in one Polars frame
 
 
@@ -89,8 +90,13 @@ def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
     step = 1 if node.build == "left" else -1
     small, large = node.inputs[::step]
     rows = run(small, read, watch).collect(engine="streaming")
-    keys = rows[name_of(node.probe[0])].unique().to_list()
-    return [rows.lazy(), run(large, functools.partial(read, keys=keys), watch)][::step]
+    keys = rows[name_of(node.probe[0])]
+    if node.strategy == "index":
+        return [rows.lazy(), run(large, functools.partial(read, keys=keys.unique().to_list()), watch)][::step]
+    others = run(large, read, watch)
+    if len(keys) <= _MOST_SIFTING_KEYS:
+        others = others.filter(col(node.probe[1]).is_in(keys.implode()))
+    return [rows.lazy(), others][::step]
 
 
 def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.LazyFrame:

@@ -1,0 +1,135 @@
+"""Drop the checks for overflow and NULL that the bounds in a table's files prove needless.
+
+    sum(price * (1 - discount)), checked in every row     ->      the same, unchecked, if both columns are small
+    count(x), a IS NOT DISTINCT FROM b                    ->      count(*), a = b, if x and a are never NULL
+
+Only what a table is certain of counts, never an estimate.
+"""
+
+import functools
+import itertools
+from fractions import Fraction
+from typing import Any
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Reference, Relation, Scan, Union
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Literal, Scalar
+from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
+from sqlmr.compiler.statistics.estimator import Estimator
+
+Span = tuple[Fraction, Fraction]
+
+# For a smaller table, finding out costs more than the checks.
+_FEWEST_ROWS = 10_000
+_ARITHMETIC = {"+": Fraction.__add__, "-": Fraction.__sub__, "*": Fraction.__mul__}
+
+
+def drop_checks(root: Relation, estimator: Estimator) -> Relation:
+    return rewrite_each(root, functools.partial(bottom_up, rule=_Facts().simplified))
+
+
+class _Facts:
+    """A column's span holds wherever it is. Whether it has NULLs depends on the outer joins below."""
+
+    def __init__(self) -> None:
+        self._origins: dict[Column, tuple[Scan, int] | list[Scalar]] = {}
+        self.span = functools.cache(self._span)
+        self.unchecked = functools.cache(self._unchecked)
+        self.is_filled = functools.cache(self._is_filled)
+
+    def simplified(self, node: Relation) -> Relation:
+        match node:
+            case Scan(outputs, table, positions) if table.rows >= _FEWEST_ROWS:
+                self._origins |= {column: (node, place) for column, place in zip(outputs, positions, strict=True)}
+            case Reference():
+                self._origins |= {own: [source] for own, source in node.source_columns().items() if own != source}
+            case Union(_, sources, outputs):
+                self._origins |= {own: list(parts) for own, *parts in zip(outputs, *sources, strict=True)}
+            case Project():
+                self._origins |= {column: [value] for column, value in node.computed.items()}
+                return node.map_terms(self.unchecked)
+            case Filter():
+                return node.map_terms(self.unchecked)
+            case Join(_, _, _, condition) if any(key.nulls_match for key in node.keys):
+                return node.but(condition=logic.all_of(self._strict(node, term) for term in logic.conjuncts(condition)))
+            case Aggregate(_, _, calls) if calls:
+                return node.but(calls=tuple((column, self._lighter(node, call)) for column, call in calls))
+        return node
+
+    def _span(self, value: Scalar) -> Span | None:
+        if not value.type.is_exact:
+            return None
+        match value:
+            case Literal(constant) if constant is not None:
+                return Fraction(constant), Fraction(constant)
+            case Column() if isinstance(origin := self._origins.get(value), tuple):
+                bounds = origin[0].table.bounds(origin[1])
+                return bounds and (Fraction(bounds[0]), Fraction(bounds[1]))
+            case Column() if isinstance(origin := self._origins.get(value), list):
+                return self._covering(origin)
+            case Call("case", (*branches, otherwise)):
+                return self._covering([*branches[1::2], otherwise])
+            case Call("coalesce", values):
+                return self._covering(list(values))
+            case Call("cast", (inner,)) if inner.type.is_exact and inner.type.scale <= value.type.scale:
+                return self.span(inner)
+            case Call(name, (left, right)) if (
+                name in _ARITHMETIC and (a := self.span(left)) and (b := self.span(right))
+            ):
+                ends = list(itertools.starmap(_ARITHMETIC[name], itertools.product(a, b)))
+                return min(ends), max(ends)
+        return None
+
+    def _covering(self, values: list[Scalar]) -> Span | None:
+        spans = [self.span(value) for value in values if not (isinstance(value, Literal) and value.value is None)]
+        ends = [end for span in spans if span for end in span]
+        return (min(ends), max(ends)) if spans and all(spans) else None
+
+    def _magnitude(self, value: Scalar) -> int | None:
+        """The most that it can be from 0, in units of its last digit."""
+        span = self.span(value)
+        return int(max(map(abs, span)) * 10**value.type.scale) + 1 if span else None
+
+    def _unchecked(self, term: Any) -> Any:
+        if not isinstance(term, Call) or not term.effect:
+            return term
+        term = term.map_terms(self.unchecked)
+        if term.name in _ARITHMETIC and term.own_effect == Effect.FAILS and (span := self.span(term)):
+            low, high = (end * 10**term.type.scale for end in span)
+            if term.type.bounds[0] <= low and high <= term.type.bounds[1]:
+                return term.but(own_effect=Effect.NONE)
+        return term
+
+    def _is_filled(self, node: Relation, value: Scalar) -> bool:
+        """Whether a value over the node's columns is never NULL."""
+        match value, node:
+            case Literal(constant), _:
+                return constant is not None
+            case Call(name, args), _ if name in _ARITHMETIC or name == "cast":
+                return all(self.is_filled(node, arg) for arg in args)
+            case Column(), Scan(outputs, table, positions):
+                return value in self._origins and not table.has_nulls(positions[outputs.index(value)])
+            case Column(), Reference(_, target):
+                return self.is_filled(target.plan, node.source_columns()[value])
+            case Column(), Project(source):
+                return self.is_filled(source, node.computed.get(value, value))
+            case Column(), Filter(source) | Aggregate(source) if value in source.column_set:
+                return self.is_filled(source, value)
+            case Column(), Join(kind, left, right) if kind != "full":
+                side = left if value in left.column_set else right
+                return (side is left or kind == "inner") and self.is_filled(side, value)
+        return False
+
+    def _strict(self, node: Join, term: Scalar) -> Scalar:
+        sides = node.across(term)
+        if sides and sides[0] == "same" and any(map(self.is_filled, node.inputs, sides[1:])):
+            return logic.compare("=", *sides[1:])
+        return term
+
+    def _lighter(self, node: Aggregate, call: AggregateCall) -> AggregateCall:
+        if call.name not in ("count", "sum") or not call.args or call.distinct:
+            return call
+        is_filled = self.is_filled(node.input, call.args[0])
+        if call.name == "count":
+            return call.but(args=()) if is_filled else call
+        return call.but(magnitude=self._magnitude(call.args[0]), has_values=is_filled and bool(node.keys))
