@@ -139,11 +139,12 @@ class _Run:
         }
 
         keys = [job.key for job in jobs]
+        asked = self._asking(stage.id, ask, keys)
         if plan.is_adaptive and not self._executor.in_process:
             jobs = self._with_steps(jobs)
-            self._submit(plan, [stage.id, *also], [key for own in recorded.values() for key in own])
-            keys = self._race(stage, jobs)
-        asked = keys if ask is _itself else self._asking(stage.id, ask, keys)
+            self._submit(plan, [stage.id, *also], [*asked, *[key for own in recorded.values() for key in own]])
+            if (winners := self._race(stage, jobs)) != keys:
+                keys, asked = winners, self._asking(stage.id, ask, winners)
         if self._actuals is not None:
             recorded[stage.id] = self._asking(stage.id, _metrics, keys)
         self._submit(plan, [stage.id, *also], [*asked, *[key for own in recorded.values() for key in own]])
@@ -162,6 +163,8 @@ class _Run:
         return [replace(job, step=self._steps[job.key]) if job.key in self._steps else job for job in jobs]
 
     def _asking(self, stage: int, ask: Callable[[Held], Any], keys: list[Key]) -> list[Key]:
+        if ask is _itself:
+            return keys
         name = f"measure-{self._graph.key(stage, 'output')}"
         jobs = [Job((name, next(self._inquiries)), ask, (), (key,)) for key in keys]
         self._graph.jobs += jobs

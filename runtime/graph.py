@@ -70,6 +70,7 @@ class Graph:
         shipped = program if self._executor.in_process else pickle.dumps(program)
         splits: dict[Leaf, list[Split]] = {}
         name, jobs = self.key(stage.id, work_of(stage)), []
+        is_free = not any(_stays_in_place(leaf) for leaf in leaves)
         for index in tasks or range(stage.tasks):
             inputs: dict[int, Split | Upstream] = {}
             dependencies: dict[Key, int] = {}
@@ -85,7 +86,8 @@ class Graph:
                     if leaf not in splits:
                         splits[leaf] = _splits(leaf, sharers, plan.settings.split_rows)
                     inputs[slots[leaf].number] = splits[leaf][place]
-            jobs.append(Job((name, index), run_task, (shipped, index, inputs), tuple(dependencies)))
+            turn = index if dependencies and is_free and stage.tasks > 1 else None
+            jobs.append(Job((name, index), run_task, (shipped, index, inputs), tuple(dependencies), turn=turn))
         added, partitions = jobs, [Partition(job.key) for job in jobs]
         if stage.shuffle:
             added, partitions = self._executor.shuffle(
@@ -104,6 +106,11 @@ class Graph:
             self.jobs.append(Job((self.key(stage, "collect"), self._collected), _all_rows, (buckets,), keys))
             self._whole[stage] = Partition(self.jobs[-1].key)
         return self._whole.get(stage, partitions[0])
+
+
+def _stays_in_place(leaf: Leaf) -> bool:
+    is_cached = isinstance(leaf, Scan) and isinstance(leaf.table, CachedTable)
+    return is_cached or (isinstance(leaf, Receive) and leaf.mode == "partition")
 
 
 def _medium(plan: Plan, stage: Stage) -> str:

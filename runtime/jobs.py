@@ -30,7 +30,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """Calls `function` with `arguments` and then the results of `dependencies`. Only a stage's tasks have a `step`."""
+    """Calls `function` with `arguments` and then the results of `dependencies`. Only a stage's tasks have a `step`.
+
+    Jobs with a `turn` depend only on what every worker gets a copy of, and are dealt out to the workers in turn.
+    """
 
     key: Key
     function: Callable[..., Any]
@@ -38,6 +41,7 @@ class Job:
     dependencies: tuple[Key, ...] = ()
     barrier_of: Any = None
     step: Step | None = None
+    turn: int | None = None
 
 
 class Partition(NamedTuple):

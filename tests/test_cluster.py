@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import urllib.request
@@ -101,3 +102,11 @@ def test_a_cluster_forgets_old_queries_and_nothing_else():
         wait_for(lambda: not worker_totals())
         wait_for(lambda: len(scheduler.plugins[Board.name].queries()) == HISTORY)
         spans.heartbeat(None, {("execute", first.id, "a late task", "thread-cpu", "seconds"): 1})
+
+
+def test_the_readers_of_a_broadcast_are_dealt_out_to_the_workers():
+    with sqlmr.connect(workers=2) as connection:
+        connection.create_function("pid", lambda rows: [os.getpid()] * len(rows), [int], int, batch=True)
+        connection.sql("SET split_rows = 500000")
+        sql = "SELECT count(DISTINCT pid(i + j)) FROM range(1000000) a(i) JOIN range(1000) b(j) ON i % 1000 = j"
+        assert [connection.sql(sql).fetchall() for _ in range(3)] == [[(2,)]] * 3

@@ -8,15 +8,18 @@ Only what a table is certain of counts, never an estimate.
 
 import functools
 import itertools
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Reference, Relation, Scan, Union
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
+from sqlmr.compiler.algebra.types import MAX_PRECISION
 from sqlmr.compiler.statistics.estimator import Estimator
 
+_T = TypeVar("_T")
 Span = tuple[Fraction, Fraction]
 
 # For a smaller table, finding out costs more than the checks.
@@ -28,14 +31,26 @@ def drop_checks(root: Relation, estimator: Estimator) -> Relation:
     return rewrite_each(root, functools.partial(bottom_up, rule=_Facts().simplified))
 
 
+def _remembered(function: Callable[..., _T]) -> Callable[..., _T]:
+    """By the arguments' identity: comparing two equal terms that share operands can take exponential time."""
+    known: dict[tuple[int, ...], tuple[_T, object]] = {}
+
+    def recall(*arguments: object) -> _T:
+        if (key := tuple(map(id, arguments))) not in known:
+            known[key] = function(*arguments), arguments
+        return known[key][0]
+
+    return recall
+
+
 class _Facts:
     """A column's span holds wherever it is. Whether it has NULLs depends on the outer joins below."""
 
     def __init__(self) -> None:
         self._origins: dict[Column, tuple[Scan, int] | list[Scalar]] = {}
-        self.span = functools.cache(self._span)
-        self.unchecked = functools.cache(self._unchecked)
-        self.is_filled = functools.cache(self._is_filled)
+        self.span = _remembered(self._span)
+        self.unchecked = _remembered(self._unchecked)
+        self.is_filled = _remembered(self._is_filled)
 
     def simplified(self, node: Relation) -> Relation:
         match node:
@@ -77,7 +92,7 @@ class _Facts:
                 name in _ARITHMETIC and (a := self.span(left)) and (b := self.span(right))
             ):
                 ends = list(itertools.starmap(_ARITHMETIC[name], itertools.product(a, b)))
-                return min(ends), max(ends)
+                return (min(ends), max(ends)) if max(map(abs, ends)) < 10**MAX_PRECISION else None
         return None
 
     def _covering(self, values: list[Scalar]) -> Span | None:
@@ -91,7 +106,7 @@ class _Facts:
         return int(max(map(abs, span)) * 10**value.type.scale) + 1 if span else None
 
     def _unchecked(self, term: Any) -> Any:
-        if not isinstance(term, Call) or not term.effect:
+        if not isinstance(term, Call) or not term.effect or term.columns.isdisjoint(self._origins):
             return term
         term = term.map_terms(self.unchecked)
         if term.name in _ARITHMETIC and term.own_effect == Effect.FAILS and (span := self.span(term)):

@@ -1,4 +1,4 @@
-"""Choose the order of each group of inner joins, by the estimated rows that pass between them.
+"""Choose the order of each group of inner joins, by the estimated rows and bytes that pass between them.
 
     Join(Join(fact, large), filtered)      ->      Join(Join(fact, filtered), large)
 
@@ -20,6 +20,8 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 MOST_EXHAUSTIVE = 8
 _BUILD_COST = 2.0  # of a row in a hash table, against one that only passes through
+# Handling a row costs as much as copying so many of its bytes.
+_ROW_BYTES = 100
 
 
 def order_joins(root: Relation, estimator: Estimator) -> Relation:
@@ -57,6 +59,7 @@ class _Tree:
     members: int
     neighbours: int
     rows: float
+    width: float
     cost: float = 0.0
     sides: tuple[_Tree, _Tree] | None = None
 
@@ -125,7 +128,7 @@ class _Search:
             neighbours = 0
             for link in links:
                 neighbours |= link if link & bit else 0
-            trees.append(_Tree(bit, neighbours, self._estimator.rows(leaf)))
+            trees.append(_Tree(bit, neighbours, self._estimator.rows(leaf), self._estimator.width(leaf)))
         trees = self._exhaustive(self._greedy(trees))
         while len(trees) > 1:  # no condition links these
             trees.sort(key=lambda tree: tree.rows)
@@ -181,8 +184,9 @@ class _Search:
         rows = pairs = a.rows * b.rows * match_fraction(left, a.rows, right, b.rows)
         for _, _, selectivity in others:
             rows *= selectivity
-        cost = a.cost + b.cost + pairs + _BUILD_COST * b.rows
-        return _Tree(a.members | b.members, a.neighbours | b.neighbours, max(rows, 1.0), cost, (a, b))
+        width = a.width + b.width
+        cost = a.cost + b.cost + pairs * (1 + width / _ROW_BYTES) + _BUILD_COST * b.rows * (1 + b.width / _ROW_BYTES)
+        return _Tree(a.members | b.members, a.neighbours | b.neighbours, max(rows, 1.0), width, cost, (a, b))
 
     def _build(self, tree: _Tree) -> Relation:
         if tree.sides is None:

@@ -41,6 +41,7 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 # Keys with fewer values than this many per task would leave some tasks with most of the work.
 _VALUES_PER_TASK = 20
+_SURELY_SMALL = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,14 @@ class Planner(Stages):
 
     def checkpoint(self, key: Hashable, fragment: Fragment, counted: Columns = (), enough: int | None = None) -> None:
         """Ask for a fragment to be measured before what follows is decided. It is then `known` by the key."""
-        if self._adapts and self.request is None and fragment.observed is None:
+        if self._adapts and self.request is None and fragment.observed is None and not self._is_surely_small(fragment):
             self.request = Request(key, fragment, self.finish(fragment, None, counted).id, enough)
+
+    def _is_surely_small(self, fragment: Fragment) -> bool:
+        """Whether it only thins out a table so small that measuring would cost more than it could tell."""
+        *above, source = fragment.root.walk()
+        is_thinning = isinstance(source, Scan) and all(isinstance(node, Filter | Project) for node in above)
+        return is_thinning and self._work([fragment]) < min(_SURELY_SMALL, self.task_bytes / 10)
 
     def size(self, node: Relation) -> Size:
         return Size(self.estimator.rows(node), self.estimator.bytes(node))

@@ -7,12 +7,14 @@ import itertools
 import statistics
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from dask.base import annotate
 from distributed import Client, Future, KilledWorker
 
 from sqlmr.compiler.settings import Resources
@@ -130,12 +132,22 @@ class DaskExecutor:
             raise Interrupted
         graph = {job.key: as_task(job, known, in_process=self.in_process) for job in jobs}
         new = [key for key in wanted if key not in known]
-        with self._translating_errors(), span("sqlmr"):
+        with self._translating_errors(), span("sqlmr"), annotate(**({} if where else self._placement(jobs))):
             futures = self.client.get(graph, new, sync=False, **where) if new else []
         for future in futures if self.in_process else ():
             future.graph = graph  # keeps the calls alive until the scheduler has unpickled them
         handles = {**known, **dict(zip(new, futures, strict=True))}
         return {key: handles[key] for key in wanted}
+
+    def _placement(self, jobs: Sequence[Job]) -> dict[str, Any]:
+        """Left to itself, Dask runs all readers of a broadcast on the worker that has it, one after another."""
+        workers = sorted(self._present)
+        homes = {job.key: [workers[job.turn % len(workers)]] for job in jobs if job.turn is not None and workers[1:]}
+        return (
+            {"workers": defaultdict(list, homes).__getitem__, "allow_other_workers": homes.__contains__}
+            if homes
+            else {}
+        )
 
     def race(self, jobs: Sequence[Job], handles: Mapping[Key, Any], stop: threading.Event) -> dict[Key, Any]:
         attempts = {job.key: [handles[job.key]] for job in jobs}

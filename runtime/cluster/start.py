@@ -3,7 +3,7 @@
 import functools
 import logging
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import dask
@@ -82,5 +82,6 @@ def _connect(scheduler: Any, owned: ExitStack) -> Client:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         message = f"Cannot reach a Dask scheduler at {scheduler}: {error}"
         raise ClusterError(re.sub(r"(?<=://)[^/\s]*@", "", message)) from None
+    owned.enter_context(suppress(RuntimeError, OSError))  # closing fails if the scheduler is being lost just then
     owned.callback(client.close)
     return client

@@ -38,6 +38,7 @@ class FrameTable(BaseTable):
         """The frame is in the kernels' form, with a column for each field."""
         super().__init__(name, fields, frame.height)
         self.frame = frame
+        self._bounds: dict[int, tuple[Any, Any] | None] = {}
         self.origin, self.identity = uuid.uuid4().hex, (str(frame.height),)
 
     def extended(self, rows: pl.DataFrame) -> "FrameTable":
@@ -68,6 +69,16 @@ class FrameTable(BaseTable):
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         return FrameSplit(self.frame[start:stop, list(positions) or [0]])
+
+    def bounds(self, position: int) -> tuple[Any, Any] | None:
+        column = self.frame.to_series(position)
+        if position not in self._bounds:
+            is_known = self.fields[position].type.is_exact and column.count()
+            self._bounds[position] = (column.min(), column.max()) if is_known else None
+        return self._bounds[position]
+
+    def has_nulls(self, position: int) -> bool:
+        return self.frame.to_series(position).has_nulls()
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
