@@ -14,7 +14,7 @@ from sqlmr.errors import BindError
 from sqlmr.runtime.formats.table import BaseTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written
-from sqlmr.runtime.storage.folder import OWN, Folder, is_own
+from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, is_own
 from sqlmr.runtime.storage.indexes import MANIFEST, Index, IndexPath
 from sqlmr.runtime.storage.tables import Commit, StoredTable, conflict, open_log, statement_of, view_of
 
@@ -86,7 +86,7 @@ class Database:
             yield place
         except BaseException:
             with self.folder.committing():
-                if is_own(place) and not any(path.is_file() for path in place.rglob("*")):
+                if is_own(place) and not any(path.is_file() and path.name != CLAIM for path in place.rglob("*")):
                     self.folder.discard(place)
             raise
 

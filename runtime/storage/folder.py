@@ -20,6 +20,7 @@ from sqlmr.runtime.writing.places import writing_to
 
 FORMAT = 1
 OWN = "_sqlmr"
+CLAIM = "claimed"  # an empty file there, since some ways of copying a folder leave empty ones out
 
 _MARKER = "_sqlmr.json"
 _INDEXES = "_indexes"
@@ -77,6 +78,7 @@ class Folder:
                 raise SourceError(f"{place} is in the way, and is not sqlmr's. Move it, or choose another name.")
             staged = self._litter()
             (staged / OWN).mkdir(parents=True)
+            (staged / OWN / CLAIM).touch()
             place.parent.mkdir(exist_ok=True)
             staged.rename(place)
 
