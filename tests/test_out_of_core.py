@@ -99,16 +99,17 @@ def operators(plan):
 
 @pytest.mark.parametrize(
     ("condition", "planned", "run"),
-    [("i + 1 < 50", "partitioned", "broadcast"), ("i + 1 = i + few * 0 + 1", "broadcast", "partitioned")],
+    [("abs(i) < 49", "partitioned", "broadcast"), ("abs(i) = i + few * 0", "broadcast", "partitioned")],
 )
 def test_the_join_follows_the_measured_size(condition, planned, run, small):
+    """A condition that can fail, as abs can, is not tried on the sample, so its estimate is wrong."""
     sql = f"SELECT count(*), max(b.s) FROM facts a JOIN (FROM facts WHERE {condition}) b ON a.i = b.k"
     assert f"{planned} hash join" in operators(small.explain(sql).to_dict())
     assert f"{run} hash join" in operators(measured(small, sql))
 
 
 def test_buckets_follow_the_measured_size(small):
-    sql = "SELECT k, median(i) FROM facts WHERE i + 1 < 50 GROUP BY k"
+    sql = "SELECT k, median(i) FROM facts WHERE abs(i) < 49 GROUP BY k"
     assert [shuffle["partitioning"] for shuffle in small.explain(sql).to_dict()["shuffles"]] == ["hash"]
     assert [shuffle["partitioning"] for shuffle in measured(small, sql)["shuffles"]] == ["gather"]
 

@@ -7,7 +7,6 @@ Only what a table is certain of counts, never an estimate.
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -44,75 +43,79 @@ def _remembered(function: Callable[..., _T]) -> Callable[..., _T]:
 
 
 class _Facts:
-    """A column's span holds wherever it is. Whether it has NULLs depends on the outer joins below."""
+    """What is certain of a value over some node's columns."""
 
     def __init__(self) -> None:
-        self._origins: dict[Column, tuple[Scan, int] | list[Scalar]] = {}
         self.span = _remembered(self._span)
         self.unchecked = _remembered(self._unchecked)
         self.is_filled = _remembered(self._is_filled)
 
     def simplified(self, node: Relation) -> Relation:
         match node:
-            case Scan(outputs, table, positions) if table.rows >= _FEWEST_ROWS:
-                self._origins |= {column: (node, place) for column, place in zip(outputs, positions, strict=True)}
-            case Reference():
-                self._origins |= {own: [source] for own, source in node.source_columns().items() if own != source}
-            case Union(_, sources, outputs):
-                self._origins |= {own: list(parts) for own, *parts in zip(outputs, *sources, strict=True)}
-            case Project():
-                self._origins |= {column: [value] for column, value in node.computed.items()}
-                return node.map_terms(self.unchecked)
-            case Filter():
-                return node.map_terms(self.unchecked)
+            case Project(source) | Filter(source):
+                return node.map_terms(functools.partial(self.unchecked, source))
             case Join(_, _, _, condition) if any(key.nulls_match for key in node.keys):
                 return node.but(condition=logic.all_of(self._strict(node, term) for term in logic.conjuncts(condition)))
             case Aggregate(_, _, calls) if calls:
                 return node.but(calls=tuple((column, self._lighter(node, call)) for column, call in calls))
         return node
 
-    def _span(self, value: Scalar) -> Span | None:
-        if not value.type.is_exact:
-            return None
+    def _span(self, node: Relation, value: Scalar) -> Span | None:
         match value:
+            case _ if not value.type.is_exact:
+                pass
             case Literal(constant) if constant is not None:
                 return Fraction(constant), Fraction(constant)
-            case Column() if isinstance(origin := self._origins.get(value), tuple):
-                bounds = origin[0].table.bounds(origin[1])
-                return bounds and (Fraction(bounds[0]), Fraction(bounds[1]))
-            case Column() if isinstance(origin := self._origins.get(value), list):
-                return self._covering(origin)
+            case Column() if value in node.column_set:
+                return self._span_of_column(node, value)
             case Call("case", (*branches, otherwise)):
-                return self._covering([*branches[1::2], otherwise])
+                return self._covering([(node, each) for each in (*branches[1::2], otherwise)])
             case Call("coalesce", values):
-                return self._covering(list(values))
+                return self._covering([(node, each) for each in values])
             case Call("cast", (inner,)) if inner.type.is_exact and inner.type.scale <= value.type.scale:
-                return self.span(inner)
-            case Call(name, (left, right)) if (
-                name in _ARITHMETIC and (a := self.span(left)) and (b := self.span(right))
-            ):
-                ends = list(itertools.starmap(_ARITHMETIC[name], itertools.product(a, b)))
-                return (min(ends), max(ends)) if max(map(abs, ends)) < 10**MAX_PRECISION else None
+                return self.span(node, inner)
+            case Call(name, (left, right)) if name in _ARITHMETIC and (a := self.span(node, left)):
+                ends = [_ARITHMETIC[name](x, y) for x in a for y in self.span(node, right) or ()]
+                return (min(ends), max(ends)) if ends and max(map(abs, ends)) < 10**MAX_PRECISION else None
         return None
 
-    def _covering(self, values: list[Scalar]) -> Span | None:
-        spans = [self.span(value) for value in values if not (isinstance(value, Literal) and value.value is None)]
+    def _span_of_column(self, node: Relation, column: Column) -> Span | None:
+        match node:
+            case Scan(outputs, table, positions) if table.rows >= _FEWEST_ROWS:
+                bounds = table.bounds(positions[outputs.index(column)])
+                return bounds and (Fraction(bounds[0]), Fraction(bounds[1]))
+            case Reference(_, target):
+                return self.span(target.plan, node.source_columns()[column])
+            case Union(branches, sources, outputs):
+                return self._covering(list(zip(branches, [own[outputs.index(column)] for own in sources], strict=True)))
+            case Project(source):
+                return self.span(source, node.computed.get(column, column))
+        givers = [] if column in node.defines else [source for source in node.inputs if column in source.column_set]
+        return self.span(givers[0], column) if givers else None
+
+    def _covering(self, values: list[tuple[Relation, Scalar]]) -> Span | None:
+        spans = [
+            self.span(node, value) for node, value in values if not (isinstance(value, Literal) and value.value is None)
+        ]
         ends = [end for span in spans if span for end in span]
         return (min(ends), max(ends)) if spans and all(spans) else None
 
-    def _magnitude(self, value: Scalar) -> int | None:
+    def _magnitude(self, node: Relation, value: Scalar) -> int | None:
         """The most that it can be from 0, in units of its last digit."""
-        span = self.span(value)
+        span = self.span(node, value)
         return int(max(map(abs, span)) * 10**value.type.scale) + 1 if span else None
 
-    def _unchecked(self, term: Any) -> Any:
-        if not isinstance(term, Call) or not term.effect or term.columns.isdisjoint(self._origins):
+    def _unchecked(self, node: Relation, term: Any) -> Any:
+        if not isinstance(term, Call) or not term.effect:
             return term
-        term = term.map_terms(self.unchecked)
-        if term.name in _ARITHMETIC and term.own_effect == Effect.FAILS and (span := self.span(term)):
-            low, high = (end * 10**term.type.scale for end in span)
-            if term.type.bounds[0] <= low and high <= term.type.bounds[1]:
-                return term.but(own_effect=Effect.NONE)
+        span = self.span(node, term) if term.name in _ARITHMETIC and term.own_effect == Effect.FAILS else None
+        term = term.map_terms(functools.partial(self.unchecked, node))
+        if (
+            span
+            and term.type.bounds[0] <= span[0] * 10**term.type.scale
+            and span[1] * 10**term.type.scale <= term.type.bounds[1]
+        ):
+            return term.but(own_effect=Effect.NONE)
         return term
 
     def _is_filled(self, node: Relation, value: Scalar) -> bool:
@@ -122,8 +125,10 @@ class _Facts:
                 return constant is not None
             case Call(name, args), _ if name in _ARITHMETIC or name == "cast":
                 return all(self.is_filled(node, arg) for arg in args)
+            case Column(), _ if value not in node.column_set:
+                return False
             case Column(), Scan(outputs, table, positions):
-                return value in self._origins and not table.has_nulls(positions[outputs.index(value)])
+                return table.rows >= _FEWEST_ROWS and not table.has_nulls(positions[outputs.index(value)])
             case Column(), Reference(_, target):
                 return self.is_filled(target.plan, node.source_columns()[value])
             case Column(), Project(source):
@@ -147,4 +152,4 @@ class _Facts:
         is_filled = self.is_filled(node.input, call.args[0])
         if call.name == "count":
             return call.but(args=()) if is_filled else call
-        return call.but(magnitude=self._magnitude(call.args[0]), has_values=is_filled and bool(node.keys))
+        return call.but(magnitude=self._magnitude(node.input, call.args[0]), has_values=is_filled and bool(node.keys))
