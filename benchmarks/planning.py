@@ -17,8 +17,8 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.pipeline import bind_statement, compile_query
 from sqlmr.compiler.settings import Settings
 from sqlmr.grammar import parse
-from sqlmr.runtime.catalog import Catalog, StatementCatalog
-from sqlmr.runtime.deployment import Deployment
+from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
 
 
 def q_errors(connection: sqlmr.Connection, sql: str) -> list[float]:

@@ -18,14 +18,14 @@ from sqlmr.compiler.pipeline import bind_statement, compile_query
 from sqlmr.compiler.settings import Resources, parse_size
 from sqlmr.grammar import parse
 from sqlmr.runtime.cluster.calls import as_task
-from sqlmr.runtime.deployment import Deployment
-from sqlmr.runtime.formats.files import File
-from sqlmr.runtime.formats.parquet import ParquetSplit
-from sqlmr.runtime.formats.table import BaseTable
-from sqlmr.runtime.graph import Graph
-from sqlmr.runtime.session import Session
+from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.scheduler.graph import Graph
+from sqlmr.runtime.session.session import Session
 from sqlmr.runtime.shuffle.p2p import through_p2p
-from sqlmr.runtime.tasks import Split
+from sqlmr.runtime.sources.files import File
+from sqlmr.runtime.sources.parquet import ParquetSplit
+from sqlmr.runtime.sources.table import BaseTable
 
 TABLES = """
 CREATE TABLE events (account BIGINT STATISTICS (distinct_values = 2e11), body TEXT STATISTICS (width = 72))

@@ -12,9 +12,9 @@ from sqlmr.errors import InterfaceError
 from sqlmr.functions import Kind, described
 from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
-from sqlmr.runtime.deployment import Deployment, WorkerStatus
-from sqlmr.runtime.progress import StageProgress
-from sqlmr.runtime.session import NO_ANSWER, Parameters, Session
+from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
+from sqlmr.runtime.scheduler.progress import StageProgress
+from sqlmr.runtime.session.session import NO_ANSWER, Parameters, Session
 
 
 def connect(

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlmr.errors import InterfaceError
 from sqlmr.result import Result
-from sqlmr.runtime.session import Parameters, Session
+from sqlmr.runtime.session.session import Parameters, Session
 
 Row = tuple[Any, ...]
 

@@ -14,9 +14,9 @@ from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
-from sqlmr.runtime import export
-from sqlmr.runtime.answers import InHand
-from sqlmr.runtime.session import Answer
+from sqlmr.runtime.kernels import export
+from sqlmr.runtime.session.answers import InHand
+from sqlmr.runtime.session.session import Answer
 
 _BATCH_ROWS = 100_000
 _SHOWN_ROWS = 20

@@ -7,7 +7,7 @@ from processes import program
 import sqlmr
 from sqlmr.compiler import optimizer
 from sqlmr.compiler.algebra.check import faults
-from sqlmr.runtime.formats.text import csv, opening, survey
+from sqlmr.runtime.sources.text import csv, opening, survey
 
 
 @pytest.fixture(autouse=True, scope="session")

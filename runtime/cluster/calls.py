@@ -12,8 +12,8 @@ from distributed import get_worker
 from sqlmr.runtime.dashboard.board import EFFORT
 from sqlmr.runtime.dashboard.spans import sweep_regularly
 from sqlmr.runtime.dashboard.tally import effort_of
-from sqlmr.runtime.jobs import SURROUNDINGS, Job, Key, Surroundings
-from sqlmr.runtime.outputs import Output
+from sqlmr.runtime.execution.outputs import Output
+from sqlmr.runtime.scheduler.jobs import SURROUNDINGS, Job, Key, Surroundings
 from sqlmr.runtime.shuffle import p2p
 
 

@@ -20,17 +20,17 @@ from distributed import Client, Future, KilledWorker
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error, Interrupted
 from sqlmr.runtime.cluster.calls import as_task
+from sqlmr.runtime.cluster.deployment import WorkerStatus
 from sqlmr.runtime.cluster.versions import check_versions
 from sqlmr.runtime.dashboard.board import HISTORY
 from sqlmr.runtime.dashboard.install import install
 from sqlmr.runtime.dashboard.reporter import Reporter
 from sqlmr.runtime.dashboard.spans import span
-from sqlmr.runtime.deployment import WorkerStatus
-from sqlmr.runtime.jobs import Job, Key, Partition, WorkerLost
-from sqlmr.runtime.progress import Tracker
+from sqlmr.runtime.scheduler.jobs import Job, Key, Partition, WorkerLost
+from sqlmr.runtime.scheduler.progress import Tracker
 from sqlmr.runtime.shuffle import p2p
 from sqlmr.runtime.shuffle.handover import hand_over
-from sqlmr.runtime.store import Policy
+from sqlmr.runtime.shuffle.store import Policy
 
 _TICK = 0.1
 _HEALTH_EVERY = 1.0

@@ -11,11 +11,11 @@ import polars as pl
 from distributed import Client, LocalCluster, Security
 
 from sqlmr.errors import ClusterError
+from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.cluster.executor import DaskExecutor
 from sqlmr.runtime.cluster.worker import CLUSTER_CONFIG, WorkerProcess
 from sqlmr.runtime.dashboard.install import install
 from sqlmr.runtime.dashboard.private import PrivateDashboard
-from sqlmr.runtime.deployment import Deployment
 
 _ANY_LOCAL_PORT = "127.0.0.1:0"
 _CONNECT_SECONDS = 10

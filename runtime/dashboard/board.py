@@ -9,7 +9,7 @@ from typing import Any
 from distributed import Scheduler, SchedulerPlugin
 
 from sqlmr.runtime.dashboard.tally import Tally
-from sqlmr.runtime.jobs import Step
+from sqlmr.runtime.scheduler.jobs import Step
 
 # So many past queries are kept of those that ran on the cluster, and as many of those that ran in a client.
 HISTORY = 50

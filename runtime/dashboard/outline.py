@@ -10,7 +10,7 @@ from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.explain.report import shuffle_reports, stage_report
 from sqlmr.compiler.pipeline import deep_recursion
 from sqlmr.compiler.planner.stages import Checkpoint, Plan
-from sqlmr.runtime.progress import Tracker
+from sqlmr.runtime.scheduler.progress import Tracker
 
 _LONGEST_TEXT = 20_000
 _LONGEST_LINE = 300

@@ -12,7 +12,7 @@ from distributed import Client
 from sqlmr.compiler.planner.stages import Plan
 from sqlmr.runtime.dashboard.board import HISTORY
 from sqlmr.runtime.dashboard.outline import outline_of, status_of
-from sqlmr.runtime.progress import Tracker
+from sqlmr.runtime.scheduler.progress import Tracker
 
 _EVERY = 0.2
 _ANSWER_SECONDS = 5

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sqlmr.compiler.explain.actuals import Actual
-from sqlmr.runtime.jobs import Step
-from sqlmr.runtime.outputs import Held
+from sqlmr.runtime.execution.outputs import Held
+from sqlmr.runtime.scheduler.jobs import Step
 
 # A task's seconds, rows by bucket, bytes and spilled bytes. It is plain, to ride in Dask's "task finished" message.
 Effort = tuple[float, Sequence[int], int, int]

@@ -21,7 +21,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.constants import from_python
 from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
 from sqlmr.errors import Error, FunctionError
-from sqlmr.runtime import export
+from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
 from sqlmr.runtime.kernels.literals import series_of

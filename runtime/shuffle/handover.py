@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlmr.runtime.jobs import Job, Partition
-from sqlmr.runtime.outputs import Held
+from sqlmr.runtime.execution.outputs import Held
+from sqlmr.runtime.scheduler.jobs import Job, Partition
 
 
 def hand_over(name: str, maps: Sequence[Job], buckets: int) -> tuple[list[Job], list[Partition]]:

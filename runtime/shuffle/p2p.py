@@ -32,9 +32,9 @@ from distributed.shuffle._exceptions import P2PConsistencyError
 from distributed.shuffle._limiter import ResourceLimiter
 
 from sqlmr.errors import ClusterError
-from sqlmr.runtime.jobs import Job, Key, Partition
-from sqlmr.runtime.outputs import Held, Output
-from sqlmr.runtime.store import STORE, Policy, Shard
+from sqlmr.runtime.execution.outputs import Held, Output
+from sqlmr.runtime.scheduler.jobs import Job, Key, Partition
+from sqlmr.runtime.shuffle.store import STORE, Policy, Shard
 
 # Before each shard: its bucket, its rows, its bytes as a frame, and its length here.
 _HEADER = struct.Struct("<QQQQ")

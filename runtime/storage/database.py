@@ -11,7 +11,7 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.catalog import View
 from sqlmr.compiler.statements import Creation
 from sqlmr.errors import BindError
-from sqlmr.runtime.formats.table import BaseTable
+from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written
 from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, is_own

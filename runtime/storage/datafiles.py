@@ -17,10 +17,10 @@ from sqlmr.compiler.algebra.scalars import SortKey
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import IntegrityError, UnsupportedError
-from sqlmr.runtime.formats.files import File
-from sqlmr.runtime.formats.parquet import FINITE, ParquetPart, parquet_part
-from sqlmr.runtime.formats.pruning import is_ordered
 from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.sources.files import File
+from sqlmr.runtime.sources.parquet import FINITE, ParquetPart, parquet_part
+from sqlmr.runtime.sources.pruning import is_ordered
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.writing.encoders import Parquet, converted
 from sqlmr.runtime.writing.places import created

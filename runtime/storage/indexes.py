@@ -20,9 +20,9 @@ from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
-from sqlmr.runtime.formats.parts import FileTable, Part, Piece
-from sqlmr.runtime.formats.pruning import Zone, may_match
-from sqlmr.runtime.formats.table import BaseTable
+from sqlmr.runtime.sources.parts import FileTable, Part, Piece
+from sqlmr.runtime.sources.pruning import Zone, may_match
+from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written, is_storable, parts_in, sorted_by
 from sqlmr.runtime.storage.tables import StoredTable

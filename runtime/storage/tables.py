@@ -15,9 +15,9 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field, View
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.errors import ConflictError
-from sqlmr.runtime.formats import delta
-from sqlmr.runtime.formats.parquet import parquet_part
-from sqlmr.runtime.formats.parts import FileTable
+from sqlmr.runtime.sources import delta
+from sqlmr.runtime.sources.parquet import parquet_part
+from sqlmr.runtime.sources.parts import FileTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import Written, order_of, stored_type
 from sqlmr.runtime.storage.folder import OWN

@@ -15,8 +15,8 @@ from sqlmr.compiler.binder.definitions import fields_for
 from sqlmr.compiler.catalog import Field, Table
 from sqlmr.compiler.incremental import Growth, Upkeep, signature, tables_of
 from sqlmr.compiler.statements import Materialize
-from sqlmr.runtime.formats.parts import FileTable
-from sqlmr.runtime.formats.table import BaseTable
+from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.changes import is_unchanged, may_create
 from sqlmr.runtime.storage.database import Database

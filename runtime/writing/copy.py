@@ -15,13 +15,13 @@ from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.statements import Copy
 from sqlmr.errors import BindError, LimitError, did_you_mean
-from sqlmr.runtime import export
-from sqlmr.runtime.formats import options as parse
-from sqlmr.runtime.formats.files import File, absolute
-from sqlmr.runtime.formats.parquet import scan_options
-from sqlmr.runtime.formats.partitions import folder_name
-from sqlmr.runtime.formats.sources import split_name
+from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import contains, dtype_of
+from sqlmr.runtime.sources import options as parse
+from sqlmr.runtime.sources.files import File, absolute
+from sqlmr.runtime.sources.formats import split_name
+from sqlmr.runtime.sources.parquet import scan_options
+from sqlmr.runtime.sources.partitions import folder_name
 from sqlmr.runtime.writing import workbook
 from sqlmr.runtime.writing.encoders import Arrow, Csv, Encoder, JsonLines, Parquet, encoded, packed
 from sqlmr.runtime.writing.places import Place, created

@@ -11,13 +11,13 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
-from sqlmr.runtime import export
-from sqlmr.runtime.failures import translating_errors
+from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import pack
+from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.registry import fail_where, now
 from sqlmr.runtime.kernels.to_text import to_text
-from sqlmr.runtime.store import size_of
+from sqlmr.runtime.shuffle.store import size_of
 
 # Readers fetch a whole row group for one row, so those of wide rows are kept short.
 _GROUP_BYTES = 16_000_000

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import IO, cast
 
 from sqlmr.errors import SourceError
-from sqlmr.runtime.formats import objects
+from sqlmr.runtime.sources import objects
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import os
 
 from sqlmr.connection import Connection
-from sqlmr.runtime.formats.sources import split_name
+from sqlmr.runtime.sources.formats import split_name
 
 
 def register_data(connection: Connection, option: str) -> None:

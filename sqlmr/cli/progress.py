@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sqlmr.cli.terminal import clipped, visible
-from sqlmr.runtime.progress import StageProgress
+from sqlmr.runtime.scheduler.progress import StageProgress
 
 
 class ProgressDisplay:

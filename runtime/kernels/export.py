@@ -1,0 +1,100 @@
+"""Turns rows in the kernels' form into Python values, Polars, Arrow and text."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.casts import checked
+from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.registry import now
+from sqlmr.runtime.kernels.to_text import to_text
+
+_X = pl.col("x")
+
+
+def to_python(series: pl.Series, kind: Type) -> list[Any]:
+    try:
+        values = series.to_list()
+        if contains(kind, lambda part: part.is_struct or part in (t.INTERVAL, t.TIMESTAMPTZ)):
+            return [_python_value(value, kind) for value in values]
+    except (ValueError, OverflowError, pl.exceptions.PanicException) as error:
+        raise DataError(f"A {kind} is outside what Python can hold ({error}). Cast it to VARCHAR.") from None
+    return values
+
+
+def _python_value(value: Any, kind: Type) -> Any:
+    if value is None:
+        return None
+    if kind.is_list:
+        return [_python_value(item, kind.element) for item in value]
+    if kind.is_struct:
+        fields = tuple(map(_python_value, value.values(), kind.children))
+        return dict(zip(kind.names, fields, strict=True)) if kind.names else fields
+    if kind == t.INTERVAL:
+        return dt.timedelta(days=value["months"] * 30 + value["days"], microseconds=value["micros"])
+    return value.replace(tzinfo=dt.UTC) if kind == t.TIMESTAMPTZ else value
+
+
+def _field_names(kind: Type) -> Sequence[str]:
+    return kind.names or [f"element{place + 1}" for place in range(len(kind.children))]
+
+
+def _outside(value: pl.Expr, kind: Type, *, for_arrow: bool) -> pl.Expr:
+    if kind.is_list and contains(kind, lambda part: part.is_struct or part in (t.HUGEINT, t.TIMESTAMPTZ)):
+        return value.list.eval(_outside(pl.element(), kind.element, for_arrow=for_arrow))
+    if kind.is_struct:
+        fields = [
+            _outside(value.struct[n], child, for_arrow=for_arrow).alias(f"f{n}")
+            for n, child in enumerate(kind.children)
+        ]
+        return pl.when(value.is_not_null()).then(pl.struct(fields)).struct.rename_fields(_field_names(kind))
+    if kind == t.HUGEINT and for_arrow:
+        return checked(value, kind, t.decimal(t.MAX_PRECISION, 0))
+    return value.dt.replace_time_zone("UTC") if kind == t.TIMESTAMPTZ else value
+
+
+def to_polars(series: pl.Series, kind: Type) -> pl.Series:
+    return now(series, _outside(_X, kind, for_arrow=False))
+
+
+def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
+    with translating_errors():
+        return now(series, _outside(_X, kind, for_arrow=True))
+
+
+def to_arrow(series: pl.Series, kind: Type) -> Any:
+    return _with_intervals(to_arrow_form(series, kind).to_arrow(), kind)
+
+
+def _with_intervals(array: Any, kind: Type) -> Any:
+    if not contains(kind, lambda part: part == t.INTERVAL):
+        return array
+    import numpy as np
+    import pyarrow as pa
+
+    if kind.is_list:
+        return pa.LargeListArray.from_arrays(
+            array.offsets, _with_intervals(array.values, kind.element), mask=array.is_null()
+        )
+    if kind.is_struct:
+        fields = [_with_intervals(array.field(n), child) for n, child in enumerate(kind.children)]
+        return pa.StructArray.from_arrays(fields, _field_names(kind), mask=array.is_null())
+    months, days, micros = (array.field(n).fill_null(0).to_numpy() for n in range(3))
+    if (np.abs(micros) > 2**63 // 1000).any():
+        raise DataError("An INTERVAL has more hours than Arrow can hold. Cast it to VARCHAR.")
+    packed = np.rec.fromarrays([months, days, micros * 1000], dtype="i4,i4,i8")
+    return pa.Array.from_buffers(
+        pa.month_day_nano_interval(),
+        len(array),
+        [array.is_valid().buffers()[1], pa.py_buffer(packed.tobytes())],
+    )
+
+
+def to_strings(series: pl.Series, kind: Type) -> pl.Series:
+    return now(series, to_text(_X, kind))

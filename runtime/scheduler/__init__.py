@@ -1,0 +1,1 @@
+"""Turns a plan's stages into tasks and sees them through: adaptive planning, recovery and progress."""

@@ -1,0 +1,1 @@
+"""Statements, the catalog, cached tables and results: what a connection talks to."""

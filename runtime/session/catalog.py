@@ -1,0 +1,184 @@
+"""The tables, views and functions of a connection. Its own hide stored ones of the same name."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import polars as pl
+
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.scalars import Scalar
+from sqlmr.compiler.catalog import View
+from sqlmr.compiler.functions.user import UserFunction
+from sqlmr.compiler.statistics.declared import DeclaredTable
+from sqlmr.errors import BindError
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.expressions import with_values
+from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.literals import values_of
+from sqlmr.runtime.sources.files import absolute
+from sqlmr.runtime.sources.formats import Source, format_named, tables_in
+from sqlmr.runtime.sources.frames import FrameTable
+from sqlmr.runtime.sources.table import BaseTable
+from sqlmr.runtime.storage.database import Database
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from sqlmr.runtime.session.answers import Rows
+    from sqlmr.runtime.session.cache import Cached
+
+Entry = Source | FrameTable | View | DeclaredTable
+Found = BaseTable | DeclaredTable | View
+
+# So many quoted paths keep what has been learnt about their files.
+_REMEMBERED_PATHS = 64
+
+
+class Engine(Protocol):
+    """What runs things for the catalog."""
+
+    def rows(self, query: Query) -> Rows: ...
+
+    def written(self, query: Query) -> list[dict[str, Any]]:
+        """Run a query that has a destination."""
+
+    def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Run calls on the workers."""
+
+
+class Catalog:
+    def __init__(self, engine: Engine, database: str | os.PathLike[str] | None = None) -> None:
+        self.engine = engine
+        self.entries: dict[str, Entry] = {}
+        self.functions: dict[str, UserFunction] = {}
+        self.cached: dict[str, Cached] = {}
+        self.stored = None if database is None else Database(database, engine.written)
+        self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)
+        self._scratch: Database | None = None
+        self._owned = contextlib.ExitStack()
+
+    @property
+    def databases(self) -> list[Database]:
+        return [database for database in (self._scratch, self.stored) if database]
+
+    def scratch(self) -> Database:
+        """For the indexes and materialized views that last until the connection closes."""
+        if self._scratch is None:
+            folder = self._owned.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-", ignore_cleanup_errors=True))
+            self._scratch = Database(folder, self.engine.written)
+        return self._scratch
+
+    def register(self, name: str, source: Any, format: str | None, options: Mapping[str, Any]) -> None:
+        paths = source if isinstance(source, list) and source else [source]
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            files = Source(name, list(map(absolute, paths)), format and format_named(format), options)
+            files.table(self.engine.each, sampled=True)
+            self.put(files)
+        elif format or options:
+            raise BindError("A format and options are for files, not for a frame.")
+        else:
+            self.put(FrameTable.of(name, source))
+
+    def register_folder(self, folder: str | os.PathLike[str]) -> None:
+        """No file is opened yet, so one that is broken spoils only the queries that read it."""
+        for name, path in tables_in(absolute(folder)).items():
+            self.put(Source(name, [path], None, {}))
+
+    def put(self, entry: Entry) -> None:
+        self.entries[entry.name.lower()] = entry
+
+    def copy_from(self, other: Catalog) -> None:
+        """To look at. Whoever copies must not change the databases."""
+        self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
+        self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
+
+    def close(self) -> None:
+        self.entries.clear()
+        self.cached.clear()
+        self._owned.close()
+
+
+@dataclass(frozen=True)
+class _Request:
+    """`spelling` stands for the options, which may hold lists."""
+
+    locations: tuple[str, ...]
+    format: str | None
+    spelling: str
+    options: Mapping[str, Any] = field(compare=False)
+
+    def source(self) -> Source:
+        return Source(os.path.basename(self.locations[0].rstrip("/")), self.locations, self.format, self.options)
+
+
+class StatementCatalog:
+    """The catalog as one statement sees it: each table stays as it was when the statement first named it.
+
+    If it is `sampled`, no text file is read through for its types.
+    """
+
+    def __init__(self, catalog: Catalog, *, sampled: bool = False) -> None:
+        self._catalog, self._sampled = catalog, sampled
+        self._found: dict[str, Found | None] = {}
+        self._tables: dict[Source, BaseTable] = {}
+        self.functions = catalog.functions
+
+    @property
+    def remarks(self) -> list[str]:
+        return [remark for table in self._tables.values() for remark in table.remarks]
+
+    def find(self, name: str) -> Found | None:
+        if (key := name.lower()) not in self._found:
+            entry: Entry | Found | None = self._catalog.entries.get(key)
+            for database in self._catalog.databases:
+                entry = entry or database.find(name)
+            found = self._found[key] = self._table(entry) if isinstance(entry, Source) else entry
+            if isinstance(found, BaseTable):
+                found.paths = [path for database in self._catalog.databases for path in database.paths_into(found)]
+        return self._found[key]
+
+    def cached(self, name: str) -> BaseTable | None:
+        entry = self._catalog.cached.get(name.lower())
+        return entry.table(self, may_compute=not self._sampled) if entry else None
+
+    def is_registered(self, name: str) -> bool:
+        return isinstance(self._catalog.entries.get(name.lower()), Source)
+
+    def names(self) -> Iterable[str]:
+        stored = [name for database in self._catalog.databases for name in database.names()]
+        return {
+            name.lower(): name for name in [*stored, *[entry.name for entry in self._catalog.entries.values()]]
+        }.values()
+
+    def indexes(self) -> list[tuple[str, str, str, str]]:
+        found = (index for database in self._catalog.databases for index in database.indexes().values())
+        return [(index.name, index.table, ", ".join(index.keys), ", ".join(index.included or "*")) for index in found]
+
+    def format_of(self, path: str, named: str | None) -> str:
+        return format_named(named) if named else Source("", [absolute(path)], None, {}).format()
+
+    def open(self, paths: Sequence[str], format: str | None, options: Mapping[str, Any]) -> BaseTable:
+        request = _Request(tuple(map(absolute, paths)), format, repr(options), options)
+        return self._table(self._catalog.source_at(request))
+
+    def _table(self, source: Source) -> BaseTable:
+        if source not in self._tables:
+            self._tables[source] = source.table(self._catalog.engine.each, sampled=self._sampled)
+        return self._tables[source]
+
+    def evaluate(self, constant: Scalar) -> Any:
+        with translating_errors():
+            frame = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(engine="in-memory")
+        assert frame["value"].dtype == dtype_of(constant.type), (constant, frame["value"].dtype)
+        return values_of(frame["value"], constant.type)[0]
+
+    def fetch(self, query: Query) -> list[tuple[Any, ...]]:
+        rows = self._catalog.engine.rows(query).whole()
+        return list(zip(*[values_of(s, c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True))

@@ -1,0 +1,161 @@
+"""Carries out the statements that change something."""
+
+import dataclasses
+from typing import NamedTuple
+
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.binder.statements import text_rows
+from sqlmr.compiler.catalog import Table, View
+from sqlmr.compiler.statements import (
+    Analyze,
+    Change,
+    Copy,
+    CreateIndex,
+    CreateTable,
+    Creation,
+    Define,
+    Drop,
+    Insert,
+    Materialize,
+    Rewrite,
+    Vacuum,
+)
+from sqlmr.compiler.statistics.analysis import analyze
+from sqlmr.compiler.statistics.declared import DeclaredTable
+from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
+from sqlmr.runtime.sources.frames import FrameTable
+from sqlmr.runtime.sources.table import BaseTable
+from sqlmr.runtime.storage import changes as stored
+from sqlmr.runtime.storage.database import Database
+from sqlmr.runtime.storage.datafiles import check_not_null, check_storable, sorted_by
+from sqlmr.runtime.storage.indexes import Index
+from sqlmr.runtime.storage.tables import StoredTable
+from sqlmr.runtime.storage.views import materialize, state_files
+from sqlmr.runtime.writing.copy import Export
+
+
+class Outcome(NamedTuple):
+    """How many rows were written, if that is known, and a report for the user."""
+
+    rows: int = -1
+    report: Query | None = None
+
+
+def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcome:
+    match statement:
+        case CreateTable(creation) if database := _database_for(creation, catalog):
+            return Outcome(stored.create(database, statement))
+        case CreateTable(creation, fields, query, order, stays_sorted):
+            rows = catalog.engine.rows(sorted_by(query, order * stays_sorted)).whole()
+            return _keep(FrameTable(creation.name, fields, rows), catalog)
+        case Insert(StoredTable() as table, query):
+            return Outcome(stored.insert(_home_of(table, catalog), table, query))
+        case Insert(table, query):
+            before = _in_memory(table)
+            return Outcome(_keep(before.extended(catalog.engine.rows(query).whole()), catalog).rows - before.rows)
+        case Rewrite(StoredTable() as table):
+            stored.rewrite(_home_of(table, catalog), statement, seen.fetch)
+        case Rewrite(table, fields, query):
+            _keep(FrameTable(_in_memory(table).name, fields, catalog.engine.rows(query).whole()), catalog)
+        case Define(creation, View()) if database := _database_for(creation, catalog):
+            database.define_view(creation)
+        case Define(_, entry):
+            catalog.put(entry)
+        case Materialize(creation, _, table):
+            home = _home_of(table, catalog) if table else catalog.stored or catalog.scratch()
+            done = materialize(home, statement)
+            return Outcome(report=text_rows(("view", "method", "reason"), [(creation.name, *done)]) if table else None)
+        case CreateIndex():
+            _create_index(statement, catalog)
+        case Copy():
+            return Outcome(Export(statement).run(catalog.engine.written))
+        case Vacuum(name):
+            counts = [database.vacuum(name, state_files) for database in catalog.databases]
+            totals = [str(sum(count[n] for count in counts)) for n in (0, 1)]
+            return Outcome(report=text_rows(("files_deleted", "bytes_freed"), [tuple(totals)]))
+        case Analyze(tables, buckets, histogram):
+            for table in tables:
+                statistics = analyze(seen, table, buckets, histogram)
+                assert isinstance(table, BaseTable)
+                table.set_analysis(statistics)
+                if isinstance(table, StoredTable):
+                    table.save_statistics()
+        case Drop():
+            _drop(statement, catalog)
+    return Outcome()
+
+
+def pretend(statement: Change, catalog: Catalog, seen: StatementCatalog) -> None:
+    """What explain does with the statements before its query. Nothing outside the catalog's own entries changes."""
+    match statement:
+        case CreateTable(creation) | Define(creation):
+            apply(dataclasses.replace(statement, creation=dataclasses.replace(creation, temporary=True)), catalog, seen)
+        case Insert(FrameTable()) | Rewrite(FrameTable()):
+            apply(statement, catalog, seen)
+        case Analyze(tables) if not any(isinstance(table, StoredTable) for table in tables):
+            apply(statement, catalog, seen)
+        case Drop(name, False) if name.lower() in catalog.entries:
+            del catalog.entries[name.lower()]
+        case _:
+            raise UnsupportedError("explain changes no files, so run this statement first, and then explain the query.")
+
+
+def _database_for(creation: Creation, catalog: Catalog) -> Database | None:
+    """What replaces a name of the connection's own stays the connection's own."""
+    return None if creation.temporary or creation.name.lower() in catalog.entries else catalog.stored
+
+
+def _home_of(table: Table, catalog: Catalog) -> Database:
+    assert isinstance(table, StoredTable)
+    return next(database for database in catalog.databases if database.folder.path == table.place.parent)
+
+
+def _in_memory(table: Table) -> FrameTable:
+    if isinstance(table, DeclaredTable):
+        raise UnsupportedError(f'"{table.name}" is declared by its statistics, and cannot hold rows.')
+    if not isinstance(table, FrameTable):
+        raise UnsupportedError(f'"{table.name}" is read from files, which sqlmr does not change.')
+    return table
+
+
+def _keep(table: FrameTable, catalog: Catalog) -> Outcome:
+    """The table changes only once all its new rows are known to be good."""
+    check_not_null(table.frame, table.fields, table.name)
+    catalog.put(table)
+    return Outcome(table.rows)
+
+
+def _create_index(statement: CreateIndex, catalog: Catalog) -> None:
+    table, creation = statement.table, statement.creation
+    if not isinstance(table, BaseTable):
+        raise BindError(f'"{table.name}" is declared by its statistics, and has no rows to index.')
+    check_storable([field for field in table.fields if field.name in (*statement.keys, *(statement.included or ()))])
+    home = (
+        None
+        if isinstance(table, FrameTable)
+        else _home_of(table, catalog)
+        if isinstance(table, StoredTable)
+        else catalog.stored
+    )
+    home = home or catalog.scratch()
+    home.create_index(Index(creation.name, table.name, statement.keys, statement.included), table, creation.replace)
+    for other in catalog.databases:
+        if other is not home:
+            other.drop_index(creation.name)
+
+
+def _drop(statement: Drop, catalog: Catalog) -> None:
+    """A registered table's files stay, and so does a stored table that it hid."""
+    name = statement.name
+    if statement.is_index:
+        for database in catalog.databases:
+            database.drop_index(name)
+        return
+    catalog.cached.pop(name.lower(), None)
+    homes = [database for database in catalog.databases if database.find(name)]
+    if catalog.entries.pop(name.lower(), None) is None:
+        homes.pop(0).drop(name)
+    for database in catalog.databases:
+        for index in database.indexes(name).values() if database not in homes else ():
+            database.drop_index(index.name)

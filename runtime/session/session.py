@@ -1,0 +1,229 @@
+"""Runs statements against one catalog and one set of settings."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlglot import exp
+
+from sqlmr import grammar
+from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Query, Sort, Window
+from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.changes import merged_inserts
+from sqlmr.compiler.binder.constants import from_python
+from sqlmr.compiler.binder.statements import text_rows
+from sqlmr.compiler.explain.render import render
+from sqlmr.compiler.explain.report import Report
+from sqlmr.compiler.pipeline import bind_statement, deep_recursion
+from sqlmr.compiler.statements import Cache, Configure, Explain, Statement, Uncache, WithQuery
+from sqlmr.errors import BindError, DataError, Error, SourceError
+from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.session import changes
+from sqlmr.runtime.session.answers import Rows
+from sqlmr.runtime.session.cache import Cached
+from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
+from sqlmr.runtime.session.engine import STATEMENT, Engine
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+# A preview is for a query that would give more bytes than this.
+_PREVIEWED_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Rows in the kernels' form. `written` is how many rows a statement wrote, if that is known."""
+
+    names: tuple[str, ...]
+    types: tuple[Type, ...]
+    rows: Rows | None
+    is_plan: bool = False
+    written: int = -1
+
+
+NO_ANSWER = Answer((), (), None)
+
+
+class Session:
+    def __init__(
+        self, deployment: Deployment, dialect: str = "duckdb", database: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._dialect = dialect
+        self.engine = Engine(deployment, lambda: StatementCatalog(self.catalog))
+        self.catalog = Catalog(self.engine, database)
+        self._lock = threading.RLock()
+
+    def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
+        """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
+        statements, values, source = self._parse(text, parameters)
+        for node in statements:
+            # One change at a time, so that none is based on rows that another has replaced.
+            is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
+            is_sampled = (
+                isinstance(node, exp.Describe) and node.args.get("kind") and "ANALYZE" not in node.text("style")
+            )
+            with (
+                contextlib.nullcontext() if is_query else self._lock,
+                self._statement(node, source, is_sampled) as seen,
+            ):
+                answer = self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
+            yield answer
+
+    def run_many(self, text: str, parameters: Sequence[Parameters]) -> int:
+        """Returns how many rows were written, or -1. Rows of constants are inserted by one statement."""
+        parsed = [self._parse(text, each) for each in parameters]
+        [first, *others] = parsed[0][0] if parsed and parsed[0][0] else [exp.Null()]
+        is_listed = all(place.find_ancestor(exp.Values) for place in first.find_all(exp.Placeholder))
+        if isinstance(first, exp.Insert) and not others and is_listed and len([*first.find_all(exp.Values)]) == 1:
+            with self._lock, self._statement(first, parsed[0][2], False) as seen:
+                inserts = [bind_statement(node, seen, self.engine.settings, values) for [node], values, _ in parsed]
+                if merged := merged_inserts(inserts):
+                    return self._apply(merged, seen).written
+        counts = [answer.written for each in parameters for answer in self.run(text, each)]
+        return -1 if -1 in counts else sum(counts)
+
+    def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
+        """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
+        statements, values, source = self._parse(text, parameters)
+        scratch, last = Session(Deployment("sync", None, self.engine.deployment.resources.memory)), None
+        scratch.engine.settings = self.engine.settings
+        scratch.catalog.copy_from(self.catalog)
+        for node in statements:
+            is_last, is_query = node is statements[-1], isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
+            with scratch._statement(node, source, (is_last or is_query) and not analyze) as seen:
+                statement = bind_statement(node, seen, scratch.engine.settings, values)
+                if isinstance(statement, Query | Explain) or (is_last and isinstance(statement, WithQuery)):
+                    last = statement if isinstance(statement, Query) else statement.query, scratch.engine.settings
+                elif isinstance(statement, Configure):
+                    scratch.engine.settings = statement.settings
+                elif statement and not is_last:
+                    changes.pretend(statement, scratch.catalog, seen)
+        if last is None:
+            raise BindError("There is no query to explain.")
+        with self._statement(statements[-1], source, True):
+            return self.engine.report(*last, analyze=analyze, verbose=verbose)
+
+    def preview(self, text: str, rows: int) -> Answer | None:
+        statements, values, source = self._parse(text, None)
+        if len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
+            return None
+        # What a sample cannot read or bind, the whole file may settle.
+        with (
+            contextlib.suppress(BindError, DataError, SourceError),
+            self._statement(statements[0], source, True) as seen,
+        ):
+            if statements[0].find(exp.Pivot):
+                return None
+            query = bind_statement(statements[0], seen, self.engine.settings, values)
+            assert isinstance(query, Query)
+            [*earlier, stage] = self.engine.compile(query).plan.stages
+            holds = any(isinstance(node, Aggregate | Join | Limit | Sort | Window) for node in stage.root.walk())
+            if not earlier and not holds and stage.size.bytes >= _PREVIEWED_BYTES:
+                answer = self._apply(dataclasses.replace(query, plan=Limit(query.plan, rows)), seen)
+                return answer if answer.rows and answer.rows.count == rows else None
+        return None
+
+    def schema(self) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        for name in StatementCatalog(self.catalog).names():
+            [node], found[name] = grammar.parse('FROM "{}"'.format(name.replace('"', '""'))), {}
+            with contextlib.suppress(Error), self._statement(node, "", True) as seen:
+                query = bind_statement(node, seen, self.engine.settings, {})
+                assert isinstance(query, Query)
+                found[name] = {name: str(column.type) for name, column in zip(query.names, query.columns, strict=True)}
+        return found
+
+    def close(self) -> None:
+        self.engine.interrupt()
+        self.catalog.close()
+        self.engine.close()
+
+    def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal], str]:
+        with _reporting(text):
+            source = grammar.transpile(text, self._dialect)
+        with _reporting(source):
+            statements = grammar.parse(source)
+            return statements, _literals(statements, parameters), source
+
+    @contextmanager
+    def _statement(self, node: exp.Expr, source: str, is_sampled: object) -> Iterator[StatementCatalog]:
+        STATEMENT.set(node.meta["text"])
+        seen = StatementCatalog(self.catalog, sampled=bool(is_sampled))
+        with _reporting(source), contextlib.ExitStack() as held:
+            for database in self.catalog.databases if not isinstance(node, exp.Command) else ():
+                held.enter_context(database.folder.in_use())
+            try:
+                yield seen
+            except (BindError, DataError) as error:
+                error.args = (" ".join([error.args[0], *_remarks_on(error, node, seen)]),)
+                raise
+
+    def _apply(self, statement: Statement, seen: StatementCatalog) -> Answer:
+        match statement:
+            case None:
+                pass
+            case Query(_, columns, names):
+                return Answer(names, tuple(column.type for column in columns), self.engine.rows(statement))
+            case Explain(query, runs, verbose, style):
+                plan = render(self.engine.report(query, self.engine.settings, analyze=runs, verbose=verbose), style)
+                return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
+            case Configure(settings):
+                self.engine.settings = settings
+            case Cache():
+                self._cache(statement)
+            case Uncache(name):
+                self.catalog.cached.pop(name.lower(), None)
+            case _:
+                written, report = changes.apply(statement, self.catalog, seen)
+                return dataclasses.replace(self._apply(report, seen), written=written)
+        return NO_ANSWER
+
+    def _cache(self, statement: Cache) -> None:
+        cached = Cached(statement.name, statement.keys, self.engine.keep, lambda: self.engine.settings)
+        trial = Catalog(self.engine)
+        trial.copy_from(self.catalog)
+        for catalog in (trial, self.catalog):  # the view is defined only once its rows are known to be good
+            if statement.view:
+                catalog.put(statement.view)
+            cached.table(StatementCatalog(catalog), may_compute=True)
+        self.catalog.cached[statement.name.lower()] = cached
+
+
+def _remarks_on(error: Error, node: exp.Expr, seen: StatementCatalog) -> list[str]:
+    """Why the columns that the statement names are text, if the error may come from that."""
+    named = {f'"{column.name.lower()}"' for column in node.find_all(exp.Column)}
+    if not re.search("VARCHAR|Cannot convert", str(error)):
+        return []
+    return [remark for remark in seen.remarks if any(name in remark.lower() for name in named)][:2]
+
+
+def _literals(statements: list[exp.Expr], parameters: Parameters) -> dict[str, Literal]:
+    if parameters is None:
+        return {}
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping):
+        raise BindError(f"Parameters must be a list or a dict, not a {type(parameters).__name__}.")
+    pairs = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters, 1)
+    values = {str(name).lower(): from_python(value) for name, value in pairs}
+    used = {node.name.lower() for statement in statements for node in statement.find_all(exp.Placeholder)}
+    if not isinstance(parameters, Mapping) and values.keys() - used:
+        raise BindError(f"{len(values)} parameters were given, but the SQL uses {len(used & values.keys())}.")
+    return values
+
+
+@contextmanager
+def _reporting(text: str) -> Iterator[None]:
+    try:
+        with deep_recursion():
+            yield
+    except Error as error:
+        error.point_into(text)
+        raise

@@ -1,0 +1,67 @@
+"""Delta Lake tables: the Parquet files of one version, and their partition values."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import polars as pl
+
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import SourceError, UnsupportedError
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.sources import objects
+from sqlmr.runtime.sources.files import File, in_parallel
+from sqlmr.runtime.sources.table import fields_of
+
+LOG = "_delta_log"
+
+
+class Snapshot(NamedTuple):
+    """`partitions` has a column for each partition key, and a row for each file."""
+
+    fields: tuple[Field, ...]
+    files: tuple[File, ...]
+    partitions: pl.DataFrame
+
+
+def is_delta(location: str) -> bool:
+    if objects.is_url(location):
+        is_folder = not location.startswith("http") and "*" not in location and not objects.describe(location)
+        return is_folder and bool(objects.listed(f"{location.rstrip('/')}/{LOG}"))
+    return os.path.isdir(os.path.join(location, LOG))
+
+
+@contextmanager
+def delta_errors(location: str) -> Iterator[None]:
+    from deltalake.exceptions import DeltaError
+
+    try:
+        yield
+    except (DeltaError, OSError) as error:
+        raise SourceError(f"Cannot use the Delta table {location}: {str(error).splitlines()[0]}") from None
+
+
+def snapshot_at(location: str, version: int | None) -> Snapshot:
+    from deltalake import DeltaTable
+
+    with delta_errors(location):
+        return snapshot_of(DeltaTable(location, version, objects.storage_options(location) or None), location)
+
+
+def snapshot_of(table: Any, location: str) -> Snapshot:
+    """The files are in the order in which they were added."""
+    metadata, features = table.metadata(), table.protocol().reader_features or []
+    if metadata.configuration.get("delta.columnMapping.mode", "none") != "none":
+        raise UnsupportedError(f"The Delta table {location} maps its columns to other names, which is not supported.")
+    if "deletionVectors" in features and any(batch.num_rows for batch in table.deletion_vectors()):
+        raise UnsupportedError(f"The Delta table {location} has deletion vectors. Purge them with REORG TABLE.")
+    fields = fields_of(pl.Schema(table.schema().to_arrow()), location)
+    keys = {field.name: dtype_of(field.type) for field in fields if field.name in metadata.partition_columns}
+    added = pl.DataFrame(table.get_add_actions(flatten=False)).sort("modification_time", "path")
+    paths = [path if objects.is_url(path) else f"{location.rstrip('/')}/{unquote(path)}" for path in added["path"]]
+    files = in_parallel(File.at, paths, [File(location, 0, 0)])
+    values = [added["partition"].struct.field(key) for key in keys] if added.height else []
+    values = [each.dt.replace_time_zone(None) if each.dtype == pl.Datetime else each for each in values]
+    return Snapshot(fields, tuple(files), pl.DataFrame(values) if values else pl.DataFrame(schema=keys))

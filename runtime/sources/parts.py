@@ -1,0 +1,302 @@
+"""A table made of files. Their columns line up by name, and tasks share their rows out."""
+
+from __future__ import annotations
+
+import abc
+import bisect
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.functions.casts import mix
+from sqlmr.errors import Error, SourceError
+from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.kernels.casts import checked
+from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
+from sqlmr.runtime.sources.files import File, in_parallel
+from sqlmr.runtime.sources.frames import no_rows
+from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
+from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
+from sqlmr.runtime.sources.table import BaseTable, Range, even_ranges
+
+_INLINE_BYTES = 12  # a longer string is stored outside its 16-byte view
+
+
+class Piece(Protocol):
+    """Some rows of one file. It travels to a worker."""
+
+    def read(self) -> pl.LazyFrame:
+        """The wanted fields, in order. With none wanted, any columns that have the right number of rows."""
+
+
+class Part(abc.ABC):
+    """One file."""
+
+    def __init__(self, file: File, fields: tuple[Field, ...], rows: int) -> None:
+        self.file, self.fields, self.rows = file, fields, rows
+
+    @abc.abstractmethod
+    def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
+        """A field that it lacks is NULL, and one of another type is converted."""
+
+    def ends(self) -> Sequence[int]:
+        """The rows after which it is cheap to cut."""
+        return [self.rows]
+
+    def allowed_cut(self, row: int) -> int:
+        """The nearest row at which a cut is not too dear."""
+        return row
+
+    def stored_bytes(self, name: str) -> float:
+        return self.file.size / len(self.fields)
+
+    def zones(self, field: Field) -> Sequence[Zone] | None:
+        """The least and greatest value up to each of its `ends`, if they are known without reading."""
+        return None
+
+    def nulls(self, field: Field) -> Sequence[bool]:
+        """For each of its zones, whether it may have a NULL."""
+        return [True] * len(self.ends())
+
+
+class Unreadable(Part):
+    """A file whose fault matters only to a query that does not prune it away."""
+
+    def __init__(self, file: File, error: Error) -> None:
+        super().__init__(file, (), 1)
+        self.error = error
+
+    def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
+        raise SourceError(str(self.error))
+
+    def stored_bytes(self, name: str) -> float:
+        return 0
+
+
+def aligned(
+    rows: pl.LazyFrame, stored: Sequence[Field], dtypes: Sequence[Any], fields: Sequence[Field]
+) -> pl.LazyFrame:
+    """The wanted fields of outside data, whose own are `stored`."""
+    places = {field.name.lower(): place for place, field in enumerate(stored)}
+    columns = {}
+    for number, field in enumerate(fields):
+        value = pl.lit(None, dtype_of(field.type))
+        if (place := places.get(field.name.lower())) is not None:
+            kind = type_of(dtypes[place])
+            assert kind
+            value = checked(imported(pl.nth(place), dtypes[place]), kind, field.type)
+        columns[f"\0{number}"] = value
+    columns = columns or {"\0": pl.lit(True)}
+    return rows.with_columns(**columns).select(list(columns))
+
+
+@dataclass(frozen=True)
+class FileSplit:
+    """Each piece comes with a row of the values that its path gives. `order` picks the wanted fields from both."""
+
+    files: tuple[File, ...]
+    pieces: tuple[tuple[Piece, pl.DataFrame | None], ...]
+    order: tuple[int, ...]
+
+    def read(self) -> pl.LazyFrame:
+        self.check()
+        frames = in_parallel(self._read, self.pieces, self.files)
+        return pl.concat(frames) if len(frames) > 1 else frames[0]
+
+    def check(self) -> None:
+        in_parallel(File.check_unchanged, self.files, self.files)
+
+    def _read(self, entry: tuple[Piece, pl.DataFrame | None]) -> pl.LazyFrame:
+        piece, constants = entry
+        if constants is None:
+            return piece.read()
+        values = {f"\0c{n}": pl.lit(column).first() for n, column in enumerate(constants)}
+        picked = [pl.nth(place).alias(str(number)) for number, place in enumerate(self.order)]
+        return piece.read().with_columns(**values).select(picked)
+
+
+class FileTable(BaseTable):
+    """`constants` are the fields, by position, that have one value for each part, such as a partition key."""
+
+    def __init__(
+        self,
+        name: str,
+        fields: tuple[Field, ...],
+        parts: Sequence[Part],
+        constants: Mapping[int, pl.Series] | None = None,
+        runs: Sequence[Run] | None = None,
+    ) -> None:
+        self.parts = parts
+        self._constants = constants or {}
+        self._runs = [Run(n, 0, part.rows) for n, part in enumerate(parts) if part.rows] if runs is None else runs
+        self._starts = [0, *itertools.accumulate(run.stop - run.start for run in self._runs)]
+        self._widths: dict[int, float] = {}
+        self._summaries: dict[int, tuple[Zone, bool]] = {}
+        self._zoned: dict[int, list[Zoned] | None] = {}
+        super().__init__(name, fields, self._starts[-1])
+
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        stored = tuple(self.fields[p] for p in positions if p not in self._constants)
+        constants = pl.DataFrame({str(p): self._constants[p] for p in positions if p in self._constants})
+        places = itertools.count(), itertools.count(len(stored) or 1)
+        order = tuple(next(places[p in self._constants]) for p in positions)
+        runs = []
+        for number in range(bisect.bisect_right(self._starts, start) - 1, bisect.bisect_left(self._starts, stop)):
+            run, shift = self._runs[number], self._runs[number].start - self._starts[number]
+            runs.append(Run(run.part, max(start + shift, run.start), min(stop + shift, run.stop)))
+        if not runs:
+            return no_rows([self.fields[p] for p in positions])
+        pieces = tuple(
+            (self.parts[part].piece(stored, low, high), constants[part : part + 1] if constants.width else None)
+            for part, low, high in runs
+        )
+        return FileSplit(tuple(dict.fromkeys(self.parts[run.part].file for run in runs)), pieces, order)
+
+    def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
+        """Each cut moves to the nearest cheap place, unless that would leave a split too large."""
+        even = [0, *[stop for _, stop in even_ranges(self.rows, tasks)]]
+        ends = self._ends if tasks > 1 else even
+        near = [ends[max(0, (place := bisect.bisect_left(ends, cut)) - 1) : place + 1] for cut in even]
+        cuts = [min(choices, key=lambda end: abs(end - cut)) for cut, choices in zip(even, near, strict=True)]
+        if max(stop - start for start, stop in itertools.pairwise(cuts)) > (most_rows or 1.5 * self.rows / tasks):
+            cuts = even
+        cuts = cuts if most_rows else [*map(self._allowed_cut, cuts[:-1]), self.rows]
+        return [self.split(positions, *bounds) for bounds in itertools.pairwise(cuts)]
+
+    @property
+    def pages(self) -> int:
+        """How many row groups or blocks it reads."""
+        return len(self._ends) - 1
+
+    def of_sources(self, sources: Sequence[str], numbered_by: str | None = None) -> FileTable:
+        """`numbered_by` names one more field, which has the place of each row's source among those given."""
+        places = dict(zip(self.identity, itertools.count()))
+        numbers = [places[source] for source in sources]
+        fields, constants = self.fields, {p: values.gather(numbers) for p, values in self._constants.items()}
+        if numbered_by:
+            constants[len(fields)] = pl.Series(range(len(numbers)), dtype=pl.Int32)
+            fields += (Field(numbered_by, t.INTEGER),)
+        return self.kind()(self.name, fields, [self.parts[number] for number in numbers], constants)
+
+    @staticmethod
+    def kind() -> type[FileTable]:
+        """The class for a table of some of its parts."""
+        return FileTable
+
+    def with_runs(self, runs: Sequence[Run]) -> FileTable:
+        table = FileTable(self.name, self.fields, self.parts, self._constants, runs)
+        table.order = self.order
+        return table
+
+    def zoned_runs(self, position: int) -> list[Zoned] | None:
+        """Each row group that it reads, with a field's bounds there."""
+        if position not in self._zoned:
+            found = [self._zoned_runs(run, self.fields[position]) for run in self._runs]
+            is_unknown = None in found or position in self._constants
+            self._zoned[position] = None if is_unknown else [each for own in found for each in own or ()]
+        return self._zoned[position]
+
+    def _zoned_runs(self, run: Run, field: Field) -> list[Zoned] | None:
+        part = self.parts[run.part]
+        zones = part.zones(field)
+        groups = zip(
+            itertools.pairwise([0, *part.ends()]), zones or (), part.nulls(field) if zones else (), strict=False
+        )
+        own = [(Run(run.part, *rows), zone, nulls) for rows, zone, nulls in groups if run.start <= rows[0] < run.stop]
+        return own if zones and sum(each.stop - each.start for each, _, _ in own) == run.stop - run.start else None
+
+    def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
+        return natural_bounds(self, position, tasks)
+
+    def by_ranges(self, position: int, bounds: tuple[Any, ...]) -> BaseTable | None:
+        return by_ranges(self, position, bounds)
+
+    def pruned(self, condition: Scalar, positions: Mapping[Column, int]) -> FileTable | None:
+        constant = {c: self._constants[p] for c, p in positions.items() if p in self._constants}
+        kept = matching_rows(condition, constant)
+        stored = {column: self.fields[p] for column, p in positions.items() if p not in self._constants}
+        runs = [
+            Run(number, *rows)
+            for number, part in enumerate(self.parts)
+            if part.rows and (kept is None or number in kept)
+            for rows in _ranges_for(part, condition, stored)
+        ]
+        if runs == self._runs:
+            return None
+        table = self.with_runs(runs)
+        files = len({run.part for run in runs})
+        table.access = f"pruned to {files:,} of {len(self.parts):,} files and {table.rows:,} of {self.rows:,} rows"
+        return table
+
+    def width(self, position: int) -> float:
+        kind = self.fields[position].type
+        if kind.kind not in ("VARCHAR", "BLOB", "LIST", "STRUCT") or position in self._constants:
+            return kind.width
+        if position not in self._widths:
+            stored = sum(part.stored_bytes(self.fields[position].name) for part in self.parts) / max(self.rows, 1)
+            self._widths[position] = 16 + stored * (stored > _INLINE_BYTES or bool(kind.children))
+        return self._widths[position]
+
+    def bounds(self, position: int) -> tuple[Any, Any] | None:
+        return self._summary(position)[0]
+
+    def has_nulls(self, position: int) -> bool:
+        return self._summary(position)[1]
+
+    def _summary(self, position: int) -> tuple[Zone, bool]:
+        if position not in self._summaries:
+            groups = self.zoned_runs(position) or []
+            zones = [zone for _, zone, _ in groups if zone]
+            whole = (min(low for low, _ in zones), max(high for _, high in zones)) if zones else None
+            has_nulls = not groups or any(nulls for *_, nulls in groups)
+            self._summaries[position] = whole if len(zones) == len(groups) else None, has_nulls
+        return self._summaries[position]
+
+    @functools.cached_property
+    def _ends(self) -> list[int]:
+        ends = [0]
+        for run, first in zip(self._runs, self._starts, strict=False):
+            own = self.parts[run.part].ends()
+            inner = own[bisect.bisect_right(own, run.start) : bisect.bisect_left(own, run.stop)]
+            ends += [first + end - run.start for end in (*inner, run.stop)]
+        return ends
+
+    def _allowed_cut(self, row: int) -> int:
+        if row >= self.rows:
+            return row
+        number = bisect.bisect_right(self._starts, row) - 1
+        run, shift = self._runs[number], self._runs[number].start - self._starts[number]
+        return self.parts[run.part].allowed_cut(row + shift) - shift
+
+
+def _ranges_for(part: Part, condition: Scalar, fields: Mapping[Column, Field]) -> list[Range]:
+    """The rows that may meet the condition."""
+    kept = may_match(condition, lambda column: part.zones(fields[column]) if column in fields else None)
+    if kept is None:
+        return [(0, part.rows)]
+    ranges: list[Range] = []
+    for (start, stop), keeps in zip(itertools.pairwise([0, *part.ends()]), kept, strict=True):
+        if keeps and stop > start:
+            ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == start else start, stop))
+    return ranges
+
+
+def merged_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
+    merged: dict[str, Field] = {}
+    for fields, part in {part.fields: part for part in parts}.items():
+        for field in fields:
+            known = merged.get(field.name.lower(), field)
+            kind = mix(known.type, field.type)
+            if kind is None:
+                raise SourceError(
+                    f'The column "{field.name}" is {field.type} in {part.file.path} but {known.type} in other files.'
+                )
+            merged[field.name.lower()] = replace(known, type=kind)
+    return tuple(merged.values())

@@ -1,0 +1,228 @@
+"""What all tables have in common: statistics from a sample, and even shares for tasks."""
+
+import abc
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
+from sqlmr.compiler.binder.context import unique_names
+from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
+from sqlmr.errors import DataError, Error, SourceError
+from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.kernels.dtypes import name_of, type_of
+from sqlmr.runtime.kernels.expressions import where
+from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.sources.pruning import can_prune
+
+Range = tuple[int, int]
+
+# A table of up to _WHOLE_SAMPLE rows is its own sample. A larger one gives runs of rows from evenly spaced places.
+_WHOLE_SAMPLE = 100_000
+_RUNS = 12
+_RUN_ROWS = 2048
+_LARGEST_SAMPLE = 50_000_000
+# An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
+_MOST_THROUGH_INDEX = 0.4
+
+
+def even_ranges(rows: int, parts: int) -> list[Range]:
+    return list(itertools.pairwise(rows * part // parts for part in range(parts + 1)))
+
+
+def fields_of(schema: Mapping[str, object], source: str) -> tuple[Field, ...]:
+    fields = []
+    for name, (written, dtype) in zip(unique_names(schema), schema.items(), strict=True):
+        kind = type_of(dtype)
+        if kind is None:
+            raise SourceError(f'The column "{written}" of {source} has the type {dtype}, which has no SQL type.')
+        fields.append(Field(name, kind))
+    if not fields:
+        raise SourceError(f"{source} has no columns.")
+    return tuple(fields)
+
+
+class Path(Protocol):
+    """Another way to a table's rows, by the field at `key`: an index."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def key(self) -> int: ...
+
+    @property
+    def page_rows(self) -> int: ...
+
+    def holds(self, positions: Sequence[int]) -> bool: ...
+
+    def rows_for(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None": ...
+
+
+class BaseTable(PlainTable, abc.ABC):
+    """A table as it is at one moment.
+
+    Two with one `origin` have the same rows for each source that both their identities list.
+    """
+
+    origin = ""
+    identity: tuple[str, ...] = ()
+    paths: Sequence[Path] = ()
+
+    def __init__(self, name: str, fields: tuple[Field, ...], rows: int) -> None:
+        self.name = name
+        self.fields = fields
+        self.rows = rows
+        self.source = "sampled"
+        self.remarks: list[str] = []
+        self._samples: dict[int, pl.Series] = {}
+        self._statistics: dict[int, ColumnStatistics] = {}
+
+    @abc.abstractmethod
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        """Some fields of a range of rows."""
+
+    @abc.abstractmethod
+    def width(self, position: int) -> float: ...
+
+    def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
+        """One split per task, of at most `most_rows` rows if that is not 0."""
+        return [self.split(positions, *bounds) for bounds in even_ranges(self.rows, tasks)]
+
+    def of_sources(self, sources: Sequence[str]) -> "BaseTable":
+        """The rows of some of the sources in its identity."""
+        raise NotImplementedError
+
+    def pruned(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None":
+        """Without the parts that cannot meet the condition, if there are any."""
+        return None
+
+    def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None":
+        best = self.pruned(condition, positions)
+        for path in self.paths:
+            found = path.rows_for(condition, positions) if path.holds(list(positions.values())) else None
+            if found and found.rows <= _MOST_THROUGH_INDEX * (best or self).rows:
+                best = found
+        return best
+
+    def probed(self, position: int, wanted: Sequence[int], keys: float) -> "BaseTable | None":
+        for path in self.paths:
+            rows = (
+                keys * (path.page_rows + self.rows / self.statistics(position).distinct)
+                if path.key == position
+                else None
+            )
+            if (
+                rows
+                and can_prune(self.fields[position].type)
+                and rows <= _MOST_THROUGH_INDEX * self.rows
+                and path.holds(wanted)
+            ):
+                return ProbedTable(self, path, round(rows))
+        return None
+
+    def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:
+        """They go with this table, so a file that changes loses them."""
+        self._statistics = {
+            n: replace(known, clustered=self.statistics(n).clustered) for n, known in enumerate(statistics)
+        }
+        self.source = "analyzed"
+
+    def statistics(self, position: int) -> ColumnStatistics:
+        if position not in self._statistics:
+            try:
+                self._statistics[position] = self._describe(position)
+            except (SourceError, DataError):  # the query raises it again, unless it prunes those rows away
+                self._statistics[position] = ColumnStatistics(max(self.rows, 1))
+        return self._statistics[position]
+
+    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
+        if not self.rows or not condition.columns or any(self._is_wide(positions[c]) for c in condition.columns):
+            return None
+        try:
+            sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
+            with translating_errors():
+                hits = where(sample.lazy().with_row_index(), condition).select("index").collect().to_series()
+        except Error:
+            return None
+        sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(c.type != t.VARCHAR for c in condition.columns)
+        return None if self.rows > _WHOLE_SAMPLE and sorted_out else max(len(hits), 0.5) / sample.height
+
+    def _is_wide(self, position: int) -> bool:
+        """Whether even a sample of the field is too large to hold."""
+        return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
+
+    def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
+        return [(start, start + rows) for start, _ in even_ranges(self.rows, runs)]
+
+    def _sample(self, position: int) -> pl.Series:
+        if position not in self._samples:
+            ranges = self._sample_ranges(_RUNS, _RUN_ROWS) if self.rows > _WHOLE_SAMPLE else [(0, self.rows)]
+            with translating_errors():
+                runs = [self.split([position], *bounds).read().collect().to_series() for bounds in ranges]
+            # Through IPC, or a sample of strings would keep all the pages that it was cut from.
+            sample = pl.concat(runs).to_frame().write_ipc_stream(None).getvalue()
+            self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()
+        return self._samples[position]
+
+    def _describe(self, position: int) -> ColumnStatistics:
+        if self._is_wide(position):
+            return ColumnStatistics(self.rows)
+        kind, sample = self.fields[position].type, self._sample(position)
+        nulls = sample.null_count() / max(len(sample), 1)
+        low, high = None, None
+        if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
+            low, high = self.bounds(position) or (sample.min(), sample.max())
+        distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
+        if kind.is_integer and low is not None and high is not None:
+            distinct = min(distinct, high - low + 1)
+        clustered = distinct > 1 and sample.rle_id()[-1] < 1.1 * sample.n_unique()
+        return ColumnStatistics(max(distinct, 1), nulls, low, high, clustered=clustered and distinct < self.rows / 1.5)
+
+    def _distinct(self, sample: pl.Series) -> float:
+        """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""
+        seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // _RUN_ROWS})
+        runs = seen.drop_nulls().unique().group_by("value").len()["len"]
+        once, twice = int((runs == 1).sum()), int((runs == 2).sum())
+        return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))
+
+
+class ProbedTable(BaseTable):
+    """The large side of a join through an index. Which rows it reads is decided in the task."""
+
+    def __init__(self, table: BaseTable, path: Path, rows: int) -> None:
+        super().__init__(table.name, table.fields, rows)
+        self._table, self._path = table, path
+        self.access = f"through the index {path.name}: about {math.ceil(rows / path.page_rows):,} pages"
+
+    def width(self, position: int) -> float:
+        return self._table.width(position)
+
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        return Probe(self._path, self.fields[self._path.key].type, tuple(positions))
+
+
+@dataclass(frozen=True)
+class Probe:
+    path: Path
+    kind: t.Type
+    positions: tuple[int, ...]
+    keys: tuple[Any, ...] = ()
+
+    def of_keys(self, keys: Sequence[Any]) -> "Probe":
+        return replace(self, keys=tuple(keys))
+
+    def read(self) -> pl.LazyFrame:
+        key = Column("key", self.kind)
+        condition = Call("in", (key, Literal(self.keys, t.list_of(self.kind))), t.BOOLEAN)
+        found = self.path.rows_for(condition, {key: self.path.key})
+        assert found
+        return found.split(self.positions, 0, found.rows).read()
+
+    def check(self) -> None:
+        """An index's files never change."""

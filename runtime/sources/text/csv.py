@@ -1,0 +1,248 @@
+"""CSV: checks every record, gathers the evidence for the types, and parses blocks."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.catalog import Field
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.registry import shown
+from sqlmr.runtime.sources.options import Options
+from sqlmr.runtime.sources.text.content import for_polars, lines_in
+from sqlmr.runtime.sources.text.evidence import Evidence, Place, Sighting, with_cells
+from sqlmr.runtime.sources.text.layout import Layout
+from sqlmr.runtime.sources.text.lines import raw_lines
+from sqlmr.runtime.sources.text.readings import Reading, converted, is_missing, spellings_for
+from sqlmr.runtime.sources.text.records import RECORD, literal
+from sqlmr.runtime.sources.text.spellings import COMMA, is_word
+from sqlmr.runtime.sources.text.survey import Block, Fault, Parser, Scanned, Syntax
+
+
+class CsvFacts(NamedTuple):
+    """`has_bare` says that a file which seemed to quote all its fields does not."""
+
+    columns: tuple[Evidence, ...]
+    last: Sighting | None = None
+    has_bare: bool = False
+
+
+# Polars compiles no longer pattern, and a text this short takes less time to cut up than a pattern to compile.
+_LONGEST_PATTERN = 60_000
+_SHORT_TEXT = 100_000
+_FIELDS = pl.col("fields")
+
+
+@dataclass(frozen=True)
+class CsvSyntax(Syntax[CsvFacts]):
+    layout: Layout
+    options: Options
+    quoted_empty_is_null: bool = False
+
+    @property
+    def needs_line_numbers(self) -> bool:  # type: ignore[override]
+        return bool(self.options.skip_lines)
+
+    def scan(self, text: bytes, facts: CsvFacts, start: Place, is_last: bool) -> Scanned[CsvFacts]:
+        """One pattern checks the form and the types of a whole record. Only those that fail it are cut up."""
+        quiet = self._quiet_record(facts) if len(text) > _SHORT_TEXT else None
+        skips = any(0 <= line - start.line <= len(text) for line in self.options.skip_lines or ())
+        if quiet and not skips:
+            lines = raw_lines(text).select(record="line")
+            may_be_blank = RECORD.str.len_bytes() < 3 * len(facts.columns)
+            passed_over = self._is_passed_over() if self.layout.dialect.comment else may_be_blank
+            checks = RECORD.str.contains(quiet).sum(), passed_over.any().alias("doubtful")
+            count, good, doubtful = lines.select(pl.len(), *checks).collect(engine="streaming").row(0)
+            if doubtful and count == good:
+                good -= lines.select(self._is_passed_over().sum()).collect(engine="streaming").item()
+            if count == good and not text.endswith(b"\r") and (b"\r" not in text or lines_in(text) <= count):
+                last = text[text.rfind(b"\n", 0, -1) + 1 :].decode().rstrip("\r\n")
+                return Scanned(count, count, True, facts._replace(last=Sighting(Place(start.offset, count - 1), last)))
+
+        records, unfinished = self.layout.dialect.records(text), ""
+        if not is_last and records.tail(1).select(RECORD.str.contains(f"^{self.layout.dialect.unfinished}")).item():
+            cut = len(text) - records["size"][-1]
+            text, unfinished, records = text[:cut], text[cut:].decode(), records.head(-1)
+        kept = self._kept(records, start.line)
+        loud = kept.lazy().filter(~RECORD.str.contains(quiet)).collect(engine="streaming") if quiet else kept
+        rows = self._cut(loud)
+        if self.layout.has_header and self.options.skip_lines is None and not self.options.all_varchar:
+            self._check_for_headers(rows)
+        columns = with_cells(facts.columns, self._cells(rows), start.offset, spellings_for(self.options))
+        last_row = Sighting(Place(start.offset, kept["line"][-1]), kept["record"][-1]) if kept.height else facts.last
+        facts = CsvFacts(columns, last_row, facts.has_bare or self._has_bare(loud))
+        plain = self._record_of([self.layout.dialect.standard_field] * len(columns))
+        has_bare_returns = b"\r" in text and text.count(b"\r") > text.count(b"\r\n")
+        standard = bool(plain and quiet) and kept.height == records.height and not has_bare_returns
+        standard = standard and rows.height == loud.height and loud["record"].str.contains(plain or "").all()
+        return Scanned(kept.height - loud.height + rows.height, lines_in(text), standard, facts, unfinished)
+
+    def merged(self, first: CsvFacts, second: CsvFacts) -> CsvFacts:
+        columns = tuple(a + b for a, b in zip(first.columns, second.columns, strict=True))
+        return CsvFacts(
+            columns, max(filter(None, [first.last, second.last]), default=None), first.has_bare or second.has_bare
+        )
+
+    def passed_over_too_much(self, assumed: CsvFacts, found: CsvFacts) -> bool:
+        pairs = zip(assumed.columns, found.columns, strict=True)
+        return any(after.overturns(before, spellings_for(self.options)) for before, after in pairs)
+
+    def starts_record(self, text: bytes) -> bool:
+        dialect = self.layout.dialect
+        records = self._kept(dialect.records(text).head(-1), -1)
+        fits = dialect.is_whole() & dialect.fields().list.len().is_between(self.layout.least, len(self.layout.names))
+        return bool(records.select(fits.all()).item())
+
+    def rows(self, text: bytes, first_line: int) -> pl.DataFrame:
+        """The `line` and the `fields` of each row."""
+        return self._cut(self._kept(self.layout.dialect.records(text), first_line))
+
+    def value(self, field: pl.Expr) -> pl.Expr:
+        dialect = self.layout.dialect
+        return self.with_nulls(dialect.value(dialect.trimmed(field)))
+
+    def with_nulls(self, text: pl.Expr) -> pl.Expr:
+        nulls = [*(self.options.nullstr or ()), *[""] * self.quoted_empty_is_null]
+        return pl.when(~text.is_in(nulls)).then(text) if nulls else text
+
+    def _has_bare(self, records: pl.DataFrame) -> bool:
+        dialect = self.layout.dialect
+        is_bare = ~dialect.trimmed(pl.element()).str.starts_with(dialect.quote)
+        return self.layout.quotes_all and bool(
+            records.select(dialect.fields().list.eval(is_bare).list.any().any()).item()
+        )
+
+    def _record_of(self, fields: list[str]) -> str | None:
+        pattern = f"^{literal(self.layout.dialect.separator).join(fields)}$"
+        return pattern if len(pattern) < _LONGEST_PATTERN else None
+
+    def _quiet_record(self, facts: CsvFacts) -> str | None:
+        dialect, wants_quotes = self.layout.dialect, self.layout.quotes_all and not facts.has_bare
+        quote = literal(dialect.quote)
+
+        @functools.cache
+        def field(pattern: str | None) -> str:
+            if pattern is None:
+                return dialect.standard_quoted if wants_quotes else dialect.standard_field
+            if dialect.separator not in ",;\t|" or dialect.quote not in '"':
+                return ""
+            bare = pattern.replace(COMMA, r"[^\s\S]") if dialect.separator == "," else pattern
+            if wants_quotes:
+                return f"{quote}(?:{pattern}){quote}"
+            return f"(?:{bare}|{quote}(?:{pattern}){quote})" if quote else f"(?:{bare})"
+
+        return self._record_of([field(evidence.quiet(spellings_for(self.options))) for evidence in facts.columns])
+
+    def _is_passed_over(self) -> pl.Expr:
+        dialect = self.layout.dialect
+        blank = RECORD.str.contains(dialect.blank)
+        is_row = RECORD.str.contains(f"{literal(dialect.quote)}") if dialect.quote else pl.lit(False)
+        if self.layout.keeps_blank_rows:
+            is_row = RECORD.str.count_matches(dialect.separator, literal=True) == len(self.layout.names) - 1
+        return dialect.is_comment() | (blank & ~(is_row & (not self.layout.quotes_all)))
+
+    def _kept(self, records: pl.DataFrame, first_line: int) -> pl.DataFrame:
+        skipped = [line - first_line for line in self.options.skip_lines or ()] if first_line >= 0 else []
+        return records.filter(
+            ~self._is_passed_over() & ~pl.col("line").is_in(pl.Series(skipped, dtype=pl.Int64).implode())
+        )
+
+    def _cut(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Raises a fault at the first broken record, unless the options say what to do with such."""
+        dialect, most = self.layout.dialect, len(self.layout.names)
+        least = 1 if self.options.null_padding else self.layout.least
+        is_good = dialect.is_whole() & _FIELDS.list.len().is_between(least, most)
+        if self.layout.spare:
+            is_good &= self.value(_FIELDS.list.get(most - 1, null_on_oob=True)).fill_null("") == ""
+        rows = (
+            records.lazy().with_columns(fields=dialect.fields()).with_columns(good=is_good).collect(engine="streaming")
+        )
+        if not self.options.ignore_errors and not rows["good"].all():
+            line, record, count, is_whole = (
+                rows.filter(~pl.col("good")).select("line", RECORD, _FIELDS.list.len(), whole=dialect.is_whole()).row(0)
+            )
+            raise Fault(line, self._broken(record, count if is_whole else None))
+        return rows.filter("good").select("line", "fields")
+
+    def _broken(self, record: str, count: int | None) -> str:
+        start = shown(record.splitlines()[0] if record else "")
+        if count is None:
+            return (
+                f"has a quote that is not closed where its field ends: {start}. "
+                "Give the option quote = '' if quotes mean nothing here, or escape = '\\' if that escapes them."
+            )
+        wanted = len(self.layout.names) - self.layout.spare
+        remedy = "null_padding = true to fill in short rows" if count < wanted else "delim if the separator is wrong"
+        return (
+            f"has {count} field{'s' * (count != 1)}, but the table has {wanted} "
+            f"(separated by {self.layout.dialect.separator!r}): {start}. Give the option {remedy}, "
+            "skip to pass over lines above the header, or skip_lines to leave out a footnote."
+        )
+
+    def _cells(self, rows: pl.DataFrame) -> pl.DataFrame:
+        cells = rows.lazy().with_columns(column=pl.int_ranges(_FIELDS.list.len())).explode("fields", "column")
+        cells = cells.select("column", "line", text=self.value(_FIELDS)).filter(pl.col("text") != "")
+        return cells.collect(engine="streaming")
+
+    def _check_for_headers(self, rows: pl.DataFrame) -> None:
+        named = [(n, name) for n, name in enumerate(self.layout.names) if name]
+        if len({name for _, name in named}) > 1 and any(is_word(name) for _, name in named):
+            for number, name in named:
+                rows = rows.filter(self.value(_FIELDS.list.get(number, null_on_oob=True)) == name)
+                if not rows.height:
+                    return
+            raise Fault(rows["line"][0], "repeats the header, as if a second table began. List it in skip_lines.")
+
+
+@dataclass(frozen=True)
+class CsvParser(Parser):
+    """`sources` has each field's place and reading in this file; None if the file lacks it."""
+
+    syntax: CsvSyntax
+    fields: tuple[Field, ...]
+    sources: tuple[tuple[int, Reading] | None, ...]
+
+    def parse(self, text: bytes, block: Block, start: int, stop: int) -> pl.DataFrame:
+        places = sorted({source[0] for source in self.sources if source})
+        if not places:
+            rows = pl.LazyFrame().select(pl.repeat(True, stop - start).alias("filler"))
+        else:
+            rows = self._texts(text, block, places)
+            rows = rows if stop - start == block.rows else rows.slice(start, stop - start)
+        values, failures = {}, {}
+        for number, (field, source) in enumerate(zip(self.fields, self.sources, strict=True)):
+            values[str(number)] = pl.lit(None, dtype_of(field.type))
+            if source:
+                cell = pl.col(f"t{source[0]}")
+                values[str(number)] = converted(cell, source[1], self.syntax.options, field.type)
+                if field.type != t.VARCHAR and source[1].type not in (field.type, t.NULL):
+                    failures[number] = pl.when(pl.col(str(number)).is_null() & ~is_missing(cell)).then(cell)
+        rows = rows.with_columns(**values)
+        if not failures:
+            return rows.select(list(values) or ["filler"]).collect(engine="streaming")
+        frame = rows.collect(engine="streaming").with_row_index(offset=start)
+        for number, culprit in failures.items():
+            if not self.syntax.options.ignore_errors and (bad := frame.select("index", culprit).drop_nulls()).height:
+                field, (row, cell) = self.fields[number], bad.row(0)
+                line = self.syntax.rows(text, block.first_line)["line"][row]
+                raise Fault(line, f'has {shown(cell)} in the column "{field.name}", which is {field.type}.')
+            frame = frame.filter(culprit.is_null())
+        return frame.select(list(values))
+
+    def _texts(self, text: bytes, block: Block, places: list[int]) -> pl.LazyFrame:
+        syntax, layout = self.syntax, self.syntax.layout
+        if not block.standard:
+            cells = {f"t{n}": syntax.value(_FIELDS.list.get(n, null_on_oob=True)) for n in places}
+            return syntax.rows(text, block.first_line).lazy().select(**cells)
+        source, added = for_polars(text)
+        rows = pl.scan_csv(
+            source,
+            has_header=False,
+            skip_lines=added,
+            separator=layout.dialect.separator,
+            quote_char=layout.dialect.quote or None,
+            schema={f"t{n}": pl.String for n in range(len(layout.names))},
+        )
+        return rows.select(syntax.with_nulls(pl.col(f"t{n}")).alias(f"t{n}") for n in places)

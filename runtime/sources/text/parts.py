@@ -1,0 +1,135 @@
+"""Surveyed text files as parts of a table."""
+
+import bisect
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import DataError, Interrupted, SourceError
+from sqlmr.runtime.execution.threads import overlapped
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
+from sqlmr.runtime.sources.parts import FileTable, Part, Piece
+from sqlmr.runtime.sources.table import Range
+from sqlmr.runtime.sources.text.content import Content, as_utf8
+from sqlmr.runtime.sources.text.survey import Block, Fault, Opened, Parser
+
+# Each reader of a packed file unpacks all that comes before its own share.
+_MOST_SHARES_OF_PACKED = 8
+_PACKING_RATIO = 4
+_WIDTH_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Of each block, the rows from a start to a stop. Only a few blocks' text is held at a time."""
+
+    content: Content
+    parser: Parser
+    blocks: tuple[tuple[Block, int, int], ...]
+
+    def read(self) -> pl.LazyFrame:
+        if len(self.blocks) == 1:
+            [(block, start, stop)] = self.blocks
+            with self.content.open(block.offset) as stream:
+                return self._parsed(stream.read(block.length), block, start, stop).lazy()
+        surroundings = SURROUNDINGS.get(None)
+
+        def source(columns: list[str] | None, keep: pl.Expr | None, most: int | None, _: Any) -> Iterator[pl.DataFrame]:
+            for rows in self._frames():
+                if surroundings and surroundings.is_cancelled():
+                    raise Interrupted
+                rows, most = (rows, None) if most is None else (rows.head(most), max(most - rows.height, 0))
+                rows = rows if keep is None else rows.filter(keep)
+                yield rows if columns is None else rows.select(columns)
+                if most == 0:
+                    return
+
+        schema = {str(place): dtype_of(field.type) for place, field in enumerate(self.parser.fields)}
+        return register_io_source(source, schema=schema)
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        with self.content.open(self.blocks[0][0].offset) as stream:
+            texts = ((stream.read(share[0].length), *share) for share in self.blocks)
+            yield from overlapped(functools.partial(self._parsed, *each) for each in texts if each[3] > each[2])
+
+    def _parsed(self, data: bytes, block: Block, start: int, stop: int) -> pl.DataFrame:
+        try:
+            return self.parser.parse(as_utf8(data, block.encoding), block, start, stop)
+        except Fault as fault:
+            line = block.first_line + fault.line
+            raise DataError(f"Cannot read {self.content.file.path}: line {line} {fault.message}") from None
+
+
+@dataclass(frozen=True)
+class _Count:
+    rows: int
+
+    def read(self) -> pl.LazyFrame:
+        return pl.LazyFrame().select(pl.repeat(True, self.rows))
+
+
+class TextPart(Part):
+    """If only its start is surveyed, its `rows` are an estimate, and that start stands in for any of them."""
+
+    def __init__(
+        self, opened: Opened[Any], fields: tuple[Field, ...], parser: Callable[[tuple[Field, ...]], Parser]
+    ) -> None:
+        self.opened, self._parser = opened, parser
+        self._starts = [0, *itertools.accumulate(block.rows for block in opened.blocks)]
+        rows, survey, content = self._starts[-1], opened.survey, opened.content
+        if not survey.is_complete:
+            size = content.file.size * (1 if content.is_seekable else _PACKING_RATIO)
+            rows = max(rows, rows * size // survey.end)
+        super().__init__(content.file, fields, rows)
+
+    def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
+        if not self.opened.survey.is_complete:
+            start, stop = 0, min(stop - start, self._starts[-1])
+        if not fields:
+            return _Count(stop - start)
+        numbers = range(bisect.bisect_right(self._starts, start) - 1, bisect.bisect_left(self._starts, stop))
+        blocks = [(self.opened.blocks[n], self._starts[n]) for n in numbers]
+        shares = tuple((block, max(start - first, 0), min(stop - first, block.rows)) for block, first in blocks)
+        return _Rows(self.opened.content, self._parser(fields), shares)
+
+    def ends(self) -> Sequence[int]:
+        return self._starts[1:] if self.opened.survey.is_complete else [self.rows]
+
+    def allowed_cut(self, row: int) -> int:
+        if self.opened.content.is_seekable:
+            return row
+        return round(row * _MOST_SHARES_OF_PACKED / self.rows) * self.rows // _MOST_SHARES_OF_PACKED
+
+
+class TextTable(FileTable):
+    """Reaching a row means reading its whole block, so statistics come from few places."""
+
+    @staticmethod
+    def kind() -> type[FileTable]:
+        return TextTable
+
+    def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
+        is_seekable = all(part.opened.content.is_seekable for part in self.parts if isinstance(part, TextPart))
+        starts = self._ends[: -1 : max(1, len(self._ends) // 3)][:3] if is_seekable else [0]
+        return [(start, min(start + rows * runs // len(starts), self.rows)) for start in starts]
+
+    def width(self, position: int) -> float:
+        kind = self.fields[position].type
+        if kind.kind not in ("VARCHAR", "LIST", "STRUCT"):
+            return kind.width
+        if position not in self._widths:
+            self._widths[position] = kind.width
+            if self.parts and isinstance(self.parts[0], TextPart):
+                with contextlib.suppress(SourceError, DataError), translating_errors():
+                    rows = self.split([position], 0, min(self.rows, _WIDTH_SAMPLE)).read().collect()
+                    self._widths[position] = 16 + rows.estimated_size() / max(rows.height, 1)
+        return self._widths[position]

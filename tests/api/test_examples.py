@@ -1,0 +1,43 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from oracle import assert_same_rows
+
+import sqlmr
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+JOBS = [path for path in sorted(EXAMPLES.rglob("*.sql")) if path.stem not in ("demo", "at_scale")]
+
+
+@pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
+def test_job(path, oracle):
+    wanted = oracle.sql(path.read_text()).fetchall()
+    with sqlmr.connect() as connection:
+        connection.sql("SET split_rows = 2; SET reducers = 3")
+        assert_same_rows(connection.sql(path.read_text()).fetchall(), wanted, ordered=True)
+    assert wanted
+
+
+def test_demo(tpch, oracle, con):
+    for path in tpch.glob("*.parquet"):
+        oracle.read_parquet(str(path)).create_view(path.stem)
+        con.register(path.stem, path)
+    sql = (EXAMPLES / "demo.sql").read_text()
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+def test_the_shop():
+    script = [sys.executable, EXAMPLES / "cooccurrence" / "shop.py", "--users", "2000", "--products", "8"]
+    printed = subprocess.check_output(script, text=True)
+    assert all(text in printed for text in ("1,000,000 bytes", "'Product 0'", "incremental (200 new", " 0 rows differ"))
+
+
+def test_the_benchmark_checks_answers_and_draws_a_chart(tmp_path):
+    (tmp_path / "right.sql").write_text((EXAMPLES / "word_count.sql").read_text())
+    (tmp_path / "wrong.sql").write_text("SELECT random()")
+    script = [sys.executable, EXAMPLES.parent / "benchmarks" / "compare.py", tmp_path, "--engines", "sqlmr"]
+    done = subprocess.run([*script, "--chart", tmp_path / "c.svg"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("differs"), "| sqlmr | 1 of 2 |" in done.stdout) == (1, 1, True)
+    assert (tmp_path / "c.svg").read_text().count("<circle") == 1

@@ -1,0 +1,295 @@
+"""Failures of real processes."""
+
+import gc
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import distributed
+import polars as pl
+import psutil
+import pytest
+from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
+
+import sqlmr
+from sqlmr.runtime.cluster import executor
+from sqlmr.runtime.dashboard.board import Board
+from sqlmr.runtime.scheduler.progress import Tracker
+
+SPREAD = "SET split_rows = 50000; SET reducers = 4; SET broadcast_bytes = 0"
+JOIN = "SELECT count(*), sum(i + j) FROM range(400000) t(i) JOIN range(0, 400000, 2) u(j) ON i = j"
+ANSWER = [(200_000, 79_999_600_000)]
+ENDLESS = "SELECT max(xor(a, b)) FROM range(3000000) t(a), range(3000000) u(b)"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with sqlmr.connect(workers=2) as connection:
+        connection.sql(SPREAD)
+        yield connection
+
+
+def client_of(connection):
+    return connection._session.engine.cluster().client
+
+
+def worker_pids(connection):
+    client_of(connection).wait_for_workers(2, timeout=60)
+    return client_of(connection).run(os.getpid)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_busy(client):
+    return any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
+
+
+def retries_of(connection, words):
+    """As the SQL page has them, for the finished queries with those words."""
+    cluster = client_of(connection).cluster
+
+    async def queries():
+        return cluster.scheduler.plugins[Board.name].queries()
+
+    found = [query for query in cluster.sync(queries) if words in query["text"] and query["state"] == "finished"]
+    return sum(stage["retries"] for query in found for stage in query["measured"])
+
+
+def scratch_files(pid):
+    return [
+        path
+        for fd in Path(f"/proc/{pid}/fd").iterdir()
+        if "dask-scratch" in (path := os.path.realpath(fd)) and "(deleted)" in path
+    ]
+
+
+@pytest.mark.parametrize("medium", ["memory", "disk"])
+@pytest.mark.parametrize("phase", ["-s2-", "shuffle-barrier", "unpack", "s3-reduce"])
+def test_a_worker_dies(phase, medium, cluster, tmp_path):
+    def arm(dask_worker, marker=str(tmp_path / "died")):
+        class Trap(distributed.WorkerPlugin):
+            def transition(self, key, start, finish, **details):
+                if finish == "executing" and phase in str(key).replace("_", "-") and not os.path.exists(marker):
+                    Path(marker).touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        dask_worker.plugins["trap"] = Trap()
+
+    worker_pids(cluster)
+    client_of(cluster).run(arm)
+    assert cluster.sql(f"SET shuffle = '{medium}'; {JOIN}").fetchall() == ANSWER
+    assert (tmp_path / "died").exists()
+
+
+def test_a_short_chaos_run():
+    script = Path(__file__).parents[2] / "benchmarks" / "chaos.py"
+    done = subprocess.run(
+        [sys.executable, script, "--runs", "3", "--medium", "P2P on disk"], capture_output=True, text=True
+    )
+    assert "3 right, 0 wrong, 0 failed, 0 hung" in done.stdout
+
+
+def test_lost_rows_are_noticed(cluster):
+    def drop_some():
+        from sqlmr.runtime.shuffle import p2p
+
+        whole = p2p._shards_in
+        p2p._shards_in = lambda message: (setattr(p2p, "_shards_in", whole), list(whole(message))[1:])[1]
+
+    client_of(cluster).run(drop_some, workers=[min(worker_pids(cluster))])
+    with pytest.raises(sqlmr.ClusterError, match="A shuffle lost data"):
+        cluster.sql(JOIN)
+    assert cluster.sql(JOIN).fetchall() == ANSWER
+
+
+def test_a_straggler_gets_a_backup(cluster):
+    def stall_once():
+        from sqlmr.runtime.execution import tasks
+
+        usual = tasks._Task.run
+
+        def stall(task, received):
+            tasks._Task.run = usual
+            while not task._surroundings.is_cancelled():
+                time.sleep(0.05)
+            return usual(task, received)
+
+        tasks._Task.run = stall
+
+    client_of(cluster).run(stall_once, workers=[min(worker_pids(cluster))])
+    sql = "SET split_rows = 1000000; SELECT count(*), sum(i) FROM range(16000000) t(i)"
+    assert cluster.sql(sql).fetchall() == [(16_000_000, 127_999_992_000_000)]
+    wait_until(lambda: retries_of(cluster, "range(16000000)"))
+    cluster.sql(SPREAD)
+    wait_until(lambda: not is_busy(client_of(cluster)))
+
+
+def test_interrupt_frees_the_cluster_and_its_scratch_files(cluster):
+    client = client_of(cluster)
+    with ThreadPoolExecutor(1) as pool:
+        sql = f"SET shuffle = 'disk'; SELECT median(a), ({ENDLESS}) FROM range(400000) t(a) GROUP BY a % 9"
+        query = pool.submit(cluster.sql, sql)
+        wait_until(lambda: is_busy(client))
+        cluster.interrupt()
+        assert isinstance(query.exception(), sqlmr.Interrupted)
+    wait_until(lambda: not is_busy(client))
+    assert cluster.sql(JOIN).fetchall() == ANSWER
+    wait_until(lambda: not any(map(scratch_files, worker_pids(cluster).values())))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_the_command(ending):
+    with running(program("sqlmr"), "--workers", 2, "-c", ENDLESS) as process:
+        wait_until(lambda: sum(sum(child.cpu_times()[:2]) > 2 for child in psutil.Process(process.pid).children()))
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(ending)
+        assert process.wait(30) == (130 if ending == signal.SIGINT else -ending)
+    wait_until(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in workers))
+
+
+def test_a_full_disk(cluster):
+    def limit_files(size):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    worker_pids(cluster)
+    client_of(cluster).run(limit_files, 10_000)
+    with pytest.raises(sqlmr.ClusterError, match=r"Cannot write scratch data .* TMPDIR"):
+        cluster.sql(f"SET shuffle = 'disk'; {JOIN}")
+    client_of(cluster).run(limit_files, -1)
+    assert cluster.sql(JOIN).fetchall() == ANSWER
+
+
+@pytest.mark.parametrize(("change", "message"), [("unlink", "A worker cannot see"), ("touch", "changed while")])
+def test_a_file_that_changes_during_the_query(change, message, cluster, tmp_path):
+    def change_after_reading(path):
+        from sqlmr.runtime.execution import tasks
+
+        usual = tasks._Task.run
+
+        def run(task, received):
+            tasks._Task.run, output = usual, usual(task, received)
+            Path(path).touch() if change == "touch" else Path(path).unlink(missing_ok=True)
+            return output
+
+        tasks._Task.run = run
+
+    pl.select(a=pl.int_range(200_000)).write_parquet(path := tmp_path / "t.parquet")
+    worker_pids(cluster)
+    client_of(cluster).run(change_after_reading, str(path))
+    with pytest.raises(sqlmr.SourceError, match=message):
+        cluster.sql(f"SELECT sum(a) FROM '{path}'")
+    assert cluster.sql(JOIN).fetchall() == ANSWER
+
+
+def test_threads_and_connections_share_a_cluster(cluster):
+    def count(connection, n):
+        return connection.sql(f"SELECT count(*) FROM (SELECT DISTINCT i % {n} FROM range(150000) t(i))").fetchall()
+
+    with sqlmr.connect(scheduler=client_of(cluster)) as other, ThreadPoolExecutor(6) as pool:
+        other.sql("SET split_rows = 40000; SET reducers = 3")
+        assert list(pool.map(count, [cluster, other] * 6, range(1, 13))) == [[(n,)] for n in range(1, 13)]
+    assert cluster.sql(JOIN).fetchall() == ANSWER
+
+
+def test_queries_leave_nothing_behind():
+    sql = "SELECT i % 3, count(*) FROM range(10) t(i) GROUP BY 1"
+
+    def is_all_reported():
+        gc.collect()
+        return not any(type(each) is Tracker and each.text == sql for each in gc.get_objects())
+
+    with sqlmr.connect() as connection:
+        connection.sql("SET split_rows = 5; SET reducers = 2")
+
+        def objects_after(queries):
+            for _ in range(queries):
+                connection.sql(sql)
+            wait_until(lambda: not client_of(connection).cluster.scheduler.tasks)
+            wait_until(is_all_reported)
+            return sum(
+                type(each).__module__.startswith(("sqlmr", "polars"))
+                for each in gc.get_objects()
+                if isinstance(type(each).__module__, str)
+            )
+
+        assert objects_after(5) + 50 > objects_after(60)
+
+
+def test_workers_join_and_leave_and_the_scheduler_is_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(executor, "NO_WORKERS_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"tcp://127.0.0.1:{port}"
+    scheduler = program("dask"), "scheduler", "--port", port, *LOOPBACK
+    worker = program("dask"), "worker", address, "--no-nanny", "--local-directory", tmp_path, *LOOPBACK
+    with sqlmr.connect(scheduler=address) as connection, ThreadPoolExecutor(1) as pool:
+        connection.sql(SPREAD)
+        for lose in ("worker", "scheduler", None):
+            with running(*scheduler) as head:
+                wait_until(lambda: psutil.Process(head.pid).net_connections())
+                with pytest.raises(sqlmr.ClusterError, match="has no workers"):
+                    connection.sql(JOIN)
+                with running(*worker) as hand:
+                    client_of(connection).wait_for_workers(1, timeout=60)
+                    assert connection.sql(JOIN).fetchall() == ANSWER
+                    if lose:
+                        query = pool.submit(connection.sql, ENDLESS)
+                        wait_until(lambda: is_busy(client_of(connection)))
+                        (hand if lose == "worker" else head).kill()
+                        with pytest.raises(
+                            sqlmr.ClusterError, match="no workers" if lose == "worker" else "scheduler is lost"
+                        ):
+                            query.result()
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "message"), [("raise ImportError", "does not have sqlmr"), ("__version__ = '9'", "has sqlmr 9")]
+)
+def test_a_worker_with_another_installation(stand_in, message, tmp_path):
+    (tmp_path / "sqlmr.py").write_text(stand_in)
+    with dask_cluster(tmp_path, 0) as (client, _, _):
+        command = program("dask"), "worker", client.scheduler.address, "--no-nanny", *LOOPBACK
+        with running(*command, env=os.environ | {"PYTHONPATH": str(tmp_path)}), sqlmr.connect(scheduler=client) as con:
+            client.wait_for_workers(1, timeout=60)
+            with pytest.raises(sqlmr.ClusterError, match=f"The worker at .* {message}. Install sqlmr"):
+                con.sql(JOIN)
+
+
+def test_a_local_cluster_refuses_a_client_without_its_key(cluster):
+    address = client_of(cluster).scheduler.address
+    assert all(each.startswith("tls://127.0.0.1:") for each in (address, *worker_pids(cluster)))
+    with pytest.raises(OSError):
+        distributed.Client(address, security=distributed.Security.temporary(), timeout=1, set_as_default=False)
+
+
+def test_a_tls_scheduler_through_dasks_configuration(cluster, tmp_path):
+    security = client_of(cluster).security
+    (tmp_path / "cert.pem").write_text(security.tls_client_cert)
+    (tmp_path / "key.pem").write_text(security.tls_client_key)
+    files = {"CA_FILE": "cert.pem", "CLIENT__CERT": "cert.pem", "CLIENT__KEY": "key.pem"}
+    environment = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(tmp_path / file) for name, file in files.items()}
+    done = run_sqlmr("--scheduler", client_of(cluster).scheduler.address, "-c", JOIN, env=os.environ | environment)
+    assert done.stdout.endswith("200000,79999600000\n")
+
+
+def test_credentials_stay_out_of_errors(con):
+    with (
+        pytest.raises(sqlmr.Error) as unreachable,
+        sqlmr.connect(scheduler="nonsense://me:secret@127.0.0.1:1") as other,
+    ):
+        other.sql("SELECT 1")
+    with pytest.raises(sqlmr.Error) as unreadable:
+        con.register("t", "s3://me:secret@bucket/t.parquet")
+    assert "secret" not in f"{unreachable.value} {unreadable.value}"

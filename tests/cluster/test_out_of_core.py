@@ -1,0 +1,138 @@
+"""With a memory limit of 20 MB a task takes half a megabyte, so modest tables are many times too large."""
+
+import polars as pl
+import pytest
+from oracle import assert_same_rows
+
+import sqlmr
+from sqlmr.runtime.execution import division, tasks
+
+TABLES = """
+CREATE TABLE facts AS
+SELECT i, i * 7919 % 50021 AS k, if(i % 2 = 0, 7, k) AS hot, i % 3 AS few, 'text ' || i % 1000 AS s
+FROM range(200000) t(i);
+CREATE TABLE keys AS SELECT i AS k, i % 100 AS w FROM range(1, 90000) t(i)
+"""
+QUERIES = {
+    "join": "SELECT count(*), sum(i * w) FROM facts JOIN keys USING (k)",
+    "outer-join": "SELECT count(i), count(w) FROM facts FULL JOIN keys USING (k)",
+    "hot-join": "SELECT w, count(*), sum(i) FROM facts JOIN keys ON hot = keys.k GROUP BY w, keys.k "
+    "HAVING count(*) > 2",
+    "hot-anti-join": "SELECT count(*) FROM facts ANTI JOIN keys ON hot = keys.k AND i % 100 > w",
+    "growing-join": "SELECT a.i % 500, b.i % 300, count(*) FROM facts a JOIN facts b USING (k) "
+    "GROUP BY ALL HAVING count(*) > 30",
+    "aggregate": "SELECT count(*), sum(m) FROM (SELECT median(i) AS m FROM facts GROUP BY k)",
+    "distinct": "SELECT count(DISTINCT k), count(DISTINCT (s, few)) FROM facts",
+    "window": "SELECT sum(i * r), max(t) FROM (SELECT i, rank() OVER (PARTITION BY k ORDER BY i) r, "
+    "sum(k) OVER (ORDER BY i) t FROM facts)",
+    "sort": "SELECT i, s FROM facts ORDER BY k DESC, i",
+    "sort-with-ties": "SELECT few FROM (SELECT few, max(s) OVER (PARTITION BY i) FROM facts) ORDER BY few",
+    "shared": "WITH c AS (SELECT k, sum(i) AS n FROM facts GROUP BY k) SELECT count(*) FROM c a "
+    "JOIN c b ON a.n = b.n + 4",
+}
+
+
+@pytest.fixture
+def small():
+    with sqlmr.connect(scheduler="sync", memory_limit="20MB") as connection:
+        connection.sql(TABLES)
+        yield connection
+
+
+def measured(connection, sql):
+    return connection.explain(sql, analyze=True).to_dict()
+
+
+@pytest.mark.parametrize("setting", ["adaptive = true", "adaptive = false", "reducers = 2"])
+@pytest.mark.parametrize("name", QUERIES)
+def test_larger_than_memory(name, setting, small, oracle):
+    wanted = oracle.sql(f"{TABLES}; {QUERIES[name]}").fetchall()
+    got = small.sql(f"SET {setting}; {QUERIES[name]}").fetchall()
+    assert_same_rows(got, wanted, ordered=name.startswith("sort"))
+    assert wanted
+
+
+@pytest.mark.parametrize("name", ["join", "aggregate", "sort", "sort-with-ties"])
+def test_a_bucket_that_is_too_large_is_divided(name, small, monkeypatch):
+    sizes, parts = [], division.Division.parts
+
+    def recording(self, inputs, most, keep, depth=1):
+        for part in parts(self, inputs, most, keep, depth):
+            sizes.append(sum(shard.size for shards in part.values() for shard in shards) / most)
+            yield part
+
+    monkeypatch.setattr(division.Division, "parts", recording)
+    small.sql(
+        f"SET reducers = 2; {QUERIES[name].replace('few, max', 'few, i, max').replace('SELECT few FROM', 'FROM')}"
+    )
+    assert len(sizes) > 2 and max(sizes) <= 2
+
+
+def test_rows_of_a_megabyte(tmp_path):
+    rows = pl.select(i=pl.int_range(60)).with_columns(body=pl.col("i").cast(pl.String).str.pad_end(1_000_000, "x"))
+    rows.write_parquet(tmp_path / "wide.parquet", row_group_size=2)
+    with sqlmr.connect(scheduler="sync", memory_limit="100MB") as connection:
+        connection.register("wide", tmp_path / "wide.parquet")
+        sql = "SELECT a.i, b.body FROM wide a JOIN wide b ON a.i = 59 - b.i ORDER BY a.body"
+        batches = [batch.fetchall() for batch in connection.sql(sql).batches()]
+    assert max(map(len, batches)) <= 4
+    assert [(i, body[:2], len(body)) for batch in batches for i, body in batch] == [
+        (i, f"{59 - i}x"[:2], 1_000_000) for i in sorted(range(60), key=lambda i: f"{i}x")
+    ]
+
+
+@pytest.mark.parametrize("options", [{"scheduler": "sync"}, {"workers": 2}], ids=["handed-over", "p2p"])
+def test_ram_overflows_to_disk_unless_forbidden(options):
+    rows = "range(1000) t(j), range(j * 1000, j * 1000 + 1000) u(i)"
+    sql = f"SELECT count(m) FROM (SELECT median(i) m FROM {rows} GROUP BY i // 9)"
+    with sqlmr.connect(memory_limit="20MB", **options) as connection:
+        connection.sql("SET adaptive = false; SET reducers = 3; SET split_rows = 500")
+        assert {shuffle["medium"] for shuffle in connection.explain(sql).to_dict()["shuffles"]} == {"memory"}
+        with pytest.raises(sqlmr.ClusterError, match="shuffle = 'memory'"):
+            connection.sql(f"SET shuffle = 'memory'; {sql}")
+        assert connection.sql(f"RESET shuffle; {sql}").fetchall() == [(111_112,)]
+
+
+def operators(plan):
+    return [operator["operator"] for stage in plan["stages"] for operator in stage["operators"]]
+
+
+@pytest.mark.parametrize(
+    ("condition", "planned", "run"),
+    [("abs(i) < 49", "partitioned", "broadcast"), ("abs(i) = i + few * 0", "broadcast", "partitioned")],
+)
+def test_the_join_follows_the_measured_size(condition, planned, run, small):
+    """A condition that can fail, as abs can, is not tried on the sample, so its estimate is wrong."""
+    sql = f"SELECT count(*), max(b.s) FROM facts a JOIN (FROM facts WHERE {condition}) b ON a.i = b.k"
+    assert f"{planned} hash join" in operators(small.explain(sql).to_dict())
+    assert f"{run} hash join" in operators(measured(small, sql))
+
+
+def test_buckets_follow_the_measured_size(small):
+    sql = "SELECT k, median(i) FROM facts WHERE abs(i) < 49 GROUP BY k"
+    assert [shuffle["partitioning"] for shuffle in small.explain(sql).to_dict()["shuffles"]] == ["hash"]
+    assert [shuffle["partitioning"] for shuffle in measured(small, sql)["shuffles"]] == ["gather"]
+
+
+def test_a_hot_key_is_split(small):
+    plan = measured(small, "SELECT sum(i * w) FROM facts JOIN keys ON hot = keys.k")
+    hashed = [shuffle for shuffle in plan["shuffles"] if shuffle["partitioning"] == "hash"]
+    assert [shuffle["hot_keys"] for shuffle in hashed] == [1, 1]
+    assert max(stage["actual"]["skew"] for stage in plan["stages"]) < 1.3
+
+
+def test_limit_stops_the_scan(small, monkeypatch):
+    ran, run = [], tasks._Task.run
+    monkeypatch.setattr(tasks._Task, "run", lambda *arguments: ran.append(1) or run(*arguments))
+    assert small.sql("FROM range(100000000) t(i) WHERE i % 50000 = 0 LIMIT 3").fetchall() == [(0,), (50000,), (100000,)]
+    assert len(ran) <= 6
+
+
+def test_a_large_result_comes_from_the_workers_in_parts():
+    with sqlmr.connect(workers=2, memory_limit="600MB") as connection:
+        result = connection.sql("SELECT i, -i FROM range(6000000) t(i)")
+        assert all(not output.buckets for _, output in result._answer.rows._outputs)
+        numbers = pl.concat(batch.to_polars()["i"] for batch in result.batches())
+        assert numbers.equals(pl.int_range(6_000_000, eager=True))
+    with pytest.raises(sqlmr.Error, match="closed"):
+        result.fetchall()

@@ -1,0 +1,80 @@
+"""`Connection.progress()`, on every kind of deployment."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from processes import dask_cluster
+
+import sqlmr
+from sqlmr.runtime.dashboard.tally import Tally
+from sqlmr.runtime.scheduler.jobs import Step
+
+# The first stages end at once, and the last goes on until it is interrupted.
+STUCK = """
+SET split_rows = 500000; SET reducers = 2;
+SELECT max(xor(a, b)) FROM (SELECT DISTINCT i FROM range(1500000) t(i)) t(a), range(500000) u(b)
+"""
+ENDLESS_RECURSION = """
+SET recursion_limit = 1000000000; SET split_rows = 1; SET reducers = 2;
+WITH RECURSIVE t(n) AS (SELECT * FROM range(2) UNION SELECT n + 2 FROM t) SELECT count(*) FROM t
+"""
+
+
+def wait_for(find):
+    deadline = time.monotonic() + 60
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def meanwhile(connection, sql):
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(connection.sql, sql)
+        try:
+            yield
+        finally:
+            wait_for(lambda: connection.interrupt() or query.done())
+        assert isinstance(query.exception(), sqlmr.Interrupted)
+
+
+@pytest.fixture(scope="module", params=["sync", "embedded", "processes", "remote"])
+def connection(request, tmp_path_factory):
+    options = {"sync": {"scheduler": "sync"}, "processes": {"workers": 2}}.get(request.param, {})
+    with ExitStack() as stack:
+        if request.param == "remote":
+            options = {"scheduler": stack.enter_context(dask_cluster(tmp_path_factory.mktemp("dask"), 1))[0]}
+        yield stack.enter_context(sqlmr.connect(**options))
+
+
+def test_stages_fill_in_while_a_query_runs(connection):
+    with meanwhile(connection, STUCK):
+        wait_for(lambda: any(stage.done == stage.tasks == 3 for stage in connection.progress()))
+        wait_for(lambda: any(stage.work == "reduce" and stage.done == 0 for stage in connection.progress()))
+        numbers = [stage.number for stage in connection.progress()]
+        assert numbers == sorted(set(numbers))
+    assert connection.progress() == []
+
+
+def test_the_rounds_of_a_recursion_add_up_in_its_stages(connection):
+    planned = connection.explain(ENDLESS_RECURSION).to_dict()["stages"]
+    with meanwhile(connection, ENDLESS_RECURSION):
+        wait_for(lambda: any(stage.done >= 8 for stage in connection.progress()))
+        assert {stage.number for stage in connection.progress()} <= {stage["id"] for stage in planned}
+
+
+def test_a_task_that_runs_again_counts_once_and_an_old_attempt_not_at_all():
+    tally, first, second = Tally(), Step("q", 1, 1, 1, 0, True), Step("q", 1, 1, 1, 1, True)
+    for step, rows in ((first, (1, 5)), (first, (1, 5)), (second, (1, 1))):
+        tally.start(step)
+        tally.finish(step, (0.5, rows, 100, 10))
+    [stage] = tally.summary()
+    wanted = {"done": 2, "rows": 8, "skew": 1.5, "seconds": 1, "shuffled": 200, "spilled": 20, "retries": 1}
+    assert wanted.items() <= stage.items()
+    tally.start(first._replace(attempt=2))
+    tally.start(second)
+    tally.finish(second, (0.5, (1, 1), 100, 10))
+    assert [(stage["done"], stage["retries"]) for stage in tally.summary()] == [(0, 0)]
