@@ -162,15 +162,25 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
             raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments.")
 
     def modify(primitive: AggregateCall) -> Scalar:
-        if primitive.name in POSITIONAL:
+        if primitive.name in (*POSITIONAL, "mode"):
             primitive = primitive.but(order=primitive.order + order)
-        if primitive.name == "quantile" and node.args.get("descending"):
-            primitive = primitive.but(args=(*primitive.args[:3], logic.negate(primitive.args[3])))
+        if primitive.name == "quantile" and _counts_from_top(node, order):
+            if primitive.args[3] == TRUE:
+                raise BindError("With ORDER BY ... DESC, a quantile must be a number between 0 and 1.")
+            primitive = primitive.but(args=(*primitive.args[:3], TRUE))
         if primitive.name not in ("min", "max"):
             primitive = primitive.but(distinct=primitive.distinct or distinct)
         return finish(filtered(primitive, condition) if condition else primitive)
 
     return _expand(binder, node.name, arguments, modify)
+
+
+def _counts_from_top(node: exp.Expr, order: tuple[SortKey, ...]) -> bool:
+    """Whether a quantile's ORDER BY reverses it. DuckDB ignores the ORDER BY of the other spellings and forms."""
+    if len(order) != 1 or not order[0].descending:
+        return False
+    is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
+    return node.name.startswith("percentile_") or (node.name.startswith("quantile_") and not is_windowed)
 
 
 def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlmr import grammar
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Literal, double, integer, null
+from sqlmr.compiler.algebra.scalars import Literal, Scalar, double, integer, null
 from sqlmr.compiler.algebra.types import Interval, Type
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.lists import make_struct
@@ -31,11 +31,24 @@ _UNSUPPORTED_TYPES = (
 
 
 def number(spelling: str) -> Literal:
+    """An unsigned number as it is written in a query."""
     whole, point, fraction = spelling.partition(".")
     digits = len(whole) + len(fraction)
-    if "e" in spelling.lower() or digits > t.MAX_PRECISION + (not point):
+    if "e" in spelling.lower() or (point and digits > t.MAX_PRECISION):
         return double(float(spelling))
-    return Literal(Decimal(spelling), t.decimal(digits, len(fraction))) if point else integer(int(spelling))
+    if point:
+        return Literal(Decimal(spelling), t.decimal(digits, len(fraction)))
+    if Decimal(spelling) > t.HUGEINT.bounds[1]:
+        raise BindError("This integer is too large for HUGEINT. Write it with an exponent to get a DOUBLE.")
+    return integer(int(Decimal(spelling)))
+
+
+def negative_number(spelling: str) -> Scalar:
+    """A number written after a minus sign. The least BIGINT and HUGEINT have no positive counterpart."""
+    for kind in (t.BIGINT, t.HUGEINT):
+        if spelling == str(-kind.bounds[0]):
+            return Literal(kind.bounds[0], kind, adaptable=True)
+    return call("-", number(spelling))
 
 
 def type_of(node: exp.Expr) -> Type:

@@ -16,6 +16,9 @@ from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.settings import Settings
 from sqlmr.errors import BindError, Error
 
+# There is one namespace. These are the names that other systems give to their default one.
+_DEFAULT_NAMESPACES = ("main", "memory", "temp", "public")
+
 
 @dataclass(frozen=True)
 class Context:
@@ -39,12 +42,21 @@ class Context:
 
 @dataclass(frozen=True)
 class Entry:
-    """A column of the FROM clause. One that USING has merged into another needs its table's name."""
+    """A column of the FROM clause."""
 
     table: str | None
     name: str
     value: Scalar
-    merged: bool = False
+    merged: bool = False  # USING has merged it into another column, so it needs its table's name
+    schema: str = ""  # that of its table, unless it is the default one
+    synonym: str = ""  # a second name: the column of `range(3) r` is both r and range
+    hidden: bool = False  # `*` leaves it out
+    using: tuple[Scalar, ...] = ()  # the columns that USING has merged into it
+    coalesced: bool = False  # a FULL JOIN merged some of those, so it has a type that holds them all
+
+    @property
+    def in_star(self) -> bool:
+        return not self.merged and not self.hidden
 
     def in_table(self, name: str) -> bool:
         return self.table is not None and self.table.lower() == name.lower()
@@ -77,10 +89,15 @@ class Scope:
             yield scope
             scope = scope.outer
 
-    def find(self, name: str, table: str | None = None) -> Entry | None:
-        """At this level only."""
-        named = self._by_name.get(name.lower(), [])
-        found = [entry for entry in named if (entry.in_table(table) if table else not entry.merged)]
+    def find(self, name: str, table: str | None = None, schema: str | None = None) -> Entry | None:
+        """The column of that name at this level only."""
+
+        def matching(entries: Iterable[Entry]) -> list[Entry]:
+            in_schema = [entry for entry in entries if schema is None or entry.schema == schema]
+            return [entry for entry in in_schema if (entry.in_table(table) if table else not entry.merged)]
+
+        found = matching(self._by_name.get(name.lower(), []))
+        found = found or matching(entry for entry in self.entries if entry.synonym == name.lower())
         if len(found) > 1:
             choices = " or ".join(dict.fromkeys(f'"{e.table}.{e.name}"' for e in found if e.table))
             raise BindError(f'The column "{name}" is ambiguous.' + (f" Write {choices}." if choices else ""))
@@ -88,6 +105,11 @@ class Scope:
 
     def of_table(self, table: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.in_table(table)]
+
+
+def schema_of(qualifiers: Iterable[str]) -> str:
+    """The schema that the names before a table's name spell; empty for the default one."""
+    return ".".join(name for name in qualifiers if name.lower() not in _DEFAULT_NAMESPACES)
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -7,9 +7,9 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query, Subquery
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, null
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, double, null
 from sqlmr.compiler.binder import calls, constants
-from sqlmr.compiler.binder.context import Context, Scope, place
+from sqlmr.compiler.binder.context import Context, Scope, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, for_comparison
@@ -23,6 +23,14 @@ from sqlmr.grammar.expressions import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
 _CLOCK_WORDS = ("current_date", "current_timestamp", "localtimestamp")
+
+
+def _path(node: exp.Expr) -> list[str] | None:
+    """The names in `a.b.c.d`; None for any other expression."""
+    if isinstance(node, exp.Dot):
+        start = _path(node.this)
+        return start and [*start, node.expression.name]
+    return [part.name for part in node.parts] if isinstance(node, exp.Column) and node.db else None
 
 
 class Binder:
@@ -75,6 +83,8 @@ class Binder:
         match node:
             case exp.Column(this=exp.Identifier()):
                 return self._column([part.name for part in node.parts])
+            case exp.Neg(this=exp.Literal(is_string=False)):
+                return constants.negative_number(node.this.this)
             case exp.Literal():
                 return Literal(node.this, t.VARCHAR, True) if node.is_string else constants.number(node.this)
             case exp.Anonymous() | exp.Window():
@@ -102,8 +112,10 @@ class Binder:
                 same = compare("same", self.bind(node.this), self.bind(node.expression))
                 return same if isinstance(node, exp.NullSafeEQ) else logic.negate(same)
             case exp.Cast():
-                lenient = isinstance(node, exp.TryCast)
-                return cast(self.bind(node.this), constants.type_of(node.args["to"]), lenient=lenient)
+                to = constants.type_of(node.args["to"])
+                if to == t.DOUBLE and isinstance(node.this, exp.Literal) and node.this.is_int:
+                    return double(float(node.this.this))  # it may be too large for any integer type
+                return cast(self.bind(node.this), to, lenient=isinstance(node, exp.TryCast))
             case exp.Case():
                 branches = [(self.bind(b.this), self.bind(b.args["true"])) for b in node.args["ifs"]]
                 otherwise = node.args.get("default")
@@ -125,6 +137,8 @@ class Binder:
             case exp.Tuple() if node.expressions:
                 return make_struct([self.bind(item) for item in node.expressions])
             case exp.Dot():
+                if path := _path(node):
+                    return self._column(path)
                 return call("struct_extract", self.bind(node.this), node.expression.name)
             case exp.Bracket():
                 value, key = self.bind(node.this), self.bind(node.expressions[0])
@@ -199,7 +213,8 @@ class Binder:
 
     def _find(self, scope: Scope, parts: list[str]) -> tuple[Scalar, list[str]] | None:
         for start in reversed(range(len(parts) - 1)):
-            if entry := scope.find(parts[start + 1], parts[start]):
+            schema = schema_of(parts[:start]).lower() if start else None
+            if entry := scope.find(parts[start + 1], parts[start], schema):
                 return entry.value, parts[start + 2 :]
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
         ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
@@ -218,6 +233,8 @@ class Binder:
             known = [*[entry.name for entry in entries], *self.scope.aliases]
             return f'There is no column "{parts[0]}".{did_you_mean(parts[0], known)}'
         table, name = parts[-2:]
+        if len(parts) > 2 and not any(entry.schema == schema_of(parts[:-2]).lower() for entry in entries):
+            table, name = parts[:2]
         if own := [entry.name for entry in entries if entry.in_table(table)]:
             return f'The table "{table}" has no column "{name}".{did_you_mean(name, own)}'
         tables = [entry.table for entry in entries if entry.table]

@@ -34,6 +34,8 @@ def grouping_sets(nodes: Sequence[exp.Expr], bind_key: Callable[[exp.Expr], list
 def _sets_of(node: exp.Expr, bind_key: Callable[[exp.Expr], list[Scalar]]) -> Sets:
     if isinstance(node, exp.GroupingSets):
         return [keys for item in node.expressions for keys in _sets_of(item, bind_key)]
+    if isinstance(node, exp.Paren):
+        return _sets_of(node.this, bind_key)
     if isinstance(node, exp.Tuple):
         return grouping_sets(node.expressions, bind_key)
     if not isinstance(node, exp.Rollup | exp.Cube):

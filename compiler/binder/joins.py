@@ -11,6 +11,7 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.context import Context, Entry, Scope
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions.casts import cast, common_type
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 
@@ -27,7 +28,8 @@ def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, out
     if (side in ("RIGHT", "FULL") or is_asof) and right.plan.free & left.plan.column_set:
         raise UnsupportedError(f"The right side of a {side or 'ASOF'} JOIN cannot use columns of the left side.")
 
-    pairs = [(_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)]
+    shared = {name: (_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)}
+    pairs = list(shared.values())
     terms = [call("=", a.value, b.value) for a, b in pairs]
     if is_asof and pairs:
         terms[-1] = call(">=", pairs[-1][0].value, pairs[-1][1].value)
@@ -38,13 +40,13 @@ def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, out
     join = Join(kind, *inputs, logic.all_of(terms))
     if is_asof:
         _check_asof(join)
-    return Source(join, left.entries) if join.only_tests else _merge(join, side, left, right, pairs)
+    return Source(join, left.entries) if join.only_tests else _merge(join, side, left, right, shared)
 
 
 def _using(node: exp.Expr, left: Source, right: Source) -> list[str]:
     if node.text("method") != "NATURAL":
         return list(dict.fromkeys(name.name.lower() for name in node.args.get("using") or []))
-    left_names, right_names = ([e.name.lower() for e in side.entries if not e.merged] for side in (left, right))
+    left_names, right_names = ([e.name.lower() for e in side.entries if e.in_star] for side in (left, right))
     if common := [name for name in left_names if name in right_names]:
         return common
     raise BindError("The two sides of this NATURAL JOIN have no column in common.")
@@ -58,22 +60,33 @@ def _shared(source: Source, name: str, side: str) -> Entry:
     return entry
 
 
-def _merge(join: Join, side: str, left: Source, right: Source, pairs: list[tuple[Entry, Entry]]) -> Source:
-    """Each USING column shows once, in the left one's place."""
-    merged: dict[Entry, Scalar] = {}
+def _merge(join: Join, side: str, left: Source, right: Source, shared: dict[str, tuple[Entry, Entry]]) -> Source:
+    """Each USING column shows once, in the left one's place. Columns that matched by a synonym both stay."""
+    merged: dict[Entry, Entry] = {}
+    absorbed: set[Entry] = set()
     added: list[tuple[Column, Scalar]] = []
-    for a, b in pairs:
-        merged[a] = b.value if side == "RIGHT" else a.value
+    for name, (a, b) in shared.items():
+        using = (*(a.using or [a.value]), *(b.using or [b.value]))
+        coalesced = side == "FULL" or (side != "RIGHT" and a.coalesced) or (side != "LEFT" and b.coalesced)
+        value = b.value if side == "RIGHT" else a.value
         if side == "FULL":
             value = call("coalesce", a.value, b.value)
-            merged[a] = column = Column(a.name, value.type)
-            added.append((column, value))
-    hidden = {entry for pair in pairs for entry in pair}
+        if coalesced:
+            value = cast(value, common_type(using) or value.type)
+        if not isinstance(value, Column):
+            added.append((Column(a.name, value.type), value))
+            value = added[-1][0]
+        if a.name.lower() == name:
+            absorbed |= {entry for entry in (a, b) if entry.name.lower() == name}
+        elif b.name.lower() == name:
+            continue  # the right column answers to the name
+        shown = a.name if a in absorbed else name
+        merged[a] = Entry(None, shown, value, hidden=a.hidden or a not in absorbed, using=using, coalesced=coalesced)
     entries = []
     for entry in left.entries + right.entries:
         if entry in merged:
-            entries.append(Entry(None, entry.name, merged[entry]))
-        entries.append(dataclasses.replace(entry, merged=True) if entry in hidden else entry)
+            entries.append(merged[entry])
+        entries.append(dataclasses.replace(entry, merged=True) if entry in absorbed else entry)
     return Source(build.extend(join, added), entries)
 
 

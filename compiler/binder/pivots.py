@@ -35,7 +35,7 @@ def bind_pivot(node: exp.Expr, source: Relation, binder: Binder) -> Query:
 
 def _unused(binder: Binder, used: list[Scalar]) -> list[Item]:
     columns = frozenset().union(*[value.columns for value in used])
-    return [Item(e.name, e.value) for e in binder.scope.entries if not e.merged and not e.value.columns & columns]
+    return [Item(e.name, e.value) for e in binder.scope.entries if e.in_star and not e.value.columns & columns]
 
 
 def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, list[Item]]:

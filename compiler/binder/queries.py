@@ -15,7 +15,7 @@ from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.select import bind_order, bind_select, sort_and_limit
 from sqlmr.compiler.binder.set_operations import bind_set_operation, check_width
 from sqlmr.compiler.binder.sources import with_names
-from sqlmr.compiler.binder.stars import Item
+from sqlmr.compiler.binder.stars import Item, may_expand
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.errors import BindError, UnsupportedError
 
@@ -29,11 +29,11 @@ def bind_query(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     entries = [Entry(None, *pair) for pair in zip(unique_names(query.names), query.columns, strict=True)]
     items = [Item(entry.name, entry.value) for entry in entries]
     computed = build.Computed(query.plan)
-    keys = computed.sort_keys(bind_order(Binder(context, Scope(entries, outer)), _by_output(node), items))
+    keys = computed.sort_keys(bind_order(Binder(context, Scope(entries, outer)), _by_output(node, query.names), items))
     return dataclasses.replace(query, plan=sort_and_limit(computed.plan(), keys, node, context))
 
 
-def _by_output(node: exp.Expr) -> exp.Expr:
+def _by_output(node: exp.Expr, names: tuple[str, ...]) -> exp.Expr:
     """The ORDER BY of a set operation, with each key that repeats an item of a branch as that item's position."""
     if not node.args.get("order"):
         return node
@@ -42,16 +42,26 @@ def _by_output(node: exp.Expr) -> exp.Expr:
         branch = pending.pop()
         if isinstance(branch, exp.SetOperation):
             pending += [branch.expression, branch.this]
-        elif not any(item.is_star for item in branch.expressions) and not node.args.get("by_name"):
+        elif not node.args.get("by_name"):
             selects.append(branch)
-    items = [(place, item) for select in selects for place, item in enumerate(select.expressions, 1)]
+    items = [pair for select in selects for pair in _positions(select.expressions, len(names))]
     for key in order.expressions:
         name = key.this.name.lower() if isinstance(key.this, exp.Column) and not key.this.table else None
-        places = [place for place, item in items if item.alias_or_name.lower() == name]
+        places = [place for place, output in enumerate(names, 1) if output.lower() == name]
+        places += [place for place, item in items if item.alias_or_name.lower() == name]
         places += [place for place, item in items if item.unalias() == key.this]
         if places and not isinstance(key.this, exp.Literal):
             key.set("this", exp.Literal.number(places[0]))
     return exp.Select(order=order)
+
+
+def _positions(items: list[exp.Expr], width: int) -> list[tuple[int, exp.Expr]]:
+    """The select items whose position among `width` columns is certain: those not between items that expand."""
+    expanding = [index for index, item in enumerate(items) if may_expand(item)]
+    if len(items) == width or not expanding:
+        return list(enumerate(items, 1))
+    last = items[expanding[-1] + 1 :]
+    return [*enumerate(items[: expanding[0]], 1), *enumerate(last, width - len(last) + 1)]
 
 
 def _with_ctes(clause: exp.Expr, context: Context, outer: Scope | None) -> Context:

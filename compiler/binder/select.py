@@ -29,6 +29,8 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     plan = build.where(plan, _conditions(binder, node, "where"))
 
     sets = _group_by(binder, node.args.get("group"), items)
+    if sets and len(sets) > 1:
+        plan, sets, items = _with_constant_keys(plan, scope, sets, items)
     aggregated = any(kind in item.value.kinds for item in items for kind in AFTER_GROUPING)
     if sets is not None or aggregated or node.args.get("having"):
         keys = [key.columns for keys in sets or [] for key in keys]
@@ -62,9 +64,10 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     elif node.args.get("qualify"):
         raise BindError("QUALIFY needs a window function.")
     plan = build.where(plan, qualify)
-    while present(UnnestCall):
+    # Nested unnests go first, so that the outermost ones advance side by side.
+    for depth in reversed(range(max(_unnest_depth(term) for part in parts for term in part))):
         lists: dict[Any, Column] = {}
-        restate(_taking(UnnestCall, lists))
+        restate(functools.partial(_take_unnests, depth=depth, taken=lists))
         plan = Unnest(plan, tuple((column, call.items) for call, column in lists.items()))
 
     computed = build.Computed(plan)
@@ -101,12 +104,31 @@ def _taking(kind: type[Scalar], taken: dict[Any, Column]) -> Callable[[Any], Any
     return take
 
 
+def _unnest_depth(term: Any) -> int:
+    if UnnestCall not in term.kinds:
+        return 0
+    return max(map(_unnest_depth, term.terms())) + int(isinstance(term, UnnestCall))
+
+
+def _take_unnests(term: Any, depth: int, taken: dict[Any, Column]) -> Any:
+    """Replace by columns the unnests that stand inside `depth` others."""
+    if UnnestCall not in term.kinds:
+        return term
+    if isinstance(term, UnnestCall):
+        if depth == 0:
+            return taken.setdefault(term, Column(build.label(term), term.type))
+        depth -= 1
+    return term.map_terms(functools.partial(_take_unnests, depth=depth, taken=taken))
+
+
 def _by_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Scalar | None:
-    if not (isinstance(node, exp.Literal) and node.is_int):
+    number = node.this if isinstance(node, exp.Neg) else node
+    if not (isinstance(number, exp.Literal) and number.is_int):
         return None
-    if not 1 <= int(node.name) <= len(items):
-        raise BindError(f"{clause} {node.name} is not among the {len(items)} columns.", node.meta.get("start"))
-    return items[int(node.name) - 1].value
+    position = int(node.sql())
+    if not 1 <= position <= len(items):
+        raise BindError(f"{clause} {position} is not among the {len(items)} columns.", node.meta.get("start"))
+    return items[position - 1].value
 
 
 def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> Sets | None:
@@ -123,6 +145,21 @@ def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> 
             return [forbid(value, "GROUP BY") for value in ([chosen] if chosen else bind_for_each(binder, node))]
 
     return grouping_sets(group.expressions, bind_key)
+
+
+def _with_constant_keys(
+    plan: Relation, scope: Scope, sets: Sets, items: list[Item]
+) -> tuple[Relation, Sets, list[Item]]:
+    """Make a column of each constant that is a grouping key, since it is NULL in the sets that leave it out."""
+    columns: dict[Scalar, Column] = {
+        key: Column("constant", key.type) for keys in sets for key in keys if isinstance(key, Literal)
+    }
+    scope.aliases.update({name: columns[value] for name, value in scope.aliases.items() if value in columns})
+    return (
+        build.extend(plan, [(column, constant) for constant, column in columns.items()]),
+        [(*keys, *[columns[key] for key in keys if key in columns]) for keys in sets],
+        [Item(name, columns.get(value, value)) for name, value in items],
+    )
 
 
 def _output_or_value(binder: Binder, node: exp.Expr, items: Sequence[Item], clause: str) -> list[Scalar]:

@@ -9,7 +9,7 @@ from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Join, Leaf, Query, Relation, Scan, Values
 from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
+from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.pivots import bind_pivot
@@ -20,9 +20,6 @@ from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.folding import fold
 from sqlmr.errors import BindError, Error, did_you_mean
 from sqlmr.grammar.limits import MAX_TABLES, check_count
-
-# There is one namespace. These are the names that other systems give to their default one.
-_DEFAULT_NAMESPACES = ("main", "memory", "temp", "public")
 
 
 def bind_from(select: exp.Expr, context: Context, outer: Scope | None) -> tuple[Relation, Scope]:
@@ -52,7 +49,7 @@ def _joined(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
 
 
 def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
-    name = None
+    name, schema, synonym = None, "", ""
     match node:
         case exp.Subquery():
             query = context.bind(node.this, outer)
@@ -66,15 +63,19 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             name, query = table.name.split(".")[0] if node.this.is_string else node.this.name, scan(table)
         case exp.Table(this=exp.Anonymous()):
             name, query = node.this.name, bind_table_function(node, Binder(context, Scope((), outer)))
+            if len(query.columns) == 1 and node.alias and not node.args["alias"].columns:
+                synonym, query = query.names[0].lower(), dataclasses.replace(query, names=(node.alias,))
         case _:
             name, query = node.name, _named(node, context)
+            schema = catalog_name(node).removesuffix(name).removesuffix(".").lower()
     if alias := node.args.get("alias"):
         name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
     if name and isinstance(query.plan, Leaf):
         labelled = {column: column.twin(name) for column in query.plan.outputs}
         query = Query(build.rename(query.plan, labelled), tuple(labelled[c] for c in query.columns), query.names)
     names = unique_names(query.names)
-    return Source(query.plan, [Entry(name, *pair) for pair in zip(names, query.columns, strict=True)])
+    columns = zip(names, query.columns, strict=True)
+    return Source(query.plan, [Entry(name, *pair, schema=schema, synonym=synonym) for pair in columns])
 
 
 def with_names(query: Query, names: Sequence[str], table: str) -> Query:
@@ -86,7 +87,8 @@ def with_names(query: Query, names: Sequence[str], table: str) -> Query:
 def catalog_name(table: exp.Expr) -> str:
     """The name under which the catalog knows a table: `schema.table`, less any default schema."""
     *namespaces, name = [part.name for part in table.parts]  # type: ignore[attr-defined]
-    return ".".join([*[part for part in namespaces if part.lower() not in _DEFAULT_NAMESPACES], name])
+    schema = schema_of(namespaces)
+    return f"{schema}.{name}" if schema else str(name)
 
 
 def find(node: exp.Expr, context: Context) -> Table | View:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar
-from sqlmr.compiler.binder.context import Entry, Scope, pointing_at
+from sqlmr.compiler.binder.context import Entry, Scope, pointing_at, schema_of
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.placement import StructSpread, forbid
 from sqlmr.compiler.functions.lists import field_at
@@ -56,6 +56,12 @@ def _is_star(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star) or (isinstance(node, exp.Column) and isinstance(node.this, exp.Star))
 
 
+def may_expand(node: exp.Expr) -> bool:
+    """Whether a select item can stand for several columns."""
+    bare = node.unalias().unnest()
+    return _is_star(node) or bool(_selectors(node)) or (isinstance(bare, exp.Anonymous) and bare.name == "unnest")
+
+
 def _name(scope: Scope, node: exp.Expr) -> str:
     if isinstance(node, exp.Alias):
         return node.alias
@@ -63,8 +69,8 @@ def _name(scope: Scope, node: exp.Expr) -> str:
     while isinstance(bare, exp.Paren):
         bare = bare.this
     if isinstance(bare, exp.Column):
-        own = scope.find(bare.name, bare.table or None)
-        return own.name if own else bare.name
+        own = scope.find(bare.name, bare.table or None, schema_of([bare.db]).lower() if bare.db else None)
+        return own.name if own and own.name.lower() == bare.name.lower() else bare.name
     return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
 
 
@@ -79,10 +85,13 @@ def _fields(struct: Scalar, recursive: bool = False) -> list[Item]:
 
 def _star(binder: Binder, node: exp.Expr) -> list[Item]:
     scope, star = binder.scope, node
-    entries = [entry for entry in scope.entries if not entry.merged]
+    entries = [entry for entry in scope.entries if entry.in_star]
     if isinstance(node, exp.Column):
         star, entries = node.this, scope.of_table(node.table)
-        struct = scope.find(node.table)
+        if node.db:
+            schema = schema_of(part.name for part in node.parts[:-2]).lower()
+            entries = [entry for entry in entries if entry.schema == schema]
+        struct = scope.find(node.table, node.db or None)
         if not entries and struct and struct.value.type.is_struct:
             entries = [Entry(None, *item) for item in _fields(struct.value)]
         if not entries:
@@ -123,17 +132,26 @@ def _selectors(node: exp.Expr) -> list[exp.Expr]:
 def _for_each_column(binder: Binder, node: exp.Expr, selectors: list[exp.Expr]) -> list[Item]:
     if any(selector != selectors[0] for selector in selectors):
         raise BindError("All uses of COLUMNS in one expression must be the same.")
-    template = node.unalias().transform(lambda part: exp.column("\0") if isinstance(part, exp.Columns) else part)
     items = []
     for (name, value), groups in _select(binder, selectors[0].this):
         scope = Scope([*binder.scope.entries, Entry(None, "\0", value)], binder.scope.outer)
         scope.aliases = binder.scope.aliases
+        template = node.unalias().transform(_stand_in, name)
         if isinstance(node, exp.Alias):
             name = node.alias
             for number, group in enumerate(groups):
                 name = name.replace(f"\\{number}", group or "")
         items.append(Item(name, binder.within(scope).bind(template)))
     return items
+
+
+def _stand_in(part: exp.Expr, name: str) -> exp.Expr:
+    """Replace COLUMNS by the hidden name of the current column. A struct's field takes the column's real name."""
+    if not isinstance(part, exp.Columns):
+        return part
+    if isinstance(part.parent, exp.Anonymous) and part.parent.name == "struct_pack":
+        return exp.PropertyEQ(this=exp.to_identifier(name), expression=exp.column("\0"))
+    return exp.column("\0")
 
 
 def _select(binder: Binder, selector: exp.Expr) -> list[tuple[Item, tuple[str, ...]]]:

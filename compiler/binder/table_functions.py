@@ -1,6 +1,5 @@
 """Binds the functions that can stand in FROM."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -32,10 +31,7 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     lists = list(map(as_list, arguments)) if name == "unnest" else [call(name, *arguments)]
     plan, columns = _counted(lists[0], name) or _unnested(lists, name, bool(node.args.get("ordinality")))
     columns = columns[: len(lists) + bool(node.args.get("ordinality"))]
-    query = Query(plan, columns, tuple(column.name for column in columns))
-    if len(columns) == 1 and node.alias:
-        return dataclasses.replace(query, names=(node.alias,))
-    return query
+    return Query(plan, columns, tuple(column.name for column in columns))
 
 
 def _user_rows(rows: Scalar) -> Query:

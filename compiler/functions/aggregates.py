@@ -30,7 +30,7 @@ aggregate = Section("Aggregates", "aggregate")
 
 Calls = tuple[tuple[Column, AggregateCall], ...]
 
-# These see NULLs and the order of rows. All other primitives skip NULLs and ignore order.
+# These see NULLs and the order of rows. All other primitives skip NULLs and ignore order, but `mode` breaks ties by it.
 POSITIONAL = ("first", "last", "list")
 _COMBINERS = {"count": "sum_counts", "sum_counts": "sum_counts"} | {
     name: name for name in ("sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
@@ -206,11 +206,11 @@ def _quantile(continuous: bool, value: Scalar, fractions: Scalar) -> Scalar:
 @aggregate("median", "ANY")
 def _median(value: Scalar) -> Scalar:
     kind = value.type
-    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.INTERVAL, t.NULL)
+    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.TIMESTAMP_NS, t.INTERVAL, t.NULL)
     return call("quantile_cont" if continuous else "quantile_disc", value, 0.5)
 
 
-_CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVAL, const ANY"
+_CONTINUOUS = " | ".join(f"{kind}, const ANY" for kind in ("NUMBER", "MOMENT", "TIMESTAMP_NS", "TIME", "INTERVAL"))
 aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
 aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
 aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False))

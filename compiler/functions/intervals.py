@@ -62,12 +62,24 @@ def parse_interval(text: str) -> Interval | None:
         unit = UNITS.get(unit_named(piece[6] or ("second" if piece[0] == text else "")))
         if unit is None:
             return None
-        amount = Fraction(piece[5].rstrip("."))
-        months += int(amount * unit.months)
-        # What is left of a month spills into days, and of a day into time; years are whole months.
-        spilt = (amount * unit.months - int(amount * unit.months)) * 30 if unit.months < 12 else 0
-        days += int(amount * unit.days + spilt)
-        micros += round(amount * unit.micros + (amount * unit.days - int(amount * unit.days)) * DAY_MICROS)
+        amount = _of_unit(Fraction(piece[5].rstrip(".")), unit)
+        months, days, micros = months + amount.months, days + amount.days, micros + amount.micros
     if not text or max(abs(months), abs(days)) >= 2**31 or abs(micros) >= 2**63:
         return None
     return Interval(sign * months, sign * days, sign * micros)
+
+
+def _of_unit(amount: Fraction, unit: Interval) -> Interval:
+    """A number of some unit, with its fraction spilt into smaller ones as DuckDB does it."""
+    if amount < 0:
+        return Interval(*[-part for part in _of_unit(-amount, unit)])
+    half = Fraction(1, 2)
+    if unit == UNITS["microsecond"]:
+        return Interval(micros=int(amount))
+    if unit.months >= 12:
+        return Interval(months=int(amount * unit.months + half))
+    months, rest = divmod(amount * unit.months, 1)
+    if unit == UNITS["quarter"]:
+        return Interval(months, int(rest * 30 + half))
+    days, rest = divmod(amount * unit.days + rest * 30, 1)
+    return Interval(months, days, int(amount * unit.micros + rest * DAY_MICROS + half))

@@ -36,7 +36,8 @@ def _rank(node: Relation) -> Relation:
         value = primitive.args[0]
         counted = WindowCall("count", (value,), t.BIGINT, frame=WHOLE_PARTITION)
         if primitive.name == "mode":
-            order = SortKey(over(counted.but(partition=(value,))), descending=True), SortKey(value)
+            most_common = SortKey(over(counted.but(partition=(value,))), descending=True)
+            order = (most_common, *primitive.order, SortKey(value))
             return AggregateCall("first", (value,), value.type, order=order)
         fraction, side, descending = (arg for arg in primitive.args[1:] if isinstance(arg, Literal))
         by_value = (SortKey(value, descending.value),)

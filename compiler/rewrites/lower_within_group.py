@@ -1,7 +1,6 @@
 """Turn an ordered-set aggregate into a plain one.
 
-    percentile_cont(0.9) WITHIN GROUP (ORDER BY a)        ->  percentile_cont(a, 0.9)
-    percentile_cont(0.9) WITHIN GROUP (ORDER BY a DESC)   ->  percentile_cont(a, 0.9), marked as descending
+    percentile_cont(0.9) WITHIN GROUP (ORDER BY a DESC)   ->  percentile_cont(a, 0.9 ORDER BY a DESC)
     listagg(a, ',') WITHIN GROUP (ORDER BY b)             ->  listagg(a, ',' ORDER BY b)
 
 sqlglot's `remove_within_group_for_percentiles` makes the percentile approximate and loses DESC.
@@ -17,12 +16,10 @@ _OVER_THE_KEY = ("percentile_cont", "percentile_disc", "quantile_cont", "quantil
 def lower_within_group(node: exp.WithinGroup) -> exp.Expr:
     function: exp.Expr = node.this
     keys = node.expression.expressions
-    if function.name not in _OVER_THE_KEY:
-        function.set("order", node.expression)
-    elif len(keys) > 1:
-        raise BindError(f"{function.name} takes one ORDER BY key.", function.meta["start"])
-    else:
-        function.set("expressions", [keys[0].this, *function.expressions])
-        function.set("descending", keys[0].args["desc"])
+    if function.name in _OVER_THE_KEY:
+        if len(keys) > 1:
+            raise BindError(f"{function.name} takes one ORDER BY key.", function.meta["start"])
+        function.set("expressions", [keys[0].this.copy(), *function.expressions])
+    function.set("order", node.expression)
     function.meta.update(node.meta)
     return function

@@ -1,4 +1,8 @@
-"""Kernels for the primitive aggregates."""
+"""Kernels for the primitive aggregates.
+
+A join can stream more than 2^32 rows into one aggregate, and Polars' own counts have 32 bits. So rows are counted
+by 64-bit sums, which costs about a nanosecond a row.
+"""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -6,7 +10,7 @@ from decimal import Decimal
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.runtime.kernels.comparisons import extreme
@@ -21,10 +25,15 @@ Calls = Sequence[tuple[Column, AggregateCall]]
 
 # Fewer than 2^43 values of up to so many digits cannot overflow a sum.
 _SAFE_DIGITS = 25
+# Nor can that many values of up to this size overflow a 64-bit sum.
+_SAFE_IN_64_BITS = 2**20
+_ONE = "one"  # a column of ones, whose sum is the number of rows
 
 
 def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_order: bool = False) -> pl.LazyFrame:
     frame, calls = with_constants(frame, calls)
+    if not all(call.args for _, call in calls):
+        frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
     reductions = _Reductions()
     results = {name_of(column): reductions.result(call) for column, call in calls}
     by = []
@@ -81,14 +90,14 @@ class _Reductions:
 
     def result(self, call: AggregateCall) -> pl.Expr:
         if not call.args:
-            return self.of(pl.len()).cast(pl.Int64)
+            return self.of(pl.col(_ONE).sum())
         columns = [col(arg) for arg in call.args if isinstance(arg, Column)]
         value, kind = columns[0], call.args[0].type
         if isinstance(call, UserAggregate):
             return user_states(call, [self.of(column.implode()) for column in columns])
         match call.name:
             case "count":
-                return self.of(value.count()).cast(pl.Int64)
+                return self._count(value)
             case "sum_counts":
                 return self.of(value.sum())
             case "min" | "max":
@@ -100,10 +109,18 @@ class _Reductions:
             case "quantile":
                 return self.of(_quantile(call, value.drop_nulls()))
             case "mode":
-                common = value.drop_nulls().mode()
-                return self.of(common.sort_by(order_key(common, kind)).first())
+                return self.of(_mode(call, value))
         some = self._of_some(call, *columns)
-        return some if call.has_values else pl.when(self.of(value.count()) > 0).then(some)
+        return some if call.has_values else pl.when(self._count(value) > 0).then(some)
+
+    def _count(self, value: pl.Expr) -> pl.Expr:
+        return self.of(value.is_not_null().cast(pl.Int64).sum())
+
+    def _comoment(self, x: pl.Expr, y: pl.Expr) -> pl.Expr:
+        """The sum of products of deviations. It is exactly 0 if one side never varies, whatever its mean rounds to."""
+        covariance = self.of(x.var(ddof=0) if x.meta.eq(y) else pl.cov(x, y, ddof=0))
+        is_flat = pl.any_horizontal(self.of(side.min()) == self.of(side.max()) for side in (x, y))
+        return pl.when(is_flat & covariance.is_finite()).then(0.0).otherwise(covariance * self._count(x))
 
     def _of_some(self, call: AggregateCall, value: pl.Expr, *others: pl.Expr) -> pl.Expr:
         """The aggregates to which Polars gives a value even for no rows."""
@@ -111,9 +128,7 @@ class _Reductions:
         if call.name == "product":
             return self.of(value.product())
         if call.name == "comoment":
-            # Measured from a value of the group, equal values have no deviation at all.
-            x, y = (v - v.max() for v in (value, others[0]))
-            return self.of(((x - x.mean()) * (y - y.mean())).sum())
+            return self._comoment(value, others[0])
         if call.name == "comoments":
             rows, *sums = others
             rows = pl.when(rows > 0).then(rows)
@@ -122,7 +137,7 @@ class _Reductions:
         if kind.is_float:
             return self.of(value.sum())
         most = 1 if kind == t.BOOLEAN else call.magnitude or kind.bounds[1]
-        narrow = not kind.is_decimal and most < 2**31 + (kind.width <= 4) * 2**31
+        narrow = not kind.is_decimal and most <= _SAFE_IN_64_BITS
         total = self.of((value.cast(pl.Int64) if narrow else units(value, kind)).sum()).cast(pl.Int128)
         rough = self.of(units(value, kind).cast(pl.Float64).sum()) if most > 10**_SAFE_DIGITS else None
         return exact_total(total, rough, call.type)
@@ -137,6 +152,13 @@ class _Reductions:
             return self.of(value.first() if call.name == "first" else value.last())
         items = self.of(value.implode())
         return pl.when(items.list.len() > 0).then(items).cast(dtype_of(call.type))
+
+
+def _mode(call: AggregateCall, values: pl.Expr) -> pl.Expr:
+    """Of equally common values, the first in the call's order, and then the least."""
+    by, descending, nulls_last = sort_arguments([*call.order, SortKey(call.args[0])])
+    ordered = values.sort_by(by, descending=descending, nulls_last=nulls_last)
+    return ordered.drop_nulls().mode(maintain_order=True).first()
 
 
 def _quantile(call: AggregateCall, values: pl.Expr) -> pl.Expr:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Filter,
@@ -20,12 +21,14 @@ from sqlmr.compiler.algebra.relations import (
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Sample, SortedAggregate
+from sqlmr.errors import LimitError
 from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import key_filter, summarize
 from sqlmr.runtime.kernels.ordering import known_sorted, sort
+from sqlmr.runtime.kernels.registry import in_batches
 from sqlmr.runtime.kernels.windows import window
 
 _MOST_SIFTING_KEYS = 2_000_000
@@ -70,8 +73,7 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
         case Sort(_, keys):
             frame = sort(frame, keys)
         case Limit(_, count, offset):
-            offset = min(offset, _MOST_ROWS)
-            frame = frame.slice(offset, None if count is None else min(count, _MOST_ROWS - offset))
+            frame = _limit(frame, count, offset)
         case Union(_, sources, outputs):
             name = temporary()
             frame = pl.concat(
@@ -83,6 +85,20 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             sample = rows.gather_every(max(1, rows.height // wanted))
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
     return only(frame, {column: column for column in node.columns}, temporary())
+
+
+def _limit(frame: pl.LazyFrame, count: int | None, offset: int) -> pl.LazyFrame:
+    """LIMIT and OFFSET. Polars' slice would silently end at its greatest index, so reaching that is an error."""
+    if count is not None and offset + count < _MOST_ROWS:
+        return frame.slice(offset, count)
+
+    def is_wanted(numbers: pl.Series) -> pl.Series:
+        if (numbers == _MOST_ROWS - 1).any():
+            raise LimitError(f"LIMIT and OFFSET cannot count past {_MOST_ROWS - 1:,} rows.")
+        return numbers >= min(offset, _MOST_ROWS)
+
+    numbered = frame.head(_MOST_ROWS).with_row_index(number := temporary())
+    return numbered.filter(in_batches([pl.col(number)], t.BOOLEAN, is_wanted))
 
 
 def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:

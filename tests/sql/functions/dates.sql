@@ -25,3 +25,4 @@ SELECT strptime('x', '%Y');
 -- error: Did you mean "month"
 SELECT date_trunc('mounth', t) FROM m;
 SELECT days_in_month(DATE '2024-02-10'), days_in_month(TIMESTAMP '2023-02-10 01:00:00');
+SELECT (amount || ' ' || unit)::INTERVAL::VARCHAR FROM unnest(['0.05', '-2.5', '1.999', '0.0416']) a(amount), unnest(['us', 'ms', 'hour', 'day', 'week', 'month', 'quarter', 'year', 'century']) u(unit);

@@ -62,3 +62,15 @@ SELECT name, count(*) FROM emp;
 SELECT 1 FROM emp WHERE count(*) > 1;
 -- error: aggregate cannot be used in the arguments of sum
 SELECT sum(count(*)) FROM emp;
+-- Positions and constants in grouping sets.
+SELECT a, b, count(*) FROM nums GROUP BY GROUPING SETS ((1, 2), (2));
+SELECT a, b, count(*) FROM nums GROUP BY ROLLUP ((1), (2));
+SELECT 'x' AS k, a, grouping(k), count(*) FROM nums GROUP BY CUBE (k, 2);
+SELECT 7 AS k, sum(a) FROM nums GROUP BY ROLLUP (1) HAVING k IS NULL;
+-- error: GROUP BY -1 is not among
+SELECT count(*) FROM nums GROUP BY -1;
+-- ORDER BY reverses a quantile, and breaks the ties of a mode.
+SELECT quantile_cont(id, 0.8 ORDER BY id DESC), quantile_disc(id, [0, 0.3] ORDER BY id DESC), quantile_disc(id, 0.3 ORDER BY id) FROM emp;
+SELECT mode(pay ORDER BY id), mode(pay ORDER BY id DESC), mode() WITHIN GROUP (ORDER BY pay DESC) FROM emp;
+SELECT dept, mode(name ORDER BY id DESC), mode(DISTINCT name ORDER BY name DESC), mode(score ORDER BY id) FILTER (id > 1) FROM emp GROUP BY dept;
+SELECT median(hired::TIMESTAMP_NS) FROM emp WHERE id < 3;

@@ -62,3 +62,9 @@ SELECT id, n FROM emp LEFT JOIN unnest(range(id % 3)) r(n) ON n > 0;
 SELECT dept FROM emp, dept;
 -- error: no column "title"
 SELECT * FROM emp JOIN dept USING (title);
+-- A USING column that a FULL JOIN has merged holds the types of all its sides.
+SELECT d FROM (SELECT DATE '2020-01-01' d) a FULL JOIN (SELECT DATE '2020-01-02' d) b USING (d) LEFT JOIN (SELECT TIMESTAMP '2020-01-01' d) c USING (d);
+SELECT * FROM (SELECT 1.0 d) a JOIN (SELECT 1::DOUBLE d) b USING (d) FULL JOIN (SELECT 3 d) c USING (d);
+-- The column of an aliased table function keeps its own name too.
+SELECT *, range, b.range FROM range(3) a JOIN range(1, 4) b USING (range);
+SELECT range, * FROM range(3) a FULL JOIN range(1, 4) b USING (range);

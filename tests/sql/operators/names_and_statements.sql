@@ -74,3 +74,12 @@ SELECT 1 FROM range(3) AS r(i) ORDER BY coalesce(1, count(*));
 SELECT 1 FROM range(3) AS r(i) QUALIFY true OR rank() OVER () = 1;
 -- error: cannot be used in WHERE
 SELECT 1 FROM range(3) AS r(i) WHERE true OR count(*) = 1;
+-- A name before a table's must be its schema.
+SELECT r.s.v, s.v, (SELECT r.s.v FROM (VALUES (3)) s(v)) FROM (VALUES (1)) s(v), (VALUES ({'v': 2})) r(s);
+SELECT main.nums.a, memory.main.nums.b FROM nums;
+-- error: no table "nope"
+SELECT nope.nums.a FROM nums;
+SELECT struct_pack(COLUMNS(['id', 'name'])) AS s FROM emp;
+SELECT 1e1_0, 1_2.1_2E1_0, -9223372036854775808, -170141183460469231731687303715884105728, 000000000000000000000000000000000000000001;
+SELECT unnest([[1, 2, 3], [4, 5]], recursive := true) AS a, unnest([1, 2, 3]) AS b;
+SELECT unnest([[[1], [2, 3]], [[4]]], recursive := true) AS a, unnest([[7, 8], [9], [0]], recursive := true) AS b;

@@ -53,3 +53,7 @@ SELECT * FROM unnest(['a', NULL, 'c']) WITH ORDINALITY;
 SELECT * FROM generate_series(10, 1, -4) g(n), range(2);
 SELECT * FROM generate_series(DATE '2024-01-31', DATE '2024-05-01', INTERVAL 1 MONTH);
 SELECT unnest({'p': a, 'q': b}) FROM nums;
+-- An item that stands for several columns moves those after it.
+SELECT unnest({'a': 'x', 'b': 1}), 9 AS id UNION ALL SELECT 'y', 2, 3 ORDER BY id;
+SELECT 'y' AS a, 2 AS b, 3 AS c UNION ALL SELECT unnest({'a': 'x', 'b': 1}), 9 AS id ORDER BY id;
+SELECT COLUMNS(*), 9 - a AS id FROM nums UNION ALL SELECT 0, 0, 10 ORDER BY id, b;

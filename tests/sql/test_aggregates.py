@@ -1,0 +1,31 @@
+"""Aggregates where DuckDB is no oracle, or too slow a one."""
+
+import pytest
+
+import sqlmr
+from sqlmr.runtime.kernels import operators
+
+
+def test_mode_takes_the_least_of_equally_common_values(con):
+    rows = con.sql(
+        "SELECT mode(x) OVER (ORDER BY x ROWS 9 PRECEDING), mode(x) OVER (), "
+        "mode(x::VARCHAR) OVER (PARTITION BY x // 10) FROM range(10, 100) t(x) ORDER BY x"
+    ).fetchall()
+    assert rows == [(max(x - 9, 10), 10, str(x // 10 * 10)) for x in range(10, 100)]
+
+
+def test_one_task_counts_more_than_2_to_the_32_rows(con):
+    assert con.sql("SELECT count(*) FROM range(66000) a, range(66000) b").fetchall() == [(66_000**2,)]
+
+
+def test_one_task_sums_32_bit_values_past_64_bits(con):
+    con.sql("CREATE TABLE t AS SELECT 4294967295::UINTEGER AS u FROM range(46400)")
+    assert con.sql("SELECT sum(u) FROM t, range(46400)").fetchall() == [(4294967295 * 46_400**2,)]
+
+
+@pytest.mark.parametrize("clause", ["OFFSET 3", "LIMIT 1000 OFFSET 3"])
+def test_a_limit_never_ends_quietly_at_the_greatest_index(clause, con, monkeypatch):
+    monkeypatch.setattr(operators, "_MOST_ROWS", 100)
+    assert con.sql(f"SELECT count(*) FROM (FROM range(99) {clause})").fetchall() == [(96,)]
+    with pytest.raises(sqlmr.LimitError, match="cannot count past 99 rows"):
+        con.sql(f"SELECT count(*) FROM (FROM range(200) {clause})").fetchall()
