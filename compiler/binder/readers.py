@@ -37,11 +37,13 @@ def open_files(table: exp.Expr, context: Context) -> Table:
     paths = [paths] if isinstance(paths, str) else paths
     if not paths or not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
         raise BindError(f"{name} takes a path, or a list of paths.")
-    options = {}
+    options: dict[str, Any] = {}
     for option in rest:
         with pointing_at(option):
             if not _is_option(option):
                 raise BindError(f"After the path, {name} takes options, as in filename = true.")
+            if option.this.name.lower() in map(str.lower, options):
+                raise BindError(f"The option {option.this.name} is given twice.")
             options[option.this.name] = constant_of(option.expression, context)
     return context.catalog.open(paths, READERS[name], options)
 

@@ -54,7 +54,8 @@ def _field(struct: Scalar, key: Scalar) -> Scalar:
     keys = [name.lower() for name in kind.names] or [str(n + 1) for n in range(len(kind.children))]
     if str(wanted).lower() not in keys:
         raise BindError(f'{kind} has no field "{wanted}".{did_you_mean(str(wanted), kind.names)}')
-    return field_at(struct, keys.index(str(wanted).lower()))
+    # The keys of JSON may differ only in case.
+    return field_at(struct, kind.names.index(wanted) if wanted in kind.names else keys.index(str(wanted).lower()))
 
 
 @lists("list_value list_pack", " | ANY...")

@@ -15,7 +15,7 @@ from sqlmr.errors import BindError, SourceError
 from sqlmr.runtime.sources import delta, partitions
 from sqlmr.runtime.sources.arrow import MAGIC, ArrowPart
 from sqlmr.runtime.sources.files import File, find_files, in_parallel, is_data
-from sqlmr.runtime.sources.options import Options
+from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
 from sqlmr.runtime.sources.text.columns import check_end, typed
@@ -159,6 +159,7 @@ class Source:
         if format in ("parquet", "arrow"):
             parts = self._parts(files, parquet_part if format == "parquet" else ArrowPart)
             _check_readable(parts, bool(keys))
+            check_same_columns({p.file.path: [f.name for f in p.fields] for p in parts if p.fields}, options)
             kind, fields, remarks, is_exact = FileTable, merged_fields(parts), list[str](), True
         else:
             surveyed = self._surveyed(files, format, options, each, sampled)

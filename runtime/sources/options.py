@@ -2,14 +2,15 @@
 
 import codecs
 import dataclasses
+import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.constants import type_named
-from sqlmr.errors import BindError, did_you_mean
+from sqlmr.errors import BindError, SourceError, did_you_mean
 
 _SYNONYMS = {
     "sep": "delim",
@@ -21,20 +22,8 @@ _SYNONYMS = {
     "null": "nullstr",
     "date_format": "dateformat",
     "timestamp_format": "timestampformat",
+    "maximum_line_size": "max_line_size",
 }
-# These guide DuckDB's guesses or its memory. sqlmr reads every row before it decides, so they change nothing.
-_NEEDLESS = (
-    "auto_detect",
-    "buffer_size",
-    "max_line_size",
-    "maximum_object_size",
-    "maximum_line_size",
-    "new_line",
-    "parallel",
-    "sample_size",
-    "strict_mode",
-    "union_by_name",
-)
 _ALL = "parquet arrow delta csv json excel lines"
 _TEXT = "csv json lines"
 _GRID = "csv excel"
@@ -75,6 +64,31 @@ def _count(value: object) -> int:
     return value
 
 
+def _size(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise ValueError("a number of bytes, 1 or more")
+    return value
+
+
+def _sample_size(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or (value < 1 and value != -1):
+        raise ValueError("a number of rows, or -1 for all")
+    return value
+
+
+def _strict_mode(value: object) -> bool:
+    if not flag(value):
+        raise ValueError("only true (null_padding fills in short rows, and ignore_errors leaves out broken ones)")
+    return True
+
+
+def _line_end(value: object) -> str:
+    spelt = text(value).replace("\\r", "\r").replace("\\n", "\n")
+    if spelt not in ("\n", "\r\n", "\r"):
+        raise ValueError(r"'\n', '\r\n' or '\r'")
+    return spelt
+
+
 def _list_of(item: Callable[[object], Any]) -> Callable[[object], tuple[Any, ...]]:
     return lambda value: tuple(map(item, value if isinstance(value, list | tuple) else [value]))
 
@@ -106,10 +120,11 @@ def _option(parse: Callable[[object], Any], formats: str, default: Any = None) -
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves it to the reader."""
+    """A reader's options. Each is obeyed, or its value refused. None leaves the matter to the reader."""
 
     filename: bool = _option(flag, _ALL, False)
     hive_partitioning: bool = _option(flag, _ALL, True)
+    union_by_name: bool = _option(flag, _ALL, True)
     version: int | None = _option(_count, "delta")
     compression: str = _option(choice("auto", "none", "gzip", "zstd", "bz2"), _TEXT, "auto")
     encoding: str | None = _option(_encoding, _TEXT)
@@ -131,24 +146,60 @@ class Options:
     thousands: str | None = _option(choice(".", ",", " ", "'", ""), _GRID)
     allow_quoted_nulls: bool | None = _option(flag, "csv")
     null_padding: bool = _option(flag, "csv", False)
-    ignore_errors: bool = _option(flag, "csv json", False)
+    ignore_errors: bool = _option(flag, _TYPED, False)
     columns: tuple[tuple[str | int, Type], ...] = _option(_types, _TYPED, ())
     types: tuple[tuple[str | int, Type], ...] = _option(_types, _TYPED, ())
     dateformat: str | None = _option(text, _TYPED)
     timestampformat: str | None = _option(text, _TYPED)
+    auto_detect: bool = _option(flag, "csv json", True)
+    sample_size: int = _option(_sample_size, _TYPED, -1)
+    strict_mode: bool = _option(_strict_mode, "csv", True)
+    new_line: str | None = _option(_line_end, "csv")
+    parallel: bool = _option(flag, _TEXT, True)
+    buffer_size: int | None = _option(_size, _TEXT)
+    max_line_size: int | None = _option(_size, "csv")
+    maximum_object_size: int | None = _option(_size, "json")
 
     @classmethod
     def of(cls, format: str, given: Mapping[str, Any]) -> Self:
         known = {field.name: field for field in dataclasses.fields(cls) if format in field.metadata["formats"]}
-        values = {}
+        values: dict[str, Any] = {}
         for written, value in given.items():
             name = _SYNONYMS.get(written.lower(), written.lower())
-            if name in known:
-                values[name] = parsed(written, value, known[name].metadata["parse"])
-            elif name not in _NEEDLESS:
+            if name not in known:
                 hint = did_you_mean(name, known) or f" The options are {', '.join(known)}."
                 raise BindError(f'The {format} reader has no option "{written}".{hint}')
-        return cls(**values)
+            value = parsed(written, value, known[name].metadata["parse"])
+            if values.setdefault(name, value) != value:
+                raise BindError(f"The option {name} is given twice, with different values.")
+        if values.get("auto_detect") is False:
+            if not (values.get("columns") or (format == "csv" and values.get("types"))):
+                raise BindError("With auto_detect = false, give the option columns, as in columns = {id: 'INTEGER'}.")
+            values = _undetected(values) | values if format == "csv" else values
+        options = cls(**values)
+        options._check_marks()
+        return options
+
+    def _check_marks(self) -> None:
+        for names in ("delim", "quote", "comment"), ("delim", "escape"), ("decimal_separator", "thousands"):
+            for first, second in itertools.combinations(names, 2):
+                if getattr(self, first) and getattr(self, first) == getattr(self, second):
+                    raise BindError(f"The options {first} and {second} cannot both be {getattr(self, first)!r}.")
+
+
+def _undetected(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What a CSV file is taken to be when nothing may be detected."""
+    point = "," if given.get("thousands") == "." else "."
+    layout = {"delim": ",", "escape": "", "header": False, "skip": 0, "skip_lines": ()}
+    return layout | {"all_varchar": True, "decimal_separator": point, "thousands": ""}
+
+
+def check_same_columns(names_by_path: Mapping[str, Sequence[str]], options: Options) -> None:
+    """Files always line up by name, so `union_by_name = false` is refused where it would make a difference."""
+    paths = {tuple(map(str.lower, names)): path for path, names in names_by_path.items()}
+    if not options.union_by_name and len(paths) > 1:
+        first, second, *_ = paths.values()
+        raise SourceError(f"{first} and {second} have different columns. Leave out union_by_name = false.")
 
 
 def parsed(name: str, value: object, parse: Callable[[object], Any]) -> Any:

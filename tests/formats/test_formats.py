@@ -50,7 +50,7 @@ def test_json(name, con, here):
         (1, 0.5, "DOUBLE", [1.0, 0.5]),
         (1, "x", "VARCHAR", ["1", "x"]),
         (1, True, "VARCHAR", ["1", "true"]),
-        (1, {"a": [1]}, "VARCHAR", ["1", '{"a": [1]}']),
+        (1, {"a": [1]}, "VARCHAR", ["1", '{"a":[1]}']),
         (1, 10**30, "HUGEINT", [1, 10**30]),
         (0.5, 2**53 + 1, "VARCHAR", ["0.5", str(2**53 + 1)]),
         ([0.5], [2**53 + 1], "VARCHAR[]", [["0.5"], [str(2**53 + 1)]]),
@@ -70,7 +70,7 @@ def test_broken_json_names_its_line(con, here, small_blocks):
     (here / "t.jsonl").write_text('{"a": 1}\n' * 900 + '\n{"a": 1\n{"a": 2}\n')
     with pytest.raises(sqlmr.SourceError, match=r"t.jsonl: line 902 is not a JSON object"):
         con.sql("FROM 't.jsonl'")
-    assert con.sql("SELECT count(*), sum(a) FROM read_json('t.jsonl', ignore_errors = true)").fetchall() == [(901, 902)]
+    assert con.sql("SELECT count(*), sum(a) FROM read_json('t.jsonl', ignore_errors = true)").fetchall() == [(902, 902)]
     (here / "t.json").write_text('[\n{"a": 1},\n]')
     with pytest.raises(sqlmr.SourceError, match=r"line \d.*a comma stands after the last item"):
         con.sql("FROM 't.json'")

@@ -1,7 +1,7 @@
 """Gives the surveyed files of one table their fields and their parsers."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,16 +11,24 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
-from sqlmr.compiler.functions.casts import mix
 from sqlmr.errors import BindError, SourceError, did_you_mean
-from sqlmr.runtime.sources.options import Options
+from sqlmr.runtime.sources.options import Options, check_same_columns
+from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.csv import CsvFacts, CsvParser, CsvSyntax
-from sqlmr.runtime.sources.text.json import JsonFacts, JsonParser, Key, merged_shapes
+from sqlmr.runtime.sources.text.excel import SheetParser, SheetSyntax, with_typed_cells
+from sqlmr.runtime.sources.text.json import JsonFacts, merged_shapes
+from sqlmr.runtime.sources.text.json_parser import JsonParser, Key, keys_named
 from sqlmr.runtime.sources.text.layout import check_last_row, column_names
 from sqlmr.runtime.sources.text.lines import LinesParser
 from sqlmr.runtime.sources.text.parts import TextPart
-from sqlmr.runtime.sources.text.readings import Reading, conventions_shown, declared_types, reading_of, spellings_for
-from sqlmr.runtime.sources.text.survey import Fault, Opened, Parser
+from sqlmr.runtime.sources.text.readings import (
+    Reading,
+    common_type,
+    conventions_shown,
+    declared_types,
+    reading_of,
+)
+from sqlmr.runtime.sources.text.survey import Opened, Parser
 
 
 class Typed(NamedTuple):
@@ -35,7 +43,20 @@ def typed(files: Sequence[Opened[Any]], format: str, options: Options) -> Typed:
     if format == "lines":
         fields = (Field("line", t.VARCHAR),)
         return Typed(fields, [TextPart(opened, fields, LinesParser) for opened in files], [])
+    _check_sample_size(files, options)
     return _json(files, options) if format == "json" else _csv(files, options)
+
+
+def _check_sample_size(files: Sequence[Opened[Any]], options: Options) -> None:
+    """Types come from all rows, so a sample that would leave some out is refused."""
+    if options.sample_size < 0 or options.columns or options.all_varchar:
+        return
+    for opened in files:
+        if sum(block.rows for block in opened.blocks) > options.sample_size:
+            raise SourceError(
+                f"{opened.content.file.path} has more than sample_size = {options.sample_size} rows, "
+                "but types are always found from all rows. Leave the option out, or give -1."
+            )
 
 
 def check_end(opened: Opened[Any], options: Options) -> None:
@@ -53,19 +74,22 @@ def _fields(columns: Iterable[tuple[str, Type, bool]], options: Options) -> tupl
     found: dict[str, tuple[str, Type, bool]] = {}
     for name, kind, is_long in columns:
         name, known, was_long = found.get(name.lower(), (name, kind, False))
-        mixed = t.VARCHAR if t.BOOLEAN in {kind, known} and {kind, known} - {t.BOOLEAN, t.NULL} else mix(known, kind)
         is_long |= was_long
-        found[name.lower()] = name, t.VARCHAR if not mixed or (is_long and mixed.is_float) else mixed, is_long
+        found[name.lower()] = name, common_type(known, kind, is_long=is_long), is_long
     for key, _ in options.types:
         if isinstance(key, str) and key.lower() not in found:
             raise BindError(f'The option types names "{key}", which is no column.{did_you_mean(key, found)}')
     names = [str(name) for name, _ in options.columns] or [name for name, *_ in found.values()]
+    if sum(isinstance(key, int) for key, _ in options.types) > len(names):
+        raise BindError(f"There are {len(options.types)} types to read, but only {len(names)} columns.")
     declared = declared_types(names, options)
     kinds = [declared.get(name) or found[name.lower()][1] for name in names]
     return tuple(Field(name, t.VARCHAR if kind == t.NULL else kind) for name, kind in zip(names, kinds, strict=True))
 
 
 def _without_doubt(field: Field, reading: Reading | None) -> None:
+    if reading and reading.error:
+        raise SourceError(reading.error)
     if reading and reading.doubt and field.type != t.VARCHAR:
         raise SourceError(reading.doubt)
 
@@ -74,8 +98,8 @@ def _csv(files: Sequence[Opened[CsvFacts]], options: Options) -> Typed:
     conventions = conventions_shown([column for opened in files for column in opened.survey.facts.columns], options)
     by_file = [_csv_columns(opened, options, conventions) for opened in files]
     readings = [(name, reading) for columns in by_file for name, (_, reading) in columns.items()]
-    long = {n for n, each in enumerate(spellings_for(options)) if each.name in ("long", "huge", "exact")}
-    fields = _fields([(name, reading.type, reading.spelling in long) for name, reading in readings], options)
+    check_same_columns({o.content.file.path: list(own) for o, own in zip(files, by_file, strict=True)}, options)
+    fields = _fields([(name, reading.type, reading.is_long) for name, reading in readings], options)
 
     def parser(opened: Opened[CsvFacts], columns: dict[str, tuple[int, Reading]], wanted: tuple[Field, ...]) -> Parser:
         by_name = {name.lower(): source for name, source in columns.items()}
@@ -86,7 +110,8 @@ def _csv(files: Sequence[Opened[CsvFacts]], options: Options) -> Typed:
         is_null = options.allow_quoted_nulls
         if is_null is None:
             is_null = opened.syntax.layout.quotes_all and not opened.survey.facts.has_bare
-        return CsvParser(replace(opened.syntax, quoted_empty_is_null=is_null), wanted, sources)
+        kind = SheetParser if isinstance(opened.syntax, SheetSyntax) else CsvParser
+        return kind(replace(opened.syntax, quoted_empty_is_null=is_null), wanted, sources)
 
     parts = [TextPart(o, fields, functools.partial(parser, o, own)) for o, own in zip(files, by_file, strict=True)]
     return Typed(fields, parts, [reading.remark for _, reading in readings if reading.remark])
@@ -95,14 +120,20 @@ def _csv(files: Sequence[Opened[CsvFacts]], options: Options) -> Typed:
 def _csv_columns(opened: Opened[CsvFacts], options: Options, conventions: set[str]) -> dict[str, tuple[int, Reading]]:
     """Under a header, columns at the edge of the table that have neither a name nor a value are left out."""
     assert isinstance(opened.syntax, CsvSyntax)
-    layout, evidence = opened.syntax.layout, opened.survey.facts.columns
-    used = [n for n, name in enumerate(layout.names) if name or "filled" in evidence[n].seen] or [0]
+    layout, facts = opened.syntax.layout, opened.survey.facts
+    filled = {
+        n for own in (facts.columns, facts.typed, facts.errors) for n, each in enumerate(own) if "filled" in each.seen
+    }
+    used = [n for n, name in enumerate(layout.names) if name or n in filled] or [0]
     names, columns = column_names(layout, options), {}
+    declared = declared_types(names, options)
     for place in range(used[0], used[-1] + 1) if layout.has_header else range(len(names) - layout.spare):
-        reading = reading_of(
-            names[place], evidence[place], options, conventions, layout.dialect.separator, opened.where
-        )
-        columns[names[place]] = place, Reading(None, t.VARCHAR) if options.all_varchar else reading
+        name = names[place]
+        reading = reading_of(name, facts.columns[place], options, conventions, layout.dialect.separator, opened.where)
+        if facts.typed:
+            reading = with_typed_cells(name, reading, facts.typed[place], facts.errors[place], opened.where)
+        is_text = declared.get(name, t.VARCHAR if options.all_varchar else None) == t.VARCHAR
+        columns[name] = place, Reading(None, t.VARCHAR) if is_text else reading
     return columns
 
 
@@ -110,6 +141,7 @@ def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
     shapes: dict[str, Any] = functools.reduce(merged_shapes, [opened.survey.facts.shapes for opened in files], {})
     names = dict(zip(shapes, unique_names(shapes), strict=True))
     conventions = conventions_shown([text for opened in files for text in opened.survey.facts.texts.values()], options)
+    check_same_columns({opened.content.file.path: sorted(opened.survey.facts.shapes) for opened in files}, options)
 
     def keys_of(opened: Opened[JsonFacts]) -> dict[str, Key]:
         facts, keys = opened.survey.facts, {}
@@ -117,26 +149,22 @@ def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
             reading = None
             if shape == pl.String and key in facts.texts and "value" in facts.texts[key].seen:
                 reading = reading_of(key, facts.texts[key], options, conventions, ",", opened.where)
-            keys[names[key]] = Key(key, shape if shape == pl.Null else shapes[key], reading)
+            keys[key] = Key(key, shape if shape == pl.Null else shapes[key], reading)
         return keys
 
     by_file = list(map(keys_of, files))
-    fields = _fields(
-        [(name, key.type, False) for keys in by_file for name, key in keys.items()] or [("json", t.NULL, False)],
-        options,
-    )
+    columns = [(names[name], key.type, False) for keys in by_file for name, key in keys.items()]
+    fields = _fields(columns or [("json", t.NULL, False)], options)
+    sources = {name: key for key, name in names.items()}
+    if options.columns:
+        declared = [field.name for field in fields]
+        sources = dict(zip(declared, keys_named(declared, list(shapes)), strict=True))
 
-    def parser(keys: dict[str, Key]) -> Callable[[tuple[Field, ...]], Parser]:
-        by_name = {name.lower(): key for name, key in keys.items()}
+    def parser(keys: dict[str, Key], wanted: tuple[Field, ...]) -> Parser:
+        found = tuple(keys.get(sources.get(field.name, field.name)) for field in wanted)
+        for field, key in zip(wanted, found, strict=True):
+            _without_doubt(field, key and key.reading)
+        return JsonParser(options, wanted, found)
 
-        def parser_for(wanted: tuple[Field, ...]) -> Parser:
-            found = tuple(by_name.get(field.name.lower()) for field in wanted)
-            for field, key in zip(wanted, found, strict=True):
-                _without_doubt(field, key and key.reading)
-            return JsonParser(options, wanted, found)
-
-        return parser_for
-
-    return Typed(
-        fields, [TextPart(opened, fields, parser(keys)) for opened, keys in zip(files, by_file, strict=True)], []
-    )
+    parts = [TextPart(o, fields, functools.partial(parser, keys)) for o, keys in zip(files, by_file, strict=True)]
+    return Typed(fields, parts, [])

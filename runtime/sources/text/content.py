@@ -2,39 +2,65 @@
 
 from __future__ import annotations
 
+import bz2
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from sqlmr.errors import SourceError
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.options import Options
+from sqlmr.runtime.sources.text.encodings import (
+    binary_format,
+    detected_encoding,
+    is_trusted,
+    looks_binary,
+    words_beyond_ascii,
+)
 
 LONGEST_RECORD = 256_000_000
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-# With more candidates, short files in Windows-1252 are often taken for another encoding.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_CODECS = {
+    "gzip": rb"\x1f\x8b",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable one
+    "bz2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",  # a block, or the end
+}
+_SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_LONGEST_SIGNATURE = 10
 _HEAD_BYTES = 4096
 _SLACK = 4096
 _STEP = 8_000_000
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 
 
-def _encoding_of(data: bytes) -> str:
-    import chardet
+class Fault(Exception):
+    """What is wrong on a line, counted from 0 in its block."""
 
-    return (chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8").lower()
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(line, message)
+        self.line, self.message = line, message
+
+
+def _codec_of(file: File, head: bytes) -> str | None:
+    """By its signature, or by its name if the file may have been cut off within that."""
+    codec = next((codec for codec, signature in _CODECS.items() if re.match(signature, head)), None)
+    is_stub = 0 < len(head) < _LONGEST_SIGNATURE and b"\n" not in head
+    return codec or (_SUFFIXES.get(os.path.splitext(file.path)[1].lower()) if is_stub else None)
 
 
 @dataclass(frozen=True)
 class Content:
-    """`wide` is an encoding in which line ends are not ASCII's. `convert` makes text of a whole file that is none."""
+    """The text of a file, as a stream of bytes.
+
+    `wide` is an encoding in which line ends are not ASCII's. `convert` makes text of a whole file that is none.
+    """
 
     file: File
+    options: Options
     codec: str | None = None
     encoding: str | None = None
     wide: str | None = None
@@ -42,17 +68,32 @@ class Content:
 
     @classmethod
     def of(cls, file: File, options: Options) -> Self:
-        with file.open() as stream:
-            head = stream.read(_HEAD_BYTES)
-        packed = next((codec for magic, codec in _CODECS.items() if head.startswith(magic)), None)
-        content = cls(file, {"auto": packed, "none": None}.get(options.compression, options.compression))
-        if content.codec:
-            with content.open() as stream:
-                head = stream.read(_HEAD_BYTES)
-        encoding = options.encoding or (_encoding_of(head) if b"\0" in head else "")
+        """Refuses a binary file."""
+        content = cls(file, options, encoding=options.encoding)
+        head = content._head()
+        if codec := {"auto": _codec_of(file, head), "none": None}.get(options.compression, options.compression):
+            content = replace(content, codec=codec)
+            head = content._head()
+        if kind := binary_format(head):
+            raise SourceError(
+                f"Cannot read {file.path} as text: it {'holds' if codec else 'is'} {kind}, which is binary."
+            )
+        encoding = options.encoding or (detected_encoding(head) if b"\0" in head else None) or ""
         if encoding.startswith(("utf-16", "utf-32")):
-            return replace(content, wide=encoding, encoding="utf-8")
-        return replace(content, encoding=options.encoding)
+            content = replace(content, wide=encoding, encoding="utf-8")
+        if not options.encoding and looks_binary(head, content.wide):
+            raise SourceError(
+                f"Cannot read {file.path} as text: it is binary. If it is text, give the option encoding."
+            )
+        return content
+
+    def _head(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    @property
+    def longest_record(self) -> int:
+        return max(LONGEST_RECORD, self.options.max_line_size or 0, self.options.maximum_object_size or 0)
 
     @property
     def is_seekable(self) -> bool:
@@ -79,13 +120,61 @@ class Content:
         if self.codec or self.wide:
             import pyarrow as pa
 
-            stream = pa.input_stream(stream, compression=self.codec, buffer_size=_STEP // 8)
-            return pa.transcoding_input_stream(stream, self.wide, "utf-8") if self.wide else stream  # type: ignore[no-any-return]
+            if self.codec == "bz2":
+                stream = io.BufferedReader(_Bzip2Reader(stream), _STEP // 8)
+            else:
+                stream = pa.input_stream(stream, compression=self.codec, buffer_size=_STEP // 8)
+            return pa.transcoding_input_stream(stream, self.wide, "utf-8") if self.wide else stream
         return stream
 
-    def encoding_in(self, data: bytes) -> str | None:
-        """None for ASCII, which says nothing about the rest of the file."""
-        return None if data.isascii() else self.encoding or _encoding_of(data).removesuffix("-sig")
+    def decoded(self, data: bytes) -> tuple[bytes, str | None]:
+        """Some whole lines in UTF-8, and their encoding: None for ASCII, which says nothing about the other lines."""
+        if data.isascii():
+            return data, None
+        encoding = self.encoding or detected_encoding(words_beyond_ascii(data))
+        if not (self.encoding or is_trusted(encoding)):
+            line = next(number for number, line in enumerate(data.splitlines()) if not line.isascii())
+            guess = f", perhaps as in encoding = '{encoding}'" if encoding else ""
+            raise Fault(line, f"is not in UTF-8 or Windows-1252. If the file is text, name its encoding{guess}.")
+        encoding = (encoding or "").removesuffix("-sig")
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError as error:
+            message = (
+                f"has bytes that are not {encoding} text. If the file is whole, name its encoding with that option."
+            )
+            raise Fault(lines_in(data[: error.start]), message) from None
+        return data if encoding == "utf-8" else text.encode(), encoding
+
+
+class _Bzip2Reader(io.RawIOBase):
+    """Unpacks bzip2 streams that follow one another.
+
+    PyArrow fails at some of their joints, and `bz2.open` takes a damaged stream after the first for the file's end.
+    """
+
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed, self._decompressor = packed, bz2.BZ2Decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            data = b""
+            if self._decompressor.eof:
+                if not (data := self._decompressor.unused_data or self._packed.read(_STEP // 8)):
+                    return 0
+                self._decompressor = bz2.BZ2Decompressor()
+            elif self._decompressor.needs_input and not (data := self._packed.read(_STEP // 8)):
+                raise OSError("Truncated compressed stream")
+            if text := self._decompressor.decompress(data, len(buffer)):
+                buffer[: len(text)] = text
+                return len(text)
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()
 
 
 def as_utf8(data: bytes, encoding: str | None) -> bytes:
@@ -107,9 +196,9 @@ def lines_in(text: bytes) -> int:
 class Chunks:
     """Takes whole lines from a stream."""
 
-    def __init__(self, stream: IO[bytes], size: int | None = None) -> None:
+    def __init__(self, stream: IO[bytes], size: int | None = None, longest: int = LONGEST_RECORD) -> None:
         """With its `size`, the stream can be moved about in cheaply."""
-        self._stream, self._size, self._rest = stream, size, b""
+        self._stream, self._size, self._longest, self._rest = stream, size, longest, b""
         self.is_done = False
 
     def take(self, size: int) -> bytes:
@@ -128,8 +217,8 @@ class Chunks:
             held += len(parts[-1])
         data, skipped = (parts.pop(), size - 1) if held > size - 1 else (b"", 0)
         while not (end := _LINE_END.search(data, max(skipped, 0))):
-            if len(data) > size + LONGEST_RECORD:
-                raise OSError(f"it has a line of more than {LONGEST_RECORD:,} bytes.")
+            if len(data) > size + self._longest:
+                raise OSError(f"it has a line of more than {self._longest:,} bytes.")
             if not (more := self._stream.read(len(data) + _SLACK)):
                 self.is_done = True
                 return b"".join([*parts, data])

@@ -1,38 +1,53 @@
 """CSV: checks every record, gathers the evidence for the types, and parses blocks."""
 
 import functools
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import shown
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.text.content import for_polars, lines_in
+from sqlmr.runtime.sources.text.content import Fault, for_polars, lines_in
 from sqlmr.runtime.sources.text.evidence import Evidence, Place, Sighting, with_cells
-from sqlmr.runtime.sources.text.layout import Layout
+from sqlmr.runtime.sources.text.layout import Layout, column_names
 from sqlmr.runtime.sources.text.lines import raw_lines
-from sqlmr.runtime.sources.text.readings import Reading, converted, is_missing, spellings_for
+from sqlmr.runtime.sources.text.readings import (
+    Reading,
+    converted,
+    declared_types,
+    is_missing,
+    no_evidence,
+    spellings_for,
+)
 from sqlmr.runtime.sources.text.records import RECORD, literal
 from sqlmr.runtime.sources.text.spellings import COMMA, is_word
-from sqlmr.runtime.sources.text.survey import Block, Fault, Parser, Scanned, Syntax
+from sqlmr.runtime.sources.text.survey import Block, Parser, Scanned, Syntax
 
 
 class CsvFacts(NamedTuple):
-    """`has_bare` says that a file which seemed to quote all its fields does not."""
+    """The evidence for each column's type, and the last record.
+
+    `has_bare` says that a file which seemed to quote all its fields does not. Of a sheet, `columns` covers the cells
+    of text, `typed` those with a type of their own, and `errors` those with an error.
+    """
 
     columns: tuple[Evidence, ...]
     last: Sighting | None = None
     has_bare: bool = False
+    typed: tuple[Evidence, ...] = ()
+    errors: tuple[Evidence, ...] = ()
 
 
 # Polars compiles no longer pattern, and a text this short takes less time to cut up than a pattern to compile.
 _LONGEST_PATTERN = 60_000
 _SHORT_TEXT = 100_000
-_FIELDS = pl.col("fields")
+FIELDS = pl.col("fields")
 
 
 @dataclass(frozen=True)
@@ -45,11 +60,24 @@ class CsvSyntax(Syntax[CsvFacts]):
     def needs_line_numbers(self) -> bool:  # type: ignore[override]
         return bool(self.options.skip_lines)
 
+    def no_facts(self) -> CsvFacts:
+        """What is known before any record. A named column that is to be text needs no evidence."""
+        names = column_names(self.layout, self.options)
+        declared = declared_types(names, self.options)
+        default = t.VARCHAR if self.options.all_varchar else None
+        unknown = no_evidence(self.options)
+        is_text = [
+            written and declared.get(name, default) == t.VARCHAR
+            for name, written in zip(names, self.layout.names, strict=True)
+        ]
+        return CsvFacts(tuple(Evidence(()) if own else unknown for own in is_text))
+
     def scan(self, text: bytes, facts: CsvFacts, start: Place, is_last: bool) -> Scanned[CsvFacts]:
         """One pattern checks the form and the types of a whole record. Only those that fail it are cut up."""
+        self._check_lines(text)
         quiet = self._quiet_record(facts) if len(text) > _SHORT_TEXT else None
         skips = any(0 <= line - start.line <= len(text) for line in self.options.skip_lines or ())
-        if quiet and not skips:
+        if quiet and not skips and not self.options.max_line_size:
             lines = raw_lines(text).select(record="line")
             may_be_blank = RECORD.str.len_bytes() < 3 * len(facts.columns)
             passed_over = self._is_passed_over() if self.layout.dialect.comment else may_be_blank
@@ -66,23 +94,27 @@ class CsvSyntax(Syntax[CsvFacts]):
             cut = len(text) - records["size"][-1]
             text, unfinished, records = text[:cut], text[cut:].decode(), records.head(-1)
         kept = self._kept(records, start.line)
+        kept = self._within_size(kept)
         loud = kept.lazy().filter(~RECORD.str.contains(quiet)).collect(engine="streaming") if quiet else kept
         rows = self._cut(loud)
         if self.layout.has_header and self.options.skip_lines is None and not self.options.all_varchar:
             self._check_for_headers(rows)
-        columns = with_cells(facts.columns, self._cells(rows), start.offset, spellings_for(self.options))
+        facts = self._with_rows(facts, rows, start.offset)
         last_row = Sighting(Place(start.offset, kept["line"][-1]), kept["record"][-1]) if kept.height else facts.last
-        facts = CsvFacts(columns, last_row, facts.has_bare or self._has_bare(loud))
-        plain = self._record_of([self.layout.dialect.standard_field] * len(columns))
+        facts = facts._replace(last=last_row, has_bare=facts.has_bare or self._has_bare(loud))
+        plain = self._record_of([self.layout.dialect.standard_field] * len(facts.columns))
         has_bare_returns = b"\r" in text and text.count(b"\r") > text.count(b"\r\n")
         standard = bool(plain and quiet) and kept.height == records.height and not has_bare_returns
         standard = standard and rows.height == loud.height and loud["record"].str.contains(plain or "").all()
         return Scanned(kept.height - loud.height + rows.height, lines_in(text), standard, facts, unfinished)
 
     def merged(self, first: CsvFacts, second: CsvFacts) -> CsvFacts:
-        columns = tuple(a + b for a, b in zip(first.columns, second.columns, strict=True))
         return CsvFacts(
-            columns, max(filter(None, [first.last, second.last]), default=None), first.has_bare or second.has_bare
+            tuple(map(operator.add, first.columns, second.columns)),
+            max(filter(None, [first.last, second.last]), default=None),
+            first.has_bare or second.has_bare,
+            tuple(map(operator.add, first.typed, second.typed)),
+            tuple(map(operator.add, first.errors, second.errors)),
         )
 
     def passed_over_too_much(self, assumed: CsvFacts, found: CsvFacts) -> bool:
@@ -97,15 +129,49 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def rows(self, text: bytes, first_line: int) -> pl.DataFrame:
         """The `line` and the `fields` of each row."""
-        return self._cut(self._kept(self.layout.dialect.records(text), first_line))
+        return self._cut(self._within_size(self._kept(self.layout.dialect.records(text), first_line)))
 
     def value(self, field: pl.Expr) -> pl.Expr:
+        """The text of a field as `Dialect.fields` gives it, or NULL."""
         dialect = self.layout.dialect
-        return self.with_nulls(dialect.value(dialect.trimmed(field)))
+        written = dialect.trimmed(field)
+        text = self.with_nulls(dialect.value(written), written.is_not_null())
+        if self.keeps_quoted_nulls:
+            return pl.when(written.str.starts_with(dialect.quote)).then(dialect.value(written)).otherwise(text)
+        return text
 
-    def with_nulls(self, text: pl.Expr) -> pl.Expr:
-        nulls = [*(self.options.nullstr or ()), *[""] * self.quoted_empty_is_null]
+    @property
+    def keeps_quoted_nulls(self) -> bool:
+        """Whether a `nullstr` in quotes is text. Polars cannot tell it from a bare one."""
+        return bool(self.options.nullstr and self.options.allow_quoted_nulls is False and self.layout.dialect.quote)
+
+    def with_nulls(self, text: pl.Expr, is_present: pl.Expr | bool = True) -> pl.Expr:
+        """Applies `nullstr`, which takes the place of the empty field. That is NULL in the text that is given."""
+        if self.options.nullstr is not None:
+            text = pl.when(is_present).then(text.fill_null(""))
+        nulls = [""] if self.options.nullstr is None and self.quoted_empty_is_null else list(self.options.nullstr or ())
         return pl.when(~text.is_in(nulls)).then(text) if nulls else text
+
+    def _check_lines(self, text: bytes) -> None:
+        """Raises a fault at the first record that ends otherwise than the option new_line says."""
+        wanted = (self.options.new_line or "").encode()
+        if not wanted or text.count(b"\r") + text.count(b"\n") == text.count(wanted) * len(wanted):
+            return
+        dialect = self.layout.dialect
+        records = dialect.records(text).with_columns(stop=pl.col("size").cum_sum())
+        for line, stop in records.filter(dialect.is_whole()).select("line", "stop").iter_rows():
+            end = b"\r\n" if text.endswith(b"\r\n", 0, stop) else text[stop - 1 : stop]
+            if end in b"\r\n" and end != wanted:
+                raise Fault(line, f"ends with {end.decode()!r}, but the option new_line is {wanted.decode()!r}.")
+
+    def _within_size(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Raises a fault at the first record that is longer than the option max_line_size, or leaves such out."""
+        if not (most := self.options.max_line_size):
+            return records
+        fits = RECORD.str.len_bytes() <= most
+        if not self.options.ignore_errors and (long := records.filter(~fits)).height:
+            raise Fault(long["line"][0], f"is longer than max_line_size, which is {most:,} bytes.")
+        return records.filter(fits)
 
     def _has_bare(self, records: pl.DataFrame) -> bool:
         dialect = self.layout.dialect
@@ -153,15 +219,15 @@ class CsvSyntax(Syntax[CsvFacts]):
         """Raises a fault at the first broken record, unless the options say what to do with such."""
         dialect, most = self.layout.dialect, len(self.layout.names)
         least = 1 if self.options.null_padding else self.layout.least
-        is_good = dialect.is_whole() & _FIELDS.list.len().is_between(least, most)
+        is_good = dialect.is_whole() & FIELDS.list.len().is_between(least, most)
         if self.layout.spare:
-            is_good &= self.value(_FIELDS.list.get(most - 1, null_on_oob=True)).fill_null("") == ""
+            is_good &= self.value(FIELDS.list.get(most - 1, null_on_oob=True)).fill_null("") == ""
         rows = (
             records.lazy().with_columns(fields=dialect.fields()).with_columns(good=is_good).collect(engine="streaming")
         )
         if not self.options.ignore_errors and not rows["good"].all():
             line, record, count, is_whole = (
-                rows.filter(~pl.col("good")).select("line", RECORD, _FIELDS.list.len(), whole=dialect.is_whole()).row(0)
+                rows.filter(~pl.col("good")).select("line", RECORD, FIELDS.list.len(), whole=dialect.is_whole()).row(0)
             )
             raise Fault(line, self._broken(record, count if is_whole else None))
         return rows.filter("good").select("line", "fields")
@@ -181,16 +247,21 @@ class CsvSyntax(Syntax[CsvFacts]):
             "skip to pass over lines above the header, or skip_lines to leave out a footnote."
         )
 
-    def _cells(self, rows: pl.DataFrame) -> pl.DataFrame:
-        cells = rows.lazy().with_columns(column=pl.int_ranges(_FIELDS.list.len())).explode("fields", "column")
-        cells = cells.select("column", "line", text=self.value(_FIELDS)).filter(pl.col("text") != "")
+    def _with_rows(self, facts: CsvFacts, rows: pl.DataFrame, offset: int) -> CsvFacts:
+        return facts._replace(columns=with_cells(facts.columns, self._cells(rows), offset, spellings_for(self.options)))
+
+    def _cells(self, rows: pl.DataFrame, wanted: pl.Expr | bool = True) -> pl.DataFrame:
+        """The `column`, `line` and `text` of the fields that are filled. `wanted` tests them as they are written."""
+        cells = rows.lazy().with_columns(column=pl.int_ranges(FIELDS.list.len())).explode("fields", "column")
+        cells = cells.filter(wanted)
+        cells = cells.select("column", "line", text=self.value(FIELDS)).filter(pl.col("text") != "")
         return cells.collect(engine="streaming")
 
     def _check_for_headers(self, rows: pl.DataFrame) -> None:
         named = [(n, name) for n, name in enumerate(self.layout.names) if name]
         if len({name for _, name in named}) > 1 and any(is_word(name) for _, name in named):
             for number, name in named:
-                rows = rows.filter(self.value(_FIELDS.list.get(number, null_on_oob=True)) == name)
+                rows = rows.filter(self.value(FIELDS.list.get(number, null_on_oob=True)) == name)
                 if not rows.height:
                     return
             raise Fault(rows["line"][0], "repeats the header, as if a second table began. List it in skip_lines.")
@@ -216,7 +287,7 @@ class CsvParser(Parser):
             values[str(number)] = pl.lit(None, dtype_of(field.type))
             if source:
                 cell = pl.col(f"t{source[0]}")
-                values[str(number)] = converted(cell, source[1], self.syntax.options, field.type)
+                values[str(number)] = self._converted(*source, field.type)
                 if field.type != t.VARCHAR and source[1].type not in (field.type, t.NULL):
                     failures[number] = pl.when(pl.col(str(number)).is_null() & ~is_missing(cell)).then(cell)
         rows = rows.with_columns(**values)
@@ -231,10 +302,13 @@ class CsvParser(Parser):
             frame = frame.filter(culprit.is_null())
         return frame.select(list(values))
 
+    def _converted(self, place: int, reading: Reading, to: Type) -> pl.Expr:
+        return converted(pl.col(f"t{place}"), reading, self.syntax.options, to)
+
     def _texts(self, text: bytes, block: Block, places: list[int]) -> pl.LazyFrame:
         syntax, layout = self.syntax, self.syntax.layout
-        if not block.standard:
-            cells = {f"t{n}": syntax.value(_FIELDS.list.get(n, null_on_oob=True)) for n in places}
+        if not block.standard or syntax.keeps_quoted_nulls:
+            cells = {f"t{n}": syntax.value(FIELDS.list.get(n, null_on_oob=True)) for n in places}
             return syntax.rows(text, block.first_line).lazy().select(**cells)
         source, added = for_polars(text)
         rows = pl.scan_csv(

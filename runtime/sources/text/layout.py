@@ -12,9 +12,9 @@ import polars as pl
 
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.runtime.sources.options import Options
+from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.records import RECORD, Dialect
 from sqlmr.runtime.sources.text.spellings import is_value, is_word
-from sqlmr.runtime.sources.text.survey import Fault
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 16_000
@@ -65,7 +65,7 @@ class Layout:
 def layout_of(text: bytes, options: Options) -> Layout:
     """The text is the start of the file, or all of it."""
     lines = text.splitlines(keepends=True)
-    declared = re.fullmatch(rb'"?sep=(.)"?\W*', lines[0], re.IGNORECASE) if lines else None
+    declared = re.fullmatch(rb'"?sep=(.)"?\W*', lines[0], re.IGNORECASE) if lines and options.auto_detect else None
     skipped = options.skip or bool(declared)
     start = sum(map(len, lines[:skipped]))
     dialect = _dialect(text[start:], declared[1].decode() if declared else None, options)
@@ -88,7 +88,7 @@ def layout_of(text: bytes, options: Options) -> Layout:
         _check_second_row(first, body, options)
 
     names = [unicodedata.normalize("NFC", cell.strip()) if has_header else "" for cell in first.cells]
-    if has_header and _lacks_row_name(first, body):
+    if has_header and options.auto_detect and _lacks_row_name(first, body):
         names.insert(0, "")
     if options.columns:
         names = given
@@ -100,12 +100,12 @@ def layout_of(text: bytes, options: Options) -> Layout:
         names += [""] * (max(len(row.cells) for row in filled) - len(names))
     spare = 2 * sum(row.cells[len(names) :] == [""] for row in body) > len(body)
     names += [""] * spare
-    after = rows[rows.index(first) + has_header :]
+    after = rows[rows.index(first) + has_header :] if has_header or options.auto_detect else rows
     offset, line = (after[0].offset, after[0].line) if after else (len(text), len(lines))
     quoted = [[bool(dialect.quote) and field.startswith(dialect.quote) for field in row.written] for row in filled]
     quotes_all = len(names) > 1 and all(map(all, quoted)) and any(_needlessly_quoted(first))
     starts_typed = 0 in _typed_columns(body) and sum(row.filled > 1 for row in body) >= len(body) - 1
-    is_marked = has_header and _is_marked(first)
+    is_marked = (has_header and _is_marked(first)) or not options.auto_detect
     return Layout(dialect, tuple(names), least, offset, line, has_header, quotes_all, is_marked, spare, starts_typed)
 
 

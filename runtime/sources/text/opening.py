@@ -5,20 +5,19 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from sqlmr.compiler.algebra import types as t
 from sqlmr.errors import SourceError
+from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.options import Options
 from sqlmr.runtime.sources.text import survey
-from sqlmr.runtime.sources.text.content import Chunks, Content
-from sqlmr.runtime.sources.text.csv import CsvFacts, CsvSyntax
-from sqlmr.runtime.sources.text.evidence import Evidence
-from sqlmr.runtime.sources.text.excel import sheet_as_csv
-from sqlmr.runtime.sources.text.json import JsonFacts, JsonSyntax, document_as_lines, is_lines
-from sqlmr.runtime.sources.text.layout import column_names, layout_of
+from sqlmr.runtime.sources.text.content import Chunks, Content, Fault
+from sqlmr.runtime.sources.text.csv import CsvSyntax
+from sqlmr.runtime.sources.text.excel import SheetSyntax, sheet_as_csv
+from sqlmr.runtime.sources.text.json import JsonFacts, JsonSyntax
+from sqlmr.runtime.sources.text.json_documents import document_as_lines, is_lines
+from sqlmr.runtime.sources.text.layout import layout_of
 from sqlmr.runtime.sources.text.lines import LinesSyntax
-from sqlmr.runtime.sources.text.readings import declared_types, no_evidence
-from sqlmr.runtime.sources.text.survey import Fault, Opened, Syntax
+from sqlmr.runtime.sources.text.survey import Opened, Syntax
 
 HEAD_BYTES = 90_000
 
@@ -26,7 +25,8 @@ HEAD_BYTES = 90_000
 def glance(file: File, format: str, options: Options) -> Opened[Any] | SourceError:
     """A small file is then surveyed whole."""
     try:
-        return _glance(file, format, options)
+        with translating_errors():
+            return _glance(file, format, options)
     except Fault as fault:
         return SourceError(f"Cannot read {file.path}: line {fault.line + 1} {fault.message}")
     except SourceError as error:
@@ -35,12 +35,12 @@ def glance(file: File, format: str, options: Options) -> Opened[Any] | SourceErr
 
 def _glance(file: File, format: str, options: Options) -> Opened[Any]:
     if format == "excel":
-        content = Content(file, encoding="utf-8", convert=functools.partial(sheet_as_csv, options.sheet, options.range))
         options = replace(options, delim=",", escape='"')
+        content = Content(file, options, encoding="utf-8", convert=sheet_as_csv)
     else:
         content = Content.of(file, options)
     with content.open() as stream:
-        chunks = Chunks(stream)
+        chunks = Chunks(stream, longest=content.longest_record)
         head = chunks.take(HEAD_BYTES)
         while options.skip and not chunks.is_done and len(head.splitlines()) < options.skip + 100:
             head += chunks.take(len(head))
@@ -52,20 +52,16 @@ def _glance(file: File, format: str, options: Options) -> Opened[Any]:
     elif format == "json":
         syntax, facts = JsonSyntax(options), JsonFacts({}, {})
         if not is_lines(head[start:], options):
-            content, start = Content(file, convert=functools.partial(document_as_lines, content)), 0
+            content, start = (
+                Content(file, options, encoding="utf-8", convert=functools.partial(document_as_lines, content)),
+                0,
+            )
     else:
-        encoding = content.encoding_in(head[start:])
-        text = survey.decoded(head[start:], encoding)
+        text, encoding = content.decoded(head[start:])
         layout = layout_of(text, options)
         start, line = start + len(text[: layout.offset].decode().encode(encoding or "ascii")), layout.line
-        names = column_names(layout, options)
-        declared = declared_types(names, options)
-        is_text = [declared.get(name, t.VARCHAR if options.all_varchar else None) == t.VARCHAR for name in names]
-        columns = [
-            Evidence(()) if own and name else no_evidence(options)
-            for own, name in zip(is_text, layout.names, strict=True)
-        ]
-        syntax, facts = CsvSyntax(layout, options), CsvFacts(tuple(columns))
+        syntax = (SheetSyntax if format == "excel" else CsvSyntax)(layout, options)
+        facts = syntax.no_facts()
     return _begun(content, syntax, facts, start, line + 1)
 
 

@@ -12,15 +12,15 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import DataError, Interrupted, SourceError
+from sqlmr.errors import DataError, InternalError, Interrupted, SourceError
 from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
 from sqlmr.runtime.sources.parts import FileTable, Part, Piece
 from sqlmr.runtime.sources.table import Range
-from sqlmr.runtime.sources.text.content import Content, as_utf8
-from sqlmr.runtime.sources.text.survey import Block, Fault, Opened, Parser
+from sqlmr.runtime.sources.text.content import Content, Fault, as_utf8
+from sqlmr.runtime.sources.text.survey import Block, Opened, Parser
 
 # Each reader of a packed file unpacks all that comes before its own share.
 _MOST_SHARES_OF_PACKED = 8
@@ -62,11 +62,19 @@ class _Rows:
             yield from overlapped(functools.partial(self._parsed, *each) for each in texts if each[3] > each[2])
 
     def _parsed(self, data: bytes, block: Block, start: int, stop: int) -> pl.DataFrame:
+        """A panic becomes an ordinary error here, before Polars can take it for the end of the rows."""
+        path = self.content.file.path
+        if len(data) != block.length:
+            raise SourceError(f"{path} changed while the query ran. Run the query again.")
         try:
-            return self.parser.parse(as_utf8(data, block.encoding), block, start, stop)
+            with translating_errors():
+                rows = self.parser.parse(as_utf8(data, block.encoding), block, start, stop)
         except Fault as fault:
-            line = block.first_line + fault.line
-            raise DataError(f"Cannot read {self.content.file.path}: line {line} {fault.message}") from None
+            raise DataError(f"Cannot read {path}: line {block.first_line + fault.line} {fault.message}") from None
+        if rows.height != stop - start and not self.content.options.ignore_errors:
+            self.content.file.check_unchanged()
+            raise InternalError(f"{path} gave {rows.height} rows from line {block.first_line}, not {stop - start}.")
+        return rows
 
 
 @dataclass(frozen=True)
@@ -105,9 +113,11 @@ class TextPart(Part):
         return self._starts[1:] if self.opened.survey.is_complete else [self.rows]
 
     def allowed_cut(self, row: int) -> int:
-        if self.opened.content.is_seekable:
+        content = self.opened.content
+        if content.is_seekable and content.options.parallel:
             return row
-        return round(row * _MOST_SHARES_OF_PACKED / self.rows) * self.rows // _MOST_SHARES_OF_PACKED
+        shares = _MOST_SHARES_OF_PACKED if content.options.parallel else 1
+        return round(row * shares / self.rows) * self.rows // shares
 
 
 class TextTable(FileTable):

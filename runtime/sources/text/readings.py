@@ -8,6 +8,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.casts import mix
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.registry import shown
@@ -18,16 +19,29 @@ from sqlmr.runtime.sources.text.spellings import MISSING, Spelling, spellings
 
 @dataclass(frozen=True)
 class Reading:
-    """`spelling` is None for text, or for a column with no values. `doubt` is an error for whoever reads it."""
+    """How one file's column is read. `spelling` is None for text, or for a column with no values.
+
+    `doubt` is an error for whoever reads it as other than text, and `error` for whoever has not asked for text.
+    `is_long` says that a DOUBLE would round its values.
+    """
 
     spelling: int | None
     type: Type
     doubt: str = ""
     remark: str = ""
+    error: str = ""
+    is_long: bool = False
+
+
+def common_type(first: Type, second: Type, *, is_long: bool) -> Type:
+    """The type that holds the values of both: VARCHAR, if no other does."""
+    kinds = {first, second} - {t.NULL}
+    mixed = None if t.BOOLEAN in kinds and len(kinds) > 1 else mix(first, second)
+    return t.VARCHAR if not mixed or (is_long and mixed.is_float) else mixed
 
 
 def spellings_for(options: Options) -> tuple[Spelling, ...]:
-    return spellings(options.dateformat, options.timestampformat)
+    return spellings(options.dateformat, options.timestampformat, options.thousands)
 
 
 def no_evidence(options: Options, wanted: Callable[[Spelling], bool] = lambda spelling: True) -> Evidence:
@@ -40,6 +54,8 @@ def no_evidence(options: Options, wanted: Callable[[Spelling], bool] = lambda sp
 def _given_conventions(options: Options) -> set[str]:
     marks = {".": "point", ",": "comma"}
     given = {marks.get(options.decimal_separator or "") or RIVALS.get(marks.get(options.thousands or "", ""), "")}
+    if options.thousands == "" and not options.decimal_separator:
+        given.add("point")
     for format in filter(None, [options.dateformat, options.timestampformat]):
         if first := re.match("%-?([dm])", format):
             given.add("day first" if first[1] == "d" else "month first")
@@ -78,7 +94,7 @@ def reading_of(
         return Reading(None, t.VARCHAR)
     witness = seen.get("marked" if first.type.is_numeric else "swappable")
     if rival is None or witness is None:
-        return Reading(own.index(first), first.type)
+        return Reading(evidence.fits[0], first.type, is_long=first.name in ("long", "huge", "exact"))
     favoured = [each for each in (first, rival) if each.convention in conventions]
     if len(favoured) == 1:
         return Reading(own.index(favoured[0]), favoured[0].type)
@@ -113,8 +129,25 @@ def converted(text: pl.Expr, reading: Reading, options: Options, to: Type) -> pl
     if reading.type == t.NULL:
         return pl.when(text.is_null()).then(pl.lit(None, dtype_of(to)))
     if spelling is None:
-        return from_text(text, to)
+        return from_text(_as_options_say(text, options, to), to)
     return spelling.convert(text) if spelling.type == to else from_text(spelling.standard(text), to)
+
+
+def _as_options_say(text: pl.Expr, options: Options, to: Type) -> pl.Expr:
+    """Respells, as CAST reads them, the values of a declared column whose other values fit no spelling."""
+    own = spellings_for(options)
+    if to.is_numeric:
+        given = [each for each in own if each.name == f"fraction, {each.convention}"]
+        given = [each for each in given if each.convention in _given_conventions(options)]
+        standard = text
+        if given and given[0].convention == "comma":
+            standard = pl.when(~text.str.contains(".", literal=True)).then(text.str.replace(",", ".", literal=True))
+    else:
+        given = [each for each in own if each.name == "given" and (to == t.DATE or to.is_timestamp)]
+        standard = text
+    for each in given:
+        standard = pl.when(text.str.contains(f"^(?:{each.pattern})$")).then(each.standard(text)).otherwise(standard)
+    return standard
 
 
 def is_missing(text: pl.Expr) -> pl.Expr:

@@ -37,13 +37,14 @@ class Dialect:
     @functools.cached_property
     def field(self) -> str:
         separator, quote, pad = literal(self.separator), literal(self.quote), f"[{self.blanks}]*"
-        bare = rf"(?:[^{self.blanks}{quote}{separator}\r\n][^{separator}\r\n]*)?"
+        ends = rf"{separator}{literal(self.comment)}\r\n"
+        bare = f"(?:[^{self.blanks}{quote}{ends}][^{ends}]*)?"
         return f"{pad}(?:{quote}{self._inside}{quote}{pad}|{bare})" if quote else pad + bare
 
     @functools.cached_property
     def standard_field(self) -> str:
         """What Polars reads as `fields` would."""
-        banned = rf"{literal(self.quote)}{literal(self.separator)}\r\n"
+        banned = rf"{literal(self.quote)}{literal(self.separator)}{literal(self.comment)}\r\n"
         bare = f"(?:[^{self.blanks}{banned}](?:[^{banned}]*[^{self.blanks}{banned}])?)?"
         return f"(?:{self.standard_quoted}|{bare})" if self.quote else bare
 
@@ -69,21 +70,24 @@ class Dialect:
         return f"^{cell}(?:{literal(self.separator)}{cell})*$"
 
     def records(self, text: bytes) -> pl.DataFrame:
-        """Each `record` without its line end, its `size` with it, and its first `line`. A malformed one is one line."""
-        comment = rf"{literal(self.comment)}[^\r\n]*{_END}|" if self.comment else ""
-        pattern = rf"{comment}{self.record}{_END}|{self.unfinished}|[^\r\n]*{_END}"
+        """Each `record` without its comment and line end, its `size` with them, and its first `line`.
+
+        A malformed record is one line.
+        """
+        comment = rf"(?:{literal(self.comment)}[^\r\n]*)?" if self.comment else ""
+        pattern = rf"{self.record}{comment}{_END}|{self.unfinished}|[^\r\n]*{_END}"
         found = pl.Series("record", [text]).cast(pl.String).str.extract_all(pattern).explode(empty_as_null=False)
         breaks = RECORD.str.count_matches("\n", literal=True)
         if b"\r" in text:
             breaks = RECORD.str.count_matches(r"\r\n?|\n")
+        record = RECORD.str.strip_suffix("\n").str.strip_suffix("\r")
+        if self.comment:  # a line that is only a comment stays one, so as not to be taken for an empty field
+            bare = record.str.extract(f"^({self.record}){comment}$")
+            record = pl.when(bare != "").then(bare).otherwise(record)
         return (
             found.to_frame()
             .filter(RECORD != "")
-            .select(
-                RECORD.str.strip_suffix("\n").str.strip_suffix("\r"),
-                size=RECORD.str.len_bytes(),
-                line=(breaks.cum_sum() - breaks).cast(pl.Int64),
-            )
+            .select(record=record, size=RECORD.str.len_bytes(), line=(breaks.cum_sum() - breaks).cast(pl.Int64))
         )
 
     def is_comment(self) -> pl.Expr:

@@ -95,8 +95,11 @@ def _plain_numbers() -> list[Spelling]:
     ]
 
 
-def _dressed_numbers(convention: str, point: str, mark: str) -> list[Spelling]:
-    """With thousands marks, a decimal comma, or the minus of typographers or accountants."""
+def _dressed_numbers(convention: str, point: str, mark: str, thousands: str | None) -> list[Spelling]:
+    """With thousands marks, a decimal comma, or the minus of typographers or accountants.
+
+    `thousands` is the only mark that the options allow, if they name one.
+    """
 
     def undressed(text: pl.Expr) -> pl.Expr:
         digits = text.str.replace_all(f"{mark}|{_SPACES}", "").str.replace(point, ".")
@@ -105,8 +108,10 @@ def _dressed_numbers(convention: str, point: str, mark: str) -> list[Spelling]:
     def signed(number: str) -> str:
         return rf"[-\u2212]?(?:{number})|\((?:{number})\)|(?:{number})-"
 
-    groups = "|".join(f"[1-9][0-9]{{0,2}}(?:{each}[0-9]{{3}}){{1,4}}" for each in (mark, _SPACES))
-    whole = f"{groups}|[1-9][0-9]?(?:{mark}[0-9]{{2}}){{1,5}}{mark}[0-9]{{3}}|{_SHORT}"
+    marks = {None: [mark, _SPACES], "": [], " ": ["[ \u00a0\u202f]"], "'": ["['\u2019]"]}.get(thousands, [mark])
+    groups = [f"[1-9][0-9]{{0,2}}(?:{each}[0-9]{{3}}){{1,4}}" for each in marks]
+    lakhs = [f"[1-9][0-9]?(?:{mark}[0-9]{{2}}){{1,5}}{mark}[0-9]{{3}}"] if mark in marks else []
+    whole = "|".join([*groups, *lakhs, _SHORT])
     fraction = f"{signed(f'(?:{whole})(?:{point}[0-9]+)?')}|{_fraction(point)}"
     return [
         Spelling(f"whole, {convention}", t.BIGINT, signed(whole), convention, undressed),
@@ -216,14 +221,16 @@ def _given(format: str, kind: Type) -> Spelling:
 
 
 @functools.cache
-def spellings(date_format: str | None = None, timestamp_format: str | None = None) -> tuple[Spelling, ...]:
+def spellings(
+    date_format: str | None = None, timestamp_format: str | None = None, thousands: str | None = None
+) -> tuple[Spelling, ...]:
     """Of those that a column fits, the first is taken."""
     formats = {t.DATE: date_format, t.TIMESTAMP: timestamp_format}
     return (
         *[_given(format, kind) for kind, format in formats.items() if format],
         *_plain_numbers(),
-        *_dressed_numbers("point", "[.]", COMMA),
-        *_dressed_numbers("comma", COMMA, "[.]"),
+        *_dressed_numbers("point", "[.]", COMMA, thousands),
+        *_dressed_numbers("comma", COMMA, "[.]", thousands),
         *_wide_numbers(),
         Spelling("truth", t.BOOLEAN, "true|false|True|False|TRUE|FALSE"),
         *_iso_dates(),

@@ -18,7 +18,7 @@ import polars as pl
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import Interrupted, SourceError
 from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
-from sqlmr.runtime.sources.text.content import LONGEST_RECORD, Chunks, Content, as_utf8, lines_in
+from sqlmr.runtime.sources.text.content import Chunks, Content, Fault, as_utf8
 from sqlmr.runtime.sources.text.evidence import Place
 
 BLOCK_BYTES = 8_000_000
@@ -29,14 +29,6 @@ _GUESS_BYTES = 32_000
 Facts = TypeVar("Facts")
 # Runs calls in parallel, and gives their results in order.
 Each = Callable[[Sequence[Callable[[], Any]]], list[Any]]
-
-
-class Fault(Exception):
-    """What is wrong on a line, counted from 0 in its block."""
-
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(line, message)
-        self.line, self.message = line, message
 
 
 class Block(NamedTuple):
@@ -109,18 +101,17 @@ def survey_range(
     """From a record's start until one ends at `stop` or later. `line` is the start's line number."""
     survey, surroundings = Survey(start, start, facts), SURROUNDINGS.get(None)
     with content.open(start) as stream:
-        chunks, least = (
-            Chunks(stream, content.file.size if content.is_seekable and not content.file.is_remote else None),
-            0,
-        )
+        size = content.file.size if content.is_seekable and not content.file.is_remote else None
+        chunks, least = Chunks(stream, size, content.longest_record), 0
+        most = min(BLOCK_BYTES, content.options.buffer_size or BLOCK_BYTES)
         while not chunks.is_done and (stop is None or survey.end < stop):
             if surroundings and surroundings.is_cancelled():
                 raise Interrupted
-            data = chunks.take(max(least, BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - survey.end)))
+            data = chunks.take(max(least, most if stop is None else min(most, stop - survey.end)))
             try:
-                encoding = content.encoding_in(data)
-                is_last = chunks.is_done or len(data) > LONGEST_RECORD
-                scanned = syntax.scan(decoded(data, encoding), survey.facts, Place(survey.end, line), is_last)
+                text, encoding = content.decoded(data)
+                is_last = chunks.is_done or len(data) > content.longest_record
+                scanned = syntax.scan(text, survey.facts, Place(survey.end, line), is_last)
             except Fault as fault:
                 return replace(survey, fault=(Place(survey.end, fault.line), fault.message))
             length = len(data) - len(scanned.unfinished.encode(encoding or "ascii"))
@@ -130,17 +121,6 @@ def survey_range(
                 survey.blocks.append(Block(survey.end, length, *scanned[:3], encoding))
             survey.end, survey.facts, line = survey.end + length, scanned.facts, line + scanned.lines
         return replace(survey, is_complete=chunks.is_done)
-
-
-def decoded(data: bytes, encoding: str | None) -> bytes:
-    try:
-        return data.decode(encoding).encode() if encoding else data
-    except UnicodeDecodeError as error:
-        message = (
-            f"has bytes that are not {encoding} text. If the file is not in UTF-8, UTF-16 or Windows-1252, "
-            "name its encoding, as in encoding = 'shift_jis'."
-        )
-        raise Fault(lines_in(data[: error.start]), message) from None
 
 
 def _guessed_start(content: Content, syntax: Syntax[Any], offset: int) -> int:
@@ -192,7 +172,7 @@ class Opened(Generic[Facts]):
 
     def _calls(self) -> list[Callable[[], Survey[Facts]]]:
         start, facts = self.survey.start, self.survey.facts
-        if not self.content.is_seekable or self.syntax.needs_line_numbers:
+        if not self.content.is_seekable or self.syntax.needs_line_numbers or not self.content.options.parallel:
             return [functools.partial(survey_range, self.content, self.syntax, facts, start, None, self.first_line)]
         return [
             functools.partial(_survey_near, self.content, self.syntax, facts, low, low + RANGE_BYTES, low == start)
