@@ -158,8 +158,8 @@ class Catalog(Protocol):
 
     def names(self) -> Iterable[str]: ...
 
-    def is_registered(self, name: str) -> bool:
-        """Whether the name stands for a user's files."""
+    def drops_unopened(self, name: str) -> bool:
+        """Whether DROP TABLE must not open it: it is a user's files, or a stored table that cannot be read."""
 
     def cached(self, name: str) -> Table | None:
         """The rows of a table or view as the cluster holds them."""

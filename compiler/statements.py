@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Scalar
@@ -47,6 +47,7 @@ class Rewrite:
     query: Query
     scan: Scan
     chosen: Scalar
+    kind: Literal["UPDATE", "DELETE", "ALTER", "OPTIMIZE"]
 
 
 @dataclass(frozen=True)

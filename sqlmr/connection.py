@@ -1,6 +1,7 @@
 """The Python API's entry point."""
 
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.settings import parse_size
 from sqlmr.cursor import Cursor
-from sqlmr.errors import InterfaceError
+from sqlmr.errors import InterfaceError, UnsupportedError
 from sqlmr.functions import Kind, described
 from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
@@ -128,12 +129,21 @@ class Connection:
         return self.cursor().executemany(text, parameters)
 
     def commit(self) -> None:
-        """Each statement has taken effect already."""
-        self._open()
+        """Accept the changes so far. Each statement has taken effect already."""
+        self._open().has_uncommitted_change = False
 
     def rollback(self) -> None:
-        """A statement that fails has changed nothing. pandas calls this then, so it does not raise."""
-        self._open()
+        """Raise an error if anything has changed since the last `commit`, for no change can be undone.
+
+        A statement that fails has changed nothing, so it alone gives no reason to raise.
+        """
+        if self._open().has_uncommitted_change:
+            # Callers such as pandas roll back while they handle an error, and this one then takes its place.
+            handled = f"\nThe error that led to the rollback: {sys.exception()}" if sys.exception() else ""
+            raise UnsupportedError(
+                "Cannot roll back: each statement takes effect at once, "
+                f"so the changes since the last commit() stay.{handled}"
+            )
 
     def set(self, name: str, value: object) -> None:
         """Change a setting, as SET does."""

@@ -12,6 +12,27 @@ from sqlmr.runtime.session.session import Parameters, Session
 Row = tuple[Any, ...]
 
 
+class _Rows(Iterator[Row]):
+    """A result's rows. After a failure it fails again, where a generator would seem to have ended."""
+
+    def __init__(self, result: Result) -> None:
+        self._batches = result.batches()
+        self._batch: Iterator[Row] = iter(())
+        self._has_failed = False
+
+    def __next__(self) -> Row:
+        while (row := next(self._batch, None)) is None:
+            if self._has_failed:
+                raise InterfaceError("An earlier fetch failed, so rows are missing. Run the query again.")
+            self._has_failed = True  # until the next batch has arrived
+            batch = next(self._batches, None)
+            self._batch = iter(() if batch is None else batch.fetchall())
+            self._has_failed = False
+            if batch is None:
+                raise StopIteration
+        return row
+
+
 class Cursor:
     """It holds one batch of a result at a time. `connection` is the `Connection` that made it."""
 
@@ -30,7 +51,7 @@ class Cursor:
         self.rowcount = result.row_count
         if result.columns:
             self.description = [(*column, *[None] * 5) for column in zip(result.columns, result.types, strict=True)]
-            self._rows = (row for batch in result.batches() for row in batch.fetchall())
+            self._rows = _Rows(result)
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:

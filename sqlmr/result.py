@@ -15,6 +15,7 @@ from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
 from sqlmr.runtime.kernels import export
+from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session.answers import InHand
 from sqlmr.runtime.session.session import Answer
 
@@ -103,7 +104,8 @@ class Result:
 
     def _converted(self, convert: Callable[[pl.Series, Type], Any]) -> list[Any]:
         rows = self._answer.rows.whole() if self._answer.rows else pl.DataFrame()
-        return [convert(column, kind) for column, kind in zip(rows, self._answer.types, strict=True)]
+        with translating_panics():
+            return [convert(column, kind) for column, kind in zip(rows, self._answer.types, strict=True)]
 
     def _repr_html_(self) -> str | None:
         if self.plan or not self.columns:

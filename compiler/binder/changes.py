@@ -1,6 +1,7 @@
 """Binds the statements that change a table's rows or copy them. Each becomes a query."""
 
 import dataclasses
+import typing
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -111,7 +112,13 @@ def bind_rewrite(node: exp.Expr, context: Context) -> Statement:
         fields[position] = dataclasses.replace(fields[position], type=type_of(action.args["dtype"]))
         if action.args.get("using"):
             row[position] = binder.plain(action.args["using"], "USING")
-    return Rewrite(table, tuple(fields), rows_for(fields, plan, row), old, chosen)
+    return Rewrite(table, tuple(fields), rows_for(fields, plan, row), old, chosen, _rewrite_kind(node))
+
+
+def _rewrite_kind(node: exp.Expr) -> typing.Literal["UPDATE", "DELETE", "ALTER", "OPTIMIZE"]:
+    if isinstance(node, exp.Update):
+        return "UPDATE" if node.expressions else "OPTIMIZE"
+    return "DELETE" if isinstance(node, exp.Delete) else "ALTER"
 
 
 def bind_copy(node: exp.Expr, context: Context) -> Statement:
@@ -120,6 +127,8 @@ def bind_copy(node: exp.Expr, context: Context) -> Statement:
         raise BindError("COPY needs a path.")
     for option in node.args.get("params") or []:
         with pointing_at(option):
+            if option.name.lower() in options:
+                raise BindError(f"The option {option.name.lower()} is given twice.")
             options[option.name.lower()] = _option_value(option.expression, context)
     if not node.args.get("kind"):
         return Copy(context.bind(node.this, None), path, options)

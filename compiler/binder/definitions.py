@@ -141,7 +141,7 @@ def bind_drop(node: exp.Expr, context: Context) -> Statement:
         if node.args.get("exists"):
             return None
         raise BindError(f'There is no index "{name}".{did_you_mean(name, known)}', node.this.meta.get("start"))
-    if context.catalog.is_registered(name) and node.args["kind"] == "TABLE":  # even if its files are gone
+    if node.args["kind"] == "TABLE" and context.catalog.drops_unopened(name):
         return Drop(name)
     if node.args.get("exists") and context.catalog.find(name) is None:
         return None

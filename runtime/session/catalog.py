@@ -17,7 +17,7 @@ from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import View
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statistics.declared import DeclaredTable
-from sqlmr.errors import BindError
+from sqlmr.errors import BindError, Error
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -148,8 +148,14 @@ class StatementCatalog:
         entry = self._catalog.cached.get(name.lower())
         return entry.table(self, may_compute=not self._sampled) if entry else None
 
-    def is_registered(self, name: str) -> bool:
-        return isinstance(self._catalog.entries.get(name.lower()), Source)
+    def drops_unopened(self, name: str) -> bool:
+        if name.lower() in self._catalog.entries:
+            return isinstance(self._catalog.entries[name.lower()], Source)
+        try:
+            self.find(name)
+        except Error:
+            return any(database.holds(name) for database in self._catalog.databases)
+        return False
 
     def names(self) -> Iterable[str]:
         stored = [name for database in self._catalog.databases for name in database.names()]

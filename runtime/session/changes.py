@@ -23,6 +23,7 @@ from sqlmr.compiler.statements import (
 from sqlmr.compiler.statistics.analysis import analyze
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.runtime.kernels.failures import check_row_count
 from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
 from sqlmr.runtime.sources.frames import FrameTable
 from sqlmr.runtime.sources.table import BaseTable
@@ -36,10 +37,14 @@ from sqlmr.runtime.writing.copy import Export
 
 
 class Outcome(NamedTuple):
-    """How many rows were written, if that is known, and a report for the user."""
+    """What a statement did: how many rows it wrote, if that is known, and a report for the user.
+
+    It `is_change` unless it left all rows, definitions and users' files as they were.
+    """
 
     rows: int = -1
     report: Query | None = None
+    is_change: bool = True
 
 
 def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcome:
@@ -47,17 +52,25 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case CreateTable(creation) if database := _database_for(creation, catalog):
             return Outcome(stored.create(database, statement))
         case CreateTable(creation, fields, query, order, stays_sorted):
-            rows = catalog.engine.rows(sorted_by(query, order * stays_sorted)).whole()
+            rows = catalog.engine.rows(sorted_by(query, order if stays_sorted else ())).whole()
             return _keep(FrameTable(creation.name, fields, rows), catalog)
         case Insert(StoredTable() as table, query):
-            return Outcome(stored.insert(_home_of(table, catalog), table, query))
+            added = stored.insert(_home_of(table, catalog), table, query)
+            return Outcome(added, is_change=added > 0)
         case Insert(table, query):
             before = _in_memory(table)
-            return Outcome(_keep(before.extended(catalog.engine.rows(query).whole()), catalog).rows - before.rows)
+            added = _keep(before.extended(catalog.engine.rows(query).whole()), catalog).rows - before.rows
+            return Outcome(added, is_change=added > 0)
         case Rewrite(StoredTable() as table):
-            stored.rewrite(_home_of(table, catalog), statement, seen.fetch)
+            is_written = stored.rewrite(_home_of(table, catalog), statement, seen.fetch)
+            return Outcome(is_change=is_written and statement.kind != "OPTIMIZE")
         case Rewrite(table, fields, query):
-            _keep(FrameTable(_in_memory(table).name, fields, catalog.engine.rows(query).whole()), catalog)
+            before = _in_memory(table)
+            after = FrameTable(before.name, fields, catalog.engine.rows(query).whole())
+            if statement.kind != "DELETE":
+                check_row_count(after.rows, before.rows)
+            _keep(after, catalog)
+            return Outcome(is_change=statement.kind in ("UPDATE", "ALTER") or after.rows != before.rows)
         case Define(creation, View()) if database := _database_for(creation, catalog):
             database.define_view(creation)
         case Define(_, entry):
@@ -65,7 +78,8 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case Materialize(creation, _, table):
             home = _home_of(table, catalog) if table else catalog.stored or catalog.scratch()
             done = materialize(home, statement)
-            return Outcome(report=text_rows(("view", "method", "reason"), [(creation.name, *done)]) if table else None)
+            report = text_rows(("view", "method", "reason"), [(creation.name, *done)]) if table else None
+            return Outcome(report=report, is_change=done.method != "none")
         case CreateIndex():
             _create_index(statement, catalog)
         case Copy():
@@ -73,7 +87,7 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case Vacuum(name):
             counts = [database.vacuum(name, state_files) for database in catalog.databases]
             totals = [str(sum(count[n] for count in counts)) for n in (0, 1)]
-            return Outcome(report=text_rows(("files_deleted", "bytes_freed"), [tuple(totals)]))
+            return Outcome(report=text_rows(("files_deleted", "bytes_freed"), [tuple(totals)]), is_change=False)
         case Analyze(tables, buckets, histogram):
             for table in tables:
                 statistics = analyze(seen, table, buckets, histogram)
@@ -81,6 +95,7 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
                 table.set_analysis(statistics)
                 if isinstance(table, StoredTable):
                     table.save_statistics()
+            return Outcome(is_change=False)
         case Drop():
             _drop(statement, catalog)
     return Outcome()
@@ -153,7 +168,7 @@ def _drop(statement: Drop, catalog: Catalog) -> None:
             database.drop_index(name)
         return
     catalog.cached.pop(name.lower(), None)
-    homes = [database for database in catalog.databases if database.find(name)]
+    homes = [database for database in catalog.databases if database.holds(name)]
     if catalog.entries.pop(name.lower(), None) is None:
         homes.pop(0).drop(name)
     for database in catalog.databases:

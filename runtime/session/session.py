@@ -27,6 +27,7 @@ from sqlmr.compiler.pipeline import bind_statement, deep_recursion
 from sqlmr.compiler.statements import Cache, Configure, Explain, Statement, Uncache, WithQuery
 from sqlmr.errors import BindError, DataError, Error, SourceError
 from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session import changes
 from sqlmr.runtime.session.answers import Rows
 from sqlmr.runtime.session.cache import Cached
@@ -61,6 +62,7 @@ class Session:
         self.engine = Engine(deployment, lambda: StatementCatalog(self.catalog))
         self.catalog = Catalog(self.engine, database)
         self._lock = threading.RLock()
+        self.has_uncommitted_change = False
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
@@ -183,7 +185,8 @@ class Session:
             case Uncache(name):
                 self.catalog.cached.pop(name.lower(), None)
             case _:
-                written, report = changes.apply(statement, self.catalog, seen)
+                written, report, is_change = changes.apply(statement, self.catalog, seen)
+                self.has_uncommitted_change |= is_change
                 return dataclasses.replace(self._apply(report, seen), written=written)
         return NO_ANSWER
 
@@ -222,7 +225,7 @@ def _literals(statements: list[exp.Expr], parameters: Parameters) -> dict[str, L
 @contextmanager
 def _reporting(text: str) -> Iterator[None]:
     try:
-        with deep_recursion():
+        with deep_recursion(), translating_panics():
             yield
     except Error as error:
         error.point_into(text)

@@ -128,12 +128,14 @@ def _find_objects(url: str) -> tuple[File, ...]:
     rest = url[len(root) :].strip("/")
     pattern = re.compile(f"({_as_regex(rest or '*')})(?:/(.*))?", re.DOTALL)
     files = []
-    for path, found in {} if url.startswith("http") else sorted(objects.listed(root).items()):
+    listing = {} if url.startswith("http") else objects.listed(root)
+    for path, found in sorted(listing.items()):
         match = pattern.fullmatch(path[len(root) + 1 :])
         if match and found[0] and _is_wanted(match[1], rest or "*") and all(map(is_data, (match[2] or "").split("/"))):
             files.append(File(path, *found))
     if not files:
         raise SourceError(f"No object matches {url}.")
+    objects.check_complete(root, listing, [file.path for file in files])
     return tuple(files)
 
 

@@ -4,11 +4,14 @@ import functools
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from sqlmr.errors import SourceError
+
+# An object that lies in a folder while COPY publishes the folder's files.
+INCOMPLETE = "_sqlmr-incomplete"
 
 _SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss", "adl", "azure", "http", "https")
 _LARGEST_COPY = 5_000_000_000  # in one request to S3
@@ -84,6 +87,19 @@ def listed(url: str) -> dict[str, tuple[int, str]]:
     with store_of(url) as (store, key):
         root = url.removesuffix(key).rstrip("/")
         return {f"{root}/{each['path']}": _described(each) for each in store.list(key or None).collect()}
+
+
+def check_complete(root: str, listing: Collection[str], wanted: Sequence[str]) -> None:
+    """Refuse to read objects of a folder that COPY has published only in part. `listing` is all under `root`."""
+    markers = [url for url in listing if url.endswith(f"/{INCOMPLETE}")]
+    above = re.sub(r"(/[^/]+=[^/]*)+$", "", root)
+    if above != root and describe(f"{above}/{INCOMPLETE}"):
+        markers.append(f"{above}/{INCOMPLETE}")
+    for folder in (marker.removesuffix(INCOMPLETE) for marker in markers):
+        if any(url.startswith(folder) for url in wanted):
+            raise SourceError(
+                f"{folder} is incomplete: a COPY is writing it, or was killed. Wait, or run it again with OVERWRITE."
+            )
 
 
 def copy(source: str, target: str) -> None:

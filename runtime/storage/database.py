@@ -1,30 +1,33 @@
 """What a database folder holds, and the statements that change it."""
 
 import contextlib
-import dataclasses
 import os
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.catalog import View
 from sqlmr.compiler.statements import Creation
-from sqlmr.errors import BindError
+from sqlmr.errors import BindError, Error
+from sqlmr.runtime.sources.delta import LOG
 from sqlmr.runtime.sources.table import BaseTable
-from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.datafiles import DataFiles, Written
-from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, is_own
+from sqlmr.runtime.storage import log, records
+from sqlmr.runtime.storage.draft import Draft, Run
+from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, is_own, name_in
 from sqlmr.runtime.storage.indexes import MANIFEST, Index, IndexPath
-from sqlmr.runtime.storage.tables import Commit, StoredTable, conflict, open_log, statement_of, view_of
+from sqlmr.runtime.storage.rules import Operation
+from sqlmr.runtime.storage.tables import Commit, StoredTable, conflict, name_of, statement_of, view_of
+from sqlmr.runtime.writing.disk import sync_folder, writing_to
+from sqlmr.runtime.writing.staging import sweep
 
 _VIEW = "view.json"
 
 
 class Database:
-    """`run` runs a query that has a destination, and describes the files."""
+    """The tables, views and indexes in one database folder."""
 
-    def __init__(self, path: str | os.PathLike[str], run: Callable[[Query], list[Written]]) -> None:
+    def __init__(self, path: str | os.PathLike[str], run: Run) -> None:
         self.folder, self._run = Folder(path), run
         self._tables: dict[Path, StoredTable] = {}
         self._records: dict[Path, tuple[object, Any]] = {}
@@ -33,7 +36,19 @@ class Database:
         return self._at(self.folder.place(name))
 
     def names(self) -> list[str]:
-        return [found.name for place in self.folder.places() if (found := self._at(place))]
+        return [name for place in self.folder.places() if (name := self._name_at(place)) is not None]
+
+    def _name_at(self, place: Path) -> str | None:
+        """A table that cannot be read is still listed, by its folder's name if even its log is damaged."""
+        with contextlib.suppress(Error):
+            return found.name if (found := self._at(place)) else None
+        with contextlib.suppress(Error), log.opened(place) as table:
+            return name_of(place, table)
+        return name_in(place.name)
+
+    def holds(self, name: str) -> bool:
+        """Whether it has a table or view of that name, readable or not."""
+        return self._name_at(self.folder.place(name)) is not None
 
     def _at(self, place: Path) -> StoredTable | View | None:
         if (table := self._tables.get(place)) and table.is_latest:
@@ -42,9 +57,10 @@ class Database:
             return None
         if view := self._read(place / OWN / _VIEW, lambda saved: view_of(saved["name"], statement_of(saved["text"]))):
             return view  # type: ignore[no-any-return]
-        if (log := open_log(place)) is None:
+        if not log.has_log(place):
             return None
-        self._tables[place] = StoredTable(place, log)
+        with log.opened(place) as latest:
+            self._tables[place] = StoredTable(place, latest)
         return self._tables[place]
 
     def _read(self, path: Path, build: Callable[[Any], Any]) -> Any:
@@ -54,29 +70,29 @@ class Database:
             self._records[path] = stamp, saved and build(saved)
         return self._records[path][1]
 
-    def write(self, query: Query, files: DataFiles) -> list[Written]:
-        written: list[Written] = []
-        try:
-            written = self._run(dataclasses.replace(query, destination=files))
-        finally:
-            files.remove_all_but(written)
-        return written
+    def draft(self) -> Draft:
+        return Draft(self._run)
 
-    def commit(self, commit: Commit, allows: Callable[[StoredTable | View | None], bool]) -> StoredTable:
-        """`allows` says whether the commit still makes sense for what now has the name."""
+    def commit(self, commit: Commit, draft: Draft, allows: Callable[[StoredTable | View | None], bool]) -> None:
+        """Publish the draft's files. `allows` says whether the commit still makes sense for what now has the name."""
         name = commit.description.name
         place = self.folder.place(name)
         with self.folder.committing():
-            current, log = self._at(place), open_log(place)
-            is_in_step = not isinstance(current, StoredTable) or (log and log.version() == current.version)
-            if not (is_in_step and allows(current) and all((place / file["name"]).exists() for file in commit.added)):
-                for file in commit.added:
-                    (place / file["name"]).unlink(missing_ok=True)
+            current = self._at(place)
+            if not (is_own(place) and draft.is_intact and allows(current)):
                 raise conflict(name)
-            commit.publish(place, log)
-            table = self._at(place)
-        assert isinstance(table, StoredTable)
-        return table
+            state = log.LogState()
+            if isinstance(current, StoredTable):
+                current.check_allows(commit.operation)
+                state = current.log
+            actions = commit.actions(state)
+            with draft.publishing():
+                if not log.append(place, state.version + 1, actions):
+                    raise conflict(name)
+            log.settle(place, state)
+        # The statement has taken effect, so it must not fail now. An index that lags is still right, only slower.
+        with contextlib.suppress(Error):
+            self._update_indexes(name)
 
     @contextlib.contextmanager
     def creating(self, name: str, *, index: bool = False) -> Iterator[Path]:
@@ -115,23 +131,35 @@ class Database:
         return [path for path in paths if path]
 
     def create_index(self, index: Index, table: BaseTable, replace: bool) -> None:
-        with self.creating(index.name, index=True) as place:
-            built = index.brought_up_to_date(table, place, self.write)
+        with self.creating(index.name, index=True) as place, self.draft() as draft:
+            built = index.brought_up_to_date(table, place, draft.write)
             with self.folder.committing():
                 if not replace and place in self.indexes():
                     raise BindError(f'The index "{index.name}" already exists.')
-                records.write(place / OWN / MANIFEST, vars(built))
+                self._publish_index(built, place, draft)
 
-    def update_indexes(self, table: StoredTable) -> None:
-        """After the table's own commit. An index that misses this is still right, only slower."""
-        for place, index in self.indexes(table.name).items():
+    def _update_indexes(self, name: str) -> None:
+        if not (indexes := self.indexes(name)) or not isinstance(table := self.find(name), StoredTable):
+            return
+        for place, index in indexes.items():
             if not {*index.keys} <= dict(index.fields_of(table)).keys():
                 self.drop_index(index.name)
                 continue
-            built = index.brought_up_to_date(table, place, self.write)
-            with self.folder.committing():
-                if built != index and self.indexes().get(place) == index:
-                    records.write(place / OWN / MANIFEST, vars(built))
+            with self.draft() as draft:
+                built = index.brought_up_to_date(table, place, draft.write)
+                with self.folder.committing():
+                    if built != index and self.indexes().get(place) == index:
+                        self._publish_index(built, place, draft)
+
+    def _publish_index(self, index: Index, place: Path, draft: Draft) -> None:
+        if not draft.is_intact:
+            raise conflict(index.name)
+        staged = place / OWN / f".{uuid.uuid4().hex}.tmp"
+        draft.write_record(staged, vars(index))
+        with draft.publishing(), writing_to(place):
+            os.replace(staged, place / OWN / MANIFEST)
+        with writing_to(place):
+            sync_folder(place / OWN)
 
     def drop_index(self, name: str) -> None:
         with self.folder.committing():
@@ -142,22 +170,32 @@ class Database:
         unused: list[Path] = []
         with self.folder.in_use(alone=True), self.folder.committing():
             self.folder.sweep()
+            for place in (*self.folder.places(), *self.folder.places(index=True)):
+                sweep(place)
+                sweep(place / OWN)
             indexes = self.indexes()
             for place in self.folder.places(index=True):
                 index = indexes.get(place)
                 if name is None or (index and index.table.lower() == name.lower()):
                     unused += _others(place, index.file_names if index else [])
             for place in self.folder.places() if name is None else filter(is_own, [self.folder.place(name)]):
-                table = self._at(place)
+                try:
+                    if isinstance(table := self._at(place), StoredTable):
+                        table.check_allows(Operation.VACUUM)
+                except Error:  # which of its files are needed is not known
+                    if name is None:
+                        continue
+                    raise
                 unused += _others(place, [*table.identity, *states(table)] if isinstance(table, StoredTable) else [])
             size = sum(path.stat().st_size for path in unused)
-            for path in unused:
-                path.unlink()
+            with writing_to(self.folder.path):
+                for path in unused:
+                    path.unlink()
         return len(unused), size
 
 
 def _others(place: Path, kept: Sequence[str]) -> list[Path]:
     """Only files of the kinds that sqlmr writes."""
-    patterns = ("part-*.parquet", f"{OWN}/part-*.parquet", f"{OWN}/state-*.json", f"{OWN}/.*.tmp")
+    patterns = ("part-*.parquet", f"{OWN}/part-*.parquet", f"{OWN}/state-*.json", f"{OWN}/.*.tmp", f"{LOG}/.*.tmp")
     wanted = {place / name for name in kept}
     return [path for pattern in patterns for path in place.glob(pattern) if path not in wanted]

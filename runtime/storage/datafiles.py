@@ -1,8 +1,6 @@
 """The Parquet files of stored tables, indexes and view states, as tasks write them."""
 
-import contextlib
 import json
-import os
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,8 +20,8 @@ from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.parquet import FINITE, ParquetPart, parquet_part
 from sqlmr.runtime.sources.pruning import is_ordered
 from sqlmr.runtime.storage import records
+from sqlmr.runtime.writing.disk import created
 from sqlmr.runtime.writing.encoders import Parquet, converted
-from sqlmr.runtime.writing.places import created
 
 Written = dict[str, Any]
 
@@ -124,13 +122,9 @@ class DataFiles:
         }
         return json.dumps(stats, default=str)
 
-    def remove_all_but(self, kept: Sequence[Written]) -> None:
-        """The files of attempts that did not count."""
-        names = {file["name"] for file in kept}
-        for path in self.folder.glob(f"part-{self.token}-*"):
-            if path.name not in names:
-                with contextlib.suppress(OSError):
-                    os.remove(path)
+
+def rows_in(files: Sequence[Written]) -> int:
+    return sum(file["rows"] for file in files)
 
 
 def parts_in(folder: Path, names: Sequence[str]) -> list[ParquetPart]:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sqlmr.errors import ConflictError, SourceError
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.writing.places import writing_to
+from sqlmr.runtime.writing.disk import make_folders, sync_folder, writing_to
 
 FORMAT = 1
 OWN = "_sqlmr"
@@ -36,6 +36,12 @@ def folder_name(name: str) -> str:
     return f"{spelt[:_LONGEST_NAME]}--{hashlib.sha256(spelt.encode()).hexdigest()[:32]}"
 
 
+def name_in(folder: str) -> str:
+    """The name that a sub-folder stands for, in lower case. It is exact unless the name was very long."""
+    code = "-([0-7][0-9a-f]|[cd][0-9a-f]{3}|e[0-9a-f]{5}|f[0-9a-f]{7})"  # one character in UTF-8
+    return re.sub(code, lambda found: bytes.fromhex(found[1]).decode(errors="replace"), folder)
+
+
 def is_own(path: Path) -> bool:
     return (path / OWN).is_dir() and not path.is_symlink()
 
@@ -48,7 +54,7 @@ class Folder:
         marker = self.path / _MARKER
         if not marker.exists():
             with writing_to(str(self.path)):
-                self.path.mkdir(parents=True, exist_ok=True)
+                make_folders(self.path)
             with self.committing():
                 if not marker.exists():
                     records.write(marker, {"format": FORMAT})
@@ -77,16 +83,23 @@ class Folder:
             if os.path.lexists(place):
                 raise SourceError(f"{place} is in the way, and is not sqlmr's. Move it, or choose another name.")
             staged = self._litter()
-            (staged / OWN).mkdir(parents=True)
-            (staged / OWN / CLAIM).touch()
-            place.parent.mkdir(exist_ok=True)
-            staged.rename(place)
+            try:
+                make_folders(staged / OWN)
+                (staged / OWN / CLAIM).touch()
+                sync_folder(staged / OWN)
+                make_folders(place.parent)
+                staged.rename(place)
+            finally:
+                shutil.rmtree(staged, ignore_errors=True)
+            sync_folder(place.parent)
 
     def discard(self, place: Path) -> None:
         """Call it while committing. The sub-folder goes in one step, and then its files do."""
         if is_own(place):
             with writing_to(str(place)):
-                shutil.rmtree(place.rename(self._litter()), ignore_errors=True)
+                litter = place.rename(self._litter())
+                sync_folder(place.parent)
+                shutil.rmtree(litter, ignore_errors=True)
 
     def sweep(self) -> None:
         """Remove what a process left when it died. Call it when alone."""

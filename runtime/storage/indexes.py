@@ -20,11 +20,12 @@ from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
+from sqlmr.runtime.kernels.failures import check_row_count
 from sqlmr.runtime.sources.parts import FileTable, Part, Piece
 from sqlmr.runtime.sources.pruning import Zone, may_match
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.datafiles import DataFiles, Written, is_storable, parts_in, sorted_by
+from sqlmr.runtime.storage.datafiles import DataFiles, Written, is_storable, parts_in, rows_in, sorted_by
 from sqlmr.runtime.storage.tables import StoredTable
 from sqlmr.runtime.writing.encoders import Parquet
 
@@ -90,6 +91,7 @@ class Index:
         columns = tuple(Column(field.name, field.type) for field in fields)
         rows = Query(Scan(columns, table, positions), columns, tuple(field.name for field in fields))
         files = write(sorted_by(rows, self.keys), DataFiles(f"index {self.name}", place, fields, self.keys, _PAGES))
+        check_row_count(rows_in(files), table.rows)
         listed = [{"name": f["name"], "rows": f["rows"], "bounds": records.loads(f["bounds"])} for f in files]
         return replace(index, segments=(*segments, {"sources": new, "files": listed}))
 

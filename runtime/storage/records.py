@@ -15,7 +15,7 @@ from sqlmr.compiler.catalog import ColumnStatistics
 from sqlmr.compiler.statistics.histograms import Bucket, Histogram
 from sqlmr.compiler.statistics.sketches import Sketch
 from sqlmr.errors import SourceError
-from sqlmr.runtime.writing.places import created, writing_to
+from sqlmr.runtime.writing.disk import created, remove_file, sync_folder, writing_to
 
 # A value that JSON lacks is an object with one key: a dollar sign and its class's name.
 _TEXTS: dict[type, Callable[[str], Any]] = {
@@ -79,11 +79,20 @@ def read(path: Path) -> Any:
 
 
 def write(path: Path, value: Any) -> None:
+    replace_file(path, dumps(value).encode())
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """In one step, and durably."""
     staged = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    with created(str(staged)) as stream:
-        stream.write(dumps(value).encode())
-    with writing_to(str(path)):
-        os.replace(staged, path)
+    with created(staged) as stream:
+        stream.write(data)
+    with writing_to(path):
+        try:
+            os.replace(staged, path)
+        finally:
+            remove_file(staged)
+        sync_folder(path.parent)
 
 
 def stamp(path: Path) -> tuple[int, int, int] | None:

@@ -1,8 +1,6 @@
 """Stored tables: Delta Lake tables whose files the workers write, and which one commit then changes."""
 
-import json
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,19 +12,19 @@ from sqlmr import grammar
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field, View
 from sqlmr.compiler.rewrites import rewrite
-from sqlmr.errors import ConflictError
+from sqlmr.errors import ConflictError, UnsupportedError
 from sqlmr.runtime.sources import delta
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import Written, order_of, stored_type
 from sqlmr.runtime.storage.folder import OWN
+from sqlmr.runtime.storage.log import Json, LogState, entry_path, milliseconds
+from sqlmr.runtime.storage.rules import Operation, rules_of, without_metadata
 
 # The table's own description is kept in its Delta metadata, so that a commit changes both or neither.
 _DESCRIPTION = "sqlmr.description"
 _STATE = "sqlmr.state"
-# What another program may ask of those who write a table.
-_RULES = ("delta.constraints.", "delta.appendOnly", "delta.enableChangeDataFeed")
 _DELTA_NAMES = {
     "TINYINT": "byte",
     "SMALLINT": "short",
@@ -47,15 +45,34 @@ class Description:
     fields: tuple[Field, ...]
     sorted_by: tuple[str, ...] = ()
 
-    def schema(self) -> Any:
-        """The description is a note on the first field, which even a commit that replaces the table can set."""
-        from deltalake import Schema
+    def columns(self, before: Sequence[Json]) -> list[Json]:
+        """The fields of the Delta schema, with this description as a note on the first.
 
+        A column of `before` with the same name hands on what other programs have noted on it, such as a comment.
+        """
+        columns = [_delta_field(field.name, stored_type(field.type), field.not_null) for field in self.fields]
+        earlier = {column["name"]: column for column in before}
+        for column in columns:
+            if old := earlier.get(column["name"]):
+                column["metadata"] = {key: note for key, note in old["metadata"].items() if key != _DESCRIPTION}
+                if without_metadata(old["type"]) == column["type"]:
+                    column["type"] = old["type"]
         types = {field.name: field.type for field in self.fields if field.type != stored_type(field.type)}
         note = {"name": self.name, "text": self.text, "sorted_by": self.sorted_by, "types": types}
-        fields = [_delta_field(field.name, stored_type(field.type), field.not_null) for field in self.fields]
-        fields[0]["metadata"] = {_DESCRIPTION: records.dumps(note)}
-        return Schema.from_json(json.dumps({"type": "struct", "fields": fields}))
+        columns[0]["metadata"][_DESCRIPTION] = records.dumps(note)
+        return columns
+
+
+def _note_of(log: LogState, place: Path) -> Json:
+    """The saved description, or a plain one if another program has replaced the schema."""
+    notes = (column["metadata"].get(_DESCRIPTION) for column in log.columns)
+    plain = {"name": place.name, "text": "", "sorted_by": (), "types": {}}
+    return next((records.loads(note) for note in notes if note), plain)
+
+
+def name_of(place: Path, table: Any) -> str:
+    """The name of a stored table, from its `DeltaTable` alone."""
+    return str(_note_of(LogState.of(table, place), place)["name"])
 
 
 def _delta_field(name: str, kind: Type, not_null: bool = False) -> dict[str, Any]:
@@ -79,25 +96,23 @@ def view_of(name: str, created: exp.Expr) -> View:
 
 
 class StoredTable(FileTable):
-    """One version of it."""
+    """One version of a stored table or a materialized view, made from its `DeltaTable`."""
 
-    def __init__(self, place: Path, log: Any) -> None:
-        snapshot, own = delta.snapshot_of(log, str(place)), log.schema().fields
-        self.place, self.version, self.id = place, log.version(), log.metadata().id
-        settings = log.metadata().configuration
-        self.rules = [name for name in settings if name.startswith(_RULES) and settings[name] != "false"]
-        self.rules += ["partitions"] * bool(log.metadata().partition_columns)
-        self.state = log.transaction_version(_STATE)
-        self._stamp = records.stamp(_log_file(place, self.version))
-        notes = (records.loads(field.metadata[_DESCRIPTION]) for field in own if _DESCRIPTION in field.metadata)
-        note: dict[str, Any] = next(notes, {"name": place.name, "text": "", "sorted_by": (), "types": {}})
+    def __init__(self, place: Path, table: Any) -> None:
+        snapshot, log = delta.snapshot_of(table, str(place)), LogState.of(table, place)
+        self.place, self.log, self.version, self.id = place, log, log.version, log.metadata["id"]
+        self.state = table.transaction_version(_STATE)
+        self._stamp = records.stamp(entry_path(place, self.version))
+        note = _note_of(log, place)
         created = statement_of(note["text"]) if note["text"] else exp.Create(kind="TABLE")
         defaults = {
             found.parent.name: found.this for found in created.find_all(exp.DefaultColumnConstraint) if found.parent
         }
         fields = tuple(
-            Field(field.name, note["types"].get(field.name, field.type), not stored.nullable, defaults.get(field.name))
-            for field, stored in zip(snapshot.fields, own, strict=True)
+            Field(
+                field.name, note["types"].get(field.name, field.type), not stored["nullable"], defaults.get(field.name)
+            )
+            for field, stored in zip(snapshot.fields, log.columns, strict=True)
         )
         parts = list(map(parquet_part, snapshot.files))
         keys = snapshot.partitions.to_dict()
@@ -112,59 +127,52 @@ class StoredTable(FileTable):
 
     @property
     def is_latest(self) -> bool:
-        is_there = records.stamp(_log_file(self.place, self.version)) == self._stamp
-        return is_there and not _log_file(self.place, self.version + 1).exists()
+        is_there = self._stamp is not None and records.stamp(entry_path(self.place, self.version)) == self._stamp
+        return is_there and not entry_path(self.place, self.version + 1).exists()
+
+    def check_allows(self, operation: Operation) -> None:
+        """Refuse what might break a rule that another program has given the table."""
+        for rule in rules_of(self.log, [_delta_type(stored_type(field.type)) for field in self.fields]):
+            if operation in rule.forbids:
+                raise UnsupportedError(
+                    f'Another program has given "{self.name}" {rule.name}, which sqlmr cannot keep to '
+                    f"in this {operation.name}. Nothing was changed."
+                )
 
     def save_statistics(self) -> None:
         columns = [self.statistics(position) for position in range(len(self.fields))]
         records.write(self.place / OWN / "statistics.json", {"of": [self.id, self.version], "columns": columns})
 
 
-def _log_file(place: Path, version: int) -> Path:
-    return place / delta.LOG / f"{version:020}.json"
-
-
-def open_log(place: Path) -> Any:
-    """None if no table has been committed there."""
-    from deltalake import DeltaTable
-
-    if not any((place / delta.LOG).glob("*.json")):
-        return None
-    with delta.delta_errors(str(place)):
-        return DeltaTable(str(place))
-
-
 @dataclass(frozen=True)
 class Commit:
-    """Add files, and take out those `removed`; with None, all. `state` numbers a materialized view's state."""
+    """Add files, and take out those `removed`. With None, all go, and the description gives the table's new schema.
 
+    `state` numbers a materialized view's state.
+    """
+
+    operation: Operation
     description: Description
     added: Sequence[Written]
     removed: Sequence[str] | None = ()
     state: int | None = None
 
-    def publish(self, place: Path, log: Any) -> None:
-        """Onto the version that the log has loaded, and no other."""
-        from deltalake import CommitProperties, Transaction
-        from deltalake.exceptions import CommitFailedError
-        from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
-
-        times = log.get_add_actions().column("modification_time").to_pylist() if log else []
-        now = max([time.time_ns() // 1_000_000, *[earlier + 1 for earlier in times]])  # it orders the files
-        actions: list[Any] = [AddAction(f["name"], f["size"], {}, now, True, f["stats"]) for f in self.added]
-        actions += [RemoveAction(name, True, now) for name in self.removed or ()]
-        states = None if self.state is None else [Transaction(_STATE, self.state)]
-        properties = CommitProperties(max_commit_retries=0, app_transactions=states)
-        with delta.delta_errors(str(place)):
-            try:
-                if log is None or self.removed is None:
-                    mode: Any = "overwrite" if log else "error"
-                    schema = self.description.schema()
-                    create_table_with_add_actions(str(place), schema, actions, mode, commit_properties=properties)
-                else:
-                    log.create_write_transaction(actions, "append", log.schema(), commit_properties=properties)
-            except CommitFailedError:
-                raise conflict(self.description.name) from None
+    def actions(self, log: LogState) -> list[Json]:
+        """The log entry that follows that version."""
+        now = max(milliseconds(), log.latest_file_time + 1)  # it orders the files
+        info = {"timestamp": now, "operation": self.operation.value, "engineInfo": "sqlmr"}
+        actions: list[Json] = [{"commitInfo": {**info, "operationParameters": {}}}]
+        if self.removed is None:
+            actions += log.actions_for_schema(self.description.columns(log.columns))
+        change = {"dataChange": self.operation != Operation.OPTIMIZE}
+        for name in log.paths if self.removed is None else self.removed:
+            actions.append({"remove": {"path": log.paths[name], "deletionTimestamp": now, **change}})
+        for file in self.added:
+            facts = {"size": file["size"], "modificationTime": now, "stats": file["stats"]}
+            actions.append({"add": {"path": file["name"], "partitionValues": {}, **facts, **change}})
+        if self.state is not None:
+            actions.append({"txn": {"appId": _STATE, "version": self.state}})
+        return actions
 
 
 def conflict(name: str) -> ConflictError:

@@ -21,7 +21,9 @@ from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.changes import is_unchanged, may_create
 from sqlmr.runtime.storage.database import Database
 from sqlmr.runtime.storage.datafiles import DataFiles, Written, check_storable, is_storable, parts_in
+from sqlmr.runtime.storage.draft import Draft
 from sqlmr.runtime.storage.folder import OWN
+from sqlmr.runtime.storage.rules import Operation
 from sqlmr.runtime.storage.tables import Commit, Description, StoredTable
 from sqlmr.runtime.writing.encoders import Parquet
 
@@ -48,8 +50,11 @@ def materialize(database: Database, statement: Materialize) -> Refreshed:
     assert view is None or isinstance(view, StoredTable)
     fields = fields_for(statement.query)
     check_storable(fields)
-    with database.creating(creation.name) as place:
-        refresh = _Refresh(database, place, statement.query, fields)
+    operation = Operation.CREATE
+    if isinstance(current := view or database.find(creation.name), StoredTable):
+        current.check_allows(operation := Operation.REFRESH if view else Operation.REPLACE)
+    with database.creating(creation.name) as place, database.draft() as draft:
+        refresh = _Refresh(draft, place, statement.query, fields)
         state = records.read(place / _state_name(view.state)) if view else None
         growth = "FULL was asked for" if statement.in_full else refresh.growth_since(state)
         if view and growth == {}:
@@ -64,14 +69,13 @@ def materialize(database: Database, statement: Materialize) -> Refreshed:
             done = Refreshed("full", growth if isinstance(growth, str) else f"its query has {refresh.upkeep}")
         description = Description(creation.name, view.description.text if view else creation.text, fields)
         allows = is_unchanged(view) if view else may_create(creation, as_view=True)
-        table = database.commit(Commit(description, added, removed, refresh.save()), allows)
-    database.update_indexes(table)
+        database.commit(Commit(operation, description, added, removed, refresh.save()), draft, allows)
     return done
 
 
 class _Refresh:
-    def __init__(self, database: Database, place: Path, query: Query, fields: tuple[Field, ...]) -> None:
-        self._database, self._place, self._query, self._fields = database, place, query, fields
+    def __init__(self, draft: Draft, place: Path, query: Query, fields: tuple[Field, ...]) -> None:
+        self._draft, self._place, self._query, self._fields = draft, place, query, fields
         self._tables = [table for table in tables_of(query.plan) if isinstance(table, BaseTable)]
         self._state: dict[str, Any] = {
             "signature": signature(query),
@@ -85,7 +89,7 @@ class _Refresh:
             self.upkeep = "a group or an aggregate of a type that cannot be stored"
 
     def save(self) -> int:
-        records.write(self._place / _state_name(number := secrets.randbits(62)), self._state)
+        self._draft.write_record(self._place / _state_name(number := secrets.randbits(62)), self._state)
         return number
 
     def growth_since(self, state: Mapping[str, Any] | None) -> Growth | str:
@@ -127,11 +131,11 @@ class _Refresh:
 
     def _write_rows(self, query: Query) -> list[Written]:
         files = DataFiles(self._place.name, self._place, self._fields)
-        return self._database.write(rows_for(self._fields, query.plan, query.columns), files)
+        return self._draft.write(rows_for(self._fields, query.plan, query.columns), files)
 
     def _write_state(self, query: Query) -> list[str]:
         files = DataFiles(f"the state of {self._place.name}", self._place / OWN, fields_for(query), (), Parquet("lz4"))
-        return [file["name"] for file in self._database.write(query, files)]
+        return [file["name"] for file in self._draft.write(query, files)]
 
     def _write_compact(self, query: Query) -> FileTable:
         state = self._state_table(query, names := self._write_state(query))

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,63 +12,34 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Query
+from sqlmr.compiler.algebra.scalars import Scalar
+from sqlmr.compiler.binder.changes import rows_for
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.functions.table import call
 from sqlmr.compiler.statements import Copy
-from sqlmr.errors import BindError, LimitError, did_you_mean
+from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import contains, dtype_of
-from sqlmr.runtime.sources import options as parse
+from sqlmr.runtime.kernels.failures import check_row_count, translating_errors
 from sqlmr.runtime.sources.files import File, absolute
-from sqlmr.runtime.sources.formats import split_name
 from sqlmr.runtime.sources.parquet import scan_options
 from sqlmr.runtime.sources.partitions import folder_name
 from sqlmr.runtime.writing import workbook
+from sqlmr.runtime.writing.disk import created
 from sqlmr.runtime.writing.encoders import Arrow, Csv, Encoder, JsonLines, Parquet, encoded, packed
-from sqlmr.runtime.writing.places import Place, created
+from sqlmr.runtime.writing.options import checked_options, format_for
+from sqlmr.runtime.writing.places import Place
 
 Written = dict[str, Any]
 
-_FORMATS = {"parquet": "parquet", "csv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
-_FORMATS |= {"excel": "excel", "arrow": "arrow"}
 _SUFFIXES = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl", "excel": ".xlsx", "arrow": ".arrow"}
-_CODECS = {".gz": "gzip", ".zst": "zstd"}
-_SYNONYMS = {"delim": "delimiter", "sep": "delimiter", "nullstr": "null", "codec": "compression"}
+_CODECS = {".gz": "gzip", ".zst": "zstd", ".gzip": "gzip", ".zstd": "zstd"}
+_FORMAT_OPTIONS = {
+    t.DATE: "dateformat",
+    **dict.fromkeys((t.TIMESTAMP, t.TIMESTAMPTZ, t.TIMESTAMP_NS), "timestampformat"),
+}
 _COPIED_BYTES = 8_000_000
-
-
-def _names(value: object) -> tuple[str, ...]:
-    return tuple(parse.text(name).lower() for name in (value if isinstance(value, list) else [value]))
-
-
-def _positive(value: object) -> int:
-    if not isinstance(value, int) or value < 1:
-        raise ValueError("a number above 0")
-    return value
-
-
-_COMMON: dict[str, Callable[[object], Any]] = {
-    "format": parse.choice(*_FORMATS),
-    "partition_by": _names,
-    **dict.fromkeys(("overwrite", "per_thread_output", "write_partition_columns"), parse.flag),
-}
-_PACKING = {"compression": parse.choice("auto", "none", "uncompressed", "gzip", "zstd")}
-_OPTIONS: dict[str, dict[str, Callable[[object], Any]]] = {
-    "parquet": {
-        "compression": parse.choice("uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4"),
-        "row_group_size": _positive,
-    },
-    "csv": {
-        **_PACKING,
-        **dict.fromkeys(("delimiter", "quote"), parse.character),
-        **dict.fromkeys(("null", "dateformat", "timestampformat"), parse.text),
-        "header": parse.flag,
-        "force_quote": _names,
-    },
-    "json": {**_PACKING, "array": parse.flag},
-    "excel": {"header": parse.flag, "sheet": parse.text},
-    "arrow": {},
-}
 
 
 @dataclass(frozen=True)
@@ -101,9 +73,9 @@ class _Staged:
         has_null_row = bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())
         data = encoded(self.encoder, rows, self.written_fields) if self.encoder else rows.write_ipc(None).getvalue()
         with created(path := f"{self.folder}/{uuid.uuid4().hex}") as stream:
-            stream.write(packed(self.start(has_null_row) * self.is_final + data, self.codec))
+            size = stream.write(packed(self.start(has_null_row) + data if self.is_final else data, self.codec))
         folders = [folder_name(self.fields[n].name, value) for n, value in zip(self.keys, key, strict=True)]
-        return {"path": path, "rows": rows.height, "folders": folders, "has_null_row": has_null_row}
+        return {"path": path, "size": size, "rows": rows.height, "folders": folders, "has_null_row": has_null_row}
 
     def start(self, has_null_row: bool) -> bytes:
         if isinstance(self.encoder, Csv) and self.header:
@@ -116,29 +88,28 @@ class Export:
 
     def __init__(self, statement: Copy) -> None:
         path, query = absolute(statement.path), statement.query
-        given = {_SYNONYMS.get(name, name): value for name, value in statement.options.items()}
-        self._format = _format(given, path)
-        self._options = options = _checked(given, self._format)
-        self._place = Place.at(path)
+        self._format = format_for(statement.options, path)
+        self._options = options = checked_options(statement.options, self._format)
+        self._place = Place.at(path, self._format)
         fields = tuple(Field(n, c.type) for n, c in zip(unique_names(query.names), query.columns, strict=True))
         keys = _partition_places(fields, options.get("partition_by", ()))
         kept = tuple(n for n in range(len(fields)) if n not in keys or options.get("write_partition_columns"))
         if not kept:
             raise BindError("Every column is in PARTITION_BY, so the files would have none.")
+        if "dateformat" in options or "timestampformat" in options:
+            query, fields, kept = _with_formatted_times(query, fields, kept, options)
         wants_folder = keys or options.get("per_thread_output") or statement.path.endswith("/")
         self._is_folder = bool(wants_folder or self._place.is_folder)
-        codec = options.get("compression", "auto") if self._format in ("csv", "json") else None
-        codec = _CODECS.get(path[path.rfind(".") :].lower()) if codec == "auto" else codec
-        self._codec = codec if codec in _CODECS.values() else None
+        self._codec = _codec(options, path) if self._format in ("csv", "json") else None
         # What cannot be joined byte by byte is put together in the client.
         self._is_joined = self._format == "excel" or bool(options.get("array"))
         self._staged = _Staged(
             f"{self._format} to {statement.path}",
-            self._place.staging,
+            self._place.pieces,
             fields,
             keys,
             kept,
-            _encoder(self._format, options, fields, path),
+            _encoder(self._format, options, [fields[n] for n in kept], path),
             None if self._is_joined else self._codec,
             options.get("header", True),
             self._is_folder,
@@ -152,18 +123,18 @@ class Export:
         place, overwrite = self._place, self._options.get("overwrite", False)
         if self._is_folder:
             place.check_free(overwrite)
-        try:
-            place.prepare()
+        elif self._options.get("overwrite") is False and place.is_file:
+            raise SourceError(f"{place.path} exists, and OVERWRITE is false.")
+        with place.staging():
             files = write(self.query)
-            if not files and not self._staged.keys:
-                schema = {str(n): dtype_of(field.type) for n, field in enumerate(self._staged.fields)}
-                files = [self._staged.stage(pl.DataFrame(schema=schema), ())]
-            if self._is_folder:
-                place.publish_folder(self._named(files), overwrite)
-            else:
-                place.publish_file(self._joined(files))
-        finally:
-            place.clean()
+            with translating_errors():
+                if not files and not self._staged.keys:
+                    schema = {str(n): dtype_of(field.type) for n, field in enumerate(self._staged.written_fields)}
+                    files = [self._staged.stage(pl.DataFrame(schema=schema), ())]
+                if self._is_folder:
+                    place.publish_folder(self._named(files), overwrite)
+                else:
+                    place.publish_file(self._joined(files))
         return sum(file["rows"] for file in files)
 
     def _named(self, files: Sequence[Written]) -> dict[str, str]:
@@ -181,12 +152,15 @@ class Export:
 
     def _joined(self, files: Sequence[Written]) -> str:
         staged, parts = self._staged, [File.at(file["path"]) for file in files]
+        if [part.size for part in parts] != [file["size"] for file in files]:
+            raise SourceError(f"The client does not see all that the workers wrote in {staged.folder}.")
+        rows = sum(file["rows"] for file in files)
         start = staged.start(any(file["has_null_row"] for file in files))
         if len(parts) == 1 and not start and not self._is_joined:
             return parts[0].path
         with created(path := f"{staged.folder}/{uuid.uuid4().hex}") as stream:
             if self._format == "excel":
-                self._write_sheet(parts, sum(file["rows"] for file in files), stream)
+                self._write_sheet(parts, rows, stream)
             elif self._is_joined:
                 for number, part in enumerate(part for part in parts if part.size):
                     records = _bytes_of(part).rstrip(b"\n").replace(b"\n", b",\n")
@@ -199,6 +173,8 @@ class Export:
                 for part in parts:
                     with part.open() as source:
                         shutil.copyfileobj(source, stream, _COPIED_BYTES)
+        if isinstance(staged.encoder, Parquet | Arrow):
+            check_row_count(_scan([File.at(path)], staged.encoder).select(pl.len()).collect().item(), rows)
         return path
 
     def _write_sheet(self, parts: Sequence[File], rows: int, stream: IO[bytes]) -> None:
@@ -215,30 +191,38 @@ def _bytes_of(file: File) -> bytes:
         return stream.read()
 
 
-def _write_tables(parts: Sequence[File], encoder: Parquet | Arrow, stream: IO[bytes]) -> None:
+def _scan(parts: Sequence[File], encoder: Parquet | Arrow) -> pl.LazyFrame:
     paths, options = [part.path for part in parts], scan_options(parts[0])
+    return pl.scan_ipc(paths, **options) if isinstance(encoder, Arrow) else pl.scan_parquet(paths, **options)
+
+
+def _write_tables(parts: Sequence[File], encoder: Parquet | Arrow, stream: IO[bytes]) -> None:
     if isinstance(encoder, Arrow):
-        pl.scan_ipc(paths, **options).sink_ipc(stream, compression="lz4")
+        _scan(parts, encoder).sink_ipc(stream, compression="lz4")
     else:
-        rows = pl.scan_parquet(paths, **options)
-        rows.sink_parquet(stream, row_group_size=encoder.group_rows, **encoder.options)
+        _scan(parts, encoder).sink_parquet(stream, row_group_size=encoder.group_rows, **encoder.options)
 
 
-def _format(given: Mapping[str, Any], path: str) -> str:
-    if "format" in given:
-        return _FORMATS[parse.parsed("format", given["format"], _COMMON["format"])]
-    format = split_name(path)[1] or "csv"
-    if format == "excel" and not path.lower().endswith(".xlsx"):
-        raise BindError("Of the kinds of workbook, COPY writes only .xlsx.")
-    return format
+def _codec(options: Mapping[str, Any], path: str) -> str | None:
+    """How a text file is compressed."""
+    if (codec := options.get("compression", "auto")) != "auto":
+        return str(codec) if codec in _CODECS.values() else None
+    if path.lower().endswith((".bz2", ".xz", ".zip", ".lz4")):
+        raise BindError("COPY compresses text only with gzip or zstd. End the name in .gz or .zst.")
+    return _CODECS.get(path[path.rfind(".") :].lower())
 
 
-def _checked(given: Mapping[str, Any], format: str) -> dict[str, Any]:
-    known = _COMMON | _OPTIONS[format]
-    for name in given.keys() - known.keys():
-        hint = did_you_mean(name, known) or f" The options are {', '.join(known)}."
-        raise BindError(f'COPY to {format} has no option "{name}".{hint}')
-    return {name: parse.parsed(name, value, known[name]) for name, value in given.items()}
+def _with_formatted_times(
+    query: Query, fields: tuple[Field, ...], kept: Sequence[int], options: Mapping[str, Any]
+) -> tuple[Query, tuple[Field, ...], tuple[int, ...]]:
+    """Adds a column of `strftime` text for each date and timestamp that has a format, and keeps that instead."""
+    values, places = list[Scalar](query.columns), list(kept)
+    for number, place in enumerate(kept):
+        if format := options.get(_FORMAT_OPTIONS.get(fields[place].type, "")):
+            places[number] = len(values)
+            values.append(call("strftime", values[place], format))
+            fields += (Field(fields[place].name, t.VARCHAR),)
+    return rows_for(fields, query.plan, values), fields, tuple(places)
 
 
 def _partition_places(fields: Sequence[Field], names: Sequence[str]) -> tuple[int, ...]:
@@ -251,11 +235,7 @@ def _partition_places(fields: Sequence[Field], names: Sequence[str]) -> tuple[in
 
 def _encoder(format: str, options: Mapping[str, Any], fields: Sequence[Field], path: str) -> Encoder | None:
     if format == "csv":
-        separator = options.get("delimiter") or ("\t" if ".tsv" in path.lower()[-9:] else ",")
-        formats = {"DATE": options.get("dateformat", ""), "TIMESTAMP": options.get("timestampformat", "")}
-        return Csv(
-            separator, options.get("quote") or '"', options.get("null", ""), options.get("force_quote", ()), formats
-        )
+        return _csv(options, fields, path)
     if format in ("json", "excel"):
         return JsonLines() if format == "json" else None
     for field in fields:
@@ -263,4 +243,21 @@ def _encoder(format: str, options: Mapping[str, Any], fields: Sequence[Field], p
             raise BindError(f'COPY to {format} cannot write the INTERVAL in "{field.name}". Cast it to VARCHAR.')
     if format == "arrow":
         return Arrow()
-    return Parquet(options.get("compression", "zstd"), options.get("row_group_size", Parquet.group_rows))
+    compression = options.get("compression", "zstd")
+    if "row_group_size" in options:
+        return Parquet(compression, options["row_group_size"], group_bytes=sys.maxsize)
+    return Parquet(compression)
+
+
+def _csv(options: Mapping[str, Any], fields: Sequence[Field], path: str) -> Csv:
+    separator = options.get("delimiter", "\t" if ".tsv" in path.lower()[-9:] else ",")
+    quote, null, quoted = options.get("quote", '"'), options.get("null", ""), options.get("force_quote", ())
+    if separator == quote:
+        raise BindError("DELIMITER and QUOTE must differ.")
+    if any(character in null for character in (separator, quote, "\r", "\n")):
+        raise BindError("The text for NULL cannot hold the delimiter, the quote or a line end.")
+    names = [field.name.lower() for field in fields]
+    for name in quoted:
+        if name not in (*names, "*"):
+            raise BindError(f'FORCE_QUOTE names "{name}", which is no column of the file.{did_you_mean(name, names)}')
+    return Csv(separator, quote, null, quoted)

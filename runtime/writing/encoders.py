@@ -1,6 +1,7 @@
 """Rows in the kernels' form as the bytes of each format."""
 
 import io
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -95,7 +96,6 @@ class Csv:
     quote: str = '"'
     null: str = ""
     quoted: tuple[str, ...] = ()
-    formats: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
         cells = [self._cell(pl.nth(n), own).alias(str(n)) for n, own in enumerate(fields)]
@@ -112,12 +112,16 @@ class Csv:
             cells[0] = now(pl.Series(names[:1]), self._text(pl.col("x"), True))[0]
         return (self.separator.join(cells) + "\n").encode()
 
+    @property
+    def _is_like_values(self) -> bool:
+        """Whether a number, a date or a boolean could be mistaken for the separator, the quote or NULL."""
+        is_null_like = re.fullmatch(r"(?i)[-+]?(\d.*|nan|inf|infinity)|true|false", self.null) is not None
+        return is_null_like or self.separator in "+-." or self.quote in "+-."
+
     def _cell(self, value: pl.Expr, own: Field) -> pl.Expr:
         is_forced = "*" in self.quoted or own.name.lower() in self.quoted
-        if format := self.formats.get(own.type.kind):
-            return self._text(value.dt.strftime(format.replace(".%f", "%.6f")), is_forced)
-        is_bare = (own.type.is_numeric or own.type in (t.DATE, t.BOOLEAN)) and self.separator not in "+-."
-        if is_bare and not is_forced:
+        is_plain = own.type.is_numeric or own.type in (t.DATE, t.BOOLEAN)
+        if is_plain and not is_forced and not self._is_like_values:
             return to_text(value, own.type) if own.type.is_float else value
         return self._text(value if own.type == t.VARCHAR else to_text(value, own.type), is_forced)
 

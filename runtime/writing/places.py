@@ -1,63 +1,65 @@
-"""Where COPY's output goes. It is put together under a hidden name, and takes its place in one step."""
+"""Where COPY's output goes: a file system or an object store. It is staged under a hidden name, then published."""
 
 import abc
 import contextlib
+import datetime as dt
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from typing import IO, cast
+from pathlib import Path
 
-from sqlmr.errors import SourceError
+from sqlmr.errors import ConflictError, SourceError
 from sqlmr.runtime.sources import objects
+from sqlmr.runtime.sources.files import is_data
+from sqlmr.runtime.writing.disk import make_folders, sync_folder, writing_to
+from sqlmr.runtime.writing.replaceable import RESERVED_NAMES, TABLE_FOLDERS, is_replaceable
+from sqlmr.runtime.writing.staging import Staging, sweep
 
-
-@contextlib.contextmanager
-def writing_to(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SourceError(f"Cannot write {path}: {error.strerror or error}.") from None
-
-
-@contextlib.contextmanager
-def created(path: str) -> Iterator[IO[bytes]]:
-    """A new file, which is on the disk or in the store once this ends."""
-    if objects.is_url(path):
-        from obstore import open_writer
-
-        with objects.store_of(path) as (store, key):
-            writer = open_writer(store, key)
-            yield cast(IO[bytes], writer)
-            writer.close()
-        return
-    with writing_to(path), open(path, "xb") as stream:
-        yield stream
-        stream.flush()
-        os.fsync(stream.fileno())
+# An object store has no locks, so a running COPY shows that it is alive by writing an object now and then.
+_STAGING_PREFIX = "_sqlmr-staging"
+_HEARTBEAT_SECONDS = 300
+_ABANDONED_AFTER = dt.timedelta(hours=6)
 
 
 class Place(abc.ABC):
-    """Workers write under `staging`."""
+    """The target of a COPY that writes `format`. Workers write under `pieces`."""
 
-    staging: str
+    pieces: str
 
-    def __init__(self, path: str) -> None:
-        self.path = path.rstrip("/") or "/"
+    def __init__(self, path: str, format: str) -> None:
+        self.path, self._format = path.rstrip("/") or "/", format
 
     @staticmethod
-    def at(path: str) -> "Place":
-        return _Objects(path) if objects.is_url(path) else _Local(path)
+    def at(path: str, format: str) -> "Place":
+        place = _Objects(path, format) if objects.is_url(path) else _Local(path, format)
+        reserved = next((name for name in place.path.split("/") if name in RESERVED_NAMES), None)
+        if reserved:
+            raise SourceError(f"COPY does not write to {place.path}: {reserved} belongs to a database or a repository.")
+        if table := place.enclosing_table():
+            raise SourceError(f"COPY does not write to {place.path}: the files in {table} belong to a stored table.")
+        return place
 
     @property
     @abc.abstractmethod
     def is_folder(self) -> bool: ...
 
+    @property
     @abc.abstractmethod
-    def holds_data(self) -> bool: ...
+    def is_file(self) -> bool: ...
 
     @abc.abstractmethod
-    def prepare(self) -> None: ...
+    def enclosing_table(self) -> str | None:
+        """The folder of the Delta table, view or index that the target is or lies in."""
+
+    @abc.abstractmethod
+    def contents(self) -> Iterator[tuple[str, bool]]:
+        """All that a new folder would replace, each with whether it may be replaced."""
+
+    @abc.abstractmethod
+    def staging(self) -> contextlib.AbstractContextManager[None]:
+        """Makes room for the pieces, and afterwards removes those that were not published."""
 
     @abc.abstractmethod
     def publish_file(self, staged: str) -> None: ...
@@ -66,109 +68,191 @@ class Place(abc.ABC):
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
         """`names` gives each staged file its path within the folder."""
 
-    @abc.abstractmethod
-    def clean(self) -> None: ...
-
-    def check_free(self, overwrite: bool) -> None:
-        if not overwrite and self.holds_data():
+    def check_free(self, overwrite: bool) -> list[str]:
+        """Raise an error unless a new folder may take the place. Returns what it would replace."""
+        replaced = []
+        for path, may_go in self.contents():
+            if not may_go:
+                raise SourceError(
+                    f"Cannot write the folder {self.path}: COPY replaces only data files, and {path} is not one. "
+                    "Name another folder, or move that away."
+                )
+            replaced.append(path)
+        if replaced and not overwrite:
             raise SourceError(f"{self.path} holds other data. Add the option OVERWRITE to replace all of it.")
+        return replaced
 
 
 class _Local(Place):
-    def __init__(self, path: str) -> None:
-        super().__init__(os.path.realpath(path))
-        self.staging = os.path.join(os.path.dirname(self.path), f".sqlmr-{uuid.uuid4().hex}")
-        if os.path.exists(self.path) and not (os.path.isfile(self.path) or self.is_folder):
+    def __init__(self, path: str, format: str) -> None:
+        super().__init__(os.path.realpath(path), format)
+        self._target = Path(self.path)
+        self._staging = Staging(self._target.parent)
+        self.pieces = str(self._staging.pieces)
+        sweep(self._target.parent)  # first, since it may put the target back
+        if os.path.exists(self.path) and not (self.is_file or self.is_folder):
             raise SourceError(f"Cannot write {path}: it is neither a file nor a folder.")
 
     @property
     def is_folder(self) -> bool:
         return os.path.isdir(self.path)
 
-    def holds_data(self) -> bool:
-        with writing_to(self.path):
-            return bool(os.listdir(self.path)) if self.is_folder else os.path.exists(self.path)
+    @property
+    def is_file(self) -> bool:
+        return os.path.isfile(self.path)
 
-    def check_free(self, overwrite: bool) -> None:
+    def enclosing_table(self) -> str | None:
+        folders = (self._target, *self._target.parents)
+        return next((str(f) for f in folders if any(os.path.isdir(f / name) for name in TABLE_FOLDERS)), None)
+
+    def contents(self) -> Iterator[tuple[str, bool]]:
+        with writing_to(self.path):
+            if self.is_file:
+                yield self.path, is_replaceable(self._target.name, self._format)
+            elif self.is_folder:
+                yield from self._contents_of(self._target)
+
+    def _contents_of(self, folder: Path) -> Iterator[tuple[str, bool]]:
+        sweep(folder)
+        for path in sorted(folder.iterdir()):
+            if path.is_symlink() or os.path.ismount(path):
+                yield f"the link or mount {path}", False
+            elif path.is_dir():
+                yield str(path), is_data(path.name)
+                yield from self._contents_of(path)
+            else:
+                yield str(path), path.is_file() and is_replaceable(path.name, self._format)
+
+    def check_free(self, overwrite: bool) -> list[str]:
         for name, folder in (("working", os.getcwd()), ("home", os.path.expanduser("~"))):
-            if os.path.commonpath([self.path, os.path.realpath(folder)]) == self.path:
+            if Path(folder).resolve().is_relative_to(self._target):
                 raise SourceError(f"{self.path} would be replaced, and the {name} folder with it. Name a new folder.")
-        super().check_free(overwrite)
+        return super().check_free(overwrite)
 
-    def prepare(self) -> None:
-        with writing_to(self.path):
-            os.makedirs(self.staging, mode=0o777)
-            if os.path.exists(self.path):  # the new rows are no easier to get at than the old
-                mode = os.stat(self.path).st_mode
-                os.chmod(self.staging, (mode | 0o700 | (mode & 0o044) >> 2) & 0o777)
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[None]:
+        with contextlib.closing(self._staging):
+            with writing_to(self.path):
+                make_folders(self._target.parent)
+                mode = None
+                if self._target.exists():  # the new rows are no easier to get at than the old
+                    mode = self._target.stat().st_mode
+                    mode = (mode | 0o700 | (mode & 0o044) >> 2) & 0o777
+                self._staging.open(mode)
+            yield
 
     def publish_file(self, staged: str) -> None:
         with writing_to(self.path):
-            if os.path.exists(self.path):
+            if self._target.exists():
                 shutil.copymode(self.path, staged)
             os.replace(staged, self.path)
+            sync_folder(self._target.parent)
 
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
-        new, old = os.path.join(self.staging, "new"), f"{self.staging}-old"
+        new = self._staging.new
         with writing_to(self.path):
-            os.mkdir(new)
+            new.mkdir()
             for staged, name in names.items():
-                os.makedirs(os.path.dirname(target := os.path.join(new, name)), exist_ok=True)
-                os.rename(staged, target)
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                os.rename(staged, new / name)
+            for folder, _, _ in os.walk(new):
+                sync_folder(folder)
             self.check_free(overwrite)
             if self.is_folder:
                 shutil.copymode(self.path, new)
-            try:
-                if self.holds_data():
-                    os.rename(self.path, old)
-                os.rename(new, self.path)
-            finally:
-                if os.path.exists(old):
-                    os.rename(old, os.path.join(self.staging, "old") if os.path.exists(self.path) else self.path)
-
-    def clean(self) -> None:
-        """Moved away first, so that a task that is still running cannot add to it."""
-        with contextlib.suppress(OSError):
-            os.rename(self.staging, gone := f"{self.staging}-gone")
-            shutil.rmtree(gone)
+            self._staging.publish_as(self._target)
 
 
 class _Objects(Place):
-    """A store cannot move a folder. Its objects are copied in, and taken out again if one of them fails."""
+    """A store cannot move a folder. Its objects are copied in one by one, while a marker keeps readers away."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, path: str, format: str) -> None:
+        super().__init__(path, format)
         parent = self.path.rpartition("/")[0] if self.path.count("/") > 2 else self.path
-        self.staging = f"{parent}/_sqlmr-{uuid.uuid4().hex}"
+        self._stagings = f"{parent}/{_STAGING_PREFIX}"
+        self.pieces = f"{self._stagings}/{uuid.uuid4().hex}"
 
     @property
     def is_folder(self) -> bool:
-        return bool(self._own())
+        return not self.is_file and bool(self._listed())
 
-    def _own(self) -> list[str]:
-        return [url for url in objects.listed(self.path) if not url.startswith(self.staging)]
+    @property
+    def is_file(self) -> bool:
+        return objects.describe(self.path) is not None
 
-    def holds_data(self) -> bool:
-        return self.is_folder
+    def enclosing_table(self) -> str | None:
+        parts = self.path.split("/")
+        for folder in ("/".join(parts[:depth]) for depth in range(len(parts), 2, -1)):
+            with contextlib.suppress(SourceError):  # the keys may not allow listing so far up
+                if objects.listed(f"{folder}/{TABLE_FOLDERS[0]}"):
+                    return folder
+        return None
 
-    def prepare(self) -> None:
-        """A prefix needs no making."""
+    def _listed(self) -> dict[str, int]:
+        found = objects.listed(self.path).items()
+        return {url: size for url, (size, _) in found if f"/{_STAGING_PREFIX}/" not in url}
+
+    def contents(self) -> Iterator[tuple[str, bool]]:
+        """obstore lists a folder's marker `res/` as `res`, which may be another object. Markers are passed over."""
+        for url, size in self._listed().items():
+            if url.startswith(f"{self.path}/") and (size or objects.describe(url)):
+                *folders, name = url.removeprefix(f"{self.path}/").split("/")
+                yield url, all(map(is_data, folders)) and is_replaceable(name, self._format)
+
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[None]:
+        has_ended = threading.Event()
+
+        def beat() -> None:
+            while not has_ended.wait(_HEARTBEAT_SECONDS):
+                with contextlib.suppress(SourceError):
+                    _put_empty(f"{self.pieces}/alive")
+
+        _put_empty(f"{self.pieces}/alive")
+        (heartbeat := threading.Thread(target=beat, name="sqlmr-copy-heartbeat", daemon=True)).start()
+        try:
+            with contextlib.suppress(SourceError):
+                self._sweep()
+            yield
+        finally:
+            has_ended.set()
+            heartbeat.join()
+            with contextlib.suppress(SourceError):
+                objects.delete(list(objects.listed(self.pieces)))
+
+    def _sweep(self) -> None:
+        """Remove the pieces of statements that have long been silent, by the store's own clock."""
+        with objects.store_of(self._stagings) as (store, prefix):
+            found = store.list(prefix).collect()
+            owners = [each["path"].removeprefix(f"{prefix}/").split("/")[0] for each in found]
+            times = [each["last_modified"] for each in found]
+            since = max(times) - _ABANDONED_AFTER if times else None
+            alive = {owner for owner, time in zip(owners, times, strict=True) if time >= since}
+            if abandoned := [each["path"] for each, owner in zip(found, owners, strict=True) if owner not in alive]:
+                store.delete(abandoned)
 
     def publish_file(self, staged: str) -> None:
         objects.copy(staged, self.path)
 
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
-        self.check_free(overwrite)
-        old, added = self._own(), []
+        old, added, marker = self.check_free(overwrite), [], f"{self.path}/{objects.INCOMPLETE}"
+        _put_empty(marker)
         try:
             for staged, name in names.items():
                 added.append(f"{self.path}/{name}")
                 objects.copy(staged, added[-1])
         except BaseException:
             objects.delete(added)
+            if marker not in old:
+                objects.delete([marker])
             raise
-        objects.delete(old)
+        objects.delete([url for url in old if url != marker])
+        if {url for url, is_data_file in self.contents() if is_data_file} - {marker} != set(added):
+            _put_empty(marker)
+            raise ConflictError(f"Another job wrote to {self.path} meanwhile. Run this COPY again, with OVERWRITE.")
+        objects.delete([marker])
 
-    def clean(self) -> None:
-        with contextlib.suppress(SourceError):
-            objects.delete(list(objects.listed(self.staging)))
+
+def _put_empty(url: str) -> None:
+    with objects.store_of(url) as (store, key):
+        store.put(key, b"")

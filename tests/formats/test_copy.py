@@ -3,11 +3,14 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import sqlmr
@@ -79,6 +82,19 @@ def test_options(con, here):
         ("COPY t TO 'x' (PARTITION_BY (dya))", 'Did you mean "day"'),
         ("COPY (SELECT INTERVAL 1 DAY) TO 'x.parquet'", "INTERVAL"),
         ("COPY (SELECT ['nan'::DOUBLE]) TO 'x.jsonl'", "no NaN"),
+        ("COPY t TO 'x' (OVERWRITE_OR_IGNORE)", "OVERWRITE_OR_IGNORE. To add to a folder"),
+        ("COPY t TO 'x' (OVERWRITE_OR_IGNOR)", "The options are"),
+        ("COPY t TO 'x' (FORCE_QUOTE (dya))", 'Did you mean "day"'),
+        ("COPY t TO 'x' (SEP ';', DELIM ',')", "given twice"),
+        ("COPY t TO 'x' (HEADER, HEADER false)", "given twice"),
+        ("COPY t TO 'x' (QUOTE '')", "at least one character"),
+        ("COPY t TO 'x' (QUOTE ',')", "must differ"),
+        ("COPY t TO 'x' (NULL 'a,b')", "cannot hold the delimiter"),
+        ("COPY t TO 'x' (DATEFORMAT '%Q')", "%Q"),
+        ("COPY t TO 'x.parquet' (ROW_GROUP_SIZE)", "a number above 0"),
+        ("COPY t TO 'x.csv.bz2'", "only with gzip or zstd"),
+        ("COPY t TO 'x.xlsx' (SHEET 'a/b')", "sheetname"),
+        ("COPY t TO 'a' (OVERWRITE false)", "OVERWRITE is false"),
         ("COPY t TO 'a/x.csv'", "Cannot write"),
         ("COPY t TO '.' (OVERWRITE)", "working folder"),
         ("COPY (SELECT repeat('x', 40000)) TO 'x.xlsx'", "32,767 characters"),
@@ -86,6 +102,31 @@ def test_options(con, here):
         with pytest.raises(sqlmr.Error, match=message):
             con.sql(statement)
     assert sorted(os.listdir()) == ["a", "b", "c.csv"]
+
+
+def test_formats_reach_every_timestamp_and_null_differs_from_any_value(con, here):
+    moments = ", ".join(f"'2024-01-02 03:04:05'::{kind}" for kind in ("TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_NS"))
+    con.sql(f"COPY (SELECT {moments}, 0, NULL::INT) TO 'a' (TIMESTAMPFORMAT '%-d/%H.%f', NULL '0', HEADER false)")
+    assert (here / "a").read_text() == "2/03.000000," * 3 + '"0",0\n'
+    con.sql("SET split_rows = 2")
+    con.sql("COPY (SELECT DATE '2024-01-01' + i::INT d FROM range(5) r(i) ORDER BY i DESC) TO 'a' (DATEFORMAT '%d')")
+    assert (here / "a").read_text().split() == ["d", "05", "04", "03", "02", "01"]
+
+
+def test_row_groups_have_the_size_asked_for(con, here):
+    con.sql("COPY (SELECT repeat('x', 20000) || range FROM range(2000)) TO 't.parquet' (ROW_GROUP_SIZE 1000)")
+    assert pq.read_metadata("t.parquet").row_group(0).num_rows == 1000
+
+
+def test_a_workbook_keeps_every_double_and_date(con, here):
+    doubles = [0.1 + 0.2, 1 / 3, 1.2345678901234568e17, sys.float_info.max, -sys.float_info.min, 1e22, 5.0]
+    con.register("t", pl.DataFrame({"d": doubles}))
+    con.sql("COPY t TO 't.xlsx'")
+    assert [row[0] for row in openpyxl.load_workbook("t.xlsx").active.values] == ["d", *doubles]
+    assert con.sql("FROM 't.xlsx'").fetchall() == [(value,) for value in doubles]
+    far = "SELECT 5e-324::DOUBLE, DATE '0001-01-01', [to_days(2000000000)], TIMESTAMP '1900-01-01 00:00:00'"
+    con.sql(f"COPY ({far}) TO 't.xlsx' (HEADER false)")
+    assert list(openpyxl.load_workbook("t.xlsx").active.values) == con.sql(far).to_text().rows()
 
 
 def test_text_in_a_workbook_is_never_a_formula(con, here):
@@ -117,6 +158,91 @@ def test_a_folder_is_replaced_only_with_overwrite(con, here):
     assert (con.sql("FROM 'out'").fetchall(), os.listdir()) == ([(2, 3)], ["out"])
 
 
+def make(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("a\n1\n")
+
+
+@pytest.mark.parametrize("options", ["PER_THREAD_OUTPUT", "OVERWRITE", "FORMAT parquet, PARTITION_BY k, OVERWRITE"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "thesis.docx",
+        "k=1/notes.txt",
+        "Makefile",
+        "budget.xlsx",
+        "package.json",
+        ".keys.csv",
+        ".git/a.csv",
+        "t/_delta_log/0.json",
+    ],
+)
+def test_overwrite_refuses_a_folder_with_anything_but_data(name, options, con, here):
+    make(here / "out", "a.csv", name)
+    before = tree(here)
+    with pytest.raises(sqlmr.SourceError, match="replaces only data files") as raised:
+        con.sql(f"COPY (SELECT 1 AS k, 2 AS n) TO 'out' ({options})")
+    assert (tree(here), "OVERWRITE" in str(raised.value)) == (before, False)
+
+
+def test_overwrite_replaces_what_other_jobs_wrote_and_follows_no_link(con, here):
+    make(here, "out/_SUCCESS", "out/.a.parquet.crc", "out/k=1/000000_0", "out/part-00000-x.json", "out/a.csv.gz")
+    make(here, "other/a.csv", "thesis.docx")
+    for link, target in (("out/link", "other"), ("out/link.csv", "other/a.csv")):
+        (here / link).symlink_to(here / target)
+        with pytest.raises(sqlmr.SourceError, match="the link"):
+            con.sql("COPY (SELECT 2 AS n) TO 'out' (OVERWRITE)")
+        (here / link).unlink()
+    with pytest.raises(sqlmr.SourceError, match="replaces only data files"):
+        con.sql("COPY (SELECT 2 AS n) TO 'thesis.docx' (PER_THREAD_OUTPUT, OVERWRITE)")
+    con.sql("COPY (SELECT 2 AS n) TO 'out' (OVERWRITE)")
+    assert (con.sql("FROM 'out'").fetchall(), len(os.listdir("out"))) == ([(2,)], 1)
+
+
+def test_copy_never_touches_a_database(here):
+    with sqlmr.connect("db", scheduler="sync") as con:
+        con.sql("CREATE TABLE t AS SELECT 1 AS n; CREATE INDEX i ON t (n); CREATE VIEW v AS FROM t")
+        (here / "link.parquet").symlink_to(next(here.glob("db/t/*.parquet")))
+        before = tree(here)
+        for path in ["db", "link.parquet", "db/t/new.csv", "db/u/_delta_log/0.json", *here.glob("db/**/*")]:
+            with pytest.raises(sqlmr.SourceError):
+                con.sql("COPY t TO ? (OVERWRITE)", [str(path)])
+        assert tree(here) == before
+        assert con.sql("COPY t TO 'db/export.csv'; FROM 'db/export.csv'").fetchall() == [(1,)]
+
+
+# It dies just before it renames or removes something of the given name.
+KILLED = """
+import os, sys, sqlmr
+def die(event, arguments):
+    if event in ("os.rename", "shutil.rmtree") and os.path.basename(arguments[0]) == sys.argv[1]:
+        os._exit(9)
+sys.addaudithook(die)
+sqlmr.connect(scheduler="sync").sql("COPY (SELECT 1 AS k, 'new' AS s) TO 'out' (PARTITION_BY k, OVERWRITE)")
+"""
+
+
+@pytest.mark.parametrize(("step", "survivor"), [("out", "old"), ("new", "old"), ("old", "new")])
+def test_the_next_copy_clears_up_after_a_killed_one(step, survivor, con, here):
+    con.sql("COPY (SELECT 1 AS k, 'old' AS s) TO 'out' (PARTITION_BY k)")
+    assert subprocess.run([sys.executable, "-c", KILLED, step]).returncode == 9
+    assert list(here.glob(".sqlmr-*"))
+    con.sql("COPY (SELECT 1) TO 'a.csv'")
+    assert (sorted(os.listdir()), con.sql("SELECT s FROM 'out'").fetchall()) == (["a.csv", "out"], [(survivor,)])
+
+
+def test_a_running_copy_is_not_cleared_up(con, here):
+    def copy_meanwhile(n):
+        with sqlmr.connect(scheduler="sync") as other:
+            other.sql("COPY (SELECT 1) TO 'other.csv'")
+        return n
+
+    con.create_function("meanwhile", copy_meanwhile, ["BIGINT"], "BIGINT", volatile=True)
+    con.sql("SET split_rows = 1; COPY (SELECT meanwhile(range) FROM range(3)) TO 't.csv'")
+    assert con.sql("FROM 't.csv'").fetchall() == [(0,), (1,), (2,)]
+
+
 @pytest.mark.parametrize("target", ["'t.csv'", "'t.xlsx'", "'out' (PARTITION_BY k, OVERWRITE)"])
 def test_a_failed_copy_leaves_what_was_there(target, con, here):
     con.sql(f"COPY (SELECT 1 AS k, 2 AS n) TO {target}")
@@ -135,7 +261,7 @@ def test_a_replaced_file_keeps_its_permissions(con, here):
 
 def test_workers_write_and_neither_a_retry_nor_a_cancel_leaves_a_trace(here):
     def wait_for_files(count):
-        while len(list(here.glob(".sqlmr-*/*"))) < count:
+        while len(list(here.glob(".sqlmr-*/pieces/*"))) < count:
             assert not copying.done()
             time.sleep(0.005)
 

@@ -1,5 +1,6 @@
 """An S3 server on loopback: SeaweedFS if `weed` is on the PATH, and else Moto's."""
 
+import datetime as dt
 import gzip
 import io
 import os
@@ -19,6 +20,7 @@ from obstore.store import S3Store
 from processes import free_ports, running
 
 import sqlmr
+from sqlmr.runtime.writing import places
 
 
 def server_command(folder):
@@ -134,3 +136,45 @@ def test_errors_name_the_place_and_no_secret(store, con):
         with pytest.raises(sqlmr.SourceError, match=message) as raised:
             con.register("t", url)
         assert "secret" not in str(raised.value)
+
+
+def test_overwrite_spares_all_but_the_folders_data(store, con):
+    client = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    for key in ("spare/res/", "spare/res/k=1/"):  # the markers that consoles make for folders
+        client.put_object(Bucket="data", Key=key)
+    for key in ("res/k=1/old.csv", "result.csv", "docs/thesis.docx", "table/_delta_log/0.json", "table/a.parquet"):
+        store.put(f"spare/{key}", b"n\n1\n")
+    if not shutil.which("weed"):  # which keeps a name for either an object or a folder
+        store.put("spare/res", b"precious")
+    before = keys(store, "spare")
+    for target in ("docs", "table", "table/a.parquet", "table/k=1/"):
+        with pytest.raises(sqlmr.SourceError, match=r"only data files|stored table"):
+            con.sql(f"COPY (SELECT 2 AS n) TO 's3://data/spare/{target}' (OVERWRITE)")
+    assert keys(store, "spare") == before
+    assert con.sql(
+        "COPY (SELECT 2 AS n) TO 's3://data/spare/res/' (OVERWRITE); FROM 's3://data/spare/res/'"
+    ).fetchall() == [(2,)]
+    assert set(before) - set(keys(store, "spare")) == {"spare/res/k=1/old.csv"}
+    if not shutil.which("weed"):
+        assert store.get("spare/res").bytes() == b"precious"
+
+
+def test_a_folder_that_a_killed_copy_left_half_done_is_refused(store, con, monkeypatch):
+    copy = "COPY (SELECT range AS k, 1 AS n FROM range(3)) TO 's3://data/kill/out' (PARTITION_BY k, OVERWRITE)"
+    con.sql(copy)
+    killed = f"""import os, sqlmr
+from sqlmr.runtime.sources import objects
+real = objects.copy
+objects.copy = lambda *urls: (real(*urls), os._exit(9))
+sqlmr.connect(scheduler="sync").sql({copy!r})"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
+    for path in ("out", "out/k=0", "out/k=0/*.csv", "*/*/*.csv"):
+        with pytest.raises(sqlmr.SourceError, match="incomplete"):
+            con.sql(f"FROM 's3://data/kill/{path}'")
+    con.sql(copy)
+    assert con.sql("SELECT sum(n) FROM 's3://data/kill/out'").fetchall() == [(3,)]
+    assert keys(store, "kill/_sqlmr-staging")  # for all that is known, it is still running
+    monkeypatch.setattr(places, "_ABANDONED_AFTER", dt.timedelta(0))
+    time.sleep(1)  # the store's clock counts seconds
+    con.sql(copy)
+    assert len([key for key in keys(store, "kill") if key.endswith(".csv") or "staging/" in key]) == 3

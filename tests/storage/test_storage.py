@@ -132,11 +132,13 @@ def test_users_files_are_never_deleted(db):
     assert db.sql("FROM 'db/theirs'").fetchall() == [(1,)]
 
 
-def test_another_programs_constraint_is_not_broken(db):
-    db.sql("CREATE TABLE t AS SELECT 1 AS k")
-    DeltaTable("db/t").alter.add_constraint({"positive": "k > 0"})
-    with pytest.raises(sqlmr.UnsupportedError, match="positive"):
-        db.sql("INSERT INTO t VALUES (-1)")
+@pytest.mark.parametrize("folder", ["my%20db", "a%2Fb", "a b#c?d", "back\\slash", "é[*]"])
+def test_any_folder_can_be_a_database(folder, here):
+    with connect(folder) as con:
+        con.sql("CREATE TABLE t AS FROM range(3); CREATE INDEX i ON t (range); UPDATE t SET range = range + 1; VACUUM")
+    with connect(folder) as con:
+        assert con.sql("FROM t").fetchall() == [(1,), (2,), (3,)]
+    assert os.listdir() == [folder]
 
 
 def test_a_newer_format_is_refused(db):

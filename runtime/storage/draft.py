@@ -1,0 +1,67 @@
+"""The files that a statement has written into a database, and has yet to publish."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.errors import Error
+from sqlmr.runtime.storage import records
+from sqlmr.runtime.storage.datafiles import DataFiles, Written
+from sqlmr.runtime.writing.disk import remove_file, sync_folder, writing_to
+from sqlmr.runtime.writing.staging import Staging, sweep
+
+# Runs a query that has a destination, and describes the files of the attempts that count.
+Run = Callable[[Query], list[Written]]
+
+
+class Draft:
+    """A context whose files are deleted at its end, unless they were published."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._paths: list[Path] = []
+
+    def write(self, query: Query, files: DataFiles) -> list[Written]:
+        """Tasks write to a staging folder, and only the files that count are moved into `files.folder`."""
+        sweep(files.folder)
+        with contextlib.closing(Staging(files.folder)) as staging:
+            with writing_to(files.folder):
+                staging.open()
+            staged = dataclasses.replace(files, folder=staging.pieces)
+            written = self._run(dataclasses.replace(query, destination=staged))
+            with writing_to(files.folder):
+                for file in written:
+                    self._paths.append(files.folder / file["name"])
+                    os.rename(staging.pieces / file["name"], self._paths[-1])
+                sync_folder(files.folder)
+        return written
+
+    def write_record(self, path: Path, value: Any) -> None:
+        self._paths.append(path)
+        records.write(path, value)
+
+    @property
+    def is_intact(self) -> bool:
+        """False if the table was dropped meanwhile, and the files with it."""
+        return all(path.exists() for path in self._paths)
+
+    @contextlib.contextmanager
+    def publishing(self) -> Iterator[None]:
+        """Around the step that publishes the files. They stay unless an `Error` says that it did not happen."""
+        paths, self._paths = self._paths, []
+        try:
+            yield
+        except Error:
+            self._paths = paths
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for path in self._paths:
+            remove_file(path)

@@ -1,0 +1,206 @@
+"""A stored table's Delta log. deltalake reads it. New entries are written here, as Delta's PROTOCOL.md spells them.
+
+deltalake's own commits are not synced to disk, and it changes a schema only by making a new table.
+"""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+from sqlmr.errors import Error
+from sqlmr.runtime.kernels.failures import translating_panics
+from sqlmr.runtime.sources.delta import LOG, delta_errors
+from sqlmr.runtime.storage import records
+from sqlmr.runtime.writing.disk import created, make_folders, remove_file, sync_folder, writing_to
+
+Json = dict[str, Any]
+
+_CHECKPOINT_INTERVAL = 100
+# deltalake decodes a path once too often, and refuses some characters.
+_MISREAD_PATH = re.compile(r"%[0-9a-fA-F]{2}|[\\\x00-\x1f\x7f]")
+# The features that a protocol version without a list of features stands for, by the version that brought them.
+_READER_FEATURES = {2: ["columnMapping"]}
+_WRITER_FEATURES = {
+    2: ["appendOnly", "invariants"],
+    3: ["checkConstraints"],
+    4: ["changeDataFeed", "generatedColumns"],
+    5: ["columnMapping"],
+    6: ["identityColumns"],
+}
+_LISTING_READER, _LISTING_WRITER = 3, 7
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What a table asks of its readers and writers."""
+
+    reader_version: int = 1
+    writer_version: int = 2
+    reader_features: tuple[str, ...] = ()
+    writer_features: tuple[str, ...] = ()
+
+    def with_feature(self, feature: str) -> "Protocol":
+        """With a feature for both readers and writers, and all that it had."""
+        if feature in self.reader_features:
+            return self
+        readers = self.reader_features or _implied(_READER_FEATURES, self.reader_version, _LISTING_READER)
+        writers = self.writer_features or _implied(_WRITER_FEATURES, self.writer_version, _LISTING_WRITER)
+        return Protocol(_LISTING_READER, _LISTING_WRITER, (*readers, feature), (*writers, feature))
+
+    def action(self) -> Json:
+        action: Json = {"minReaderVersion": self.reader_version, "minWriterVersion": self.writer_version}
+        if self.reader_version >= _LISTING_READER:
+            action["readerFeatures"] = self.reader_features
+        if self.writer_version >= _LISTING_WRITER:
+            action["writerFeatures"] = self.writer_features
+        return action
+
+
+def _implied(features: Mapping[int, list[str]], version: int, listing: int) -> tuple[str, ...]:
+    return tuple(name for since, names in features.items() if since <= version < listing for name in names)
+
+
+def _new_metadata() -> Json:
+    return {"id": str(uuid.uuid4()), "createdTime": milliseconds(), "partitionColumns": [], "configuration": {}}
+
+
+@dataclass(frozen=True)
+class LogState:
+    """What the log says at one version. The defaults are those of a table that has no commit yet.
+
+    `columns` are the schema's fields, and `metadata` is the rest of the metaData action.
+    `paths` has the log's own spelling of each file's path, by its path from the table's folder.
+    """
+
+    version: int = -1
+    protocol: Protocol = Protocol()
+    metadata: Json = field(default_factory=_new_metadata)
+    columns: Sequence[Json] = ()
+    paths: Mapping[str, str] = field(default_factory=dict)
+    latest_file_time: int = 0
+
+    @classmethod
+    def of(cls, table: Any, place: Path) -> Self:
+        """From a `DeltaTable`."""
+        protocol, metadata, added = table.protocol(), table.metadata(), table.get_add_actions(flatten=False)
+        return cls(
+            table.version(),
+            Protocol(
+                protocol.min_reader_version,
+                protocol.min_writer_version,
+                tuple(protocol.reader_features or ()),
+                tuple(protocol.writer_features or ()),
+            ),
+            {
+                "id": metadata.id,
+                "name": metadata.name,
+                "description": metadata.description,
+                "createdTime": metadata.created_time,
+                "partitionColumns": metadata.partition_columns,
+                "configuration": metadata.configuration,
+            },
+            json.loads(table.schema().to_json())["fields"],
+            {_relative(path, place): path for path in added.column("path").to_pylist()},
+            max(added.column("modification_time").to_pylist(), default=0),
+        )
+
+    def actions_for_schema(self, columns: Sequence[Json]) -> list[Json]:
+        """The actions that give the table these columns, and keep all else about it."""
+        protocol, actions = self.protocol, list[Json]()
+        if any(_has_type(column["type"], "timestamp_ntz") for column in columns):
+            protocol = protocol.with_feature("timestampNtz")
+        if self.version < 0 or protocol != self.protocol:
+            actions.append({"protocol": protocol.action()})
+        if columns != self.columns:
+            schema = json.dumps({"type": "struct", "fields": columns})
+            format = {"provider": "parquet", "options": {}}
+            actions.append({"metaData": {**self.metadata, "format": format, "schemaString": schema}})
+        return actions
+
+
+def _relative(uri: str, place: Path) -> str:
+    return os.path.relpath(place / unquote(urlsplit(uri).path if uri.startswith("file:") else uri), place)
+
+
+def _has_type(kind: Any, name: str) -> bool:
+    if isinstance(kind, str):
+        return kind == name
+    parts = [kind["elementType"]] if kind["type"] == "array" else [own["type"] for own in kind["fields"]]
+    return any(_has_type(part, name) for part in parts)
+
+
+def milliseconds() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def entry_path(place: Path, version: int) -> Path:
+    return place / LOG / f"{version:020}.json"
+
+
+def has_log(place: Path) -> bool:
+    return any((place / LOG).glob("[0-9]*"))
+
+
+@contextlib.contextmanager
+def opened(place: Path) -> Iterator[Any]:
+    """The latest version as a `DeltaTable`. A path that deltalake would misread is given to it as a link."""
+    from deltalake import DeltaTable
+
+    with delta_errors(str(place)), translating_panics(), contextlib.ExitStack() as held:
+        root = place
+        if _MISREAD_PATH.search(str(place)):
+            root = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-")))
+            (root / LOG).symlink_to(place / LOG)
+        yield DeltaTable(str(root))
+
+
+def append(place: Path, version: int, actions: Sequence[Json]) -> bool:
+    """Publish an entry, whole and with its bytes on disk. False if another writer has taken the version."""
+    entry, staged = entry_path(place, version), place / LOG / f".{uuid.uuid4().hex}.tmp"
+    with writing_to(place):
+        make_folders(entry.parent)
+        with created(staged) as stream:
+            stream.write("".join(json.dumps(action) + "\n" for action in actions).encode())
+        try:
+            os.link(staged, entry)  # unlike a rename, it never replaces an entry
+        except FileExistsError:
+            return False
+        finally:
+            remove_file(staged)
+    return True
+
+
+def settle(place: Path, state: LogState) -> None:
+    """After the entry that follows `state`: sync its name to disk, and now and then write a checkpoint."""
+    with writing_to(place):
+        sync_folder(place / LOG)
+    version, interval = state.version + 1, state.metadata["configuration"].get("delta.checkpointInterval", "")
+    if (version + 1) % ((interval.isdecimal() and int(interval)) or _CHECKPOINT_INTERVAL) == 0:
+        with contextlib.suppress(Error, OSError):  # the commit stands, and a checkpoint only saves time
+            _write_checkpoint(place, version)
+            with opened(place) as table:
+                if state.metadata["configuration"].get("delta.enableExpiredLogCleanup", "").lower() != "false":
+                    table.cleanup_metadata()
+
+
+def _write_checkpoint(place: Path, version: int) -> None:
+    """deltalake writes it beside links to the log's files, so that it joins the log only once it is on disk."""
+    with tempfile.TemporaryDirectory(prefix="sqlmr-") as folder:
+        (links := Path(folder) / LOG).mkdir()
+        for path in (place / LOG).iterdir():
+            if path.name != "_last_checkpoint":
+                (links / path.name).symlink_to(path)
+        with opened(links.parent) as table:
+            table.create_checkpoint()
+        for name in (f"{version:020}.checkpoint.parquet", "_last_checkpoint"):
+            if not (links / name).is_symlink():
+                records.replace_file(place / LOG / name, (links / name).read_bytes())
