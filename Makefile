@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := build/lowest
 DATA := build/tpch
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-lowest lint clean
 
 demo: $(VENV)/.demo $(DATA)
 	@cat examples/demo.sql
@@ -14,6 +15,14 @@ demo: $(VENV)/.demo $(DATA)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# A quick, broad selection of the tests, with each dependency at its lower bound.
+LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_cli.py tests/sql/test_sql.py \
+	tests/formats/test_copy.py tests/formats/test_csv.py tests/formats/test_formats.py tests/formats/test_parquet.py \
+	tests/storage/test_delta.py
+
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile $(LOWEST_TESTS)
 
 # mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read the installed layout.
 lint: $(VENV)/.dev
@@ -30,6 +39,12 @@ clean:
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml .ci/lowest.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python .ci/lowest.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --only-binary :all: --constraint $(LOWEST)/constraints.txt --editable '.[test]'
 	touch $@
 
 $(DATA): | $(VENV)/.demo
