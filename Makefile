@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := build/lowest
+PARALLEL ?= --numprocesses 2 --dist loadfile
 DATA := build/tpch
 
 .PHONY: demo test test-lowest lint clean
@@ -14,7 +15,7 @@ demo: $(VENV)/.demo $(DATA)
 	@$(BIN)/sqlmr --data $(DATA) --workers 2 --format table -f examples/demo.sql
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest $(PARALLEL)
 
 # A quick, broad selection of the tests, with each dependency at its lower bound.
 LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_cli.py tests/sql/test_sql.py \
@@ -22,7 +23,7 @@ LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_cl
 	tests/storage/test_delta.py
 
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile $(LOWEST_TESTS)
+	$(LOWEST)/bin/pytest $(PARALLEL) $(LOWEST_TESTS)
 
 # mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read the installed layout.
 lint: $(VENV)/.dev
