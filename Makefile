@@ -18,9 +18,10 @@ test: $(VENV)/.dev
 	$(BIN)/pytest $(PARALLEL)
 
 # A quick, broad selection of the tests, with each dependency at its lower bound.
-LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_cli.py tests/sql/test_sql.py \
+LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_repl.py tests/sql/test_sql.py \
 	tests/formats/test_copy.py tests/formats/test_csv.py tests/formats/test_formats.py tests/formats/test_parquet.py \
-	tests/storage/test_delta.py
+	tests/storage/test_delta.py \
+	-k '(whole or not test_sql.py) and not no_record_is_cut and not workers and not killed and not overwrite'
 
 test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/pytest $(PARALLEL) $(LOWEST_TESTS)

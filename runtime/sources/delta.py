@@ -1,8 +1,10 @@
 """Delta Lake tables: the Parquet files of one version, and their partition values."""
 
 import os
+import re
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -11,11 +13,15 @@ import polars as pl
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError, UnsupportedError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.table import fields_of
 
 LOG = "_delta_log"
+
+# deltalake decodes a path once too often, and refuses some characters.
+_MISREAD_PATH = re.compile(r"%[0-9a-fA-F]{2}|[\\\x00-\x1f\x7f]")
 
 
 class Snapshot(NamedTuple):
@@ -43,11 +49,22 @@ def delta_errors(location: str) -> Iterator[None]:
         raise SourceError(f"Cannot use the Delta table {location}: {str(error).splitlines()[0]}") from None
 
 
-def snapshot_at(location: str, version: int | None) -> Snapshot:
+@contextmanager
+def opened(location: str, version: int | None = None) -> Iterator[Any]:
+    """The table's log as a `DeltaTable`. A path that deltalake would misread is given to it as a link."""
     from deltalake import DeltaTable
 
-    with delta_errors(location):
-        return snapshot_of(DeltaTable(location, version, objects.storage_options(location) or None), location)
+    with delta_errors(location), translating_panics(), ExitStack() as held:
+        root = location
+        if not objects.is_url(location) and _MISREAD_PATH.search(real := os.path.realpath(location)):
+            root = held.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-"))
+            os.symlink(os.path.join(real, LOG), os.path.join(root, LOG))
+        yield DeltaTable(root, version, objects.storage_options(location) or None)
+
+
+def snapshot_at(location: str, version: int | None) -> Snapshot:
+    with opened(location, version) as table:
+        return snapshot_of(table, location)
 
 
 def snapshot_of(table: Any, location: str) -> Snapshot:

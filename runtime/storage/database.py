@@ -10,7 +10,7 @@ from typing import Any
 from sqlmr.compiler.catalog import View
 from sqlmr.compiler.statements import Creation
 from sqlmr.errors import BindError, Error
-from sqlmr.runtime.sources.delta import LOG
+from sqlmr.runtime.sources.delta import LOG, opened
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import log, records
 from sqlmr.runtime.storage.draft import Draft, Run
@@ -42,7 +42,7 @@ class Database:
         """A table that cannot be read is still listed, by its folder's name if even its log is damaged."""
         with contextlib.suppress(Error):
             return found.name if (found := self._at(place)) else None
-        with contextlib.suppress(Error), log.opened(place) as table:
+        with contextlib.suppress(Error), opened(str(place)) as table:
             return name_of(place, table)
         return name_in(place.name)
 
@@ -59,7 +59,7 @@ class Database:
             return view  # type: ignore[no-any-return]
         if not log.has_log(place):
             return None
-        with log.opened(place) as latest:
+        with opened(str(place)) as latest:
             self._tables[place] = StoredTable(place, latest)
         return self._tables[place]
 

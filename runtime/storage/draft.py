@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -30,7 +31,7 @@ class Draft:
         sweep(files.folder)
         with contextlib.closing(Staging(files.folder)) as staging:
             with writing_to(files.folder):
-                staging.open()
+                staging.open(stat.S_IMODE(files.folder.stat().st_mode))
             staged = dataclasses.replace(files, folder=staging.pieces)
             written = self._run(dataclasses.replace(query, destination=staged))
             with writing_to(files.folder):

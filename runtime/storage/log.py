@@ -6,27 +6,23 @@ deltalake's own commits are not synced to disk, and it changes a schema only by 
 import contextlib
 import json
 import os
-import re
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from sqlmr.errors import Error
-from sqlmr.runtime.kernels.failures import translating_panics
-from sqlmr.runtime.sources.delta import LOG, delta_errors
+from sqlmr.runtime.sources.delta import LOG, opened
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.writing.disk import created, make_folders, remove_file, sync_folder, writing_to
 
 Json = dict[str, Any]
 
 _CHECKPOINT_INTERVAL = 100
-# deltalake decodes a path once too often, and refuses some characters.
-_MISREAD_PATH = re.compile(r"%[0-9a-fA-F]{2}|[\\\x00-\x1f\x7f]")
 # The features that a protocol version without a list of features stands for, by the version that brought them.
 _READER_FEATURES = {2: ["columnMapping"]}
 _WRITER_FEATURES = {
@@ -150,19 +146,6 @@ def has_log(place: Path) -> bool:
     return any((place / LOG).glob("[0-9]*"))
 
 
-@contextlib.contextmanager
-def opened(place: Path) -> Iterator[Any]:
-    """The latest version as a `DeltaTable`. A path that deltalake would misread is given to it as a link."""
-    from deltalake import DeltaTable
-
-    with delta_errors(str(place)), translating_panics(), contextlib.ExitStack() as held:
-        root = place
-        if _MISREAD_PATH.search(str(place)):
-            root = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-")))
-            (root / LOG).symlink_to(place / LOG)
-        yield DeltaTable(str(root))
-
-
 def append(place: Path, version: int, actions: Sequence[Json]) -> bool:
     """Publish an entry, whole and with its bytes on disk. False if another writer has taken the version."""
     entry, staged = entry_path(place, version), place / LOG / f".{uuid.uuid4().hex}.tmp"
@@ -187,7 +170,7 @@ def settle(place: Path, state: LogState) -> None:
     if (version + 1) % ((interval.isdecimal() and int(interval)) or _CHECKPOINT_INTERVAL) == 0:
         with contextlib.suppress(Error, OSError):  # the commit stands, and a checkpoint only saves time
             _write_checkpoint(place, version)
-            with opened(place) as table:
+            with opened(str(place)) as table:
                 if state.metadata["configuration"].get("delta.enableExpiredLogCleanup", "").lower() != "false":
                     table.cleanup_metadata()
 
@@ -199,7 +182,7 @@ def _write_checkpoint(place: Path, version: int) -> None:
         for path in (place / LOG).iterdir():
             if path.name != "_last_checkpoint":
                 (links / path.name).symlink_to(path)
-        with opened(links.parent) as table:
+        with opened(folder) as table:
             table.create_checkpoint()
         for name in (f"{version:020}.checkpoint.parquet", "_last_checkpoint"):
             if not (links / name).is_symlink():

@@ -13,6 +13,7 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 import uuid
 from pathlib import Path
 
@@ -31,13 +32,15 @@ class Staging:
         self._lock: int | None = None
 
     def open(self, mode: int | None = None) -> None:
+        """Make and lock the folder. `mode` gives its permissions, since workers may run as another user."""
         while self._lock is None:  # again if another statement's sweep took the folder before it was locked
             self.path.mkdir(exist_ok=True)
             with contextlib.suppress(FileNotFoundError):
                 self._lock = self._locked()
-        if mode is not None:
-            self.path.chmod(mode)
         self.pieces.mkdir()
+        for folder in (self.path, self.pieces):
+            if mode is not None and stat.S_IMODE(folder.stat().st_mode) != mode:
+                folder.chmod(mode)
 
     def _locked(self) -> int | None:
         import fcntl

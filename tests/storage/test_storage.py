@@ -137,7 +137,8 @@ def test_any_folder_can_be_a_database(folder, here):
     with connect(folder) as con:
         con.sql("CREATE TABLE t AS FROM range(3); CREATE INDEX i ON t (range); UPDATE t SET range = range + 1; VACUUM")
     with connect(folder) as con:
-        assert con.sql("FROM t").fetchall() == [(1,), (2,), (3,)]
+        con.register("outside", f"{folder}/t")
+        assert con.sql("FROM t").fetchall() == con.sql("FROM outside").fetchall() == [(1,), (2,), (3,)]
     assert os.listdir() == [folder]
 
 
