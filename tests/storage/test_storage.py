@@ -230,10 +230,12 @@ def test_a_killed_writer_leaves_the_old_table_or_the_new(db):
     with subprocess.Popen(
         [sys.executable, "-c", VICTIM], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as victim:
-        for _ in range(20):
+        for attempt in range(30):
+            if attempt >= 20 and len(rounds) > 1:
+                break
             victim.stdin.write(b"\n")
             pid = int(victim.stdout.readline())
-            time.sleep(chance.uniform(0, 0.5))
+            time.sleep(chance.uniform(0, 0.5 if attempt < 20 else 5))  # a busy machine needs longer to get anywhere
             os.kill(pid, 9)
             victim.stdout.readline()
             [(rows, keys, first, last)] = db.sql(
