@@ -355,7 +355,8 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return "CURRENT ROW", None
 
     def list_type(self, element: Node, size: Token | None = None) -> Node:
-        return at(exp.DataType(this=exp.DType.ARRAY, expressions=[element], nested=True), element)
+        sizes = [self.number(size)] if size else None
+        return at(exp.DataType(this=exp.DType.ARRAY, expressions=[element], values=sizes, nested=True), element)
 
     def type(self, name: Node, word: str | None, arguments: list[Node] | None, zone: str | None) -> Node:
         spelling = " ".join(filter(None, (name.name.upper(), word, zone)))

@@ -115,7 +115,10 @@ class Binder:
                 to = constants.type_of(node.args["to"])
                 if to == t.DOUBLE and isinstance(node.this, exp.Literal) and node.this.is_int:
                     return double(float(node.this.this))  # it may be too large for any integer type
-                return cast(self.bind(node.this), to, lenient=isinstance(node, exp.TryCast))
+                lenient = isinstance(node, exp.TryCast)
+                if lenient and any(part.args.get("values") for part in node.to.find_all(exp.DataType)):
+                    raise UnsupportedError("TRY_CAST to an array of fixed size is not supported.")
+                return cast(self.bind(node.this), to, lenient=lenient)
             case exp.Case():
                 branches = [(self.bind(b.this), self.bind(b.args["true"])) for b in node.args["ifs"]]
                 otherwise = node.args.get("default")

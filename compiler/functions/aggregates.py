@@ -23,6 +23,8 @@ from sqlmr.compiler.algebra.scalars import (
 )
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose, unless_null, when
+from sqlmr.compiler.functions.dates import finite
+from sqlmr.compiler.functions.lists import join_items
 from sqlmr.compiler.functions.table import Section, call, constant
 from sqlmr.errors import BindError
 
@@ -104,7 +106,7 @@ def _sum(value: Scalar) -> Scalar:
     return AggregateCall("sum", (value,), result)
 
 
-@aggregate("avg mean", "NUMBER | INTERVAL | MOMENT")
+@aggregate("avg mean", "NUMBER | INTERVAL | MOMENT | TIMESTAMP_NS")
 def _average(value: Scalar) -> Scalar:
     if value.type.is_decimal:  # one division, so that the mean of equal prices is that price
         divisor = call("*", count(value), 10.0**value.type.scale)
@@ -112,9 +114,11 @@ def _average(value: Scalar) -> Scalar:
     if value.type.is_numeric:
         return call("/", _sum(value), count(value))
     rows = call("nullif", count(value), 0)
-    if value.type.is_timestamp:
-        micros = call("//", _sum(call("epoch_us", value)), rows)
-        return cast(call("make_timestamp", cast(micros, t.BIGINT)), value.type)
+    if value.type != t.INTERVAL:
+        total = _sum(Call("reinterpret", (finite(value),), t.BIGINT))
+        rounds_up = call(">", call("%", total, rows), call("//", rows, 2))
+        mean = call("+", call("//", total, rows), cast(rounds_up, t.HUGEINT))
+        return Call("reinterpret", (cast(mean, t.BIGINT),), value.type)
     # What a division leaves of the months is carried into days, and of the days into time.
     result, carried = [], _sum(Call("interval_part", (value, text("months")), t.BIGINT))
     for part, size in (("days", 30), ("micros", t.DAY_MICROS)):
@@ -146,7 +150,7 @@ def _list(value: Scalar) -> Scalar:
 @aggregate("string_agg group_concat listagg", "ANY | ANY, const VARCHAR")
 def _string_agg(value: Scalar, separator: Scalar | None = None) -> Scalar:
     items = _list(value).but(filter=logic.is_not_null(value))
-    return call("array_to_string", items, separator or ",")
+    return join_items(items, separator or text(","))
 
 
 def _best(descending: bool, value: Scalar, key: Scalar, number: Scalar | None = None) -> Scalar:
@@ -206,11 +210,13 @@ def _quantile(continuous: bool, value: Scalar, fractions: Scalar) -> Scalar:
 @aggregate("median", "ANY")
 def _median(value: Scalar) -> Scalar:
     kind = value.type
-    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.TIMESTAMP_NS, t.INTERVAL, t.NULL)
+    if kind == t.TIMESTAMP_NS:  # quantile_cont would drop the nanoseconds
+        return _quantile(True, value, double(0.5))
+    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.INTERVAL, t.NULL)
     return call("quantile_cont" if continuous else "quantile_disc", value, 0.5)
 
 
-_CONTINUOUS = " | ".join(f"{kind}, const ANY" for kind in ("NUMBER", "MOMENT", "TIMESTAMP_NS", "TIME", "INTERVAL"))
+_CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVAL, const ANY"
 aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
 aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
 aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False))
@@ -226,6 +232,11 @@ def _covariance(correction: int, x: Scalar, y: Scalar | None = None) -> Scalar:
     return when(call(">", rows, correction), call("/", _comoment(x, y or x), call("-", rows, correction)))
 
 
+def _population_variance(x: Scalar) -> Scalar:
+    """One value has none, even if it is infinite."""
+    return when(call("=", count(x), 1), double(0.0), _covariance(0, x))
+
+
 def _correlation(y: Scalar, x: Scalar) -> Scalar:
     return call("/", _comoment(x, y), call("*", call("sqrt", _comoment(x, x)), call("sqrt", _comoment(y, y))))
 
@@ -235,7 +246,7 @@ def _slope(y: Scalar, x: Scalar) -> Scalar:
 
 
 def _intercept(y: Scalar, x: Scalar) -> Scalar:
-    return when(call("<>", _comoment(x, x), 0), call("-", _average(y), call("*", _slope(y, x), _average(x))))
+    return when(call("<>", _slope(y, x), _NAN), call("-", _average(y), call("*", _slope(y, x), _average(x))))
 
 
 def _determination(y: Scalar, x: Scalar) -> Scalar:
@@ -248,9 +259,9 @@ def _of_pairs(build: Callable[[Scalar, Scalar], Scalar], y: Scalar, x: Scalar) -
 
 
 aggregate.define("var_samp variance", "DOUBLE", partial(_covariance, 1))
-aggregate.define("var_pop", "DOUBLE", partial(_covariance, 0))
+aggregate.define("var_pop", "DOUBLE", _population_variance)
 aggregate.define("stddev_samp stddev", "DOUBLE", lambda x: call("sqrt", _covariance(1, x)))
-aggregate.define("stddev_pop", "DOUBLE", lambda x: call("sqrt", _covariance(0, x)))
+aggregate.define("stddev_pop", "DOUBLE", lambda x: call("sqrt", _population_variance(x)))
 _PAIRED: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
     "covar_samp": partial(_covariance, 1),
     "covar_pop": partial(_covariance, 0),

@@ -19,12 +19,29 @@ _CALENDAR = "DATE | MOMENT"
 _CLOCK = "MOMENT | TIME"
 _MONDAY = Literal(dt.datetime(2000, 1, 3), t.TIMESTAMP)
 _NEW_YEAR = Literal(dt.datetime(2000, 1, 1), t.TIMESTAMP)
+_DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTH_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 _PART_SYNONYMS = {"dow": "dayofweek", "doy": "dayofyear"}
 
 
 def _floor_div(value: Scalar, divisor: Scalar | int) -> Scalar:
     by = bigint(divisor) if isinstance(divisor, int) else divisor
     return Call("floor_div", (value, by), t.BIGINT)
+
+
+def near(moment: Scalar) -> Scalar:
+    """The same value, or an error outside the years 1 to 9999. For kernels that handle no others."""
+    is_known = isinstance(moment, Literal)
+    return moment if is_known else Call("near", (moment,), moment.type, Effect.FAILS)
+
+
+def finite(moment: Scalar) -> Scalar:
+    """The same value, or an error for infinity. For computations that would otherwise give it NULL."""
+    is_known = isinstance(moment, Literal)
+    return moment if is_known else Call("finite", (moment,), moment.type, Effect.FAILS)
 
 
 def _component(name: str, interval: Scalar) -> Scalar:
@@ -58,12 +75,26 @@ def _shift(moment: Scalar, interval: Scalar) -> Scalar:
     return Call("shift", (moment, *_components(interval)), moment.type, Effect.FAILS)
 
 
+def _drop_nanos(moment: Scalar) -> Scalar:
+    """A TIMESTAMP_NS cut to microseconds, where a cast would round it."""
+    return Call("drop_nanos", (moment,), t.TIMESTAMP)
+
+
+def _of_nanos(name: str, moment: Scalar) -> Scalar:
+    return call(name, _drop_nanos(moment))
+
+
+def _shift_nanos(moment: Scalar, interval: Scalar) -> Scalar:
+    shifted = cast(_shift(_drop_nanos(moment), interval), t.TIMESTAMP_NS)
+    return Call("with_nanos", (shifted, moment), t.TIMESTAMP_NS, Effect.FAILS)
+
+
 def _add_days(day: Scalar, days: Scalar) -> Scalar:
     return Call("add_days", (day, days), t.DATE, Effect.FAILS)
 
 
 def _between(later: Scalar, earlier: Scalar) -> Scalar:
-    micros = call("-", call("epoch_us", later), call("epoch_us", earlier))
+    micros = call("-", call("epoch_us", finite(later)), call("epoch_us", finite(earlier)))
     return _interval(integer(0), call("//", micros, DAY_MICROS), call("%", micros, DAY_MICROS))
 
 
@@ -81,22 +112,42 @@ def _day_number(day: Scalar) -> Scalar:
     return Call("day_number", (cast(day, t.DATE),), t.BIGINT)
 
 
+def _period(years: int, day: Scalar) -> Scalar:
+    """The century or millennium. They count from 1 and from -1, and year 0 is 1 BC."""
+    number = _floor_div(call("-", call("year", day), 1), years)
+    return when(call(">=", number, 0), call("+", number, 1), number)
+
+
+def _year_and_week(day: Scalar) -> Scalar:
+    year, week = call("isoyear", day), call("week", day)
+    return call("+", call("*", year, 100), when(call(">", year, 0), week, call("-", week)))
+
+
+def _name(names: tuple[str, ...], number: Scalar) -> Scalar:
+    return call("list_extract", Literal(names, t.list_of(t.VARCHAR)), number)
+
+
 dates.define("+", "MOMENT, INTERVAL | TIME, INTERVAL", _shift)
 dates.define("+", "INTERVAL, MOMENT | INTERVAL, TIME", lambda interval, moment: _shift(moment, interval))
+dates.define("+", "TIMESTAMP_NS, INTERVAL", _shift_nanos)
+dates.define("+", "INTERVAL, TIMESTAMP_NS", lambda interval, moment: _shift_nanos(moment, interval))
 dates.define("+", "DATE, BIGINT", _add_days)
 dates.define("+", "BIGINT, DATE", lambda days, day: _add_days(day, days))
 dates.define("+", "DATE, TIME", lambda d, time: call("+", d, interval_of("microsecond", call("epoch_us", time))))
 dates.define("+", "TIME, DATE", lambda time, day: call("+", day, time))
 dates.define("+", "INTERVAL, INTERVAL", partial(_by_component, "+"))
-dates.define("-", "DATE, DATE", lambda a, b: call("-", _day_number(a), _day_number(b)))
+dates.define("-", "DATE, DATE", lambda a, b: call("-", _day_number(finite(a)), _day_number(finite(b))))
 dates.define("-", "MOMENT, MOMENT", _between)
 dates.define("-", "MOMENT, INTERVAL | TIME, INTERVAL", lambda at, interval: _shift(at, call("-", interval)))
+dates.define("-", "TIMESTAMP_NS, INTERVAL", lambda at, interval: _shift_nanos(at, call("-", interval)))
 dates.define("-", "DATE, BIGINT", lambda day, days: _add_days(day, call("-", days)))
 dates.define("-", "INTERVAL, INTERVAL | INTERVAL", partial(_by_component, "-"))
 dates.define("*", "INTERVAL, NUMBER", _scale)
 dates.define("*", "NUMBER, INTERVAL", lambda factor, interval: _scale(interval, factor))
 dates.define("/", "INTERVAL, DOUBLE", lambda *a: Call("scale_interval", (*a, text("/")), t.INTERVAL, Effect.FAILS))
-dates.define("date_add", "DATE, BIGINT | MOMENT, INTERVAL | TIME, INTERVAL", partial(call, "+"))
+dates.define(
+    "date_add", "DATE, BIGINT | MOMENT, INTERVAL | TIME, INTERVAL | TIMESTAMP_NS, INTERVAL", partial(call, "+")
+)
 
 for _unit in UNITS:
     _plural = {"century": "centuries", "millennium": "millennia"}.get(_unit, _unit + "s")
@@ -119,14 +170,16 @@ dates.kernel("epoch_us", _CLOCK, t.BIGINT)
 dates.define("millisecond", f"{_CLOCK} | INTERVAL", lambda at: call("//", call("microsecond", at), 1000))
 dates.define("dayofweek weekday", _CALENDAR, lambda day: call("%", call("isodow", day), 7))
 dates.define("decade", f"{_CALENDAR} | INTERVAL", lambda day: call("//", call("year", day), 10))
-dates.define("century", _CALENDAR, lambda day: call("//", call("+", call("year", day), 99), 100))
-dates.define("millennium", _CALENDAR, lambda day: call("//", call("+", call("year", day), 999), 1000))
-dates.define("yearweek", _CALENDAR, lambda day: call("+", call("*", call("isoyear", day), 100), call("week", day)))
+dates.define("century", _CALENDAR, partial(_period, 100))
+dates.define("millennium", _CALENDAR, partial(_period, 1000))
+dates.define("yearweek", _CALENDAR, _year_and_week)
 dates.define("epoch", _CLOCK, lambda moment: call("/", call("epoch_us", moment), 1e6))
 dates.define("epoch_ms", f"{_CLOCK} | INTERVAL", lambda moment: call("//", call("epoch_us", moment), 1000))
 dates.define("epoch_ms", "BIGINT", lambda millis: call("make_timestamp", call("*", millis, 1000)))
-dates.define("dayname", _CALENDAR, lambda day: call("strftime", day, "%A"))
-dates.define("monthname", _CALENDAR, lambda day: call("strftime", day, "%B"))
+dates.define("dayname", _CALENDAR, lambda day: _name(_DAY_NAMES, call("isodow", day)))
+dates.define("monthname", _CALENDAR, lambda day: _name(_MONTH_NAMES, call("month", day)))
+for _names in ("hour", "minute", "second", "millisecond", "microsecond", "epoch", "epoch_ms", "epoch_us"):
+    dates.define(_names, "TIMESTAMP_NS", partial(_of_nanos, _names))
 dates.kernel("last_day", _CALENDAR, t.DATE)
 dates.define("days_in_month", _CALENDAR, lambda day: call("day", call("last_day", day)))
 
@@ -167,9 +220,9 @@ def _part_named(part: Scalar, allowed: tuple[str, ...]) -> str:
 
 
 @dates("date_part datepart", "const VARCHAR, DATE | const VARCHAR, TIME | const VARCHAR, INTERVAL")
-@dates("date_part datepart", "const VARCHAR, MOMENT")
+@dates("date_part datepart", "const VARCHAR, MOMENT | const VARCHAR, TIMESTAMP_NS")
 def _date_part(part: Scalar, source: Scalar) -> Scalar:
-    return call(_part_named(part, _PARTS), source)
+    return call(_part_named(part, _PARTS), _drop_nanos(source) if source.type == t.TIMESTAMP_NS else source)
 
 
 def _month_number(moment: Scalar) -> Scalar:
@@ -184,7 +237,7 @@ def _first_of_month(number: Scalar, kind: t.Type) -> Scalar:
 def _truncate(part: Scalar, moment: Scalar) -> Scalar:
     unit = _part_named(part, tuple(UNITS))
     if (months := UNITS[unit].months) > 12:
-        return _first_of_month(call("*", _floor_div(_month_number(moment), months), months), moment.type)
+        return _first_of_month(call("*", _floor_div(_month_number(near(moment)), months), months), moment.type)
     return Call("date_trunc", (moment, text(unit)), moment.type)
 
 
@@ -217,8 +270,8 @@ def _time_bucket(width: Scalar, moment: Scalar, origin: Scalar | None = None) ->
     if min(months, micros) != 0 or months == micros:
         raise BindError("The bucket width must be positive, and either whole months or days and time.")
     number: Callable[[Scalar], Scalar] = _month_number if months else partial(call, "epoch_us")
-    zero, size = number(origin or (_NEW_YEAR if months else _MONDAY)), months or micros
-    start = call("+", zero, call("*", _floor_div(call("-", number(moment), zero), size), size))
+    zero, size = number(finite(origin or (_NEW_YEAR if months else _MONDAY))), months or micros
+    start = call("+", zero, call("*", _floor_div(call("-", number(finite(moment)), zero), size), size))
     return _first_of_month(start, moment.type) if months else cast(call("make_timestamp", start), moment.type)
 
 
@@ -235,15 +288,16 @@ def _make_timestamp(*parts: Scalar) -> Scalar:
 @dates("timezone", "const VARCHAR, MOMENT")
 def _in_zone(zone: Scalar, moment: Scalar) -> Scalar:
     name, result = ("from_utc", t.TIMESTAMP) if moment.type == t.TIMESTAMPTZ else ("to_utc", t.TIMESTAMPTZ)
-    return Call(name, (moment, constant(zone, "The time zone")), result)
+    return Call(name, (near(moment), constant(zone, "The time zone")), result)
 
 
 def _parse(name: str, value: Scalar, pattern: Scalar) -> Scalar:
-    result = t.TIMESTAMPTZ if "%z" in constant(pattern, "The format").value else t.TIMESTAMP
+    written = constant(pattern, "The format").value
+    result = t.TIMESTAMPTZ if "%z" in written else t.TIMESTAMP_NS if "%n" in written else t.TIMESTAMP
     return Call(name, (value, pattern), result, Effect.FAILS if name == "strptime" else Effect.NONE)
 
 
-dates.define("age", "MOMENT, MOMENT", lambda *ends: Call("age", tuple(unify(ends, "age")), t.INTERVAL))
+dates.define("age", "MOMENT, MOMENT", lambda *ends: Call("age", tuple(map(near, unify(ends, "age"))), t.INTERVAL))
 dates.kernel("make_date", "BIGINT, BIGINT, BIGINT", t.DATE, fails=True)
 dates.kernel("make_time", "BIGINT, BIGINT, DOUBLE", t.TIME, fails=True)
 dates.kernel("make_timestamp", "BIGINT", t.TIMESTAMP, fails=True)
@@ -253,7 +307,8 @@ dates.define(
     lambda seconds: cast(call("make_timestamp", cast(call("*", seconds, 1e6), t.BIGINT)), t.TIMESTAMPTZ),
 )
 dates.define("date", "ANY", lambda value: cast(value, t.DATE))
-dates.kernel("strftime", "MOMENT, const VARCHAR", t.VARCHAR)
+dates.define("strftime", "MOMENT, const VARCHAR", lambda at, pattern: Call("strftime", (near(at), pattern), t.VARCHAR))
+dates.kernel("strftime", "TIMESTAMP_NS, const VARCHAR", t.VARCHAR, fails=True)
 dates.define("strftime", "const VARCHAR, MOMENT", lambda pattern, moment: call("strftime", moment, pattern))
 dates.define("strptime", "VARCHAR, const VARCHAR", partial(_parse, "strptime"))
 dates.define("try_strptime", "VARCHAR, const VARCHAR", partial(_parse, "try_strptime"))

@@ -19,6 +19,7 @@ from sqlmr.compiler.algebra.scalars import (
 )
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.dates import near
 from sqlmr.compiler.functions.table import FUNCTIONS, Section, call, constant
 from sqlmr.errors import BindError, did_you_mean
 
@@ -100,6 +101,8 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
     if len(args) < 3:
         args = (*(bigint(0), *args)[-2:], bigint(1))
     start, stop = unify(args[:2], "a series")
+    if start.type.is_timestamp:
+        start, stop = near(start), near(stop)
     return Call("series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS)
 
 
@@ -157,11 +160,6 @@ _ORDERS = "LIST | LIST, const VARCHAR | LIST, const VARCHAR, const VARCHAR"
 lists.define("list_sort array_sort", _ORDERS, partial(_sort, False))
 lists.define("list_reverse_sort array_reverse_sort", "LIST | LIST, const VARCHAR", partial(_sort, True))
 lists.define(
-    "array_to_string",
-    "LIST, VARCHAR",
-    lambda items, separator: Call("list_join", (cast(items, t.list_of(t.VARCHAR)), separator), t.VARCHAR),
-)
-lists.define(
     "list_transform list_apply array_transform array_apply apply",
     "LIST, LAMBDA",
     lambda items, function: Call("list_transform", (items, function), t.list_of(function.type)),
@@ -190,6 +188,16 @@ for _name in (
     "bool_or",
 ):
     lists.define(f"list_{_name}", "LIST", partial(_aggregate, _name))
+
+
+def join_items(items: Scalar, separator: Scalar) -> Scalar:
+    """A list's items as one text; NULL if the separator is."""
+    return Call("list_join", (cast(items, t.list_of(t.VARCHAR)), separator), t.VARCHAR)
+
+
+@lists("array_to_string", "LIST, VARCHAR")
+def _array_to_string(items: Scalar, separator: Scalar) -> Scalar:
+    return join_items(items, logic.coalesce(separator, Literal(",", t.VARCHAR)))
 
 
 @lists("flatten", "LIST")

@@ -8,7 +8,8 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, null, text
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.conditionals import unless_null
+from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.lists import join_items
 from sqlmr.compiler.functions.table import Section, call, constant
 from sqlmr.errors import BindError, UnsupportedError
 
@@ -43,7 +44,7 @@ def _concat(*values: Scalar) -> Scalar:
 @words("concat_ws", "VARCHAR, ANY...")
 def _concat_ws(separator: Scalar, *values: Scalar) -> Scalar:
     texts = [cast(v, TEXTS) if v.type.is_list else call("list_value", cast(v, t.VARCHAR)) for v in values]
-    return call("array_to_string", call("list_concat", *texts), separator)
+    return join_items(call("list_concat", *texts), separator)
 
 
 def _formatted(value: Scalar, flags: str, precision: str | None, style: str) -> Scalar:
@@ -56,6 +57,9 @@ def _formatted(value: Scalar, flags: str, precision: str | None, style: str) -> 
         raise UnsupportedError(f'The format conversion "{style}" is not supported.')
     if not (value.type.is_integer or value.type in (t.BOOLEAN, t.NULL) if wants_integer else value.type.is_numeric):
         raise BindError(f'The format conversion "{style}" does not take {value.type}.')
+    if style in "fF" and value.type == t.BIGINT and not set(flags) & set("0#"):  # a DOUBLE would lose digits
+        places = int(precision[1:]) if precision else 6
+        return join_texts(_formatted(value, flags, None, "d"), text("." + "0" * places if places else ""))
     operand = cast(value, t.BIGINT if wants_integer else t.DOUBLE)
     return Call("format_number", (operand, text(f"%{flags}{precision or ''}{style}")), t.VARCHAR)
 
@@ -90,7 +94,7 @@ def _printf(template: Scalar, *values: Scalar) -> Scalar:
         zeros = width if "0" in flags and "-" not in flags else ""
         shown = _formatted(value, flags.replace("-", "") + zeros, precision, style or "%")
         pieces.append(_aligned(shown, width, " ", "<" if "-" in flags else ">"))
-    return join_texts(*pieces)
+    return unless_null(values, join_texts(*pieces))
 
 
 @words("format", "const VARCHAR | const VARCHAR, ANY...")
@@ -114,16 +118,20 @@ def _format(template: Scalar, *values: Scalar) -> Scalar:
         flags += width if "0" in flags else ""
         shown: Scalar
         if not style and value.type.is_numeric and not value.type.is_integer:
+            if precision and ("0" in flags or int(precision[1:]) == 0):
+                raise UnsupportedError(f'The format field "{{{name}:{spec}}}" needs a type, such as f.')
             shown = Call("format_float", (cast(value, t.DOUBLE), text(flags + comma + (precision or ""))), t.VARCHAR)
         else:
             style = style or ("d" if value.type.is_integer and (flags or comma) else "")
             shown = _formatted(value, comma + flags, precision, style)
         pieces.append(_aligned(shown, width, fill or " ", side or (">" if value.type.is_numeric else "<")))
-    return join_texts(*pieces)
+    return unless_null(values, join_texts(*pieces))
 
 
 def _matcher(name: str, result: t.Type, *args: Scalar) -> Scalar:
     """A constant pattern is either good or bad for all rows, so only a computed one needs a guard."""
+    if name == "regexp_extract" and args[2:3] == (null(t.BIGINT),):
+        return unless_null(args[:2], text(""))
     if any(isinstance(arg, Literal) and arg.value is None for arg in args):
         return null(result)
     return Call(name, args, result, Effect.NONE if isinstance(args[1], Literal) else Effect.FAILS)
@@ -132,6 +140,12 @@ def _matcher(name: str, result: t.Type, *args: Scalar) -> Scalar:
 def _split_part(value: Scalar, separator: Scalar, position: Scalar) -> Scalar:
     part = call("list_extract", call("string_split", value, separator), position)
     return unless_null([value, separator, position], logic.coalesce(part, text("")))
+
+
+def _split_at_pattern(value: Scalar, pattern: Scalar) -> Scalar:
+    """A NULL pattern leaves the text whole."""
+    pieces = _matcher("regexp_split_to_array", TEXTS, value, pattern)
+    return when(logic.is_null(pattern), unless_null([value], call("list_value", value)), pieces)
 
 
 _TWO, _THREE = "VARCHAR, VARCHAR", "VARCHAR, VARCHAR, VARCHAR"
@@ -145,9 +159,9 @@ for _names, _signatures, _result in (
     ("regexp_replace", f"{_THREE} | {_THREE}, VARCHAR", t.VARCHAR),
     ("regexp_extract", _GROUP, t.VARCHAR),
     ("regexp_extract_all", _GROUP, TEXTS),
-    ("regexp_split_to_array string_split_regex str_split_regex", _TWO, TEXTS),
 ):
     words.define(_names, _signatures, partial(_matcher, _names.split()[0], _result))
+words.define("regexp_split_to_array string_split_regex str_split_regex", _TWO, _split_at_pattern)
 
 words.kernel("lower lcase", "VARCHAR", t.VARCHAR)
 words.kernel("upper ucase", "VARCHAR", t.VARCHAR)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sqlmr.compiler.algebra.relations import Relation
+from sqlmr.compiler.optimizer.bound_recursions import bound_recursions
 from sqlmr.compiler.optimizer.compute_join_keys import compute_join_keys
 from sqlmr.compiler.optimizer.decorrelate import decorrelate
 from sqlmr.compiler.optimizer.drop_checks import drop_checks
@@ -25,6 +26,7 @@ Rule = Callable[[Relation, Estimator], Relation]
 RULES: tuple[Rule, ...] = (
     decorrelate,
     inline_shared,
+    bound_recursions,
     simplify,
     push_filters,
     drop_needless,

@@ -7,6 +7,7 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import can_fail
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels import calendars
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, pack, units
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
@@ -22,14 +23,14 @@ def _cast(call: Call, value: pl.Expr) -> pl.Expr:
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
     converted = convert(value, source, to, True)
-    if not can_fail(source, to) or to.children:
-        return converted
+    return _or_fail(value, converted, source, to) if can_fail(source, to) and not to.children else converted
 
+
+def _or_fail(value: pl.Expr, converted: pl.Expr, source: Type, to: Type) -> pl.Expr:
     def check(before: pl.Series, after: pl.Series) -> pl.Series:
         if after.null_count() > before.null_count():
-            culprit = now(before.filter(before.is_not_null() & after.is_null()).head(1), to_text(pl.col("x"), source))[
-                0
-            ]
+            lost = before.filter(before.is_not_null() & after.is_null())
+            culprit = now(lost.head(1), to_text(pl.col("x"), source))[0]
             raise DataError(f"Cannot convert {shown(culprit) if source == t.VARCHAR else culprit} to {to}.")
         return after
 
@@ -45,7 +46,7 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     if to == t.VARCHAR:
         return to_text(value, source)
     if source == t.VARCHAR:
-        return from_text(value, to)
+        return from_text(value, to, as_cast=True)
     if to.children:
         return _nested(value, source, to, strict)
     if to == t.BOOLEAN:
@@ -54,12 +55,35 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
         return _to_exact(value, source, to)
     if (source, to) == (t.DOUBLE, t.FLOAT):
         return pl.when(value.cast(pl.Float32).is_finite() | ~value.is_finite()).then(value.cast(pl.Float32))
-    if to == t.TIMESTAMP_NS:
-        micros = value.cast(pl.Datetime("us")).to_physical()
-        return (pl.when(micros.abs() < 2**63 // 1000).then(micros) * 1000).cast(dtype_of(to))
-    if to == t.TIME:
-        return value.cast(pl.Datetime("us")).dt.time()
+    if source in calendars.CALENDAR_TYPES:
+        return _from_moment(value, source, to)
     return value.cast(dtype_of(to))
+
+
+def _from_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
+    """Between dates, timestamps and times, by way of microseconds. Infinity stays infinity."""
+    if source.is_timestamp and to.is_timestamp:
+        return value
+    number, is_finite = value.to_physical().cast(pl.Int64), calendars.is_finite(value, source)
+    micros = number
+    if source == t.DATE:
+        micros = _scaled(number, t.DAY_MICROS)
+    elif source == t.TIMESTAMP_NS:
+        micros = drop_digits(number.cast(pl.Int128), 3).cast(pl.Int64)
+    if to == t.TIME:
+        result: pl.Expr = pl.when(is_finite).then(micros % t.DAY_MICROS * 1000)
+    else:
+        finite = micros // t.DAY_MICROS if to == t.DATE else _scaled(micros, 1000) if to == t.TIMESTAMP_NS else micros
+        result = pl.when(is_finite).then(finite).otherwise(number.sign() * calendars.infinity(to))
+    converted = result.cast(dtype_of(to))
+    # The compiler takes these casts for safe, since they fail only for infinity or some 290,000 years from now.
+    return converted if to in (t.DATE, t.TIMESTAMP_NS) else _or_fail(value, converted, source, to)
+
+
+def _scaled(number: pl.Expr, factor: int) -> pl.Expr:
+    """A 64-bit product; NULL where it would wrap."""
+    most = 2**63 // factor
+    return pl.when(number.is_between(-most, most)).then(number) * factor
 
 
 def _nested(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:

@@ -1,22 +1,33 @@
 """Kernels for dates, times and intervals. Computed dates must lie in the years 1 to 9999."""
 
-import datetime as dt
 import re
 import zoneinfo
+from collections.abc import Callable
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import DAY_MICROS
-from sqlmr.errors import DataError
+from sqlmr.compiler.functions.intervals import UNITS
+from sqlmr.errors import DataError, UnsupportedError
+from sqlmr.runtime.kernels.calendars import (
+    FIRST_DAY,
+    LAST_DAY,
+    OUT_OF_RANGE,
+    day_number,
+    infinity,
+    is_finite,
+    named_moment,
+    near_day,
+    require_near,
+    years_moved,
+)
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge, interval
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, kernel, shown
+from sqlmr.runtime.kernels.registry import constant_at, fail_where, in_batches, kernel, shown
 
-_FIRST_DAY, _LAST_DAY = ((day - dt.date(1970, 1, 1)).days for day in (dt.date.min, dt.date.max))
-_OUT_OF_RANGE = "is outside the years 1 to 9999."
-_TRUNCATIONS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d", "hour": "1h"}
-_TRUNCATIONS |= {"minute": "1m", "second": "1s", "millisecond": "1ms", "microsecond": "1us"}
+_TRUNCATIONS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w"}
+_MOST_MONTHS = 12 * 10_000
 _CONVERSIONS = {
     "f": "%6f",
     "g": "%3f",
@@ -27,33 +38,87 @@ _CONVERSIONS = {
 }
 _SAME_CONVERSIONS = "aAbBdGhHIjmMpSTuUVwWyY%"
 
-direct(
-    {
-        "year": lambda day: day.dt.year(),
-        "quarter": lambda day: day.dt.quarter(),
-        "month": lambda day: day.dt.month(),
-        "day": lambda day: day.dt.day(),
-        "week": lambda day: day.dt.week(),
-        "isodow": lambda day: day.dt.weekday(),
-        "isoyear": lambda day: day.dt.iso_year(),
-        "dayofyear": lambda day: day.dt.ordinal_day(),
-        "hour": lambda moment: moment.dt.hour(),
-        "minute": lambda moment: moment.dt.minute(),
-        "second": lambda moment: moment.dt.second(),
-        "last_day": lambda day: day.dt.month_end(),
-        "day_number": pl.Expr.to_physical,
-    }
-)
+_DAY_PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "year": lambda day: day.dt.year(),
+    "quarter": lambda day: day.dt.quarter(),
+    "month": lambda day: day.dt.month(),
+    "day": lambda day: day.dt.day(),
+    "week": lambda day: day.dt.week(),
+    "isodow": lambda day: day.dt.weekday(),
+    "isoyear": lambda day: day.dt.iso_year(),
+    "dayofyear": lambda day: day.dt.ordinal_day(),
+}
+# The microseconds after which each part of a clock starts again, and those in one step of it.
+_CLOCK_PARTS = {
+    "hour": (DAY_MICROS, 3_600_000_000),
+    "minute": (3_600_000_000, 60_000_000),
+    "second": (60_000_000, 1_000_000),
+    "microsecond": (60_000_000, 1),
+}
 
 
-@kernel("epoch_us", inline=True)
+@kernel("day_number")
+def _day_number(call: Call, moment: pl.Expr) -> pl.Expr:
+    return day_number(moment, call.args[0].type).cast(pl.Int64)
+
+
+@kernel(*_DAY_PARTS)
+def _day_part(call: Call, moment: pl.Expr) -> pl.Expr:
+    days = day_number(moment, call.args[0].type)
+    part = _DAY_PARTS[call.name](near_day(days))
+    return (part + years_moved(days) if call.name in ("year", "isoyear") else part).cast(pl.Int64)
+
+
+@kernel("last_day")
+def _last_day(call: Call, moment: pl.Expr) -> pl.Expr:
+    days = day_number(moment, call.args[0].type).cast(pl.Int64)
+    last = days + near_day(days).dt.days_in_month() - near_day(days).dt.day()
+    result = last.cast(pl.Int32, strict=False).cast(pl.Date)
+    return fail_where(last >= infinity(t.DATE), result, t.DATE, "The month of {} ends after the last date.", moment)
+
+
+@kernel("epoch_us")
 def _micros(call: Call, moment: pl.Expr) -> pl.Expr:
-    return moment.to_physical() // 1000 if call.args[0].type == t.TIME else moment.to_physical()
+    kind = call.args[0].type
+    return (
+        moment.to_physical() // 1000 if kind == t.TIME else pl.when(is_finite(moment, kind)).then(moment.to_physical())
+    )
 
 
-@kernel("microsecond", inline=True)
-def _microsecond(call: Call, moment: pl.Expr) -> pl.Expr:
-    return _micros(call, moment) % 60_000_000
+@kernel(*_CLOCK_PARTS)
+def _clock_part(call: Call, moment: pl.Expr) -> pl.Expr:
+    period, step = _CLOCK_PARTS[call.name]
+    return _micros(call, moment) % period // step
+
+
+@kernel("reinterpret", inline=True)
+def _reinterpret(call: Call, value: pl.Expr) -> pl.Expr:
+    """A timestamp as the count of its units since 1970, or the reverse."""
+    return value.to_physical().cast(dtype_of(call.type))
+
+
+@kernel("drop_nanos")
+def _drop_nanos(call: Call, moment: pl.Expr) -> pl.Expr:
+    nanos = moment.to_physical()
+    return pl.when(is_finite(moment, t.TIMESTAMP_NS)).then(nanos // 1000).otherwise(nanos).cast(dtype_of(call.type))
+
+
+@kernel("with_nanos")
+def _with_nanos(call: Call, whole: pl.Expr, source: pl.Expr) -> pl.Expr:
+    """Give a TIMESTAMP_NS of whole microseconds the nanoseconds of another."""
+    nanos = pl.when(is_finite(source, call.type)).then(source.to_physical() % 1000).otherwise(0)
+    result = (whole.to_physical() + nanos).cast(dtype_of(call.type))
+    return fail_where(result < whole, result, call.type, "{} plus the interval does not fit TIMESTAMP_NS.", source)
+
+
+@kernel("finite")
+def _finite(call: Call, moment: pl.Expr) -> pl.Expr:
+    return fail_where(~is_finite(moment, call.type), moment, call.type, "Cannot compute with {}.", moment)
+
+
+@kernel("near", inline=True)
+def _near(call: Call, moment: pl.Expr) -> pl.Expr:
+    return in_batches([moment], call.type, require_near)
 
 
 @kernel("interval")
@@ -70,7 +135,7 @@ def _interval_part(call: Call, value: pl.Expr, name: str) -> pl.Expr:
 def _scale_interval(call: Call, value: pl.Expr, factor: pl.Expr, operator: str) -> pl.Expr:
     """The fraction of a month spills into days, and that of a day into time, each to six places."""
     parts = [value.struct.field(name).cast(pl.Float64) for name in t.Interval._fields]
-    months, days, micros = [part * factor if operator == "*" else part / factor for part in parts]
+    months, days, micros = [part * factor if operator == "*" else part * (1 / factor) for part in parts]
     spilt = ((months - months.truncate()) * 30).round(6)
     seconds = ((days - days.truncate() + spilt - spilt.truncate()) * 86_400).round(6)
     whole_days = days.truncate() + spilt.truncate() + (seconds / 86_400).truncate()
@@ -82,9 +147,9 @@ def _scale_interval(call: Call, value: pl.Expr, factor: pl.Expr, operator: str) 
 
 
 def _from_micros(micros: pl.Expr, kind: t.Type, message: str, *culprits: pl.Expr) -> pl.Expr:
-    bad = ~micros.is_between(huge(_FIRST_DAY * DAY_MICROS), huge((_LAST_DAY + 1) * DAY_MICROS - 1))
+    bad = ~micros.is_between(huge(FIRST_DAY * DAY_MICROS), huge((LAST_DAY + 1) * DAY_MICROS - 1))
     result = micros.cast(pl.Int64, strict=False).cast(dtype_of(kind))
-    return fail_where(bad, result, kind, f"{message} {_OUT_OF_RANGE}", *culprits)
+    return fail_where(bad, result, kind, f"{message} {OUT_OF_RANGE}", *culprits)
 
 
 @kernel("shift")
@@ -93,16 +158,22 @@ def _shift(call: Call, moment: pl.Expr, months: pl.Expr, days: pl.Expr, micros: 
         return ((_micros(call, moment) + micros % DAY_MICROS) % DAY_MICROS * 1000).cast(pl.Time)
     moved = moment
     if constant_at(call, 1) != 0:
-        moved = moment.dt.offset_by(months.clip(-240_000, 240_000).cast(pl.String) + "mo")
+        too_far = (months.abs() > _MOST_MONTHS) & moment.is_not_null()
+        months = fail_where(too_far, months, t.BIGINT, f"{{}} plus {{}} months {OUT_OF_RANGE}", moment, months)
+        moved = _near(call, moment).dt.offset_by(months.clip(-_MOST_MONTHS, _MOST_MONTHS).cast(pl.String) + "mo")
     total = moved.to_physical().cast(pl.Int128) + days.cast(pl.Int128) * huge(DAY_MICROS) + micros.cast(pl.Int128)
-    return _from_micros(total, call.type, "{} plus the interval", moment)
+    total = pl.when(is_finite(moment, call.type) & total.is_not_null()).then(total)
+    shifted = _from_micros(total, call.type, "{} plus the interval", moment)
+    return shifted.fill_null(pl.when(days.is_not_null()).then(moment))  # infinity stays so
 
 
 @kernel("add_days")
 def _add_days(call: Call, day: pl.Expr, days: pl.Expr) -> pl.Expr:
-    number = day.to_physical().cast(pl.Int64) + days.clip(-(2**30), 2**30)
-    bad, result = ~number.is_between(_FIRST_DAY, _LAST_DAY), number.cast(pl.Int32).cast(pl.Date)
-    return fail_where(bad, result, t.DATE, f"{{}} plus {{}} days {_OUT_OF_RANGE}", day, days)
+    number = day.to_physical().cast(pl.Int64) + days.clip(-(2**40), 2**40)
+    is_moved = is_finite(day, t.DATE) | days.is_null()
+    bad = is_moved & ~number.is_between(FIRST_DAY, LAST_DAY)
+    result = pl.when(is_moved).then(number.cast(pl.Int32, strict=False).cast(pl.Date)).otherwise(day)
+    return fail_where(bad, result, t.DATE, f"{{}} plus {{}} days {OUT_OF_RANGE}", day, days)
 
 
 @kernel("make_timestamp")
@@ -127,9 +198,19 @@ def _make_time(call: Call, hour: pl.Expr, minute: pl.Expr, second: pl.Expr) -> p
     return fail_where(~valid & result.is_not_null(), result, t.TIME, "There is no time {}:{}:{}.", hour, minute, second)
 
 
-@kernel("date_trunc", inline=True, fixed_from=1)
+@kernel("date_trunc", fixed_from=1)
 def _truncate(call: Call, moment: pl.Expr, unit: str) -> pl.Expr:
-    return moment.dt.truncate(_TRUNCATIONS[unit])
+    micros = moment.to_physical()
+    if unit in _TRUNCATIONS:
+        day = near_day(day_number(moment, call.type))
+        days = (day.to_physical() - day.dt.truncate(_TRUNCATIONS[unit]).to_physical()).cast(pl.Int64)
+        excess = days * DAY_MICROS + micros % DAY_MICROS
+    else:
+        excess = micros % (UNITS[unit].micros or DAY_MICROS)
+    result = (micros - pl.when(is_finite(moment, call.type)).then(excess).otherwise(0)).cast(dtype_of(call.type))
+    return fail_where(
+        result > moment, result, call.type, f"The {unit} of {{}} starts before the first timestamp.", moment
+    )
 
 
 @kernel("age")
@@ -175,25 +256,43 @@ def _pattern(written: str, *, parsing: bool) -> str:
 
 @kernel("strftime", fixed_from=1)
 def _format(call: Call, moment: pl.Expr, written: str) -> pl.Expr:
+    moment = in_batches([moment], t.TIMESTAMP_NS, require_near) if call.args[0].type == t.TIMESTAMP_NS else moment
     return moment.dt.to_string("<" + _pattern(written, parsing=False)).str.slice(1)  # never a name that Polars knows
+
+
+def _check_week_fields(written: str) -> None:
+    """Refuse a format whose week fields do not name one day by themselves. No text would fit it."""
+    codes = set(re.findall("%-?(.)", written))
+    if not codes & set("GUVWuw"):
+        return
+    by_week = codes & set("GYyUVW") in ({"G", "V"}, {"Y", "U"}, {"Y", "W"}, {"y", "U"}, {"y", "W"})
+    if not by_week or not codes & set("aAuw") or codes & set("bBhdjm"):
+        raise UnsupportedError(
+            f"The format {shown(written)} is not supported. A week needs its year and a weekday, and no month or day."
+        )
 
 
 @kernel("strptime", "try_strptime", fixed_from=1)
 def _parse(call: Call, text: pl.Expr, written: str) -> pl.Expr:
     """The fields that the format lacks are added to both it and the text."""
     pattern, filled = _pattern(written, parsing=True), text.str.strip_chars()
+    _check_week_fields(written)
     for codes, conversion, default in (
         ("YyG", "%Y", "1900"),
         ("mbBhjUWV", "%m", "1"),
         ("djUWV", "%d", "1"),
-        ("HIT", "%H", "0"),
+        ("HIT", "%I", "12") if "%p" in pattern else ("HIT", "%H", "0"),
         ("MT", "%M", "0"),
     ):
         if not re.search(f"%-?[{codes}]", pattern):
             pattern, filled = f"{pattern}|{conversion}", filled + f"|{default}"
     if "%I" in pattern and "%p" not in pattern:
         pattern, filled = f"{pattern}|%p", filled + "|AM"
-    result = filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False).to_physical().cast(pl.Datetime("us"))
+    parsed = filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False).to_physical()
+    if call.type == t.TIMESTAMP_NS:  # Polars may wrap, or panic, outside the years that nanoseconds reach
+        fitting = pl.when(parsed.abs() < infinity(call.type) // 1000).then(filled)
+        parsed = fitting.str.to_datetime(pattern.strip(), time_unit="ns", strict=False).to_physical()
+    result = parsed.fill_null(named_moment(text, call.type)).cast(dtype_of(call.type))
     if call.name == "try_strptime":
         return result
     bad = text.is_not_null() & result.is_null()

@@ -9,6 +9,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -19,11 +20,12 @@ _X = pl.col("x")
 
 
 def to_python(series: pl.Series, kind: Type) -> list[Any]:
+    require_near(series, "is outside what Python can hold. Cast it to VARCHAR.")
     try:
         values = series.to_list()
         if contains(kind, lambda part: part.is_struct or part in (t.INTERVAL, t.TIMESTAMPTZ)):
             return [_python_value(value, kind) for value in values]
-    except (ValueError, OverflowError, pl.exceptions.PanicException) as error:
+    except (ValueError, OverflowError) as error:
         raise DataError(f"A {kind} is outside what Python can hold ({error}). Cast it to VARCHAR.") from None
     return values
 

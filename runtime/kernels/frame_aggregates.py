@@ -32,7 +32,7 @@ _MERGES: dict[str, Merge] = {
     "min": pl.min_horizontal,
     "max": pl.max_horizontal,
 }
-_X = pl.col("x")
+_X, _Y = pl.col("x"), pl.col("y")
 
 
 def pieces(frame: Frame, layout: Layout) -> Pieces:
@@ -68,7 +68,7 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _extreme(call, values, ranges, layout if window.frame.is_running else None)
     if call.name == "comoment":
         states = pl.DataFrame({"x": values, "y": layout.values(call.args[1])})
-        single = pl.when(_X.is_not_null()).then(pl.struct("x", "y", rows=pl.lit(1.0), comoment=_X * 0))
+        single = pl.when(_X.is_not_null()).then(pl.struct("x", "y", rows=pl.lit(1.0), comoment=(_X - _X) * (_Y - _Y)))
         return _merged(now(states, single), ranges, _merge_moments).struct.field("comoment")
     if call.name == "sum" and window.frame.is_running:
         return _running(values, _X.cum_sum(), ranges, layout)

@@ -60,7 +60,7 @@ def _contains(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
     kind = call.args[1].type
     if needs_equality_key(kind):
         items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
-    known = items.is_not_null() & item.is_not_null()
+    known = items.is_not_null() & (item.is_not_null() | (items.list.len() == 0))
     return pl.when(known).then(items.list.contains(item, nulls_equal=False).fill_null(False))
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Interval, Type
+from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 
 
@@ -48,7 +49,7 @@ def expression_of(literal: Literal) -> pl.Expr:
 
 
 def values_of(series: pl.Series, kind: Type) -> list[Any]:
-    values = series.to_list()
+    values = require_near(series).to_list()
     return [_plain(value, kind) for value in values] if _is_compound(kind) else values
 
 

@@ -30,7 +30,7 @@ _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
 direct({name: getattr(pl.Expr, name) for name in ("sqrt", "cbrt", "exp", "sin", "cos", "tan", "cot", "log10")})
 direct({name: getattr(pl.Expr, name) for name in ("sinh", "cosh", "tanh")})
 direct({f"a{name}": getattr(pl.Expr, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
-direct({"ln": pl.Expr.log, "log2": lambda value: value.log(2), "pow": pl.Expr.pow, "atan2": pl.arctan2})
+direct({"ln": pl.Expr.log, "log2": lambda value: value.log(2), "atan2": pl.arctan2})
 direct({"isnan": pl.Expr.is_nan, "isinf": pl.Expr.is_infinite, "isfinite": pl.Expr.is_finite})
 direct({"&": operator.and_, "|": operator.or_, "xor": operator.xor, "~": operator.invert})
 direct({"floor_div": operator.floordiv, "unscaled": pl.Expr.to_physical})
@@ -136,6 +136,13 @@ def _change_sign(call: Call, value: pl.Expr) -> pl.Expr:
         return result
     least = value == pl.lit(kind.bounds[0], dtype_of(kind))
     return fail_where(least, result, kind, f"Overflow: {{}} has no positive counterpart in {kind}.", value)
+
+
+@kernel("pow")
+def _power(call: Call, base: pl.Expr, exponent: pl.Expr) -> pl.Expr:
+    """Polars takes a square root for the exponent 0.5, which is NaN for -inf, and -0.0 for -0.0."""
+    differs = (exponent == 0.5) & ((base == -np.inf) | (base == 0))
+    return pl.when(differs).then(base.abs()).otherwise(base.pow(exponent))
 
 
 @kernel("sign")

@@ -131,7 +131,11 @@ def _extract_all(call: Call, value: pl.Expr, pattern: str, group: int = 0, optio
 
 @kernel("regexp_split_to_array", inline=True, fixed_from=1)
 def _split(call: Call, value: pl.Expr, pattern: str) -> pl.Expr:
-    return value.str.split(_regex(pattern), literal=False) if pattern else value.str.extract_all("(?s).|^$")
+    if not pattern:
+        return value.str.extract_all("(?s).|^$")
+    if pl.Series([""]).str.contains(regex := _regex(pattern)).item():
+        raise DataError(f"Cannot split at {shown(pattern)}, which also matches the empty text.")
+    return value.str.split(regex, literal=False)
 
 
 # Noncharacters, which Unicode sets aside for a program's own use.

@@ -9,6 +9,7 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.calendars import spell
 from sqlmr.runtime.kernels.dtypes import dtype_of
 
 Build = Callable[..., pl.Expr]
@@ -69,10 +70,14 @@ def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culpri
     def check(bad: pl.Series, value: pl.Series, *culprits: pl.Series) -> pl.Series:
         if bad.any():
             row = bad.arg_true()[0]
-            raise DataError(message.format(*[shown(culprit[row]) for culprit in culprits]))
+            raise DataError(message.format(*[_shown_at(culprit, row) for culprit in culprits]))
         return value
 
     return in_batches([bad, value, *culprits], result, check)
+
+
+def _shown_at(values: pl.Series, row: int) -> str:
+    return str(spell(values.slice(row, 1))[0]) if values.dtype in (pl.Date, pl.Datetime) else shown(values[row])
 
 
 def shown(value: object) -> str:

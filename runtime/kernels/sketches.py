@@ -7,7 +7,8 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.statistics.sketches import RANKS, REGISTERS
-from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, interval
+from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, interval
+from sqlmr.runtime.kernels.numbers import narrowed
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import kernel
 
@@ -47,8 +48,9 @@ def _interpolate(call: Call, low: pl.Expr, high: pl.Expr, weight: pl.Expr) -> pl
     if kind.is_decimal:  # towards zero, as DuckDB does
         exact = start + step.floor().cast(pl.Int128)
         return from_units(exact + ((exact < 0) & (step != step.floor())).cast(pl.Int128), kind)
-    micros = (start + step.round(0, "half_away_from_zero").cast(pl.Int128)).cast(pl.Int64)
+    micros = start + step.round(0, "half_away_from_zero").cast(pl.Int128)
     if kind == t.INTERVAL:
-        months, days = micros.truncdiv(30 * t.DAY_MICROS), micros.truncdiv(t.DAY_MICROS)
-        return interval(months, days - months * 30, micros - days * t.DAY_MICROS)
-    return (micros * unit).cast(dtype_of(kind))
+        days = micros.truncdiv(huge(t.DAY_MICROS))
+        months = days.truncdiv(huge(30))
+        return interval(narrowed(months, t.INTEGER, "a quantile"), days - months * 30, micros - days * t.DAY_MICROS)
+    return (micros.cast(pl.Int64) * unit).cast(dtype_of(kind))

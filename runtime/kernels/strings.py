@@ -1,5 +1,6 @@
 """Kernels for text. Positions count characters from 1."""
 
+import functools
 import hashlib
 import re
 
@@ -8,15 +9,16 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, shown
 
 _LONGEST = 1 << 30
+_LAST_CASED = 0x1FFFF  # no later character has a case
 _FAR = 1 << 40  # beyond any text, and safe to add to
 
 direct(
     {
         "lower": lambda value: value.str.replace_many(["İ", "Σ"], ["i", "σ"]).str.to_lowercase(),
-        "upper": lambda value: value.str.replace_all("ß", "ẞ", literal=True).str.to_uppercase(),
         "reverse": lambda value: value.str.reverse(),
         "contains": lambda value, part: value.str.contains(part, literal=True),
         "starts_with": lambda value, part: value.str.starts_with(part),
@@ -30,6 +32,28 @@ direct(
         "base64": lambda value: value.bin.encode("base64"),
     }
 )
+
+
+@functools.cache
+def _capitals() -> tuple[dict[str, str], list[str]]:
+    """Each letter's one capital, and the letters that Unicode's full mapping turns into several."""
+    letters = [letter for letter in map(chr, range(_LAST_CASED + 1)) if letter.upper() != letter]
+    single = {letter: form for letter in letters for form in (letter.title(), letter.upper()) if len(form) == 1}
+    return single | {"ß": "ẞ"}, [letter for letter in letters if len(letter.upper()) > 1]
+
+
+@kernel("upper", inline=True)
+def _upper(call: Call, value: pl.Expr) -> pl.Expr:
+    """Letter for letter, so a ligature stays as it is."""
+
+    def upper(texts: pl.Series) -> pl.Series:
+        if texts.str.len_bytes().sum() != texts.str.len_chars().sum():  # not all ASCII
+            capitals, growing = _capitals()
+            if texts.str.contains_any(growing).any():
+                return texts.str.replace_many(capitals)
+        return texts.str.to_uppercase()
+
+    return in_batches([value], t.VARCHAR, upper)
 
 
 @kernel("||", inline=True)
@@ -132,7 +156,14 @@ def _character(call: Call, code: pl.Expr) -> pl.Expr:
 
 @kernel("decode")
 def _decode(call: Call, value: pl.Expr) -> pl.Expr:
-    return _or_fail(value, value.cast(pl.String, strict=False), call, "is not UTF-8")
+    def decode(blobs: pl.Series) -> pl.Series:
+        try:
+            return blobs.cast(pl.String)
+        except pl.exceptions.ComputeError:
+            culprit = next(blob for blob in blobs.drop_nulls() if blob.decode(errors="ignore").encode() != blob)
+            raise DataError(f"{shown(culprit)} is not UTF-8.") from None
+
+    return in_batches([value], t.VARCHAR, decode)
 
 
 @kernel("md5", "sha1", "sha256")
@@ -158,8 +189,20 @@ def _or_fail(value: pl.Expr, result: pl.Expr, call: Call, problem: str) -> pl.Ex
 
 @kernel("format_float", fixed_from=1)
 def _format_float(call: Call, value: pl.Expr, options: str) -> pl.Expr:
-    """With as many digits as the value needs, which no C conversion gives."""
-    return value.map_elements(lambda number: format(number, options), pl.String)
+    """A float under a format field with no type, which no C conversion matches."""
+
+    def spell(number: float) -> str:
+        if "." not in options:
+            return format(number, options)
+        flags, digits = re.split(r"(?=,?\.)", options, maxsplit=1)
+        text = format(number, f"{flags.replace('#', '')}#{digits}g")
+        if "e" in text:
+            return text.replace(".e", "e")
+        if text.endswith("."):
+            return text + "0"
+        return text.rstrip("0") if 0 < abs(float(text.replace(",", ""))) < 1 else text
+
+    return value.map_elements(spell, pl.String)
 
 
 @kernel("format_number", fixed_from=1)

@@ -6,8 +6,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.calendars import spell, trim_fraction
+from sqlmr.runtime.kernels.registry import in_batches
 
-_NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"]"""
+_NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"\\]"""
 _BYTES = {f"{n:02x}": chr(n) if 32 <= n < 127 and chr(n) not in "\\'\"" else f"\\x{n:02X}" for n in range(256)}
 
 
@@ -22,11 +24,11 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     match kind.kind:
         case "DECIMAL" if kind.precision == kind.scale:
             return value.cast(pl.String).str.replace("0.", ".", literal=True)
-        case "TIMESTAMP" | "TIMESTAMP_NS" | "TIMESTAMPTZ":
-            moment = _trim_fraction(value.dt.to_string("%Y-%m-%d %H:%M:%S%.9f"))
-            return moment + "+00" if kind == t.TIMESTAMPTZ else moment
+        case "DATE" | "TIMESTAMP" | "TIMESTAMP_NS" | "TIMESTAMPTZ":
+            zone = "+00" if kind == t.TIMESTAMPTZ else ""
+            return in_batches([value], t.VARCHAR, lambda moments: spell(moments, zone))
         case "TIME":
-            return _trim_fraction(value.dt.to_string("%H:%M:%S%.6f"))
+            return trim_fraction(value.dt.to_string("%H:%M:%S%.6f"))
         case "INTERVAL":
             return _interval(*[value.struct.field(name).cast(pl.Int128) for name in t.Interval._fields])
         case "BLOB":
@@ -38,10 +40,6 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
 def _float(value: pl.Expr) -> pl.Expr:
     spelt = value.cast(pl.String).str.replace("NaN", "nan", literal=True).str.replace(r"e-(\d)$", "e-0${1}")
     return spelt.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(".e", "e", literal=True)
-
-
-def _trim_fraction(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars_end("0").str.strip_suffix(".")
 
 
 def _item(value: pl.Expr, kind: Type) -> pl.Expr:
@@ -77,6 +75,6 @@ def _interval(months: pl.Expr, days: pl.Expr, micros: pl.Expr) -> pl.Expr:
         amount(years, "year"),
         amount(months - years * 12, "month"),
         amount(days, "day"),
-        pl.when((micros != 0) | ((months == 0) & (days == 0))).then(_trim_fraction(time)),
+        pl.when((micros != 0) | ((months == 0) & (days == 0))).then(trim_fraction(time)),
     )
     return pl.when(months.is_not_null()).then(pl.concat_str(parts, separator=" ", ignore_nulls=True))

@@ -1,10 +1,10 @@
 """Seeded property tests. SQLMR_EXAMPLES sets how many examples each gets."""
 
-import contextlib
 import os
 import re
 
 import duckdb
+from extremes import VALUES
 from hypothesis import HealthCheck, assume, given, note, settings
 from hypothesis import strategies as st
 from oracle import assert_same_rows, connect_oracle
@@ -64,21 +64,40 @@ SETUP = (FOLDER / "tables.sql").read_text() + ";".join(
 )
 
 
-def test_damaged_statements_raise_only_our_errors(con):
+EXTREMES = [value for values in VALUES.values() for value in values]
+
+
+def damaged(tokens, random):
+    """Mostly by a token of the same sort, since any other seldom gets past the parser."""
+    tokens = list(tokens)
+    for _ in range(random.choice([1, 1, 2, 3])):
+        tokens = tokens or [";"]
+        place = random.randrange(len(tokens))
+        if random.random() < 0.6 and (
+            operands := [n for n, token in enumerate(tokens) if re.match("[a-z0-9']", token)]
+        ):
+            others = [tokens[random.choice(operands)], random.choice(EXTREMES), "NULL", "-1"]
+            tokens[random.choice(operands)] = random.choice(others)
+        else:
+            replacement = random.choice([[], [random.choice(TOKENS)], [random.choice(tokens)], ["NULL"]])
+            tokens[place : place + random.choice([0, 1, 1, 1])] = replacement
+    return " ".join(tokens)
+
+
+def test_damaged_statements_get_an_answer_or_a_clear_error(con):
     con.sql(SETUP + "; SET recursion_limit = 4")
 
     @settings(seeded, max_examples=5 * EXAMPLES)
     @given(st.randoms(use_true_random=True))
     def damage(random):
-        tokens = list(random.choice(STATEMENTS))
+        tokens = random.choice(STATEMENTS)
         assume(tokens[0] not in ("DROP", "CREATE", "INSERT", "SET"))
-        for _ in range(random.choice([1, 1, 2, 3])):
-            tokens = tokens or [";"]
-            place = random.randrange(len(tokens))
-            replacement = random.choice([[], [random.choice(TOKENS)], [random.choice(tokens)], ["NULL"]])
-            tokens[place : place + random.choice([0, 1, 1, 1])] = replacement
-        note(sql := " ".join(tokens))
-        with contextlib.suppress(sqlmr.Error):
+        note(sql := damaged(tokens, random))
+        try:
             con.sql(sql).fetchall()
+        except sqlmr.InternalError:
+            raise
+        except sqlmr.Error:
+            pass
 
     damage()

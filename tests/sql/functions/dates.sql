@@ -26,3 +26,9 @@ SELECT strptime('x', '%Y');
 SELECT date_trunc('mounth', t) FROM m;
 SELECT days_in_month(DATE '2024-02-10'), days_in_month(TIMESTAMP '2023-02-10 01:00:00');
 SELECT (amount || ' ' || unit)::INTERVAL::VARCHAR FROM unnest(['0.05', '-2.5', '1.999', '0.0416']) a(amount), unnest(['us', 'ms', 'hour', 'day', 'week', 'month', 'quarter', 'year', 'century']) u(unit);
+-- Dates that Python cannot hold.
+SELECT d::VARCHAR, year(d), century(d), week(d), dayname(d), last_day(d)::VARCHAR, date_trunc('quarter', d)::VARCHAR, d::TIMESTAMP::VARCHAR FROM unnest(['infinity', '-infinity', '270000-02-29', '0044-03-15 (BC)', '2024-02-29']::DATE[]) t(d);
+SELECT CASE WHEN d < '9999-01-01' THEN strftime(d, '%Y') END, (d + 1)::VARCHAR, (d - INTERVAL 1 HOUR)::VARCHAR FROM unnest(['infinity', '2020-01-01']::DATE[]) t(d);
+SELECT ns::DATE, ns::TIMESTAMP, second(ns), (ns + INTERVAL 1 MONTH)::VARCHAR, strftime(ns, '%n') FROM unnest(['1970-01-01 23:59:59.9999995', '1969-12-31 23:59:59.0000015']::TIMESTAMP_NS[]) t(ns);
+SELECT strptime('2020-12-31 21:25:58.745232159', '%Y-%m-%d %H:%M:%S.%n')::VARCHAR, try_strptime('pm', '%p'), try_strptime('mp', '%p'), strptime('2021 19 4', '%G %V %u');
+SELECT try_cast('11:' AS TIME), try_cast('11/11/11' AS TIME), try_cast('2004/02-29' AS DATE), '2020-01-01 24:00:00'::TIMESTAMP;

@@ -15,3 +15,4 @@ SELECT [{'a': n, 'i': to_days(n)}, NULL], CASE WHEN n > 0 THEN {'a': 1, 'b': 2} 
 SELECT list_transform(y, lambda v: v // n) FROM l;
 -- error: has no field "b"
 SELECT {'a': n}.b FROM l;
+SELECT list_contains([], NULL), list_contains([1], NULL);

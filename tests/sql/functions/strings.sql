@@ -22,3 +22,7 @@ SELECT regexp_matches(s, '(') FROM w;
 SELECT lpad(s, 30, p) FROM w;
 SELECT md5(s), sha1(s), sha256(s), md5(s::BLOB) FROM (VALUES ('abc'), (''), (NULL)) AS v(s);
 SELECT md5('é'), sha256(NULL);
+SELECT upper('ﬁŉᾳßǅé'), array_to_string([1, 2], NULL), concat_ws(NULL, 1, 2), regexp_extract('foobar', 'b..', NULL), printf('%,.0f', 9007199254740993), ['a\b']::VARCHAR;
+SELECT format('{:.2}', x), format('{:.5}', x), format('{:+.1}', x) FROM unnest([1000.125e0, 1, 0.5, 100, 1e-7, 12, 0, 1.26e20, 0.012, 1.5, -9.996, 'inf']) t(x);
+-- error: is not UTF-8
+SELECT decode('\xC3'::BLOB);

@@ -71,3 +71,7 @@ SELECT id FROM emp JOIN dept ON budget > (SELECT min(budget));
 SELECT 1 FROM emp WHERE (SELECT max(id)) > 1;
 -- One subquery that an expression uses twice.
 WITH c AS (SELECT DISTINCT a FROM nums) SELECT id, nullif((SELECT count(*) FROM c WHERE a < id), 1) AS n FROM emp, c WHERE n > 0;
+-- A LIMIT ends a recursion that has no end of its own.
+WITH RECURSIVE r(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM r) SELECT x * 2 FROM r LIMIT 3 OFFSET 2;
+WITH RECURSIVE r(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM r WHERE x < 3) FROM r LIMIT 10;
+WITH RECURSIVE r(x) AS (SELECT 1 UNION ALL SELECT sum(x + 1)::INT FROM r WHERE x < 3) FROM (FROM r LIMIT 5) ORDER BY x;
