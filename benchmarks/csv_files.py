@@ -1,13 +1,16 @@
 """Times queries over one CSV file beside DuckDB.
 
-The table is named after the file. A first query pays for the pass that checks and types the file; later ones do not.
+The table is named after the file. The first query ever pays for the pass that checks and types the file. That of
+another run finds the outcome in the cache, and later ones in the connection.
 """
 
 import argparse
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 
@@ -21,13 +24,18 @@ def seconds(run: Callable[[], object]) -> float:
 
 
 def timings(file: Path, sql: str, repeats: int) -> dict[str, float]:
-    taken: dict[str, list[float]] = {"DuckDB": [], "first": [], "later": []}
+    taken: dict[str, list[float]] = {"DuckDB": [], "first": [], "another run": [], "later": []}
     with sqlmr.connect() as ours, duckdb.connect() as theirs:
         ours.workers()
         theirs.read_csv(str(file)).create_view(file.stem)
         for _ in range(repeats):
             taken["DuckDB"].append(seconds(lambda: theirs.sql(sql).fetchall()))
-            taken["first"].append(seconds(lambda: (ours.register(file.stem, file), ours.sql(sql).fetchall())))
+            with (
+                tempfile.TemporaryDirectory() as empty,
+                mock.patch("platformdirs.user_cache_path", lambda _: Path(empty)),
+            ):
+                for name in "first", "another run":
+                    taken[name].append(seconds(lambda: (ours.register(file.stem, file), ours.sql(sql).fetchall())))
             taken["later"].append(seconds(lambda: ours.sql(sql).fetchall()))
     return {name: statistics.median(own) for name, own in taken.items()}
 

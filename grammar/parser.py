@@ -2,15 +2,14 @@
 
 import functools
 import itertools
-import os
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.parsers.lalr_analysis import Shift
 from sqlglot import exp
 
+from sqlmr.cache import private_folder
 from sqlmr.grammar import keywords, limits, syntax_errors
 from sqlmr.grammar.statements import StatementBuilder
 
@@ -109,13 +108,6 @@ def _spellings() -> dict[str, str]:
 
 
 def _cache_file() -> str | bool:
-    """Where to keep the LALR tables. They are a pickle, so nobody else may be able to write there."""
-    folder = platformdirs.user_cache_path("sqlmr")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-    except OSError:
-        return False
-    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
-        return False
-    return str(folder / "grammar.pickle")
+    """Where to keep the LALR tables."""
+    folder = private_folder()
+    return str(folder / "grammar.pickle") if folder else False

@@ -1,9 +1,9 @@
 """Some locations as a table: finds the files and their format, and keeps what it has learnt about each file."""
 
-import functools
 import os
 import re
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,8 +18,9 @@ from sqlmr.runtime.sources.files import File, find_files, in_parallel, is_data
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
+from sqlmr.runtime.sources.text.cache import remember
 from sqlmr.runtime.sources.text.columns import check_end, typed
-from sqlmr.runtime.sources.text.opening import glance
+from sqlmr.runtime.sources.text.opening import opened_files
 from sqlmr.runtime.sources.text.parts import TextTable
 from sqlmr.runtime.sources.text.survey import Each, Opened, completed
 
@@ -202,9 +203,9 @@ class Source:
     def _surveyed(
         self, files: Sequence[File], format: str, options: Options, each: Each, sampled: bool
     ) -> list[Opened[Any] | Unreadable]:
-        new = [file for file in files if file not in self._known]
-        first = in_parallel(functools.partial(glance, format=format, options=options), new, new)
-        found = {**self._known, **dict(zip(new, first, strict=True))}
+        new, began = [file for file in files if file not in self._known], time.time()
+        first = opened_files(new, format, options)
+        found: dict[File, Any] = {**self._known, **dict(zip(new, first, strict=True))}
         unfinished = [file for file in files if isinstance(found[file], Opened) and not found[file].survey.is_complete]
         is_small = sum(file.size for file in unfinished) < _SMALL_TEXT
         if is_small or not sampled:
@@ -214,6 +215,7 @@ class Source:
             try:
                 if isinstance(found[file], Opened) and found[file].survey.is_complete:
                     check_end(found[file], options)
+                    remember(found[file], format, options, began)
             except SourceError as error:
                 found[file] = error
         self._known = {file: opened for file, opened in found.items() if isinstance(opened, Opened)}

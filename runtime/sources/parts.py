@@ -191,7 +191,7 @@ class FileTable(BaseTable):
         return FileTable
 
     def with_runs(self, runs: Sequence[Run]) -> FileTable:
-        table = FileTable(self.name, self.fields, self.parts, self._constants, runs)
+        table = self.kind()(self.name, self.fields, self.parts, self._constants, runs)
         table.order = self.order
         return table
 

@@ -189,6 +189,11 @@ def for_polars(text: bytes) -> tuple[bytes, int]:
     return (b"\n" + text, 1) if text[:1] in (b"x", b"(", b"\x1f", b"\xef") else (text, 0)
 
 
+def line_ended(text: bytes) -> bytes:
+    """So that another text can follow it."""
+    return text if text.endswith(b"\n") else text + b"\n"
+
+
 def lines_in(text: bytes) -> int:
     return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 

@@ -1,7 +1,9 @@
 """CSV: checks every record, gathers the evidence for the types, and parses blocks."""
 
 import functools
+import itertools
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from sqlmr.compiler.catalog import Field
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import shown
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.text.content import Fault, for_polars, lines_in
+from sqlmr.runtime.sources.text.content import Fault, for_polars, line_ended, lines_in
 from sqlmr.runtime.sources.text.evidence import Evidence, Place, Sighting, with_cells
 from sqlmr.runtime.sources.text.layout import Layout, column_names
 from sqlmr.runtime.sources.text.lines import raw_lines
@@ -48,6 +50,10 @@ class CsvFacts(NamedTuple):
 _LONGEST_PATTERN = 60_000
 _SHORT_TEXT = 100_000
 FIELDS = pl.col("fields")
+
+
+def _has_bare_returns(text: bytes) -> bool:
+    return b"\r" in text and text.count(b"\r") > text.count(b"\r\n")
 
 
 @dataclass(frozen=True)
@@ -97,16 +103,53 @@ class CsvSyntax(Syntax[CsvFacts]):
         kept = self._within_size(kept)
         loud = kept.lazy().filter(~RECORD.str.contains(quiet)).collect(engine="streaming") if quiet else kept
         rows = self._cut(loud)
-        if self.layout.has_header and self.options.skip_lines is None and not self.options.all_varchar:
-            self._check_for_headers(rows)
+        self._check_for_headers(rows)
         facts = self._with_rows(facts, rows, start.offset)
         last_row = Sighting(Place(start.offset, kept["line"][-1]), kept["record"][-1]) if kept.height else facts.last
-        facts = facts._replace(last=last_row, has_bare=facts.has_bare or self._has_bare(loud))
+        facts = facts._replace(last=last_row, has_bare=facts.has_bare or loud.select(self._has_bare().any()).item())
         plain = self._record_of([self.layout.dialect.standard_field] * len(facts.columns))
-        has_bare_returns = b"\r" in text and text.count(b"\r") > text.count(b"\r\n")
-        standard = bool(plain and quiet) and kept.height == records.height and not has_bare_returns
+        standard = bool(plain and quiet) and kept.height == records.height and not _has_bare_returns(text)
         standard = standard and rows.height == loud.height and loud["record"].str.contains(plain or "").all()
         return Scanned(kept.height - loud.height + rows.height, lines_in(text), standard, facts, unfinished)
+
+    def scan_together(self, texts: Sequence[bytes], offset: int) -> list[Scanned[CsvFacts]] | None:
+        """What `scan` finds in the first block of each of several files, at the fixed cost of one.
+
+        None if a record runs on from one text into the next. A fault's line is of no use.
+        """
+        dialect, known = self.layout.dialect, self.no_facts().columns
+        ended = list(map(line_ended, texts))
+        firsts = pl.Series([0, *itertools.accumulate(map(lines_in, ended[:-1]))], dtype=pl.Int64)
+        number = (pl.lit(firsts).search_sorted(pl.col("line"), side="right") - 1).cast(pl.Int64)
+        own_line = pl.col("line") - pl.lit(firsts).gather(number)
+        for text in texts:
+            self._check_lines(text)
+        records = dialect.records(b"".join(ended))
+        if not firsts.is_in(records["line"].implode()).all() or not records.select(dialect.is_whole().all()).item():
+            return None
+        kept = self._within_size(self._kept(records, -1))
+        rows = self._cut(kept)
+        self._check_for_headers(rows)
+        # Each column of each file counts as a column of one wide table.
+        cells = self._cells(rows).with_columns(column=number * len(known) + pl.col("column"), line=own_line)
+        columns = with_cells(known * len(texts), cells, offset, spellings_for(self.options))
+
+        plain = self._record_of([dialect.standard_field] * len(known))
+        is_row = pl.col("line").is_in(rows["line"].implode())
+        is_kept = pl.col("line").is_in(kept["line"].implode())
+        is_standard = is_row & RECORD.str.contains(plain) if plain else pl.lit(False)
+        summaries = (
+            records.with_columns(number=number, own=own_line, row=is_row, kept=is_kept, standard=is_standard)
+            .with_columns(bare=pl.col("kept") & self._has_bare())
+            .group_by("number", maintain_order=True)
+            .agg(pl.sum("row"), pl.all("standard"), pl.any("bare"), pl.col("own", "record").filter("kept").last())
+        )
+        scans = []
+        for text, (n, count, standard, has_bare, line, last) in zip(texts, summaries.iter_rows(), strict=True):
+            sighting = None if last is None else Sighting(Place(offset, line), last)
+            facts = CsvFacts(columns[n * len(known) : (n + 1) * len(known)], sighting, has_bare)
+            scans.append(Scanned(count, lines_in(text), standard and not _has_bare_returns(text), facts))
+        return scans
 
     def merged(self, first: CsvFacts, second: CsvFacts) -> CsvFacts:
         return CsvFacts(
@@ -173,12 +216,11 @@ class CsvSyntax(Syntax[CsvFacts]):
             raise Fault(long["line"][0], f"is longer than max_line_size, which is {most:,} bytes.")
         return records.filter(fits)
 
-    def _has_bare(self, records: pl.DataFrame) -> bool:
+    def _has_bare(self) -> pl.Expr:
+        """Whether a record has a field without quotes, in a file that seemed to have none."""
         dialect = self.layout.dialect
         is_bare = ~dialect.trimmed(pl.element()).str.starts_with(dialect.quote)
-        return self.layout.quotes_all and bool(
-            records.select(dialect.fields().list.eval(is_bare).list.any().any()).item()
-        )
+        return dialect.fields().list.eval(is_bare).list.any() if self.layout.quotes_all else pl.lit(False)
 
     def _record_of(self, fields: list[str]) -> str | None:
         pattern = f"^{literal(self.layout.dialect.separator).join(fields)}$"
@@ -258,6 +300,8 @@ class CsvSyntax(Syntax[CsvFacts]):
         return cells.collect(engine="streaming")
 
     def _check_for_headers(self, rows: pl.DataFrame) -> None:
+        if not self.layout.has_header or self.options.skip_lines is not None or self.options.all_varchar:
+            return
         named = [(n, name) for n, name in enumerate(self.layout.names) if name]
         if len({name for _, name in named}) > 1 and any(is_word(name) for _, name in named):
             for number, name in named:

@@ -30,6 +30,7 @@ _SIGNATURES = {
     "a PDF document": rb"%PDF-[0-9]",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{4}[^ -~]|II\*\0|MM\0\*|RIFF.{4}WEBP",
 }
+_ANY_SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern in _SIGNATURES.values()), re.DOTALL)
 # Tabs, line ends, a terminal's escapes and the separators of Hive and of ASCII are no sign of binary data.
 _CONTROLS = re.compile(r"[\0\x04-\x06\x0e-\x19]")
 
@@ -59,7 +60,8 @@ def is_trusted(encoding: str | None) -> bool:
 
 def binary_format(head: bytes) -> str | None:
     """The kind of binary file that starts with these bytes, if it is a well-known one."""
-    return next((name for name, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
+    match = _ANY_SIGNATURE.match(head)
+    return list(_SIGNATURES)[match.lastindex - 1] if match and match.lastindex else None
 
 
 def looks_binary(head: bytes, wide: str | None) -> bool:

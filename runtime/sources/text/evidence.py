@@ -99,8 +99,10 @@ def with_cells(
     }
     misfits = {column: found[column]["value"] for column, own in fits.items() if not own}
     values = values.filter(pl.col("column").is_in([column for column, own in fits.items() if own]))
+    day_first = {n for n, each in enumerate(spellings) if each.convention == "day first"}
+    dates = values.filter(pl.col("column").is_in([column for column, own in fits.items() if day_first & {*own}]))
     for kind, test in _WITNESSES.items():
-        note(kind, values.filter(test))
+        note(kind, (dates if kind == "swappable" else values).filter(test))
     for number in sorted({n for own in fits.values() for n in own}):
         own = values.filter(pl.col("column").is_in([column for column, own in fits.items() if number in own]))
         failed = own.filter(~_TEXT.str.contains(f"^(?:{spellings[number].pattern})$")).unique("column", keep="first")

@@ -150,6 +150,9 @@ def read_lines(text: bytes, schema: Mapping[str, Any] | None) -> pl.DataFrame:
 class JsonSyntax(Syntax[JsonFacts]):
     options: Options
 
+    def no_facts(self) -> JsonFacts:
+        return JsonFacts({}, {})
+
     def scan(self, text: bytes, facts: JsonFacts, start: Place, is_last: bool) -> Scanned[JsonFacts]:
         """Python goes through the records only of a block that Polars refuses or may round."""
         lines = _filled_lines(text)["index"]

@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import polars as pl
-
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.text.content import Fault
-from sqlmr.runtime.sources.text.records import RECORD, Dialect
+from sqlmr.runtime.sources.text.content import Fault, lines_in
+from sqlmr.runtime.sources.text.records import Dialect
 from sqlmr.runtime.sources.text.spellings import is_value, is_word
 
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -29,16 +27,13 @@ _FOOTNOTE = r"(?i)(sources?|notes?)\b.*:.*|[*©#].* .*|(generated|exported|creat
 
 
 class Row(NamedTuple):
-    """`written` are its fields with their quotes."""
+    """A record near the start of a file. `written` are its fields with their quotes, and `filled` counts its values."""
 
     line: int
     offset: int
     cells: list[str]
     written: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    filled: int
 
 
 @dataclass(frozen=True)
@@ -102,8 +97,8 @@ def layout_of(text: bytes, options: Options) -> Layout:
     names += [""] * spare
     after = rows[rows.index(first) + has_header :] if has_header or options.auto_detect else rows
     offset, line = (after[0].offset, after[0].line) if after else (len(text), len(lines))
-    quoted = [[bool(dialect.quote) and field.startswith(dialect.quote) for field in row.written] for row in filled]
-    quotes_all = len(names) > 1 and all(map(all, quoted)) and any(_needlessly_quoted(first))
+    quoted = (bool(dialect.quote) and field.startswith(dialect.quote) for row in filled for field in row.written)
+    quotes_all = len(names) > 1 and all(quoted) and any(_needlessly_quoted(first))
     starts_typed = 0 in _typed_columns(body) and sum(row.filled > 1 for row in body) >= len(body) - 1
     is_marked = (has_header and _is_marked(first)) or not options.auto_detect
     return Layout(dialect, tuple(names), least, offset, line, has_header, quotes_all, is_marked, spare, starts_typed)
@@ -121,25 +116,41 @@ def _dialect(text: bytes, separator: str | None, options: Options) -> Dialect:
 
 
 def _separator(text: str) -> str:
-    import clevercsv
-
     sample = text[:_SNIFFED_CHARACTERS]
     if len(text) > len(sample):  # it must end with a record
         whole = re.match(r'(?:(?:[^"\r\n]|"[^"]*")*+[\r\n]+)*', sample)
         sample = (whole and whole[0]) or sample
+    if plain := _plain_separator(sample):
+        return plain
+    import clevercsv
+
     found = clevercsv.Detector().detect(sample.replace("\0", ""), _SEPARATORS)
     return (found and found.delimiter) or ","
 
 
+def _plain_separator(sample: str) -> str | None:
+    """The separator, if the text leaves no doubt: its first line has only that one, and all lines as many of it."""
+    first, *others = [line for line in re.split("[\r\n]+", re.sub('"[^"]*"', "x", sample)) if line] or [""]
+    found = [separator for separator in _SEPARATORS if separator in first]
+    if len(found) == 1 and others and all(line.count(found[0]) == first.count(found[0]) for line in others):
+        return found[0]
+    return None if any(separator in sample for separator in _SEPARATORS if separator != ",") else ","
+
+
 def _rows(text: bytes, dialect: Dialect, offset: int, line: int) -> list[Row]:
-    records = dialect.records(text).with_columns(offset=pl.col("size").cum_sum() - pl.col("size"))
-    records = records.filter(~dialect.is_comment()).head(_MOST_RECORDS)
-    written = dialect.fields().list.eval(dialect.trimmed(pl.element()))
-    split = records.select("line", "offset", written.list.eval(dialect.value(pl.element()).fill_null("")), w=written)
-    rows = [Row(line + own, offset + start, cells, raw) for own, start, cells, raw in split.iter_rows()]
-    broken = records.select(RECORD, "line").filter(~dialect.is_whole())
-    if broken.height and not any(row.filled for row in rows if row.line < line + broken["line"][0]):
-        raise Fault(line + broken["line"][0], "has a quote that is not closed where its field ends.")
+    """The first records. The text starts at that offset and line."""
+    rows: list[Row] = []
+    for record, written, is_whole in dialect.few_records(text.decode()):
+        if not is_whole and not any(row.filled for row in rows):
+            raise Fault(line, "has a quote that is not closed where its field ends.")
+        if written:
+            has_quotes = dialect.quote and dialect.quote in record
+            cells = list(map(dialect.unquoted, written)) if has_quotes else written
+            rows.append(Row(line, offset, cells, written, len(cells) - cells.count("")))
+        if len(rows) == _MOST_RECORDS:
+            break
+        data = record.encode()
+        line, offset = line + lines_in(data), offset + len(data)
     return rows
 
 
@@ -228,9 +239,10 @@ def _ends_empty(rows: Sequence[Row]) -> bool:
 
 def _check_second_row(header: Row, body: Sequence[Row], options: Options) -> None:
     """Names or units under the header would silently turn every column into text."""
-    row, typed = body[0], _typed_columns(body[1:])
+    row = body[0]
     if any(map(is_value, row.cells)) or len(row.cells) < len(header.cells) or len(row.cells) < 2:
         return
+    typed = _typed_columns(body[1:])
     words = [n for n in typed if n < len(row.cells) and is_word(row.cells[n])]
     others = [cell for n, cell in enumerate(row.cells) if n not in typed and is_word(cell)]
     has_gaps = "" in "\0".join(header.cells).strip("\0").split("\0") or header.filled < row.filled - 1

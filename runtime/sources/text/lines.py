@@ -24,6 +24,9 @@ def lines_of(text: bytes) -> pl.LazyFrame:
 
 
 class LinesSyntax(Syntax[None]):
+    def no_facts(self) -> None:
+        return None
+
     def scan(self, text: bytes, facts: None, start: Place, is_last: bool) -> Scanned[None]:
         lines = lines_in(text)
         return Scanned(lines + (text[-1:] not in b"\r\n"), lines, True, None)

@@ -13,19 +13,23 @@ from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError, InternalError, Interrupted, SourceError
+from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
-from sqlmr.runtime.sources.parts import FileTable, Part, Piece
+from sqlmr.runtime.sources.files import File, in_parallel
+from sqlmr.runtime.sources.parts import FileSplit, FileTable, Part, Piece
 from sqlmr.runtime.sources.table import Range
-from sqlmr.runtime.sources.text.content import Content, Fault, as_utf8
+from sqlmr.runtime.sources.text.content import Content, Fault, as_utf8, line_ended
 from sqlmr.runtime.sources.text.survey import Block, Opened, Parser
 
 # Each reader of a packed file unpacks all that comes before its own share.
 _MOST_SHARES_OF_PACKED = 8
 _PACKING_RATIO = 4
 _WIDTH_SAMPLE = 2000
+_SMALL_BLOCK = 250_000
+_MOST_TOGETHER = 128
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,16 @@ class _Rows:
     content: Content
     parser: Parser
     blocks: tuple[tuple[Block, int, int], ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(stop - start for _, start, stop in self.blocks)
+
+    def text(self) -> bytes:
+        """Its first block in UTF-8."""
+        block = self.blocks[0][0]
+        with self.content.open(block.offset) as stream:
+            return as_utf8(stream.read(block.length), block.encoding)
 
     def read(self) -> pl.LazyFrame:
         if len(self.blocks) == 1:
@@ -85,6 +99,67 @@ class _Count:
         return pl.LazyFrame().select(pl.repeat(True, self.rows))
 
 
+@dataclass(frozen=True)
+class _Together:
+    """Neighbouring pieces that are each a whole block with the same parser, parsed as one text.
+
+    So small files share the fixed cost of parsing. `constants` has the row of values that each piece's path gives,
+    and `order` picks the wanted fields from the parsed ones and those.
+    """
+
+    files: tuple[File, ...]
+    pieces: tuple[Any, ...]
+    constants: pl.DataFrame | None
+    order: tuple[int, ...]
+
+    def read(self) -> pl.LazyFrame:
+        counts = [piece.rows for piece in self.pieces]
+        try:
+            rows = self._parsed() if isinstance(self.pieces[0], _Rows) else _Count(sum(counts)).read().collect()
+        finally:
+            in_parallel(File.check_unchanged, self.files, self.files)
+        if self.constants is None:
+            return rows.lazy()
+        numbers = pl.select(pl.int_range(len(counts)).repeat_by(pl.Series(counts)).explode()).to_series()
+        columns = [*rows, *self.constants[numbers]]
+        return pl.LazyFrame({str(number): columns[place] for number, place in enumerate(self.order)})
+
+    def _parsed(self) -> pl.DataFrame:
+        first, count = self.pieces[0], sum(piece.rows for piece in self.pieces)
+        text = b"".join(map(line_ended, in_parallel(_Rows.text, self.pieces, self.files)))
+        with contextlib.suppress(Fault), translating_errors():
+            rows: pl.DataFrame = first.parser.parse(text, first.blocks[0][0]._replace(rows=count), 0, count)
+            if rows.height == count:
+                return rows
+        return pl.concat([piece.read() for piece in self.pieces]).collect()  # which names the file that is at fault
+
+
+def _batch_key(piece: Piece) -> object:
+    """Equal for pieces that can be read together; None for one that must be read alone."""
+    if not isinstance(piece, _Rows):
+        return _Count if isinstance(piece, _Count) else None
+    block, options = piece.blocks[0][0], piece.content.options
+    is_whole = len(piece.blocks) == 1 and piece.rows == block.rows and block.length < _SMALL_BLOCK
+    return (piece.parser, block.standard) if is_whole and not (options.ignore_errors or options.skip_lines) else None
+
+
+def _batched(split: FileSplit) -> FileSplit:
+    """The split, with each run of small pieces as one."""
+    files, pieces = [], []
+    entries = zip(split.files, split.pieces, strict=True)
+    for key, group in itertools.groupby(entries, lambda entry: _batch_key(entry[1][0])):
+        run = list(group)
+        for first in range(0, len(run), _MOST_TOGETHER):
+            own_files, own = zip(*run[first : first + _MOST_TOGETHER], strict=True)
+            if key is not None and len(own) > 1:
+                parts, rows = zip(*own, strict=True)
+                constants = None if rows[0] is None else pl.concat(rows, rechunk=True)
+                own_files, own = own_files[:1], ((_Together(own_files, parts, constants, split.order), None),)
+            files += own_files
+            pieces += own
+    return FileSplit(tuple(files), tuple(pieces), split.order)
+
+
 class TextPart(Part):
     """If only its start is surveyed, its `rows` are an estimate, and that start stands in for any of them."""
 
@@ -126,6 +201,10 @@ class TextTable(FileTable):
     @staticmethod
     def kind() -> type[FileTable]:
         return TextTable
+
+    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
+        split = super().split(positions, start, stop)
+        return _batched(split) if isinstance(split, FileSplit) and len(split.files) == len(split.pieces) else split
 
     def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
         is_seekable = all(part.opened.content.is_seekable for part in self.parts if isinstance(part, TextPart))

@@ -4,6 +4,8 @@ Polars' CSV reader pads short rows and loses rows at a stray quote, so it gets o
 """
 
 import functools
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -69,20 +71,49 @@ class Dialect:
         cell = f"[{self.blanks}]*(?:{literal(self.quote) * 2}[{self.blanks}]*)?"
         return f"^{cell}(?:{literal(self.separator)}{cell})*$"
 
+    @functools.cached_property
+    def _comment(self) -> str:
+        return rf"(?:{literal(self.comment)}[^\r\n]*)?" if self.comment else ""
+
+    def few_records(self, text: str) -> Iterator[tuple[str, list[str], bool]]:
+        """Each record with its line end, its trimmed fields, and whether it is well formed.
+
+        It does in Python what `records` and `fields` do, since starting Polars costs more than a few records do.
+        A line that is only a comment has no fields.
+        """
+        pattern = rf"({self.record}){self._comment}{_END}|{self.unfinished}|[^\r\n]*{_END}"
+        field = re.compile(f"({self.field}){literal(self.separator)}")
+        for match in re.finditer(pattern.replace(r"\z", r"\Z"), text):
+            if not match[0]:
+                return
+            record = match[0].rstrip("\r\n") if match[1] is None else match[1]
+            has_quotes = self.quote and self.quote in record
+            fields = field.findall(record + self.separator) if has_quotes else record.split(self.separator)
+            is_comment = self.comment and match[0].startswith(self.comment)
+            yield match[0], [] if is_comment else [each.strip(self.blanks) for each in fields], match[1] is not None
+
+    def unquoted(self, trimmed: str) -> str:
+        """What `value` gives for one field, but the empty string for NULL."""
+        if not self.quote or not trimmed.startswith(self.quote):
+            return trimmed
+        inside, quote, escape = trimmed[1:].removesuffix(self.quote), literal(self.quote), literal(self.escape)
+        if self.escape:
+            return re.sub(f"{escape}([{quote}{escape}])|{quote}({quote})", r"\1\2", inside)
+        return inside.replace(self.quote * 2, self.quote)
+
     def records(self, text: bytes) -> pl.DataFrame:
         """Each `record` without its comment and line end, its `size` with them, and its first `line`.
 
         A malformed record is one line.
         """
-        comment = rf"(?:{literal(self.comment)}[^\r\n]*)?" if self.comment else ""
-        pattern = rf"{self.record}{comment}{_END}|{self.unfinished}|[^\r\n]*{_END}"
+        pattern = rf"{self.record}{self._comment}{_END}|{self.unfinished}|[^\r\n]*{_END}"
         found = pl.Series("record", [text]).cast(pl.String).str.extract_all(pattern).explode(empty_as_null=False)
         breaks = RECORD.str.count_matches("\n", literal=True)
         if b"\r" in text:
             breaks = RECORD.str.count_matches(r"\r\n?|\n")
         record = RECORD.str.strip_suffix("\n").str.strip_suffix("\r")
         if self.comment:  # a line that is only a comment stays one, so as not to be taken for an empty field
-            bare = record.str.extract(f"^({self.record}){comment}$")
+            bare = record.str.extract(f"^({self.record}){self._comment}$")
             record = pl.when(bare != "").then(bare).otherwise(record)
         return (
             found.to_frame()

@@ -74,8 +74,15 @@ class Spelling:
 
     def fits(self, text: str) -> bool:
         """The patterns of dates are long, so they are not compiled for a text that is plainly none."""
-        may_fit = self.type.is_numeric or self.type == t.BOOLEAN or self.name == "given" or _DATE_LIKE.search(text)
-        return bool(may_fit and re.fullmatch(self.pattern, text))
+        return bool((not self._is_temporal or _DATE_LIKE.search(text)) and self._compiled.fullmatch(text))
+
+    @functools.cached_property
+    def _is_temporal(self) -> bool:
+        return not (self.type.is_numeric or self.type == t.BOOLEAN or self.name == "given")
+
+    @functools.cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
 
 
 def _fraction(point: str, whole: str = "(?:0|[1-9][0-9]{0,15})") -> str:
@@ -247,11 +254,13 @@ def spellings(
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def is_value(text: str) -> bool:
     """Whether it spells something other than text."""
     return any(each.fits(text) for each in spellings())
 
 
+@functools.lru_cache(maxsize=4096)
 def is_word(text: str) -> bool:
     """Whether it is text, and does not stand for a missing value."""
     return not re.fullmatch(MISSING, text) and not is_value(text)

@@ -59,6 +59,10 @@ class Syntax(abc.ABC, Generic[Facts]):
     needs_line_numbers = False
 
     @abc.abstractmethod
+    def no_facts(self) -> Facts:
+        """What is known before any record."""
+
+    @abc.abstractmethod
     def scan(self, text: bytes, facts: Facts, start: Place, is_last: bool) -> Scanned[Facts]:
         """The text is UTF-8, and starts with a record. `start.line` is right only if it `needs_line_numbers`."""
 
