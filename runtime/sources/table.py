@@ -160,11 +160,13 @@ class BaseTable(PlainTable, abc.ABC):
     def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
         return [(start, start + rows) for start, _ in even_ranges(self.rows, runs)]
 
+    def _sampled_rows(self) -> list[Range]:
+        return self._sample_ranges(_RUNS, _RUN_ROWS) if self.rows > _WHOLE_SAMPLE else [(0, self.rows)]
+
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
-            ranges = self._sample_ranges(_RUNS, _RUN_ROWS) if self.rows > _WHOLE_SAMPLE else [(0, self.rows)]
             with translating_errors():
-                runs = [self.split([position], *bounds).read().collect().to_series() for bounds in ranges]
+                runs = [self.split([position], *bounds).read().collect().to_series() for bounds in self._sampled_rows()]
             # Through IPC, or a sample of strings would keep all the pages that it was cut from.
             sample = pl.concat(runs).to_frame().write_ipc_stream(None).getvalue()
             self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()

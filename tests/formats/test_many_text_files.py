@@ -10,6 +10,7 @@ import sqlmr
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.options import Options
 from sqlmr.runtime.sources.text import cache, opening, parts, survey
+from sqlmr.runtime.sources.text.csv import CsvParser
 
 CELLS = [
     ["1", "20", "", "NA", "007", "2.5", '"1,5"', str(2**63)],
@@ -107,3 +108,12 @@ def test_a_doubtful_survey_is_not_used(trouble, surveys, here, monkeypatch):
     surveys.clear()
     assert greatest() == 29_999
     assert surveys
+
+
+def test_a_wide_file_is_parsed_only_a_few_times(con, here, monkeypatch):
+    frame = pl.DataFrame({f"c{n}": [f"x{n}", "y", "y"] if n % 2 else [n, 1, 1] for n in range(200)})
+    frame.write_csv("t.csv")
+    calls, parse = [], CsvParser.parse
+    monkeypatch.setattr(CsvParser, "parse", lambda *arguments: calls.append(1) or parse(*arguments))
+    assert con.sql("SELECT DISTINCT * FROM 't.csv' ORDER BY c0").fetchall() == frame.head(2).rows()
+    assert len(calls) < 30

@@ -107,9 +107,8 @@ class CsvSyntax(Syntax[CsvFacts]):
         facts = self._with_rows(facts, rows, start.offset)
         last_row = Sighting(Place(start.offset, kept["line"][-1]), kept["record"][-1]) if kept.height else facts.last
         facts = facts._replace(last=last_row, has_bare=facts.has_bare or loud.select(self._has_bare().any()).item())
-        plain = self._record_of([self.layout.dialect.standard_field] * len(facts.columns))
-        standard = bool(plain and quiet) and kept.height == records.height and not _has_bare_returns(text)
-        standard = standard and rows.height == loud.height and loud["record"].str.contains(plain or "").all()
+        standard = kept.height == records.height and rows.height == loud.height and not _has_bare_returns(text)
+        standard = standard and rows.select(self._is_standard().all()).item()
         return Scanned(kept.height - loud.height + rows.height, lines_in(text), standard, facts, unfinished)
 
     def scan_together(self, texts: Sequence[bytes], offset: int) -> list[Scanned[CsvFacts]] | None:
@@ -134,10 +133,9 @@ class CsvSyntax(Syntax[CsvFacts]):
         cells = self._cells(rows).with_columns(column=number * len(known) + pl.col("column"), line=own_line)
         columns = with_cells(known * len(texts), cells, offset, spellings_for(self.options))
 
-        plain = self._record_of([dialect.standard_field] * len(known))
         is_row = pl.col("line").is_in(rows["line"].implode())
         is_kept = pl.col("line").is_in(kept["line"].implode())
-        is_standard = is_row & RECORD.str.contains(plain) if plain else pl.lit(False)
+        is_standard = pl.col("line").is_in(rows.filter(self._is_standard())["line"].implode())
         summaries = (
             records.with_columns(number=number, own=own_line, row=is_row, kept=is_kept, standard=is_standard)
             .with_columns(bare=pl.col("kept") & self._has_bare())
@@ -171,7 +169,7 @@ class CsvSyntax(Syntax[CsvFacts]):
         return bool(records.select(fits.all()).item())
 
     def rows(self, text: bytes, first_line: int) -> pl.DataFrame:
-        """The `line` and the `fields` of each row."""
+        """The `line`, the `record` and the `fields` of each row."""
         return self._cut(self._within_size(self._kept(self.layout.dialect.records(text), first_line)))
 
     def value(self, field: pl.Expr) -> pl.Expr:
@@ -222,9 +220,11 @@ class CsvSyntax(Syntax[CsvFacts]):
         is_bare = ~dialect.trimmed(pl.element()).str.starts_with(dialect.quote)
         return dialect.fields().list.eval(is_bare).list.any() if self.layout.quotes_all else pl.lit(False)
 
-    def _record_of(self, fields: list[str]) -> str | None:
-        pattern = f"^{literal(self.layout.dialect.separator).join(fields)}$"
-        return pattern if len(pattern) < _LONGEST_PATTERN else None
+    def _is_standard(self) -> pl.Expr:
+        """Whether Polars reads a row as `_cut` does."""
+        field, separator = self.layout.dialect.standard_field, literal(self.layout.dialect.separator)
+        is_full = (FIELDS.list.len() == len(self.layout.names)) & (RECORD != "")
+        return is_full & RECORD.str.contains(f"^{field}(?:{separator}{field})*$")
 
     def _quiet_record(self, facts: CsvFacts) -> str | None:
         dialect, wants_quotes = self.layout.dialect, self.layout.quotes_all and not facts.has_bare
@@ -241,7 +241,9 @@ class CsvSyntax(Syntax[CsvFacts]):
                 return f"{quote}(?:{pattern}){quote}"
             return f"(?:{bare}|{quote}(?:{pattern}){quote})" if quote else f"(?:{bare})"
 
-        return self._record_of([field(evidence.quiet(spellings_for(self.options))) for evidence in facts.columns])
+        fields = [field(evidence.quiet(spellings_for(self.options))) for evidence in facts.columns]
+        pattern = f"^{literal(dialect.separator).join(fields)}$"
+        return pattern if len(pattern) < _LONGEST_PATTERN else None
 
     def _is_passed_over(self) -> pl.Expr:
         dialect = self.layout.dialect
@@ -272,7 +274,7 @@ class CsvSyntax(Syntax[CsvFacts]):
                 rows.filter(~pl.col("good")).select("line", RECORD, FIELDS.list.len(), whole=dialect.is_whole()).row(0)
             )
             raise Fault(line, self._broken(record, count if is_whole else None))
-        return rows.filter("good").select("line", "fields")
+        return rows.filter("good").select("line", "record", "fields")
 
     def _broken(self, record: str, count: int | None) -> str:
         start = shown(record.splitlines()[0] if record else "")
@@ -294,7 +296,7 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def _cells(self, rows: pl.DataFrame, wanted: pl.Expr | bool = True) -> pl.DataFrame:
         """The `column`, `line` and `text` of the fields that are filled. `wanted` tests them as they are written."""
-        cells = rows.lazy().with_columns(column=pl.int_ranges(FIELDS.list.len())).explode("fields", "column")
+        cells = rows.lazy().select("line", FIELDS, column=pl.int_ranges(FIELDS.list.len())).explode("fields", "column")
         cells = cells.filter(wanted)
         cells = cells.select("column", "line", text=self.value(FIELDS)).filter(pl.col("text") != "")
         return cells.collect(engine="streaming")

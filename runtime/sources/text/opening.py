@@ -48,7 +48,9 @@ def opened_files(files: Sequence[File], format: str, options: Options) -> Iterat
     """Each file with a survey of its start, or what is wrong with it. A small or a cached one is surveyed whole."""
 
     def begin(file: File) -> Opened[Any] | _Head | SourceError:
-        head = cache.recall(file, format, options) or _attempt(file, lambda: _head_of(file, format, options))
+        if cached := cache.recall(file, format, options):
+            return cached
+        head = _attempt(file, lambda: _head_of(file, format, options))
         return _surveyed_alone(head) if isinstance(head, _Head) and not head.text else head
 
     for first in range(0, len(files), _FILES_AT_ONCE):

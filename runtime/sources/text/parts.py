@@ -4,13 +4,14 @@ import bisect
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError, InternalError, Interrupted, SourceError
 from sqlmr.runtime.execution.tasks import Split
@@ -30,6 +31,7 @@ _PACKING_RATIO = 4
 _WIDTH_SAMPLE = 2000
 _SMALL_BLOCK = 250_000
 _MOST_TOGETHER = 128
+_SAMPLED_ALONE = 4
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,8 @@ class _Together:
             rows: pl.DataFrame = first.parser.parse(text, first.blocks[0][0]._replace(rows=count), 0, count)
             if rows.height == count:
                 return rows
-        return pl.concat([piece.read() for piece in self.pieces]).collect()  # which names the file that is at fault
+        alone: list[pl.LazyFrame] = [piece.read() for piece in self.pieces]  # which names the file that is at fault
+        return pl.concat(alone).collect()
 
 
 def _batch_key(piece: Piece) -> object:
@@ -145,7 +148,8 @@ def _batch_key(piece: Piece) -> object:
 
 def _batched(split: FileSplit) -> FileSplit:
     """The split, with each run of small pieces as one."""
-    files, pieces = [], []
+    files: list[File] = []
+    pieces: list[tuple[Piece, pl.DataFrame | None]] = []
     entries = zip(split.files, split.pieces, strict=True)
     for key, group in itertools.groupby(entries, lambda entry: _batch_key(entry[1][0])):
         run = list(group)
@@ -213,12 +217,37 @@ class TextTable(FileTable):
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
-        if kind.kind not in ("VARCHAR", "LIST", "STRUCT"):
+        if not _has_any_width(kind):
             return kind.width
         if position not in self._widths:
             self._widths[position] = kind.width
             if self.parts and isinstance(self.parts[0], TextPart):
-                with contextlib.suppress(SourceError, DataError), translating_errors():
-                    rows = self.split([position], 0, min(self.rows, _WIDTH_SAMPLE)).read().collect()
-                    self._widths[position] = 16 + rows.estimated_size() / max(rows.height, 1)
+                others = [n for n, field in enumerate(self.fields) if _has_any_width(field.type)]
+                stop = min(_WIDTH_SAMPLE, *self._ends[1:2], self.rows)
+                for place, values in self._read_ahead(position, others, self._widths, [(0, stop)]).items():
+                    self._widths[place] = 16 + values.estimated_size() / max(len(values), 1)
         return self._widths[position]
+
+    def _sample(self, position: int) -> pl.Series:
+        if position not in self._samples and len(self._samples) >= _SAMPLED_ALONE:
+            others = [n for n in range(len(self.fields)) if not self._is_wide(n)]
+            self._samples |= self._read_ahead(position, others, self._samples, self._sampled_rows())
+        return super()._sample(position)
+
+    def _read_ahead(
+        self, position: int, others: Sequence[int], known: Collection[int], ranges: Sequence[Range]
+    ) -> dict[int, pl.Series]:
+        """Some rows of a field, and of as many unknown others as are known already. Nothing if the field has a fault.
+
+        Parsing a block costs much the same for one field as for several, so a wide table is parsed only a few times.
+        """
+        ahead = sorted((n for n in others if n not in known and n != position), key=lambda n: n < position)
+        for positions in [position, *ahead[: len(known)]], [position]:
+            with contextlib.suppress(SourceError, DataError), translating_errors():
+                rows = pl.concat([self.split(positions, *bounds).read().collect() for bounds in ranges], rechunk=True)
+                return dict(zip(positions, rows, strict=True))
+        return {}
+
+
+def _has_any_width(kind: Type) -> bool:
+    return kind.kind in ("VARCHAR", "LIST", "STRUCT")
