@@ -12,6 +12,11 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.context import unique_names
+from sqlmr.errors import DataError
+
+# DuckDB writes an infinite timestamp as this count or its negative, whatever the unit.
+INFINITY = 2**63 - 1
 
 _PLAIN: dict[str, pl.DataType] = {
     "BOOLEAN": pl.Boolean(),
@@ -81,36 +86,54 @@ def type_of(dtype: object) -> Type | None:
         case pl.Struct():
             children = [child for field in dtype.fields if (child := type_of(field.dtype))]
             complete = children and len(children) == len(dtype.fields)
-            return t.struct_of(children, [field.name for field in dtype.fields]) if complete else None
+            return t.struct_of(children, unique_names(field.name for field in dtype.fields)) if complete else None
     return next((Type(kind) for kind, held in _PLAIN.items() if held == dtype), None)
 
 
-def imported(value: pl.Expr, dtype: object) -> pl.Expr:
-    """Outside data in the form of its SQL type."""
+def imported(value: pl.Expr, dtype: object, origin: str = "the data") -> pl.Expr:
+    """Outside data in the form of its SQL type. An error says that the value is in `origin`."""
     kind = type_of(dtype)
     assert kind
     match dtype:
         case _ if dtype == dtype_of(kind):
             return value
         case pl.Duration():
-            micros = value.dt.total_microseconds()
+            micros = _micros(value, dtype.time_unit, origin)
             days = micros.truncdiv(t.DAY_MICROS)
             return interval(pl.lit(0), days, micros - days * t.DAY_MICROS)
         case pl.Datetime():
-            return value.dt.epoch("us").cast(dtype_of(kind))
+            return _micros(value, dtype.time_unit, origin).cast(dtype_of(kind))
         case pl.BaseExtension():
-            return imported(value.ext.storage(), dtype.ext_storage())
+            return imported(value.ext.storage(), dtype.ext_storage(), origin)
         case pl.Map():
-            return imported(value.map.entries(), pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})))
+            return imported(value.map.entries(), pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})), origin)
         case pl.Array():
-            return imported(value.arr.to_list(), pl.List(dtype.inner))
+            return imported(value.arr.to_list(), pl.List(dtype.inner), origin)
         case pl.List():
-            return value.list.eval(imported(pl.element(), dtype.inner))
+            return value.list.eval(imported(pl.element(), dtype.inner, origin))
         case pl.Struct():
             numbered = value.struct.rename_fields([f"f{place}" for place in range(len(dtype.fields))]).struct
-            fields = [imported(numbered.field(f"f{place}"), field.dtype) for place, field in enumerate(dtype.fields)]
+            fields = [imported(numbered.field(f"f{n}"), field.dtype, origin) for n, field in enumerate(dtype.fields)]
             return pack(fields, value.is_not_null())
     return value.cast(dtype_of(kind))
+
+
+def _micros(value: pl.Expr, unit: str, origin: str) -> pl.Expr:
+    """Timestamps or durations in microseconds. Polars' own conversion wraps around."""
+
+    def from_millis(millis: pl.Series) -> pl.Series:
+        limit = INFINITY // 1000
+        fits = millis.is_between(-limit, limit)
+        if fits.all():
+            return millis * 1000
+        if (millis.filter(~fits).abs() != INFINITY).any():
+            raise DataError(f"A time in {origin} is out of range.")
+        return (millis * 1000).zip_with(fits, millis)
+
+    counts = value.to_physical()
+    if unit == "ms":
+        return counts.map_batches(from_millis, pl.Int64, is_elementwise=True)
+    return counts if unit == "us" else pl.when(counts.abs() == INFINITY).then(counts).otherwise(counts // 1000)
 
 
 def pack(fields: Sequence[pl.Expr], present: pl.Expr | None = None) -> pl.Expr:

@@ -1,28 +1,44 @@
 """Finds the files that a location means, here or in an object store, and notices when they change."""
 
-import glob
+import fnmatch
 import os
+import platform
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, NamedTuple, Self, TypeVar, cast
+from urllib.parse import unquote
+
+import polars as pl
 
 from sqlmr.errors import SourceError, did_you_mean
-from sqlmr.runtime.sources import objects
+from sqlmr.runtime.sources import objects, web
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 _REQUESTS_AT_ONCE = 16
 _WILDCARD = re.compile(r"(\*\*/?|\*|\?|\[[^\]/]+\])")
+_FILE_URI = re.compile(r"file:(?://localhost(?=/)|//|(?=/))(?P<path>.*)", re.DOTALL)
+_MACHINE = platform.node()
 
 
 class File(NamedTuple):
-    """A file as it was when the query was planned."""
+    """A file as it was when the query was planned.
+
+    `version` is an object's ETag or a local file's modification time. Any program can set that time, so a local
+    file is also known by its inode and the time at which that last changed, as `machine` sees them.
+    """
 
     path: str
     size: int
     version: int | str
+    inode: int = 0
+    changed: int = 0
+    machine: str = ""
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -34,25 +50,60 @@ class File(NamedTuple):
             status = os.stat(path)
         except OSError as error:
             raise SourceError(f"Cannot read {path}: {error.strerror}.") from None
-        return cls(path, status.st_size, status.st_mtime_ns)
+        return cls(path, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns, _MACHINE)
+
+    @property
+    def identity(self) -> str:
+        """Differs once the file is changed or replaced. Indexes and materialized views record it."""
+        return repr((self.path, self.size, self.version, self.inode, self.changed))
 
     @property
     def is_remote(self) -> bool:
-        return objects.is_url(self.path)
+        return objects.is_url(self.path) and not web.is_downloaded(self.version)
+
+    @property
+    def location(self) -> str:
+        """Where its bytes are read from: its path, or that of its download."""
+        return web.local_copy(self.path, self.size, str(self.version)) if web.is_downloaded(self.version) else self.path
 
     def open(self) -> IO[bytes]:
         if self.is_remote:
             return cast(IO[bytes], objects.ObjectReader(self.path, self.size))
         try:
-            return open(self.path, "rb")
+            return open(self.location, "rb")
         except OSError as error:
             raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from None
 
     def check_unchanged(self) -> None:
+        """Another machine may have a copy, with an inode of its own. A chmod or a new link stops no query."""
+        if web.is_downloaded(self.version):
+            return
         if not self.is_remote and not os.path.exists(self.path):
             raise SourceError(f"A worker cannot see {self.path}. Every worker needs the files, at the same path.")
-        if File.at(self.path) != self:
+        now = File.at(self.path)
+        is_replaced = now.machine == self.machine and now.inode != self.inode
+        if is_replaced or (now.size, now.version) != (self.size, self.version):
             raise SourceError(f"{self.path} changed while the query ran. Run the query again.")
+
+
+@contextmanager
+def reading(file: File, format: str = "") -> Iterator[None]:
+    """Turns a decoder's failure into an error that names the file. A damaged size shows as a MemoryError."""
+    try:
+        yield
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        OverflowError,
+        MemoryError,
+        RuntimeError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise SourceError(f"Cannot read {file.path}{format and f' as {format}'}: {cause}") from None
 
 
 def in_parallel(function: Callable[[_T], _R], items: Sequence[_T], files: Iterable[File]) -> list[_R]:
@@ -64,7 +115,9 @@ def in_parallel(function: Callable[[_T], _R], items: Sequence[_T], files: Iterab
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
-    text = os.fspath(location).removeprefix("file://")
+    text = os.fspath(location)
+    if uri := _FILE_URI.fullmatch(text):  # people write these both with and without escapes
+        text = uri["path"] if os.path.lexists(uri["path"]) else unquote(uri["path"])
     if not text or "\0" in text:
         raise SourceError(f"{text!r} is not a path.")
     if objects.is_url(text):
@@ -83,7 +136,7 @@ def find_files(location: str) -> tuple[File, ...]:
     if objects.is_url(location):
         return _find_objects(location)
     matches = [location] if os.path.exists(location) else _globbed(location)
-    paths = dict.fromkeys(file for match in matches for file in _under(match))
+    paths = _once_each([file for match in matches for file in files_under(match)])
     if paths:
         return tuple(map(File.at, paths))
     if matches:
@@ -99,8 +152,72 @@ def _globbed(pattern: str) -> list[str]:
     while not os.path.isdir(root):
         root = os.path.dirname(root)
     rest = pattern[len(root) :].lstrip("/")
-    found = glob.glob(rest, root_dir=root, recursive=True)
-    return sorted(os.path.join(root, path) for path in found if _is_wanted(path, rest))
+    *folders, last = rest.split("/")
+    if last == "**":
+        folders, last = [*folders, last], "*"
+    found = [root]
+    for part in folders:
+        if part == "**":
+            found = _folders_under(found, lambda name: not name.startswith(".") and _is_wanted(f"{name}/a", rest))
+        else:
+            found = [path for folder in found for path in _matches(folder, part) if os.path.isdir(path)]
+    found = [path for folder in found for path in _matches(folder, last)]
+    return sorted(path for path in found if _is_wanted(os.path.relpath(path, root), rest))
+
+
+def _matches(folder: str, pattern: str) -> list[str]:
+    """As in a shell, a wildcard does not match a leading dot."""
+    if not _WILDCARD.search(pattern):
+        return [path] if os.path.lexists(path := os.path.join(folder, pattern)) else []
+    names = fnmatch.filter([entry.name for entry in _entries(folder) if not _leads_up(entry)], pattern)
+    return [os.path.join(folder, name) for name in names if pattern.startswith(".") or not name.startswith(".")]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError as error:
+        raise SourceError(f"Cannot read {folder}: {error.strerror}.") from None
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+
+
+def _leads_up(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a link to a folder that holds it."""
+    return entry.is_symlink() and Path(os.path.realpath(Path(entry).parent)).is_relative_to(os.path.realpath(entry))
+
+
+def _folders_under(roots: Sequence[str], enters: Callable[[str], bool]) -> list[str]:
+    """The roots and the folders below them, each once. Links are followed last, and never up to a parent."""
+    found: dict[str, str] = {}
+    waiting = deque(roots)
+    while waiting:
+        folder = waiting.popleft()
+        if (real := os.path.realpath(folder)) in found:
+            continue
+        found[real] = folder
+        for entry in _entries(folder):
+            if enters(entry.name) and _is_folder(entry):
+                if not entry.is_symlink():
+                    waiting.appendleft(entry.path)
+                elif not _leads_up(entry):
+                    waiting.append(entry.path)
+    return list(found.values())
+
+
+def _once_each(paths: Sequence[str]) -> list[str]:
+    """Leaves out the paths that only reach another one's file through a linked folder."""
+    folders = {os.path.dirname(path) for path in paths}
+    real = {folder: os.path.realpath(folder) for folder in folders}
+    links = {folder: sum(map(Path.is_symlink, [Path(folder), *Path(folder).parents])) for folder in folders}
+    chosen: dict[tuple[str, str], str] = {}
+    for path in sorted(paths, key=lambda path: links[os.path.dirname(path)]):
+        chosen.setdefault((real[os.path.dirname(path)], os.path.basename(path)), path)
+    kept = set(chosen.values())
+    return [path for path in dict.fromkeys(paths) if path in kept]
 
 
 def _is_wanted(path: str, pattern: str) -> bool:
@@ -110,14 +227,12 @@ def _is_wanted(path: str, pattern: str) -> bool:
     return asked or (all(map(is_data, folders)) and (is_data(name) or not pattern.endswith("*")))
 
 
-def _under(path: str) -> list[str]:
+def files_under(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
-    try:
-        names = sorted(filter(is_data, os.listdir(path)))
-    except OSError as error:
-        raise SourceError(f"Cannot read {path}: {error.strerror}.") from None
-    return [file for name in names for file in _under(os.path.join(path, name))]
+    entries = [entry for folder in _folders_under([path], is_data) for entry in _entries(folder)]
+    files = [entry.path for entry in entries if is_data(entry.name) and not _is_folder(entry)]
+    return sorted(files, key=lambda file: file.split("/"))
 
 
 def _find_objects(url: str) -> tuple[File, ...]:
@@ -130,7 +245,8 @@ def _find_objects(url: str) -> tuple[File, ...]:
     files = []
     listing = {} if url.startswith("http") else objects.listed(root)
     for path, found in sorted(listing.items()):
-        match = pattern.fullmatch(path[len(root) + 1 :])
+        # The marker of the folder itself is listed without its slash, so under the name of another object.
+        match = pattern.fullmatch(path[len(root) + 1 :]) if path != root else None
         if match and found[0] and _is_wanted(match[1], rest or "*") and all(map(is_data, (match[2] or "").split("/"))):
             files.append(File(path, *found))
     if not files:

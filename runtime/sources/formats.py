@@ -14,7 +14,7 @@ from sqlmr.compiler.catalog import Field
 from sqlmr.errors import BindError, SourceError
 from sqlmr.runtime.sources import delta, partitions
 from sqlmr.runtime.sources.arrow import MAGIC, ArrowPart
-from sqlmr.runtime.sources.files import File, find_files, in_parallel, is_data
+from sqlmr.runtime.sources.files import File, files_under, find_files, in_parallel, is_data
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
@@ -33,7 +33,17 @@ _SUFFIXES = {
 }
 _FORMATS = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _PACKED = (".gz", ".gzip", ".zst", ".zstd", ".bz2")
-_MAGIC = {b"PAR1": "parquet", MAGIC: "arrow", b"PK\3\4": "excel", b"{": "json", b"[{": "json"}
+_MAGIC = {
+    MAGIC: "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+    b"PK\3\4": "excel",
+    b"\xd0\xcf\x11\xe0": "excel",
+    b"{": "json",
+    b"[{": "json",
+}
+# Formats that have no reader, by suffix and by their first bytes.
+_FOREIGN_SUFFIXES = {".orc": "ORC", ".avro": "Avro"}
+_FOREIGN_MAGIC = {b"Obj\1": "Avro", b"SQLite format 3\0": "SQLite", b"\x89HDF": "HDF5", b"FEA1\0": "Feather version 1"}
 # Text files of fewer bytes are surveyed whole at once, and in the client.
 _SMALL_TEXT = 16_000_000
 
@@ -59,7 +69,7 @@ def tables_in(folder: str) -> dict[str, str]:
     def holds_data(path: str) -> bool:
         if not os.path.isdir(path):
             return bool(split_name(path)[1])
-        return delta.is_delta(path) or any(holds_data(os.path.join(path, n)) for n in os.listdir(path) if is_data(n))
+        return delta.is_delta(path) or any(split_name(file)[1] for file in files_under(path))
 
     tables: dict[str, tuple[str, str]] = {}
     try:
@@ -92,8 +102,23 @@ def _format_of(files: Sequence[File]) -> str:
         raise SourceError(f"{first} and {second} have different formats. Choose one with a glob, such as *.csv.")
     if named:
         return next(iter(named))
-    with files[0].open() as stream:
-        head = stream.read(8)
+    return _format_by_content(next((file for file in files if file.size), files[0]))
+
+
+def _format_by_content(file: File) -> str:
+    """The marks of Parquet and ORC could start a line of text, so they count only if the file ends with them too."""
+    with file.open() as stream:
+        head = stream.read(16)
+        if head.startswith((b"PAR1", b"ORC")):
+            stream.seek(max(file.size - 4, 0))
+        tail = stream.read(4)
+    if head.startswith(b"PAR1") and (tail == b"PAR1" or head[4:5] == b"\x15"):  # which begins the first page
+        return "parquet"
+    foreign = next((name for magic, name in _FOREIGN_MAGIC.items() if head.startswith(magic)), None)
+    if head.startswith(b"ORC") and tail.startswith(b"ORC") and tail[3:] not in (b"\n", b"\r"):
+        foreign = "ORC"
+    if foreign := foreign or _FOREIGN_SUFFIXES.get(os.path.splitext(file.path)[1].lower()):
+        raise SourceError(f"{file.path} is in the {foreign} format, which sqlmr does not read. Convert it to Parquet.")
     return next((format for magic, format in _MAGIC.items() if head.startswith(magic)), "csv")
 
 
@@ -197,7 +222,7 @@ class Source:
             self.name, fields, parts, {n: constants[f.name] for n, f in enumerate(fields) if f.name in constants}
         )
         table.origin = repr((options, [(field.name, str(field.type)) for field in fields]))
-        table.identity = tuple(repr(tuple(part.file)) for part in parts)
+        table.identity = tuple(part.file.identity for part in parts)
         return table
 
     def _surveyed(

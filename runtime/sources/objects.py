@@ -7,8 +7,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 from sqlmr.errors import SourceError
+from sqlmr.runtime.sources import web
 
 # An object that lies in a folder while COPY publishes the folder's files.
 INCOMPLETE = "_sqlmr-incomplete"
@@ -64,7 +66,9 @@ def store_of(url: str) -> Iterator[tuple[Any, str]]:
     assert found
     environment = tuple(item for item in os.environ.items() if item[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
     try:
-        yield _store(found["root"], environment), found["key"]
+        # A web address has escapes, but the key in a store's URL is spelt as it is.
+        key = unquote(found["key"]) if found["scheme"].startswith("http") else found["key"]
+        yield _store(found["root"], environment), key
     except (BaseError, OSError, ValueError) as error:
         raise SourceError(f"Cannot reach {url}: {str(error).splitlines()[0]}") from None
 
@@ -75,7 +79,11 @@ def _described(found: Any) -> tuple[int, str]:
 
 def describe(url: str) -> tuple[int, str] | None:
     """An object's size and version; None if there is none."""
+    from obstore.store import HTTPStore
+
     with store_of(url) as (store, key):
+        if isinstance(store, HTTPStore):
+            return web.describe(url)
         try:
             return _described(store.head(key)) if key and not key.endswith("/") else None
         except FileNotFoundError:

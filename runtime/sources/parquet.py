@@ -5,8 +5,7 @@ import datetime as dt
 import functools
 import itertools
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,130 +13,204 @@ import polars as pl
 
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError
-from sqlmr.runtime.sources.files import File
-from sqlmr.runtime.sources.objects import storage_options
-from sqlmr.runtime.sources.parts import Part, Piece, aligned
+from sqlmr.runtime.sources.columnar import (
+    ColumnarPart,
+    Decoder,
+    StoredColumn,
+    polars_columns,
+    scan_options,
+    stored_columns,
+)
+from sqlmr.runtime.sources.files import File, reading
+from sqlmr.runtime.sources.objects import ObjectReader
 from sqlmr.runtime.sources.pruning import Zone, is_ordered
-from sqlmr.runtime.sources.table import fields_of
 
 # A note in the footers of sqlmr's own files: the DOUBLE columns that have no NaN, which bounds leave out.
 FINITE = "sqlmr.finite"
 
-
-@contextmanager
-def reading(file: File, format: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, NotImplementedError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise SourceError(f"Cannot read {file.path} as {format}: {str(error).splitlines()[0]}") from None
-
-
-def scan_options(file: File) -> dict[str, Any]:
-    options = {"storage_options": storage_options(file.path) or None, "credential_provider": None}
-    return {"glob": False, "hive_partitioning": False, **options}
+# Polars decodes only some encodings of these physical types. These are the others.
+_BEYOND_POLARS = {
+    "FIXED_LEN_BYTE_ARRAY": {"BYTE_STREAM_SPLIT", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"},
+}
+_BATCH_ROWS = 131_072
+_MISMATCH = "its footer is damaged: a row group does not match its columns."
 
 
 @functools.lru_cache(maxsize=4096)
-def scan_of(file: File) -> tuple[pl.LazyFrame, list[Any], tuple[Field, ...]]:
-    """A scan that has parsed its footer keeps it, for every slice taken later."""
+def _scan(file: File, int96: tuple[int, ...] = ()) -> tuple[pl.LazyFrame, pl.Schema]:
+    """A scan that has parsed its footer keeps it, for every slice taken later.
+
+    `int96` are the places of Spark's timestamps. As nanoseconds, Polars would silently stop them at the year 2262.
+    """
     with reading(file, "Parquet"):
-        scan = pl.scan_parquet(file.path, **scan_options(file))
+        scan = pl.scan_parquet(file.location, **scan_options(file))
         schema = scan.collect_schema()
-        if pl.Datetime("ns") in schema.dtypes() and (old := _int96_columns(file)):
-            schema = pl.Schema({**schema, **dict.fromkeys(old & schema.keys(), pl.Datetime("us"))})
-            scan = pl.scan_parquet(file.path, schema=schema, **scan_options(file))
-    return scan, schema.dtypes(), fields_of(schema, file.path)
+        if int96:
+            schema = pl.Schema({**schema, **{schema.names()[place]: pl.Datetime("us") for place in int96}})
+            scan = pl.scan_parquet(file.location, schema=schema, **scan_options(file))
+    return scan, schema
 
 
-def _footer(file: File) -> Any:
-    """None if PyArrow refuses it, as it does some that Polars reads."""
+def _opened(stream: Any, footer: Any = None, *, pre_buffer: bool = False) -> Any:
     import pyarrow.parquet as pq
 
-    with contextlib.suppress(OSError, ValueError, NotImplementedError), file.open() as stream:
-        return pq.read_metadata(stream)
-    return None
+    options = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True, "pre_buffer": pre_buffer}
+    return pq.ParquetFile(stream, metadata=footer, **options)
 
 
-def _int96_columns(file: File) -> set[str]:
-    """Spark's timestamps. As nanoseconds, Polars would silently stop them at the year 2262."""
-    footer = _footer(file)
-    return {column.path for column in footer.schema if column.physical_type == "INT96"} if footer else set()
+class _ReadAttemptedError(Exception):
+    """Stops PyArrow once it has accepted a footer."""
+
+
+class _NoPages(ObjectReader):
+    """A stream of a file's size that cannot be read."""
+
+    def read(self, size: int = -1) -> bytes:
+        raise _ReadAttemptedError
+
+
+def _check_footer(file: File, footer: Any) -> None:
+    """Raises an error for damage that would drop rows or abort the process.
+
+    PyArrow's Python objects for a damaged column chunk abort it. Its reader raises an error instead, and to plan its
+    reads it looks at every chunk, so that goes first.
+    """
+    groups = [footer.row_group(n) for n in range(footer.num_row_groups)]
+    if any(group.num_rows < 0 or group.num_columns != footer.num_columns for group in groups):
+        raise ValueError(_MISMATCH)
+    filled = [n for n, group in enumerate(groups) if group.num_rows]
+    with contextlib.suppress(_ReadAttemptedError):
+        next(
+            _opened(_NoPages(file.path, file.size), footer, pre_buffer=True).iter_batches(1, filled, None, False), None
+        )
+    flat = next((n for n in range(footer.num_columns) if not footer.schema.column(n).max_repetition_level), None)
+    if flat is not None and any(groups[n].column(flat).num_values != groups[n].num_rows for n in filled):
+        raise ValueError(_MISMATCH)
+    if footer.num_rows > sum(group.num_rows for group in groups):  # some writers leave it too low
+        raise ValueError("its footer is damaged: the row groups have fewer rows than the file.")
 
 
 @dataclass(frozen=True)
-class _MiscountedRows:
-    """Polars believes a footer's total of rows, even where its row groups say otherwise."""
-
+class _Decoder:
     file: File
-    fields: tuple[Field, ...]
-    start: int
-    stop: int
 
-    def read(self) -> pl.LazyFrame:
-        import pyarrow.parquet as pq
-
-        with reading(self.file, "Parquet"), self.file.open() as stream:
-            rows = pl.DataFrame(pq.ParquetFile(stream).read())[self.start : self.stop]
-        return aligned(rows.lazy(), scan_of(self.file)[2], rows.dtypes, self.fields)
-
-
-@dataclass(frozen=True)
-class _Rows:
-    file: File
-    fields: tuple[Field, ...]
-    start: int
-    count: int | None
-
-    def read(self) -> pl.LazyFrame:
-        scan, dtypes, stored = scan_of(self.file)
-        return aligned(scan if self.count is None else scan.slice(self.start, self.count), stored, dtypes, self.fields)
+    def batches(self, places: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, Any]]:
+        part = parquet_part(self.file)
+        leaves = [leaf for place in places for leaf in part.leaves[place]]
+        with self.file.open() as stream:
+            reader = _opened(stream, part.footer).reader  # unlike the file, it tells columns of one name apart
+            for group, (first, end) in zip(part.group_numbers, itertools.pairwise([0, *part.ends()]), strict=True):
+                if first < stop and end > start:
+                    for batch in reader.iter_batches(_BATCH_ROWS, [group], leaves, use_threads=False):
+                        yield first, batch
+                        first += batch.num_rows
 
 
-class ParquetPart(Part):
+class ParquetPart(ColumnarPart):
+    """`leaves` has the numbers of the Parquet columns that store each of its fields. Empty row groups are left out."""
+
     def __init__(self, file: File) -> None:
-        (scan, _, fields), footer = scan_of(file), _footer(file)
+        self.footer: Any = None
+        self.leaves: list[range] = []
+        self.notes: dict[str, str] = {}
+        self.group_numbers: list[int] = []
+        self._groups: list[Any] = []
+        self._int96: tuple[int, ...] = ()
         self._zones: dict[Field, Sequence[Zone] | None] = {}
-        notes = (footer and footer.metadata) or {}
-        self.notes = {key.decode(): value.decode() for key, value in notes.items() if key.startswith(b"sqlmr.")}
-        self._groups = [footer.row_group(n) for n in range(footer.num_row_groups)] if footer else []
-        self._leaves = [column.path.lower() for column in footer.schema] if footer else []
-        self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
-        if footer is None:
+        self._suits_polars: dict[int, bool] = {}
+        try:
+            with reading(file, "Parquet"), file.open() as stream:
+                opened = _opened(stream)
+                schema = opened.schema_arrow
+        except SourceError as error:
+            if "thrift" in str(error).lower():  # Polars would take what comes before the damage for the whole
+                raise
+            scan, polars_schema = _scan(file)
+            columns = polars_columns(file, polars_schema)
             with reading(file, "Parquet"):
                 self._ends = [scan.select(pl.len()).collect().item()]
-        super().__init__(file, fields, self._ends[-1] if self._ends else 0)
-        self._is_miscounted = footer is not None and footer.num_rows != self.rows
+        else:
+            with reading(file, "Parquet"):
+                columns = self._read_footer(file, opened.metadata, schema)
+        super().__init__(file, columns, self._ends[-1] if self._ends else 0)
+
+    def _read_footer(self, file: File, footer: Any, schema: Any) -> list[StoredColumn]:
+        from sqlmr.runtime.sources.arrow_types import count_leaves
+
+        _check_footer(file, footer)
+        self.footer = footer
+        notes = footer.metadata or {}
+        self.notes = {key.decode(): value.decode() for key, value in notes.items() if key.startswith(b"sqlmr.")}
+        self.group_numbers = [n for n in range(footer.num_row_groups) if footer.row_group(n).num_rows]
+        self._groups = list(map(footer.row_group, self.group_numbers))
+        self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
+        starts = itertools.accumulate((count_leaves(field.type) for field in schema), initial=0)
+        self.leaves = list(itertools.starmap(range, itertools.pairwise(starts)))
+        described = [[footer.schema.column(leaf) for leaf in own] for own in self.leaves]
+        int96 = [place for place, own in enumerate(described) if any(leaf.physical_type == "INT96" for leaf in own)]
+        self._int96 = tuple(place for place in int96 if not schema.field(place).type.num_fields)
+        self._suits_polars = {place: False for place in int96 if place not in self._int96}
+        annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
+        return stored_columns(file, schema, annotations, lambda: _scan(file, self._int96)[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return parquet_part, (self.file,)
 
-    def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
-        if self._is_miscounted:
-            return _MiscountedRows(self.file, fields, start, stop)
-        return _Rows(self.file, fields, start, None if stop - start == self.rows else stop - start)
+    def polars_scan(self) -> Callable[[], tuple[pl.LazyFrame, pl.Schema]]:
+        return functools.partial(_scan, self.file, self._int96)
+
+    def decoder(self) -> Decoder:
+        return _Decoder(self.file)
+
+    def suits_polars(self, column: StoredColumn) -> bool:
+        if self.footer is None:
+            return True
+        if column.place not in self._suits_polars:
+            # Polars believes a footer's total of rows, even where its row groups say otherwise.
+            suits = column.suits_polars and self.footer.num_rows == self.rows
+            self._suits_polars[column.place] = suits and all(map(self._polars_decodes, self.leaves[column.place]))
+        return self._suits_polars[column.place]
+
+    def _polars_decodes(self, leaf: int) -> bool:
+        beyond = _BEYOND_POLARS.get(self.footer.schema.column(leaf).physical_type)
+        return not beyond or all(beyond.isdisjoint(group.column(leaf).encodings) for group in self._groups)
 
     def ends(self) -> Sequence[int]:
         return self._ends
 
+    def _leaves_of(self, name: str) -> range:
+        column = self.columns.get(name.lower())
+        return self.leaves[column.place] if column and self.footer else range(0)
+
+    def _statistics(self, name: str) -> list[Any] | None:
+        """Those of each row group, for a column that is not nested."""
+        if not (leaves := self._leaves_of(name)) or self.columns[name.lower()].field.type.children:
+            return None
+        chunks = [group.column(leaves[0]) for group in self._groups]
+        stored_as = self.footer.schema.column(leaves[0]).physical_type
+        # To decode them as another type would abort the process.
+        return [chunk.statistics if chunk.physical_type == stored_as else None for chunk in chunks]
+
     def stored_bytes(self, name: str) -> float:
-        leaves = [n for n, path in enumerate(self._leaves) if f"{path}.".startswith(f"{name.lower()}.")]
-        return float(sum(group.column(n).total_uncompressed_size for group in self._groups for n in leaves))
+        sizes = [group.column(n).total_uncompressed_size for n in self._leaves_of(name) for group in self._groups]
+        return float(max(sum(sizes), 0))
 
     def zones(self, field: Field) -> Sequence[Zone] | None:
         if field not in self._zones:
             name = field.name.lower()
-            own = next((each.type for each in self.fields if each.name.lower() == name), None)
+            own = self.columns[name].field.type if name in self.columns else None
             is_alike = own == field.type or (own and own.is_exact and field.type.is_exact and not own.scale)
-            self._zones[field] = None
             is_bounded = is_ordered(field.type) or name in json.loads(self.notes.get(FINITE, "[]"))
-            if is_alike and is_bounded and self._leaves.count(name) == 1:
-                leaf = self._leaves.index(name)
-                self._zones[field] = [_zone(group.column(leaf).statistics, field) for group in self._groups]
+            statistics = self._statistics(name) if is_alike and is_bounded else None
+            self._zones[field] = statistics and [_zone(each, field) for each in statistics]
         return self._zones[field]
 
     def nulls(self, field: Field) -> Sequence[bool]:
-        known = (group.column(self._leaves.index(field.name.lower())).statistics for group in self._groups)
-        return [not (each and each.has_null_count and each.null_count == 0) for each in known]
+        return [_null_count(each) != 0 for each in self._statistics(field.name) or ()]
+
+    def is_empty(self, field: Field) -> bool:
+        counts = list(map(_null_count, self._statistics(field.name) or [None]))
+        return super().is_empty(field) if None in counts else sum(filter(None, counts)) == self.rows
 
 
 @functools.lru_cache(maxsize=4096)
@@ -145,13 +218,21 @@ def parquet_part(file: File) -> ParquetPart:
     return ParquetPart(file)
 
 
+def _null_count(statistics: Any) -> int | None:
+    return statistics.null_count if statistics and statistics.has_null_count else None
+
+
 def _zone(statistics: Any, field: Field) -> Zone:
     if not statistics or not statistics.has_min_max or "nanoseconds" in str(statistics.logical_type):
         return None
+    if statistics.logical_type.type == "UUID":
+        return None
     try:
-        bounds = statistics.min, statistics.max
+        low, high = statistics.min, statistics.max
     except (ValueError, OverflowError):  # Python cannot hold it, or text was cut inside a character
         return None
-    if isinstance(bounds[0], dt.datetime):
-        return bounds[0].replace(tzinfo=None), bounds[1].replace(tzinfo=None)
-    return None if isinstance(bounds[0], bytes) or field.type.is_timestamp else bounds
+    if isinstance(low, dt.datetime):
+        low, high = low.replace(tzinfo=None), high.replace(tzinfo=None)
+    elif isinstance(low, bytes) or field.type.is_timestamp:
+        return None
+    return (low, high) if low <= high else None

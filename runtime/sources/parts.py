@@ -6,6 +6,7 @@ import abc
 import bisect
 import functools
 import itertools
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -16,17 +17,18 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.functions.casts import mix
-from sqlmr.errors import Error, SourceError
+from sqlmr.errors import Error, InternalError, SourceError
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.casts import checked
-from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
-from sqlmr.runtime.sources.files import File, in_parallel
+from sqlmr.runtime.sources.columns import UnreadableField, check_readable
+from sqlmr.runtime.sources.files import File, in_parallel, reading
 from sqlmr.runtime.sources.frames import no_rows
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
 from sqlmr.runtime.sources.table import BaseTable, Range, even_ranges
 
 _INLINE_BYTES = 12  # a longer string is stored outside its 16-byte view
+# How a failure to decode a file can show.
+_DECODING_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, InternalError, SourceError)
 
 
 class Piece(Protocol):
@@ -65,6 +67,12 @@ class Part(abc.ABC):
         """For each of its zones, whether it may have a NULL."""
         return [True] * len(self.ends())
 
+    def is_empty(self, field: Field) -> bool:
+        """Whether one of its own fields has only NULLs."""
+        with reading(self.file):
+            rows = self.piece((field,), 0, self.rows).read()
+            return rows.drop_nulls().head(1).collect(engine="streaming").is_empty()
+
 
 class Unreadable(Part):
     """A file whose fault matters only to a query that does not prune it away."""
@@ -80,38 +88,36 @@ class Unreadable(Part):
         return 0
 
 
-def aligned(
-    rows: pl.LazyFrame, stored: Sequence[Field], dtypes: Sequence[Any], fields: Sequence[Field]
-) -> pl.LazyFrame:
-    """The wanted fields of outside data, whose own are `stored`."""
-    places = {field.name.lower(): place for place, field in enumerate(stored)}
-    columns = {}
-    for number, field in enumerate(fields):
-        value = pl.lit(None, dtype_of(field.type))
-        if (place := places.get(field.name.lower())) is not None:
-            kind = type_of(dtypes[place])
-            assert kind
-            value = checked(imported(pl.nth(place), dtypes[place]), kind, field.type)
-        columns[f"\0{number}"] = value
-    columns = columns or {"\0": pl.lit(True)}
-    return rows.with_columns(**columns).select(list(columns))
-
-
 @dataclass(frozen=True)
 class FileSplit:
-    """Each piece comes with a row of the values that its path gives. `order` picks the wanted fields from both."""
+    """Some rows of some files, with a piece for each entry of `files`.
+
+    Each piece comes with a row of the values that its path gives. `order` picks the wanted fields from both.
+    """
 
     files: tuple[File, ...]
     pieces: tuple[tuple[Piece, pl.DataFrame | None], ...]
     order: tuple[int, ...]
 
     def read(self) -> pl.LazyFrame:
-        self.check()
+        self._check_unchanged()
         frames = in_parallel(self._read, self.pieces, self.files)
         return pl.concat(frames) if len(frames) > 1 else frames[0]
 
     def check(self) -> None:
-        in_parallel(File.check_unchanged, self.files, self.files)
+        """Its reader calls this last, in a `finally`. After a failure, it also looks for a damaged file."""
+        self._check_unchanged()
+        if isinstance(sys.exception(), _DECODING_ERRORS):
+            self._decode_each()
+
+    def _check_unchanged(self) -> None:
+        in_parallel(File.check_unchanged, list(dict.fromkeys(self.files)), self.files)
+
+    def _decode_each(self) -> None:
+        """Polars does not say which file it failed on, so each is decoded alone."""
+        for file, (piece, _) in zip(self.files, self.pieces, strict=True):
+            with reading(file):
+                piece.read().sink_batches(lambda rows: None, engine="streaming")
 
     def _read(self, entry: tuple[Piece, pl.DataFrame | None]) -> pl.LazyFrame:
         piece, constants = entry
@@ -144,6 +150,7 @@ class FileTable(BaseTable):
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         stored = tuple(self.fields[p] for p in positions if p not in self._constants)
+        check_readable(stored)
         constants = pl.DataFrame({str(p): self._constants[p] for p in positions if p in self._constants})
         places = itertools.count(), itertools.count(len(stored) or 1)
         order = tuple(next(places[p in self._constants]) for p in positions)
@@ -157,7 +164,7 @@ class FileTable(BaseTable):
             (self.parts[part].piece(stored, low, high), constants[part : part + 1] if constants.width else None)
             for part, low, high in runs
         )
-        return FileSplit(tuple(dict.fromkeys(self.parts[run.part].file for run in runs)), pieces, order)
+        return FileSplit(tuple(self.parts[run.part].file for run in runs), pieces, order)
 
     def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
         """Each cut moves to the nearest cheap place, unless that would leave a split too large."""
@@ -289,14 +296,37 @@ def _ranges_for(part: Part, condition: Scalar, fields: Mapping[Column, Field]) -
 
 
 def merged_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
-    merged: dict[str, Field] = {}
-    for fields, part in {part.fields: part for part in parts}.items():
+    """The fields of several files, lined up by name."""
+    owners: dict[str, dict[Field, list[Part]]] = {}
+    by_schema: dict[tuple[Field, ...], list[Part]] = {}
+    for part in parts:
+        by_schema.setdefault(part.fields, []).append(part)
+    for fields, alike in by_schema.items():
         for field in fields:
-            known = merged.get(field.name.lower(), field)
-            kind = mix(known.type, field.type)
-            if kind is None:
-                raise SourceError(
-                    f'The column "{field.name}" is {field.type} in {part.file.path} but {known.type} in other files.'
+            owners.setdefault(field.name.lower(), {}).setdefault(field, []).extend(alike)
+    return tuple(map(_merged_field, owners.values()))
+
+
+def _merged_field(owners: Mapping[Field, Sequence[Part]]) -> Field:
+    """One column, from the files that have each form of it. An empty one has no say: its writer guessed the type."""
+    first = next(iter(owners))
+    if faulty := [field for field in owners if isinstance(field, UnreadableField)]:
+        return replace(faulty[0], name=first.name)
+    if all(field.type == first.type for field in owners):
+        return first
+    merged = t.NULL
+    for field, parts in owners.items():
+        try:
+            filled = next((part for part in parts if not part.is_empty(field)), None)
+        except Error as error:
+            return UnreadableField(first.name, t.NULL, message=str(error))
+        if filled:
+            if (kind := mix(merged, field.type)) is None:
+                message = (
+                    f'The column "{field.name}" is {field.type} in {filled.file.path} but {merged} in other files.'
                 )
-            merged[field.name.lower()] = replace(known, type=kind)
-    return tuple(merged.values())
+                return UnreadableField(first.name, t.NULL, message=message)
+            merged = kind
+    if merged == t.NULL:
+        merged = functools.reduce(lambda kind, field: mix(kind, field.type) or t.VARCHAR, owners, merged)
+    return replace(first, type=merged)

@@ -16,10 +16,9 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.catalog import Partitioning
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.literals import expression_of
 from sqlmr.runtime.sources.pruning import Zone, is_ordered
-from sqlmr.runtime.sources.table import BaseTable, even_ranges
+from sqlmr.runtime.sources.table import BaseTable, collected, even_ranges, within_calendar
 
 if TYPE_CHECKING:
     from sqlmr.runtime.sources.parts import FileTable
@@ -43,9 +42,9 @@ Zoned = tuple[Run, Zone, bool]
 def natural_bounds(table: FileTable, position: int, tasks: int) -> tuple[Any, ...] | None:
     """Each is the last key of a range. A sorted table can be cut inside a row group."""
     if table.order[:1] == (position,):
-        rows = [table.split([position], stop - 1, stop).read() for _, stop in even_ranges(table.rows, tasks)[:-1]]
-        with translating_errors():
-            return tuple(pl.concat(rows).collect().to_series().drop_nulls().unique(maintain_order=True))
+        lasts = [table.split([position], stop - 1, stop) for _, stop in even_ranges(table.rows, tasks)[:-1]]
+        keys = pl.concat(map(collected, lasts)).to_series()
+        return tuple(within_calendar(keys).drop_nulls().unique(maintain_order=True))
     groups = table.zoned_runs(position) if is_ordered(table.fields[position].type) else None
     highs = sorted((zone[1], run.stop - run.start) for run, zone, _ in groups or () if zone)
     if len(highs) < tasks:

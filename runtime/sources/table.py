@@ -1,6 +1,7 @@
 """What all tables have in common: statistics from a sample, and even shares for tasks."""
 
 import abc
+import datetime as dt
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -11,11 +12,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
-from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
 from sqlmr.errors import DataError, Error, SourceError
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.dtypes import name_of, type_of
+from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import where
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.sources.pruning import can_prune
@@ -35,16 +35,20 @@ def even_ranges(rows: int, parts: int) -> list[Range]:
     return list(itertools.pairwise(rows * part // parts for part in range(parts + 1)))
 
 
-def fields_of(schema: Mapping[str, object], source: str) -> tuple[Field, ...]:
-    fields = []
-    for name, (written, dtype) in zip(unique_names(schema), schema.items(), strict=True):
-        kind = type_of(dtype)
-        if kind is None:
-            raise SourceError(f'The column "{written}" of {source} has the type {dtype}, which has no SQL type.')
-        fields.append(Field(name, kind))
-    if not fields:
-        raise SourceError(f"{source} has no columns.")
-    return tuple(fields)
+def collected(split: Split) -> pl.DataFrame:
+    """A split's rows, read here rather than in a task."""
+    with translating_errors():
+        try:
+            return split.read().collect()
+        finally:
+            split.check()
+
+
+def within_calendar(values: pl.Series) -> pl.Series:
+    """Dates and timestamps that Python cannot hold, such as infinity, become the nearest that it can."""
+    if values.dtype == pl.Date:
+        return values.clip(dt.date.min, dt.date.max)
+    return values.clip(dt.datetime.min, dt.datetime.max) if values.dtype == pl.Datetime("us") else values
 
 
 class Path(Protocol):
@@ -165,8 +169,7 @@ class BaseTable(PlainTable, abc.ABC):
 
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
-            with translating_errors():
-                runs = [self.split([position], *bounds).read().collect().to_series() for bounds in self._sampled_rows()]
+            runs = [collected(self.split([position], *bounds)).to_series() for bounds in self._sampled_rows()]
             # Through IPC, or a sample of strings would keep all the pages that it was cut from.
             sample = pl.concat(runs).to_frame().write_ipc_stream(None).getvalue()
             self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()
@@ -179,7 +182,8 @@ class BaseTable(PlainTable, abc.ABC):
         nulls = sample.null_count() / max(len(sample), 1)
         low, high = None, None
         if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
-            low, high = self.bounds(position) or (sample.min(), sample.max())
+            values = within_calendar(sample)
+            low, high = self.bounds(position) or (values.min(), values.max())
         distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
         if kind.is_integer and low is not None and high is not None:
             distinct = min(distinct, high - low + 1)

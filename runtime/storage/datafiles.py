@@ -19,6 +19,7 @@ from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.parquet import FINITE, ParquetPart, parquet_part
 from sqlmr.runtime.sources.pruning import is_ordered
+from sqlmr.runtime.sources.table import within_calendar
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.writing.disk import created
 from sqlmr.runtime.writing.encoders import Parquet, converted
@@ -79,7 +80,7 @@ class DataFiles:
     def write(self, rows: pl.DataFrame, task: int, batch: int) -> list[Written]:
         check_not_null(rows, self.fields, self.description)
         columns = {own.name: column for own, column in zip(self.fields, rows, strict=True)}
-        keys = list(self._comparable_order())
+        keys = list(self._comparable_order(columns))
         ends = [[columns[name][row] for name in keys] for row in (0, -1)]
         finite = [
             name.lower() for name, column in columns.items() if column.dtype == pl.Float64 and not column.is_nan().any()
@@ -103,17 +104,17 @@ class DataFiles:
             }
         ]
 
-    def _comparable_order(self) -> Iterator[str]:
+    def _comparable_order(self, columns: dict[str, pl.Series]) -> Iterator[str]:
         kinds = {own.name: own.type for own in self.fields}
         for name in self.order:
-            if not is_ordered(kinds[name]):
+            if not is_ordered(kinds[name]) or _has_far_dates(columns[name]):
                 return
             yield name
 
     def _stats(self, columns: dict[str, pl.Series]) -> str:
         """For other engines. Only the types whose bounds Delta's JSON holds exactly have any."""
         plain = [own.name for own in self.fields if own.type in (*t.SIGNED_INTEGERS[:4], t.DATE)]
-        bounded = {name: columns[name] for name in plain if columns[name].count()}
+        bounded = {name: columns[name] for name in plain if columns[name].count() and not _has_far_dates(columns[name])}
         stats = {
             "numRecords": len(next(iter(columns.values()))),
             "minValues": {name: column.min() for name, column in bounded.items()},
@@ -121,6 +122,11 @@ class DataFiles:
             "nullCount": {name: columns[name].null_count() for name in plain},
         }
         return json.dumps(stats, default=str)
+
+
+def _has_far_dates(values: pl.Series) -> bool:
+    """Bounds are written from Python's values, which hold no infinity and no year past 9999."""
+    return values.dtype.is_temporal() and not within_calendar(values).equals(values)
 
 
 def rows_in(files: Sequence[Written]) -> int:

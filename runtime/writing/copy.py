@@ -22,8 +22,8 @@ from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import contains, dtype_of
 from sqlmr.runtime.kernels.failures import check_row_count, translating_errors
+from sqlmr.runtime.sources.columnar import scan_options
 from sqlmr.runtime.sources.files import File, absolute
-from sqlmr.runtime.sources.parquet import scan_options
 from sqlmr.runtime.sources.partitions import folder_name
 from sqlmr.runtime.writing import workbook
 from sqlmr.runtime.writing.disk import created

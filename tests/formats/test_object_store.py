@@ -178,3 +178,13 @@ sqlmr.connect(scheduler="sync").sql({copy!r})"""
     time.sleep(1)  # the store's clock counts seconds
     con.sql(copy)
     assert len([key for key in keys(store, "kill") if key.endswith(".csv") or "staging/" in key]) == 3
+
+
+def test_folder_markers_are_no_files(store, con):
+    client = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    objects = {"marked/": b"\n", "marked/k=1/": b"", "marked/k=1/a.csv": b"n\n1\n", "marked": b"n\n2\n"}
+    for key, body in objects.items():
+        client.put_object(Bucket="data", Key=key, Body=body)
+    for name in ("marked/", "marked/*", "marked/**", "marked/**/*.csv"):
+        assert con.sql(f"FROM 's3://data/{name}'").fetchall() == [(1, 1)]
+    assert con.sql("FROM 's3://data/marked'").fetchall() == [(2,)]
