@@ -62,6 +62,11 @@ def far_values(moments: pl.Series) -> pl.Series:
     return moments.filter(~numbers.is_between(low, high))
 
 
+def has_far_values(values: pl.Series) -> bool:
+    """Whether a series of any type holds dates or timestamps that Python cannot. Nested ones do not count."""
+    return values.dtype in (pl.Date, pl.Datetime) and not far_values(values).is_empty()
+
+
 def require_near(values: pl.Series, problem: str = OUT_OF_RANGE) -> pl.Series:
     """The values, or an error that names the first far date or timestamp in them, at any depth."""
     if isinstance(values.dtype, pl.List):
@@ -69,15 +74,15 @@ def require_near(values: pl.Series, problem: str = OUT_OF_RANGE) -> pl.Series:
     elif isinstance(values.dtype, pl.Struct):
         for field in values.struct.unnest():
             require_near(field, problem)
-    elif values.dtype in (pl.Date, pl.Datetime) and len(far := far_values(values)):
-        raise DataError(f"{spell(far.head(1))[0]} {problem}")
+    elif has_far_values(values):
+        raise DataError(f"{spell(far_values(values).head(1))[0]} {problem}")
     return values
 
 
 def spell(moments: pl.Series, zone: str = "") -> pl.Series:
     """Dates or timestamps as text. `zone` follows each finite one."""
     kind, moment = _type_of(moments), pl.col("moment")
-    if len(far_values(moments)):
+    if has_far_values(moments):
         text = _spell_far(moment, kind, zone)
     elif kind == t.DATE:
         return moments.cast(pl.String)

@@ -12,6 +12,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary
+from sqlmr.runtime.kernels.calendars import has_far_values
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.ordering import hash_of
@@ -47,7 +48,7 @@ def key_filter(node: KeyFilter, frame: pl.LazyFrame, summaries: pl.LazyFrame) ->
     """Polars takes the ranges on to the scan, where they skip whole row groups."""
     blooms, *ends = summaries.collect().get_columns()
     for key, least, greatest in zip(node.keys, ends[::2], ends[1::2], strict=True):
-        if _has_range(key):
+        if _has_range(key) and not has_far_values(least) and not has_far_values(greatest):
             frame = frame.filter(
                 col(key).is_between(pl.lit(least.min(), least.dtype), pl.lit(greatest.max(), least.dtype))
             )

@@ -9,7 +9,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Interval, Type
-from sqlmr.runtime.kernels.calendars import require_near
+from sqlmr.runtime.kernels.calendars import has_far_values, require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 
 
@@ -49,6 +49,9 @@ def expression_of(literal: Literal) -> pl.Expr:
 
 
 def values_of(series: pl.Series, kind: Type) -> list[Any]:
+    """Python's values. Dates beyond its range come as numbers, which `series_of` takes back but no literal may hold."""
+    if has_far_values(series):
+        return series.to_physical().to_list()
     values = require_near(series).to_list()
     return [_plain(value, kind) for value in values] if _is_compound(kind) else values
 

@@ -23,6 +23,7 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Sample, SortedAggregate
 from sqlmr.errors import LimitError
 from sqlmr.runtime.kernels.aggregates import aggregate
+from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.joins import join
@@ -108,7 +109,9 @@ def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
     rows = run(small, read, watch).collect(engine="streaming")
     keys = rows[name_of(node.probe[0])]
     if node.strategy == "index":
-        return [rows.lazy(), run(large, functools.partial(read, keys=keys.unique().to_list()), watch)][::step]
+        return [rows.lazy(), run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch)][
+            ::step
+        ]
     others = run(large, read, watch)
     if len(keys) <= _MOST_SIFTING_KEYS:
         others = others.filter(col(node.probe[1]).is_in(keys.implode()))

@@ -18,6 +18,7 @@ from sqlmr.compiler.catalog import View
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, Error
+from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -183,8 +184,10 @@ class StatementCatalog:
         with translating_errors():
             frame = with_values(pl.LazyFrame({"row": [0]}), [("value", constant)]).collect(engine="in-memory")
         assert frame["value"].dtype == dtype_of(constant.type), (constant, frame["value"].dtype)
-        return values_of(frame["value"], constant.type)[0]
+        return values_of(require_near(frame["value"]), constant.type)[0]
 
     def fetch(self, query: Query) -> list[tuple[Any, ...]]:
         rows = self._catalog.engine.rows(query).whole()
-        return list(zip(*[values_of(s, c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True))
+        return list(
+            zip(*[values_of(require_near(s), c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True)
+        )

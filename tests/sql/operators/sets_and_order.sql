@@ -57,3 +57,6 @@ SELECT unnest({'p': a, 'q': b}) FROM nums;
 SELECT unnest({'a': 'x', 'b': 1}), 9 AS id UNION ALL SELECT 'y', 2, 3 ORDER BY id;
 SELECT 'y' AS a, 2 AS b, 3 AS c UNION ALL SELECT unnest({'a': 'x', 'b': 1}), 9 AS id ORDER BY id;
 SELECT COLUMNS(*), 9 - a AS id FROM nums UNION ALL SELECT 0, 0, 10 ORDER BY id, b;
+-- Infinity can be a bound of a range of sorted rows.
+SELECT id FROM emp ORDER BY CASE WHEN id % 2 = 0 THEN 'infinity'::DATE ELSE hired END, id;
+SELECT id, rank() OVER (ORDER BY coalesce(hired::TIMESTAMP, '-infinity'::TIMESTAMP)) FROM emp;
