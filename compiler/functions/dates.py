@@ -118,6 +118,15 @@ def _period(years: int, day: Scalar) -> Scalar:
     return when(call(">=", number, 0), call("+", number, 1), number)
 
 
+def _epoch_millis(moment: Scalar) -> Scalar:
+    """A timestamp is rounded, half away from zero. Times and intervals are cut."""
+    micros = call("epoch_us", moment)
+    if not moment.type.is_timestamp:
+        return call("//", micros, 1000)
+    halves = call("//", micros, 500)
+    return call("-", halves, call("//", halves, 2))
+
+
 def _year_and_week(day: Scalar) -> Scalar:
     year, week = call("isoyear", day), call("week", day)
     return call("+", call("*", year, 100), when(call(">", year, 0), week, call("-", week)))
@@ -174,7 +183,7 @@ dates.define("century", _CALENDAR, partial(_period, 100))
 dates.define("millennium", _CALENDAR, partial(_period, 1000))
 dates.define("yearweek", _CALENDAR, _year_and_week)
 dates.define("epoch", _CLOCK, lambda moment: call("/", call("epoch_us", moment), 1e6))
-dates.define("epoch_ms", f"{_CLOCK} | INTERVAL", lambda moment: call("//", call("epoch_us", moment), 1000))
+dates.define("epoch_ms", f"{_CLOCK} | INTERVAL", _epoch_millis)
 dates.define("epoch_ms", "BIGINT", lambda millis: call("make_timestamp", call("*", millis, 1000)))
 dates.define("dayname", _CALENDAR, lambda day: _name(_DAY_NAMES, call("isodow", day)))
 dates.define("monthname", _CALENDAR, lambda day: _name(_MONTH_NAMES, call("month", day)))

@@ -23,7 +23,6 @@ OPEN_ANSWERS = (
     "mode|list_distinct|list_intersect",  # SQL leaves ties and order open
     "quantile_cont|median|avg.*INTERVAL",  # DuckDB's last digits are inexact
     "timezone.*TIMESTAMP_NS",  # a TIMESTAMPTZ has microseconds
-    "decade.*TIMESTAMPTZ",  # DuckDB drops the sign of a year BC, for this type only
 )
 # The cases in which DuckDB gives up although the right value is in range.
 STRICTER_IN_DUCKDB = (
@@ -31,6 +30,7 @@ STRICTER_IN_DUCKDB = (
     "avg.*(Overflow in addition|can't be cast)",
     "(range|generate_series).*(Date out of range|not in timestamp range)",
     "epoch_ms.*TIMESTAMP",
+    "(median|quantile_cont).*to Microseconds",
     "Unimplemented type for cast",
 )
 # Whether a sum of products overflows to infinity or to NaN depends on the order of the steps.

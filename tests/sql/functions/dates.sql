@@ -32,3 +32,4 @@ SELECT CASE WHEN d < '9999-01-01' THEN strftime(d, '%Y') END, (d + 1)::VARCHAR, 
 SELECT ns::DATE, ns::TIMESTAMP, second(ns), (ns + INTERVAL 1 MONTH)::VARCHAR, strftime(ns, '%n') FROM unnest(['1970-01-01 23:59:59.9999995', '1969-12-31 23:59:59.0000015']::TIMESTAMP_NS[]) t(ns);
 SELECT strptime('2020-12-31 21:25:58.745232159', '%Y-%m-%d %H:%M:%S.%n')::VARCHAR, try_strptime('pm', '%p'), try_strptime('mp', '%p'), strptime('2021 19 4', '%G %V %u');
 SELECT try_cast('11:' AS TIME), try_cast('11/11/11' AS TIME), try_cast('2004/02-29' AS DATE), '2020-01-01 24:00:00'::TIMESTAMP;
+SELECT epoch_ms(make_timestamp(n)), epoch_ms(make_timestamp(n)::TIMESTAMPTZ), epoch_ms(make_timestamp(n)::TIME), epoch_ms(to_microseconds(n)) FROM unnest([-1600, -1500, -1400, -1, 1400, 1500, 1600]) t(n);
