@@ -15,7 +15,7 @@ from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.binder.statements import bind
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.planner.adaptive import plan_query
-from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statements import Statement

@@ -80,6 +80,7 @@ class Settings:
     split_rows: int = _setting(0, _count(0, 10**15))
     adaptive: bool = _setting(True, _flag)
     recursion_limit: int = _setting(10_000, _count(1, 10**9))
+    worker_wait: float = _setting(10.0, _seconds)
     integer_division: bool = _setting(False, _flag)
     default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
 
@@ -125,6 +126,10 @@ class Resources:
     workers: int
     slots: int
     memory: int
+
+    @property
+    def total_slots(self) -> int:
+        return self.workers * self.slots
 
     @property
     def usable(self) -> float:

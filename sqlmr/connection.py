@@ -15,6 +15,7 @@ from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
 from sqlmr.runtime.scheduler.progress import StageProgress
+from sqlmr.runtime.session.cluster import SharedCluster
 from sqlmr.runtime.session.session import NO_ANSWER, Parameters, Session
 
 
@@ -45,7 +46,7 @@ def connect(
         raise InterfaceError(f"The memory limit must be a size such as '2GB', not {memory_limit!r}.")
     if dialect not in DIALECTS:
         raise InterfaceError(f"The dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}.")
-    return Connection(Session(Deployment(scheduler, workers, limit), dialect, database))
+    return Connection(Session(SharedCluster(Deployment(scheduler, workers, limit)), dialect, database))
 
 
 class Connection:
@@ -119,6 +120,13 @@ class Connection:
     def _define(self, function: UserFunction) -> None:
         self._open().catalog.functions[function.name] = function
 
+    def session(self) -> "Connection":
+        """Another connection to the same cluster and database, which starts nothing of its own.
+
+        It has its own settings, registered and temporary tables, functions and `interrupt`.
+        """
+        return Connection(self._open().sibling())
+
     def cursor(self) -> Cursor:
         return Cursor(self, self._open())
 
@@ -189,13 +197,12 @@ class Connection:
     @property
     def dashboard_url(self) -> str | None:
         """The Dask dashboard's address; None with `scheduler="sync"`. Asking starts the cluster."""
-        cluster = self._open().engine.cluster()
-        return cluster.dashboard_url() if cluster else None
+        return self._open().engine.cluster.dashboard_url()
 
     def workers(self) -> list[WorkerStatus]:
         """Empty with `scheduler="sync"`. Asking starts the cluster."""
-        cluster = self._open().engine.cluster()
-        return cluster.workers() if cluster else []
+        executor = self._open().engine.cluster.executor()
+        return executor.workers() if executor else []
 
     def interrupt(self) -> None:
         """From another thread: make this connection's running queries raise `Interrupted`."""

@@ -16,7 +16,7 @@ from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.failures import translating_panics
-from sqlmr.runtime.session.answers import InHand
+from sqlmr.runtime.session.results import FrameRows
 from sqlmr.runtime.session.session import Answer
 
 _BATCH_ROWS = 100_000
@@ -64,7 +64,7 @@ class Result:
         return self._of(self._answer.rows.tail(rows) if self._answer.rows else pl.DataFrame())
 
     def _of(self, frame: pl.DataFrame) -> "Result":
-        return Result(dataclasses.replace(self._answer, rows=InHand(frame)))
+        return Result(dataclasses.replace(self._answer, rows=FrameRows(frame)))
 
     def batches(self) -> Iterator["Result"]:
         """The rows in order, a part at a time. Only the part in hand takes memory here."""

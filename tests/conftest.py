@@ -46,6 +46,12 @@ def tpch(tmp_path_factory):
 
 
 @pytest.fixture
+def nothing_inline(monkeypatch):
+    """So that even a stage's few rows stay on their worker, and are fetched from there."""
+    monkeypatch.setattr("sqlmr.runtime.scheduler.driver._SMALL_OUTPUT", 0)
+
+
+@pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty working folder."""
     (folder := tmp_path / "here").mkdir()

@@ -181,7 +181,10 @@ class Notation:
             case Receive(outputs, stage, _, _, (_, *_) as keys):
                 return "merge runs", f"by {self.all(keys)} from stage {stage} [{self.all(outputs)}]"
             case Receive(outputs, stage, _, mode):
-                return "receive" if mode == "partition" else mode, f"from stage {stage} [{self.all(outputs)}]"
+                return "receive" if mode in (
+                    "partition",
+                    "local",
+                ) else mode, f"from stage {stage} [{self.all(outputs)}]"
             case Filter(_, condition):
                 return "filter", self.term(condition)
             case Project(source) if node.computed and source.column_set <= node.column_set:

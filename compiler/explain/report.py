@@ -1,5 +1,6 @@
 """A compiled query as plain data, which is also the JSON format."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +11,8 @@ from sqlmr.compiler.explain.algebra import as_formula, as_tree
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.pipeline import Compiled
 from sqlmr.compiler.planner.cost import cost_of
-from sqlmr.compiler.planner.stages import Loop, Plan, PlannedJoin, SortedAggregate, Stage
+from sqlmr.compiler.planner.plan import Loop, Plan
+from sqlmr.compiler.planner.stages import PlannedJoin, SortedAggregate, Stage
 
 Report = dict[str, Any]
 
@@ -98,8 +100,15 @@ def _operators(plan: Plan, node: Relation, notation: Notation, depth: int) -> li
 def _partitioning(plan: Plan, source: int, mode: str) -> str | None:
     shuffle = plan.by_id[source].shuffle
     if mode != "partition":
-        return mode
+        return None if mode == "local" else mode
     return ("hash" if shuffle.keys else "range") if shuffle else None
+
+
+def _hot_partitions(plan: Plan, source: int) -> int:
+    """How many partitions of a shuffle are each read by several tasks of a join. Each has at least one hot key."""
+    receives = (receive for stage in plan.stages for receive in stage.receives if receive.stage == source)
+    readers = Counter(share.buckets for receive in receives for share in receive.shares)
+    return sum(count > 1 for count in readers.values())
 
 
 def shuffle_reports(plan: Plan, notation: Notation) -> list[Report]:
@@ -121,7 +130,7 @@ def shuffle_reports(plan: Plan, notation: Notation) -> list[Report]:
                 "keys": [notation.term(key) for key in shuffle.keys or shuffle.order] if shuffle else [],
                 "buckets": shuffle.buckets if shuffle else 1,
                 "medium": shuffle.medium if shuffle else "memory",
-                "hot_keys": len(shuffle.hot) if shuffle else 0,
+                "hot_keys": _hot_partitions(plan, source) if shuffle else 0,
                 "bytes": round(plan.by_id[source].size.bytes),
             }
         )

@@ -1,18 +1,14 @@
 """Changes how a fragment's scan reaches its rows: by ranges of a key in place of a shuffle, or through an index."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlmr.compiler.algebra.relations import Filter, Project, Relation, Scan, Unnest
 from sqlmr.compiler.algebra.scalars import Call, Column, SortKey
 from sqlmr.compiler.catalog import Table
+from sqlmr.compiler.planner.exchanges import Exchanges
 from sqlmr.compiler.planner.fragments import Fragment
 from sqlmr.compiler.planner.stages import KeyFilter, PlannedJoin, Receive, Size
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
 
 Bounds = tuple[Any, ...]
 
@@ -37,7 +33,7 @@ def _way_down(root: Relation, key: Column, *, plain: bool = False) -> tuple[list
     return (way, node.positions[node.outputs.index(key)]) if key in node.column_set else None
 
 
-def _with_table(planner: Planner, way: list[Relation], table: Table) -> Relation:
+def _with_table(planner: Exchanges, way: list[Relation], table: Table) -> Relation:
     new = way[-1].but(table=table)
     for place in reversed(range(len(way))):
         if size := planner.sizes.get(way[place]):
@@ -48,7 +44,7 @@ def _with_table(planner: Planner, way: list[Relation], table: Table) -> Relation
     return new
 
 
-def in_ranges(planner: Planner, fragment: Fragment, key: Column, bounds: Bounds | None = None) -> Fragment | None:
+def in_ranges(planner: Exchanges, fragment: Fragment, key: Column, bounds: Bounds | None = None) -> Fragment | None:
     """The fragment with a range of the key for each task; with no `bounds`, those that suit its table.
 
     Settings that say how to split and shuffle are followed, unless the table is stored sorted by the key.
@@ -67,11 +63,11 @@ def in_ranges(planner: Planner, fragment: Fragment, key: Column, bounds: Bounds 
     table = bounds and not scan.table.partitioning and scan.table.by_ranges(position, bounds)
     if not bounds or not table:
         return None
-    ranged = {"hashed": (frozenset({key}),), "ranged": (SortKey(key),), "bounds": bounds}
-    return replace(fragment, root=_with_table(planner, way, table), tasks=len(bounds) + 1, **ranged)  # type: ignore[arg-type]
+    root, hashed, ranged = _with_table(planner, way, table), (frozenset({key}),), (SortKey(key),)
+    return replace(fragment, root=root, tasks=len(bounds) + 1, hashed=hashed, ranged=ranged, bounds=bounds)
 
 
-def through_index(planner: Planner, fragment: Fragment, key: Column, keys: float) -> Fragment | None:
+def through_index(planner: Exchanges, fragment: Fragment, key: Column, keys: float) -> Fragment | None:
     """The fragment as one task that reads only the rows for so many keys."""
     found = _way_down(fragment.root, key, plain=True)
     if not found:

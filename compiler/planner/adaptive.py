@@ -1,102 +1,125 @@
-"""Plans a whole query: once from estimates, or piece by piece as the real sizes come in."""
+"""Plans a whole query: once from estimates, or again and again as the real sizes come in.
 
-import functools
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+An adaptive plan starts every labelled stage that waits for no other's size. The rest of it is what the estimates
+lead to, and says which outputs must be kept. A stage that has started keeps its shuffle, and later plans choose how to
+read it: in coalesced or split partitions, whole as a broadcast, or where it lies.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Scan
 from sqlmr.compiler.algebra.scalars import Column
-from sqlmr.compiler.planner.chain import Planner, Request
-from sqlmr.compiler.planner.fragments import Fragment, all_of
+from sqlmr.compiler.planner.chain import Chainer
+from sqlmr.compiler.planner.exchanges import Labelled, all_of
+from sqlmr.compiler.planner.fragments import Fragment
 from sqlmr.compiler.planner.merging import merge_jobs
-from sqlmr.compiler.planner.stages import Checkpoint, Loop, Observed, Plan, Size, Stage, Write
+from sqlmr.compiler.planner.plan import Adaptation, Loop, Measurement, Observed, Plan, Sampling, SizeCheck
+from sqlmr.compiler.planner.stages import Size, Write
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Estimator
 
-# A query that reads less goes out as one graph: its trips to the scheduler would cost more than any mistake.
+# A query that reads less is planned once: planning it again would cost more than any mistake.
 _SMALL_INPUT = 100_000_000
 _FILE = Column("file", t.VARCHAR)
 
 
 def plan_query(query: Query, estimator: Estimator, settings: Settings, resources: Resources, *, to_run: bool) -> Plan:
-    """A plan `to_run` asks for measurements where they help. Any other shows what the estimates lead to."""
-    progress = _Progress(query, estimator, settings, resources)
-    planner = progress.planned(None)
+    """A plan `to_run` asks for sizes where they help. Any other shows what the estimates lead to."""
+    plan = _chained(query, planner := Chainer(estimator, settings, resources))
     if (merged := merge_jobs(query.plan, planner)) is not query.plan:
-        progress = replace(progress, query=replace(query, plan=merged))
-        planner = progress.planned(None)
-    read = sum(size.bytes for node, size in planner.sizes.items() if isinstance(node, Scan | Counter))
-    is_small = read < min(_SMALL_INPUT, resources.task_bytes) or all(
-        s.partitions == s.tasks == 1 for s in planner.stages
-    )
+        query = replace(query, plan=merged)
+        plan = _chained(query, Chainer(estimator, settings, resources))
+    read = sum(size.bytes for node, size in plan.sizes.items() if isinstance(node, Scan | Counter))
+    is_small = read < min(_SMALL_INPUT, resources.task_bytes) or all(s.partitions == s.tasks == 1 for s in plan.stages)
     # A recursion repeats its stages, so they cannot be planned again one by one.
-    repeats = any(isinstance(measurement, Loop) for measurement in planner.measurements)
-    adapts = to_run and settings.adaptive and not is_small and not repeats
-    return progress.adaptive_plan() if adapts else progress.plan_of(planner, is_adaptive=False)
+    repeats = any(isinstance(measurement, Loop) for measurement in plan.measurements)
+    if not to_run or not settings.adaptive or is_small or repeats:
+        return plan
+    nothing_started = replace(plan, stages=(), measurements=())
+    return _adapted(nothing_started, Adaptation(query, estimator.evidence), estimator)
 
 
-@dataclass(frozen=True)
-class _Progress:
-    """`finished` are the stages that have run, and `known` the measured fragments that they gave."""
+def with_sizes(plan: Plan, sizes: Mapping[SizeCheck, Observed]) -> Plan:
+    """The plan with all that has not started planned again."""
+    assert plan.adaptation
+    stages, known, evidence = dict(plan.by_id), dict(plan.adaptation.known), plan.adaptation.evidence
+    for check, observed in sizes.items():
+        fragment = replace(known[check.key], size=observed.size, bucket_bytes=tuple(observed.bucket_bytes))
+        if observed.tasks < fragment.tasks:  # a LIMIT had enough
+            fragment = replace(fragment, tasks=observed.tasks, hashed=(), bounds=None)
+            stages[check.observed] = replace(stages[check.observed], tasks=observed.tasks)
+        known[check.key] = fragment
+        if isinstance(check.key, Relation):
+            evidence = evidence.with_rows(check.key, observed.size.rows)
+    started = tuple(stage for stage in stages.values() if stage.id in plan.adaptation.started)
+    pending = tuple(each for each in plan.measurements if each not in sizes)
+    adaptation = replace(plan.adaptation, known=known, evidence=evidence)
+    return _adapted(replace(plan, stages=started, measurements=pending), adaptation, Estimator(evidence=evidence))
 
-    query: Query
-    estimator: Estimator
-    settings: Settings
-    resources: Resources
-    known: Mapping[Hashable, Fragment] = field(default_factory=dict)
-    finished: tuple[Stage, ...] = ()
-    sizes: Mapping[Relation, Size] = field(default_factory=dict)
 
-    def planned(self, known: Mapping[Hashable, Fragment] | None) -> Planner:
-        planner = Planner(self.estimator, self.settings, self.resources, known, self.finished)
-        keys = self.query.partition_by
-        planner.answer = fragment = planner.plan(self.query.plan, keys)
-        if keys and not planner.is_grouped(fragment, self.query.plan, keys, 0):
-            planner.answer = fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
-        if self.query.destination:
-            fragment = fragment.then(Write(fragment.root, self.query.columns, self.query.destination, _FILE))
-        planner.finish(fragment)
-        return planner
+def _chained(query: Query, planner: Chainer) -> Plan:
+    keys = query.partition_by
+    answer = planner.plan(query.plan, keys)
+    if keys and not planner.is_grouped(answer, query.plan, keys, 0):
+        answer = planner.by_hash(answer, keys, planner.buckets_for(answer.size.bytes))
+    if query.destination:
+        planner.finish(answer.then(Write(answer.root, query.columns, query.destination, _FILE)))
+    else:
+        planner.finish(replace(answer, label=None))
+    return Plan(
+        (*planner.started.values(), *planner.stages),
+        (_FILE,) if query.destination else query.columns,
+        (_FILE.name,) if query.destination else query.names,
+        tuple(planner.measurements),
+        planner.settings,
+        planner.resources,
+        sum(size.bytes for size in planner.sizes.values()),
+        planner.sizes,
+        answer.hashed,
+        answer.bounds,
+    )
 
-    def plan_of(self, planner: Planner, *, is_adaptive: bool) -> Plan:
-        return Plan(
-            (*self.finished, *planner.stages),
-            (_FILE,) if self.query.destination else self.query.columns,
-            (_FILE.name,) if self.query.destination else self.query.names,
-            tuple(planner.measurements),
-            self.settings,
-            self.resources,
-            is_adaptive,
-            sum(size.bytes for size in planner.sizes.values()),
-            {**planner.sizes, **self.sizes},
-            planner.answer.hashed,
-            planner.answer.bounds,
-        )
 
-    def adaptive_plan(self) -> Plan:
-        """The stages after the first checkpoint never run. They say which outputs must be kept for later."""
-        planner = self.planned(self.known)
-        plan, request = self.plan_of(planner, is_adaptive=True), planner.request
-        if request is None:
-            return plan
-        needed = {stage.id for stage in plan.needed_for([request.stage], ())}
-        samplings = [sampling for sampling in planner.measurements if getattr(sampling, "target", None) in needed]
-        checkpoint = Checkpoint(request.stage, functools.partial(self._resume, request), request.enough)
-        return replace(plan, measurements=(*samplings, checkpoint))
+def _adapted(before: Plan, adaptation: Adaptation, estimator: Estimator) -> Plan:
+    """`before` has only the stages that have started, and the measurements of them that are still to come."""
+    planner = Chainer(estimator, before.settings, before.resources, adaptation, before.stages)
+    plan = _chained(adaptation.query, planner)
+    ready = _ready(plan, planner.labelled, before.measurements)
+    started = adaptation.started | {stage.id for stage in plan.needed_for(each.stage.id for each in ready)}
+    checks = [SizeCheck(each.stage.id, each.label.key, each.label.enough) for each in ready]
+    is_final = not checks and not any(isinstance(each, SizeCheck) for each in before.measurements)
+    samplings = [
+        each for each in plan.measurements if isinstance(each, Sampling) and (is_final or each.target in started)
+    ]
+    started |= {stage.id for stage in plan.needed_for(each.observed for each in samplings)}
+    known = {**adaptation.known, **{each.label.key: _reading(each) for each in ready}}
+    sizes: dict[Relation, Size] = {
+        node: before.sizes[node] for stage in before.stages for node in stage.root.walk() if node in before.sizes
+    }
+    return replace(
+        plan,
+        measurements=(*before.measurements, *samplings, *checks),
+        sizes={**plan.sizes, **sizes},
+        adaptation=replace(adaptation, started=started, known=known, ids=planner.ids),
+    )
 
-    def _resume(self, request: Request, plan: Plan, observed: Observed) -> Plan:
-        stage = replace(plan.by_id[request.stage], tasks=observed.tasks)
-        measured = replace(request.fragment, root=all_of(stage, "partition"), reason="", observed=observed)
-        measured = replace(measured, tasks=observed.tasks, size=observed.size)
-        if observed.tasks < request.fragment.tasks:
-            measured = replace(measured, hashed=(), bounds=None)
-        ran = plan.needed_for([stage.id, *[earlier.id for earlier in self.finished]], ())
-        node = request.key if isinstance(request.key, Relation) else None
-        return replace(
-            self,
-            estimator=self.estimator.knowing(node, observed.size.rows) if node else self.estimator,
-            known={**self.known, request.key: measured},
-            finished=tuple(stage if each.id == stage.id else each for each in ran),
-            sizes={n: plan.sizes[n] for each in ran for n in each.root.walk() if n in plan.sizes},
-        ).adaptive_plan()
+
+def _ready(plan: Plan, labelled: Sequence[Labelled], pending: Sequence[Measurement]) -> list[Labelled]:
+    """Those whose planning no size that is still unknown could change."""
+    after = {each.stage.id: each.label.after for each in labelled}
+    unmeasured = {*after, *[each.observed for each in pending if isinstance(each, SizeCheck)]}
+    waiting: set[int] = set()
+    for stage in plan.stages:
+        before = [*[receive.stage for receive in stage.receives], *after.get(stage.id, ())]
+        if any(number in unmeasured or number in waiting for number in before):
+            waiting.add(stage.id)
+    return [each for each in labelled if each.stage.id not in waiting]
+
+
+def _reading(labelled: Labelled) -> Fragment:
+    """The fragment that reads a stage's output where it lies. Cutting rows into buckets has undone their order."""
+    _, stage, fragment = labelled
+    ordered = () if stage.shuffle else fragment.ordered
+    return replace(fragment, root=all_of(stage, "local"), reason="", ordered=ordered, label=None, bucket_bytes=())

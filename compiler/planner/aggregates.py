@@ -1,19 +1,13 @@
 """Plans an aggregate: in place if its groups are together, else combine, shuffle and reduce."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Unnest
 from sqlmr.compiler.functions.aggregates import combines, split_all
+from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, is_plain
-from sqlmr.compiler.planner.merging import Need
 from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
 
 # A combiner is dropped if it is known to keep more than this share of the rows.
 _BARELY_SHRINKS = 0.6
@@ -31,10 +25,10 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
         if combined or (not whole and node.input not in planner.known and _shrinks(planner, node)):
             fragment, node = _combined(planner, node, fragment, is_done=bool(combined))
         else:
-            planner.checkpoint(node.input, fragment)
+            fragment = planner.measured(node.input, fragment)
         if node.keys:
             planner.needs.append(Need(node.input, node.keys, fragment.size.bytes))
-            fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
+            fragment = planner.grouped_by_hash(fragment, node.keys, keys)
         else:
             fragment = planner.gather(fragment, f"{whole[0]} of all rows is one value" if whole else "")
 
@@ -70,5 +64,4 @@ def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done:
     in_batches = may_grow and groups.bytes * HASH_OVERHEAD > planner.task_bytes
     combine = Combine(fragment.root, node.keys, mapped, in_batches)
     planner.sizes[combine] = size
-    planner.checkpoint((node, "combined"), fragment := fragment.then(combine, size))
-    return fragment, node.but(calls=reduced)
+    return planner.measured((node, "combined"), fragment.then(combine, size)), node.but(calls=reduced)

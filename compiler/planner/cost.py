@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation, Scan, Sort, Window
 from sqlmr.compiler.planner import formulas
 from sqlmr.compiler.planner.fragments import HASH_OVERHEAD
-from sqlmr.compiler.planner.stages import Combine, KeyFilter, Plan, PlannedJoin, Receive, Size, SortedAggregate, Stage
+from sqlmr.compiler.planner.plan import Plan
+from sqlmr.compiler.planner.stages import Combine, KeyFilter, PlannedJoin, Receive, Size, SortedAggregate, Stage
 from sqlmr.compiler.settings import Resources
 
 
@@ -137,7 +138,7 @@ def _network_bytes(plan: Plan, workers: int) -> float:
     for stage in plan.stages:
         for receive in stage.receives:
             sender = plan.by_id[receive.stage]
-            stays = receive.mode == "partition" and not sender.shuffle
+            stays = receive.mode == "local"
             copies = min(stage.tasks, workers) if receive.mode == "broadcast" else 0 if stays else 1
             sent[sender.id, receive.mode] = sender.size.bytes * copies * (1 - 1 / workers)
     return sum(sent.values())

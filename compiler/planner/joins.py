@@ -1,22 +1,19 @@
 """Plans a join: in place, by broadcasting one side, or by partitioning both; by hashing or by merging."""
 
-from __future__ import annotations
-
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Join, Scan
+from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.planner.access import in_ranges, through_index
+from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
-from sqlmr.compiler.planner.merging import Need
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Size
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
+from sqlmr.compiler.planner.skew import split_hot_partitions
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
 
 # The cost of shuffling a byte and of sending it to a worker, where putting it in a hash table costs 1.
 _SHUFFLE_COST = 1.0
@@ -26,13 +23,21 @@ _SEND_COST = 0.5
 _MOST_KEPT = 0.3
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
-_FEWEST_SIFTED = 500_000
+_FEWEST_FILTERED = 500_000
 _MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
 
 
 def plan_join(planner: Planner, node: Join, wanted: Columns) -> Fragment:
     return _Choice(planner, node, wanted).plan()
+
+
+def _map_outputs(before: Fragment, after: Fragment) -> Fragment:
+    """The rows of a side that has become `after`, read where they lie: a task for each of the tasks that gave them."""
+    if isinstance(before.root, Receive):
+        return before
+    receive = next(node for node in after.root.walk() if isinstance(node, Receive))
+    return Fragment(receive.but(mode="local", merge_by=()), before.tasks, before.size)
 
 
 class _Choice:
@@ -42,8 +47,8 @@ class _Choice:
         self._planner, self._node, self._wanted = planner, node, wanted
         self._keys = [tuple(c for key in node.keys if isinstance(c := key[side], Column)) for side in (0, 1)]
         self._sides = [
-            planner.known.get((node, side)) or planner.plan(node.inputs[side], self._keys[side] or wanted * (1 - side))
-            for side in (0, 1)
+            planner.known.get((node, side)) or planner.plan(node.inputs[side], self._keys[side] or preferred)
+            for side, preferred in enumerate([wanted, ()])
         ]
         self._small = 1 if self._sides[1].size.bytes <= self._sides[0].size.bytes else 0
         self._bounds: tuple[Any, ...] | None = None
@@ -61,14 +66,11 @@ class _Choice:
             return self._partitioned(
                 "partitioned", "both sides are already partitioned on the key", [], places, buckets
             )
-        if self._node.keys:
-            self._checkpoint(self._small)
         copied = self._small if self._node.kind == "inner" else 1
         broadcast, reason = self._should_broadcast(copied, moving)
         if not broadcast:
             return self._partitioned("partitioned", reason, moving, places, buckets)
-        self._checkpoint(copied)
-        sides[copied] = replace(sides[copied], root=planner.receive(sides[copied], "broadcast"))
+        sides[copied] = replace(sides[copied], root=planner.receive(self._measured(copied), "broadcast"))
         return self._joined(1 - copied, "broadcast", False, reason)
 
     def _may_drop(self, side: int) -> bool:
@@ -84,9 +86,7 @@ class _Choice:
             if not key.nulls_match and (
                 found := through_index(planner, sides[large], pair[large], sides[small].size.rows)
             ):
-                if sides[small].tasks > 1:
-                    self._checkpoint(small)
-                sides[small], sides[large] = planner.gather(sides[small]), found
+                sides[small], sides[large] = planner.gather(self._measured(small)), found
                 reason = "one side has few keys, and the other an index"
                 return self._joined(small, "index", False, reason, (pair[small], pair[large]))
         return None
@@ -121,32 +121,34 @@ class _Choice:
         held = [self._small] if self._node.kind == "inner" else [0, 1]
         return bool(self._node.keys) and any(self._planner.is_overfull(self._sides[s].size.bytes, tasks) for s in held)
 
-    def _checkpoint(self, side: int) -> None:
-        fragment = self._sides[side]
-        key = (self._node, side) if isinstance(fragment.root, KeyFilter) else self._node.inputs[side]
-        self._planner.checkpoint(key, fragment, counted=self._keys[side])
+    def _measured(self, side: int, after: Sequence[int] = ()) -> Fragment:
+        fragment, own_key = self._sides[side], (self._node, side)
+        is_filtered = isinstance(fragment.root, KeyFilter) or own_key in self._planner.known
+        return self._planner.measured(own_key if is_filtered else self._node.inputs[side], fragment, after=after)
 
-    def _hot_keys(self, places: list[int], buckets: int) -> tuple[int, tuple[int, ...]]:
-        """A side whose rows may be scattered, and the hashes of the keys that would fill half a bucket of it."""
-        side = 1 - self._small if self._node.kind == "inner" else 0
-        observed = self._sides[side].observed
-        if not observed or self._node.kind == "full" or places != list(range(len(self._node.keys))):
-            return side, ()
-        return side, tuple(key for key, rows in observed.frequent.items() if rows > observed.size.rows / buckets / 2)
+    def _has_started(self, side: int) -> bool:
+        return (self._node, side) in self._planner.known or self._node.inputs[side] in self._planner.known
 
     def _partitioning(self) -> tuple[list[int], int]:
         """Which keys to partition by, and into how many buckets; as a side is already, if one is."""
         planner, keys = self._planner, self._keys
-        buckets = planner.buckets_for(sum(side.size.bytes for side in self._sides))
+        size = sum(side.size.bytes for side in self._sides)
         for side in (1 - self._small, self._small):
             fragment = self._sides[side]
             places = [next((p for p, key in enumerate(keys[side]) if key in equal), -1) for equal in fragment.hashed]
-            if places and -1 not in places and 2 * fragment.tasks >= buckets and not self._is_overfull(fragment.tasks):
+            has_enough_tasks = 2 * fragment.tasks >= planner.buckets_for(size) and not self._is_overfull(fragment.tasks)
+            if places and -1 not in places and has_enough_tasks:
                 self._bounds = fragment.bounds
                 return places, fragment.tasks
+        started = [planner.usable_shuffle(self._sides[side], keys[side], size) for side in (0, 1)]
+        for side in (1 - self._small, self._small):
+            if shuffle := started[side]:
+                places, other = [keys[side].index(key) for key in shuffle.keys], started[1 - side]
+                matching = [other] if other and other.keys == tuple(keys[1 - side][place] for place in places) else []
+                return places, planner.hash_buckets_for(size, [shuffle, *matching])
         preferred = tuple(left for left, right in zip(*keys, strict=True) if {left, right} & set(self._wanted))
         chosen = planner.shuffle_keys(self._node.left, keys[0], preferred)
-        return [place for place, key in enumerate(keys[0]) if key in chosen], buckets
+        return [place for place, key in enumerate(keys[0]) if key in chosen], planner.hash_buckets_for(size)
 
     def _is_on(self, side: int, places: list[int], buckets: int) -> bool:
         fragment, keys = self._sides[side], self._keys[side]
@@ -188,47 +190,73 @@ class _Choice:
         return ascending(self._keys[side])
 
     def _partitioned(self, strategy: str, reason: str, moving: list[int], places: list[int], buckets: int) -> Fragment:
-        planner, sides = self._planner, self._sides
-        scattered, hot = self._hot_keys(places, buckets) if len(moving) == 2 and buckets > 1 else (0, ())
-        why_merge = None if hot else self._why_merge(strategy == "partitioned", moving, buckets)
-        measured = sides[self._small] if sides[self._small].observed else None
-        for side in (self._small, 1 - self._small):
+        """The large side's shuffle waits for the small side's real size, which may make it needless."""
+        planner, sides, small, large = self._planner, self._sides, self._small, 1 - self._small
+        why_merge = self._why_merge(strategy == "partitioned", moving, buckets)
+        is_certain = all(isinstance(node, Scan | Project) for node in sides[small].root.walk())
+        may_wait = large in moving and not self._has_started(large)
+        words = self._bloom_words() if may_wait else 0
+        stays = small not in moving or buckets == sides[small].tasks == 1
+        if may_wait and stays and (words or (planner.adapts and not is_certain)):
+            sides[small] = planner.materialize(self._measured(small))
+        unmoved = sides[small]
+        after: tuple[int, ...] = ()
+        for side in (small, large):
             if side in moving:
                 planner.needs.append(Need(self._node.inputs[side], self._keys[side], sides[side].size.bytes))
-                if side != self._small and not sides[side].observed:
-                    self._filter_large_side(measured)
-                    self._checkpoint(side)
-                keys = tuple(self._keys[side][place] for place in places)
-                skew = {"hot": hot, "copies_hot": side != scattered} if hot else {}
-                if self._bounds:
-                    moved = planner.by_bounds(sides[side], keys[0], self._bounds)
-                    sides[side] = planner.sorted(moved, (), self._order(side)) if why_merge else moved
-                elif why_merge:
-                    sides[side] = planner.by_hash_sorted(sides[side], keys, buckets, self._keys[side], **skew)
-                else:
-                    sides[side] = planner.by_hash(sides[side], keys, buckets, **skew)
+                if side == large and may_wait:
+                    if words:
+                        self._filter_large_side(_map_outputs(unmoved, sides[small]), words)
+                    if not is_certain:
+                        after = tuple(node.stage for node in sides[small].root.walk() if isinstance(node, Receive))
+                sides[side] = self._moved(self._measured(side, after), side, places, buckets, bool(why_merge))
             elif why_merge:
                 sides[side] = planner.sorted(sides[side], (), self._order(side))
+        is_split = len(moving) == 2 and self._split_hot_partitions()
         joined = self._joined(0, strategy, bool(why_merge), f"{reason}; {why_merge}" if why_merge else reason)
-        return replace(joined, hashed=()) if hot else joined
+        return replace(joined, hashed=()) if is_split else joined
 
-    def _filter_large_side(self, measured: Fragment | None) -> None:
-        """Drop rows that cannot match before they are shuffled, by the small side's key ranges and Bloom filter.
+    def _moved(self, fragment: Fragment, side: int, places: list[int], buckets: int, merges: bool) -> Fragment:
+        planner, keys = self._planner, tuple(self._keys[side][place] for place in places)
+        if self._bounds:
+            moved = planner.by_bounds(fragment, keys[0], self._bounds)
+            return planner.sorted(moved, (), self._order(side)) if merges else moved
+        if merges:
+            return planner.by_hash_sorted(fragment, keys, buckets, self._keys[side])
+        return planner.by_hash(fragment, keys, buckets)
 
-        If the small side has been `measured`, its rows are at hand, and its shuffle can wait for the large side's size.
-        """
-        planner, node, small, large = self._planner, self._node, self._small, 1 - self._small
-        pairs = [pair for key, *pair in zip(node.keys, *self._keys, strict=True) if not key.nulls_match]
-        size, source = self._sides[large].size, measured or self._sides[small]
-        if not self._may_drop(large) or not pairs or size.rows < _FEWEST_ROWS or node.free:
-            return
-        condition = logic.all_of([logic.compare("=", *pair) for pair in pairs])
-        kept = planner.estimator.rows(Join("semi", node.inputs[large], node.inputs[small], condition))
-        words = math.ceil(source.size.rows * _BITS_PER_KEY / 64)
-        if kept > _MOST_KEPT * size.rows or words * 8 * source.tasks > _MOST_BLOOM_BYTES:
-            return
-        if not measured:
-            source = self._sides[small] = planner.materialize(source)
+    def _split_hot_partitions(self) -> bool:
+        """A side's partition can be split if each of its rows needs only the other side's rows, and no more."""
+        splittable = {"inner": [1 - self._small, self._small], "full": []}.get(self._node.kind, [0])
+        for side in splittable:
+            if split := split_hot_partitions(self._planner, self._sides[side], self._sides[1 - side]):
+                self._sides[side], self._sides[1 - side] = split
+                return True
+        return False
+
+    def _strict_pairs(self) -> list[list[Column]]:
+        """The pairs of keys in which a NULL matches nothing."""
+        return [pair for key, *pair in zip(self._node.keys, *self._keys, strict=True) if not key.nulls_match]
+
+    def _rows_with_partner(self) -> float:
+        """Of the large side."""
+        inputs, condition = self._node.inputs, logic.all_of([logic.compare("=", *p) for p in self._strict_pairs()])
+        return self._planner.estimator.rows(Join("semi", inputs[1 - self._small], inputs[self._small], condition))
+
+    def _bloom_words(self) -> int:
+        """The size of a Bloom filter of the small side's keys, or 0 if none would pay."""
+        small, large = self._sides[self._small], self._sides[1 - self._small]
+        if not self._may_drop(1 - self._small) or not self._strict_pairs() or self._node.free:
+            return 0
+        if large.size.rows < _FEWEST_ROWS or self._rows_with_partner() > _MOST_KEPT * large.size.rows:
+            return 0
+        words = max(1, math.ceil(small.size.rows * _BITS_PER_KEY / 64))
+        return words if words * 8 * small.tasks <= _MOST_BLOOM_BYTES else 0
+
+    def _filter_large_side(self, source: Fragment, words: int) -> None:
+        """A runtime filter: the small side's key ranges and Bloom filter drop rows before they are shuffled."""
+        planner, pairs, small, large = self._planner, self._strict_pairs(), self._small, 1 - self._small
+        size, kept = self._sides[large].size, self._rows_with_partner()
         keys = tuple(pair[small] for pair in pairs)
         ends = [Column(f"{end}_{key.name}", key.type) for key in keys for end in ("least", "greatest")]
         summary = KeySummary(build.keep(source.root, keys), keys, words, (Column("bloom", t.BLOB), *ends))
@@ -237,7 +265,7 @@ class _Choice:
         self._sides[large] = self._sides[large].then(filtered, Size(kept, size.bytes * kept / size.rows))
         planner.sizes[filtered] = self._sides[large].size
 
-    def _sifting_keys(self) -> Columns:
+    def _scan_filter_keys(self) -> Columns:
         """The key, on each side, by which the small side's values would drop most of the large side as it is read."""
         node, small, large = self._node, self._small, 1 - self._small
         rows, estimator = self._sides[large].size.rows, self._planner.estimator
@@ -245,7 +273,7 @@ class _Choice:
         if (
             not (self._may_drop(large) and is_scanned)
             or node.free
-            or rows < max(_FEWEST_SIFTED, 10 * self._sides[small].size.rows)
+            or rows < max(_FEWEST_FILTERED, 10 * self._sides[small].size.rows)
         ):
             return ()
         kept = {
@@ -263,7 +291,7 @@ class _Choice:
         node, (left, right) = self._node, self._sides
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else "nested loop"
         how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
-        probe = probe or (() if merges else self._sifting_keys())
+        probe = probe or (() if merges else self._scan_filter_keys())
         root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe)
         fragment = self._sides[staying]
         if node.kind == "inner":

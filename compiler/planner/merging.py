@@ -4,20 +4,15 @@ This is YSmart's job merging. A first plan says which uses get shuffled and how 
 that cost less together then become reads of one shared plan, and the query is planned again.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Columns, Filter, Project, Reference, Relation, Scan, Shared
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, shared_plans, with_plans
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
+from sqlmr.compiler.planner.context import Need, Planner
 
 # What a byte costs to shuffle, to keep in memory and to read from there, where scanning it costs 1.
 _SHUFFLE_COST = 2.0
@@ -34,14 +29,6 @@ class Repartition(Relation):
 
     input: Relation
     keys: Columns
-
-
-class Need(NamedTuple):
-    """An operator wanted the rows of `node` partitioned by `keys` or some of them, and shuffled so many bytes."""
-
-    node: Relation
-    keys: Columns
-    bytes: float
 
 
 @dataclass

@@ -1,18 +1,15 @@
 """Plans a recursive CTE as a first job and a job that is repeated."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Project, Recursion, Relation
+from sqlmr.compiler.planner.context import Planner
+from sqlmr.compiler.planner.exchanges import all_of
 from sqlmr.compiler.planner.fragments import Fragment
-from sqlmr.compiler.planner.stages import Loop, PlannedJoin, Receive
+from sqlmr.compiler.planner.plan import Loop
+from sqlmr.compiler.planner.stages import PlannedJoin
 from sqlmr.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
 
 
 def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
@@ -28,8 +25,7 @@ def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
 
     def stage_of(fragment: Fragment, root: Relation) -> tuple[Fragment, int]:
         stage = planner.finish(fragment.then(root))
-        receive = Receive(root.columns, stage.id, tuple(column.id for column in root.columns), "partition")
-        return replace(fragment, root=receive, hashed=(), ranged=(), ordered=(), reason=""), stage.id
+        return replace(fragment, root=all_of(stage, "local"), hashed=(), ranged=(), ordered=(), reason=""), stage.id
 
     # A round's stages stand in for the first job's in the next round, so all four give the same columns.
     columns = node.outputs

@@ -1,29 +1,38 @@
-"""Whether a stage that is run again gives the same rows in the same partitions.
+"""Whether a task that is run again on the same rows gives the same rows in the same buckets.
 
 After a failure, some readers have used the first run's rows and others use the second's. That is only right
-if the two agree.
+if the two agree. Otherwise the first readers must be run again too.
 """
 
-from sqlmr.compiler.algebra.relations import Aggregate, Limit, Relation, Window
-from sqlmr.compiler.algebra.scalars import Call, Effect
-from sqlmr.compiler.functions.aggregates import POSITIONAL
-from sqlmr.compiler.planner.stages import Combine, Plan, Stage
+from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Relation, Window
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect
+from sqlmr.compiler.planner.stages import Combine, Stage, Write
+
+_ORDER_FREE_AGGREGATES = ("count", "sum_counts", "sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
+# These calls are pinned to their place in the plan, but are not volatile.
+_STEADY_CALLS = ("error", "only_row", "task_number")
 
 
-def is_repeatable(plan: Plan) -> bool:
-    """The last stage has no readers. What a single task reads is never mixed."""
-    spread = {r.stage for stage in plan.stages if stage.tasks > 1 for r in stage.receives}
-    return all(map(_is_repeatable, plan.needed_for(spread, ())))
+def is_repeatable(stage: Stage) -> bool:
+    return not any(_is_volatile(node) or _depends_on_order(node) for node in stage.root.walk())
 
 
-def _is_repeatable(stage: Stage) -> bool:
-    return not (stage.shuffle and stage.shuffle.hot) and not any(map(_may_differ, stage.root.walk()))
+def _is_volatile(node: Relation) -> bool:
+    calls = (part for term in node.terms if term.effect == Effect.PINNED for part in term.walk())
+    return any(
+        isinstance(call, Call) and call.own_effect == Effect.PINNED and call.name not in _STEADY_CALLS for call in calls
+    )
 
 
-def _may_differ(node: Relation) -> bool:
-    """By the order in which rows arrive, which decides ties and the last digits of sums of floats, or by chance."""
+def _depends_on_order(node: Relation) -> bool:
+    """The order in which rows arrive decides ties, and the last digits of sums of floats.
+
+    A combiner's partial results may differ too, but either run's are right for their bucket, whose keys are the same.
+    """
     if isinstance(node, Aggregate):
-        rounds = not isinstance(node, Combine) and any(call.type.is_float for _, call in node.calls)
-        return rounds or any(call.name in POSITIONAL for _, call in node.calls)
-    pinned = (part for term in node.terms if term.effect == Effect.PINNED for part in term.walk())
-    return isinstance(node, Limit | Window) or any(isinstance(p, Call) and p.name == "random" for p in pinned)
+        return not isinstance(node, Combine) and not all(_is_order_free(call) for _, call in node.calls)
+    return isinstance(node, Limit | Window | Write) or (isinstance(node, Join) and node.kind.startswith("asof"))
+
+
+def _is_order_free(call: AggregateCall) -> bool:
+    return call.name in _ORDER_FREE_AGGREGATES and not call.type.is_float

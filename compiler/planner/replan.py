@@ -1,26 +1,30 @@
-"""Carries a plan past its first measurement."""
+"""Carries a plan past some of its measurements."""
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sqlmr.compiler.algebra.relations import Relation
 from sqlmr.compiler.algebra.sharing import bottom_up
-from sqlmr.compiler.planner.stages import Loop, Observed, Plan, Receive, Sampling, Stage
+from sqlmr.compiler.planner.adaptive import with_sizes
+from sqlmr.compiler.planner.plan import Loop, Measurement, Observed, Plan, Sampling, SizeCheck
+from sqlmr.compiler.planner.stages import Receive, Stage
 from sqlmr.errors import LimitError
 
 
-def replan(plan: Plan, observed: Observed) -> Plan:
-    measurement, *later = plan.measurements
-    plan = replace(plan, measurements=tuple(later))
-    match measurement:
-        case Sampling():
-            return _with_bounds(plan, measurement, observed.sample)
-        case Loop():
-            return _next_round(plan, measurement) if observed.size.rows else plan
-    return measurement.resume(plan, observed)
+def replan(plan: Plan, observations: Mapping[Measurement, Observed]) -> Plan:
+    """The plan without those measurements, and revised by what they found. A stage that has started does not change."""
+    for measurement, observed in observations.items():
+        if not isinstance(measurement, SizeCheck):
+            plan = replace(plan, measurements=tuple(each for each in plan.measurements if each != measurement))
+        if isinstance(measurement, Sampling):
+            plan = _with_bounds(plan, measurement, observed.sample)
+        elif isinstance(measurement, Loop) and observed.size.rows:
+            plan = _next_round(plan, measurement)
+    sizes = {each: observed for each, observed in observations.items() if isinstance(each, SizeCheck)}
+    return with_sizes(plan, sizes) if sizes else plan
 
 
 def _with_bounds(plan: Plan, sampling: Sampling, sample: Sequence[tuple[Any, ...]]) -> Plan:

@@ -1,4 +1,4 @@
-"""The plan that the runtime runs.
+"""Stages, and the exchanges between them.
 
 A stage is a tree of operators that each of its tasks runs on its own share of the data. Most operators are
 the algebra's; the few that only exist in stages are here.
@@ -6,29 +6,41 @@ the algebra's; the few that only exist in stages are here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.catalog import Destination
-from sqlmr.compiler.settings import Resources, Settings
+
+Order = tuple[SortKey, ...]
+Medium = Literal["memory", "disk"]
+ExchangeMode = Literal["partition", "local", "broadcast", "gather"]
+
+
+class Share(NamedTuple):
+    """What one task reads of a shuffle: some neighbouring buckets, from the maps `part`, `part + parts` and so on."""
+
+    buckets: range
+    part: int = 0
+    parts: int = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Receive(Leaf):
     """The columns with the ids `sources` of another stage's output.
 
-    In the mode `partition`, task i gets partition i. In `broadcast` and `gather`, every task gets all rows.
+    In the mode `partition`, the tasks divide a shuffle's buckets evenly among themselves, or as `shares` says. In
+    `local`, task i gets all that the other stage's task i gave. In `broadcast` and `gather`, every task gets all rows.
     With `merge_by`, each sender's rows are sorted by those columns, and these runs are merged into one.
     """
 
     stage: int
     sources: tuple[int, ...]
-    mode: str
+    mode: ExchangeMode
     merge_by: Columns = ()
+    shares: tuple[Share, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,17 +146,16 @@ class Write(Relation):
 class Shuffle:
     """Cuts a stage's output into buckets, by a hash of `keys` or by ranges of `order`.
 
-    `bounds` are the last keys of all ranges but the final one. They come from a measurement, as do the
-    hashes of the `hot` keys, whose rows are scattered over all buckets, or with `copies_hot` sent to each.
+    `bounds` are the last keys of all ranges but the final one. They come from a sample.
+
+    Hash buckets are ranges of the hash, so each run of k neighbours is one bucket of a shuffle into k times fewer.
     """
 
     buckets: int
-    medium: str
+    medium: Medium
     keys: Columns = ()
     order: tuple[SortKey, ...] = ()
     bounds: tuple[tuple[Any, ...], ...] = ()
-    hot: tuple[int, ...] = ()
-    copies_hot: bool = False
 
 
 class Size(NamedTuple):
@@ -156,8 +167,8 @@ class Size(NamedTuple):
 class Stage:
     """Without a shuffle, each task's output is one partition. `reason` says why it must be a single task.
 
-    A stage that repeats has a new `id` in each round, and keeps its `number`. `is_sorted` says that readers may
-    rely on the order of each task's rows. The tasks report the commonest values of the keys `counted`.
+    A stage that repeats has a new `id` in each round, and keeps its `number`. Readers may rely on each task's rows
+    being `ordered` so.
     """
 
     id: int
@@ -167,8 +178,7 @@ class Stage:
     size: Size
     shuffle: Shuffle | None = None
     reason: str = ""
-    is_sorted: bool = False
-    counted: Columns = ()
+    ordered: Order = ()
 
     @cached_property
     def receives(self) -> list[Receive]:
@@ -178,87 +188,7 @@ class Stage:
     def partitions(self) -> int:
         return self.shuffle.buckets if self.shuffle else self.tasks
 
-
-@dataclass(frozen=True)
-class Sampling:
-    """Asks for the rows of the stage `observed`, a sorted sample, to give the stage `target` its bounds.
-
-    `columns` are the sort keys, and then the weight.
-    """
-
-    observed: int
-    columns: Columns
-    target: int
-
-
-@dataclass(frozen=True)
-class Loop:
-    """Asks whether the stage `observed` added rows, and if so runs the `body` again.
-
-    `carried` pairs each stage that the body starts from with the one that takes its place in the next round.
-    """
-
-    observed: int
-    name: str
-    body: tuple[int, ...]
-    carried: tuple[tuple[int, int], ...]
-    limit: int
-    round: int = 1
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """Asks for the size of the stage `observed`. `resume` then plans the rest of the query again.
-
-    If `enough` is given, no more of its tasks need run once they have that many rows.
-    """
-
-    observed: int
-    resume: Callable[[Plan, Observed], Plan]
-    enough: int | None = None
-
-
-Measurement = Sampling | Loop | Checkpoint
-
-
-@dataclass(frozen=True)
-class Observed:
-    """The output of the `tasks` that ran. `frequent` has the rows of its commonest keys, by hash."""
-
-    size: Size = field(default=Size(0, 0))
-    tasks: int = 0
-    frequent: Mapping[int, float] = field(default_factory=dict)
-    sample: Sequence[tuple[Any, ...]] = ()
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give.
-
-    `hashed` and `bounds` say how the answer is partitioned, as for a fragment.
-    """
-
-    stages: tuple[Stage, ...]
-    columns: Columns
-    names: tuple[str, ...]
-    measurements: tuple[Measurement, ...]
-    settings: Settings
-    resources: Resources
-    is_adaptive: bool
-    work: float
-    sizes: Mapping[Relation, Size] = field(repr=False)
-    hashed: tuple[frozenset[Column], ...] = ()
-    bounds: tuple[Any, ...] | None = None
-
-    @cached_property
-    def by_id(self) -> dict[int, Stage]:
-        return {stage.id: stage for stage in self.stages}
-
-    def needed_for(self, targets: Iterable[int], done: Collection[int]) -> list[Stage]:
-        """The stages that must still run to have the targets, each after those that it reads."""
-        wanted, needed = set(targets), []
-        for stage in reversed(self.stages):
-            if stage.id in wanted and stage.id not in done:
-                needed.append(stage)
-                wanted.update(receive.stage for receive in stage.receives)
-        return needed[::-1]
+    @property
+    def buckets(self) -> int:
+        """How many each task cuts its output into."""
+        return self.shuffle.buckets if self.shuffle else 1

@@ -1,9 +1,5 @@
 """Plans a window. One without PARTITION BY is spread over ranges of its order where its functions allow."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Window
@@ -23,12 +19,9 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, count, split
 from sqlmr.compiler.functions.windows import RANKS
+from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment
-from sqlmr.compiler.planner.merging import Need
 from sqlmr.compiler.planner.stages import Combine, PlannedJoin, Size
-
-if TYPE_CHECKING:
-    from sqlmr.compiler.planner.chain import Planner
 
 _EARLIER_TASKS = Frame("ROWS", Bound(-1), Bound(-1, bigint(1)))
 _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
@@ -40,9 +33,8 @@ def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     if grouped := planner.grouped(fragment, node.input, node.partition, fragment.size.bytes):
         fragment = grouped
     elif keys:
-        planner.checkpoint(node.input, fragment)
         planner.needs.append(Need(node.input, node.partition, fragment.size.bytes))
-        fragment = planner.by_hash(fragment, keys, planner.buckets_for(fragment.size.bytes))
+        fragment = planner.grouped_by_hash(planner.measured(node.input, fragment), node.partition, keys)
     elif stuck := [each.name for _, each in node.calls if not _spreads(each)]:
         fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and needs the rows around it")
     else:

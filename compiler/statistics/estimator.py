@@ -1,7 +1,8 @@
 """Estimates any operator from its inputs, on demand and once."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import (
@@ -42,23 +43,36 @@ _MOST_ROWS = 1e24
 _AGGREGATE_PASSES = 0.1  # a condition on a sum or a count usually looks for the exceptions
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What has been found out from the data for one query, which each new estimator of it starts from.
+
+    `rows` were counted by running a part of the query. The other two are filled in as tables are asked.
+    """
+
+    rows: Mapping[Relation, float] = field(default_factory=dict)
+    selectivities: dict[Scalar, float | None] = field(default_factory=dict)
+    narrowed: dict[tuple[Scan, Scalar], Table | None] = field(default_factory=dict)
+
+    def with_rows(self, node: Relation, rows: float) -> "Evidence":
+        return replace(self, rows={**self.rows, node: max(rows, 1.0)})
+
+
 class Estimator:
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self._observed: dict[Relation, float] = {}
-        self._rows: dict[Relation, float] = {}
+    def __init__(self, catalog: Catalog | None = None, evidence: Evidence | None = None) -> None:
+        self._catalog = catalog
+        self.evidence = evidence or Evidence()
+        self._rows = dict(self.evidence.rows)
         self._columns: dict[tuple[Relation, Column], ColumnEstimate] = {}
         self._widths: dict[Column, float] = {}
         self._measured: set[Relation] = set()
-        self._sampled: dict[Scalar, float | None] = {}
-        self._narrowed: dict[tuple[Scan, Scalar], Table | None] = {}
+        self._sampled, self._narrowed = self.evidence.selectivities, self.evidence.narrowed
 
-    def knowing(self, node: Relation, rows: float) -> "Estimator":
-        """A new estimator that takes a measured number of rows as given."""
-        other = Estimator(self.catalog)
-        other._observed, other._sampled = {**self._observed, node: max(rows, 1.0)}, self._sampled
-        other._rows, other._narrowed = dict(other._observed), self._narrowed
-        return other
+    @property
+    def catalog(self) -> Catalog:
+        """For the optimizer's rules, which fold constants. Estimating and planning need none."""
+        assert self._catalog
+        return self._catalog
 
     def narrowed(self, scan: Scan, condition: Scalar) -> Table | None:
         """What a filter leaves to be read of a table, if that is less than all."""

@@ -1,1 +1,1 @@
-"""Runs jobs on a Dask cluster, and starts the local ones."""
+"""The executor on Dask: starts or reaches a cluster, and runs tasks on it."""

@@ -1,66 +1,110 @@
-"""Jobs as Dask tasks."""
+"""Tasks as Dask runs them.
+
+A task never raises into Dask: it returns its error. So Dask neither retries it nor shows it, with whatever data its
+message quotes, on its own pages.
+"""
 
 import itertools
+import pickle
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-from dask.sizeof import sizeof
-from dask.task_spec import Task, TaskRef
+import cloudpickle
 from distributed import get_worker
 
-from sqlmr.runtime.dashboard.board import EFFORT
-from sqlmr.runtime.dashboard.spans import sweep_regularly
-from sqlmr.runtime.dashboard.tally import effort_of
-from sqlmr.runtime.execution.outputs import Output
-from sqlmr.runtime.scheduler.jobs import SURROUNDINGS, Job, Key, Surroundings
-from sqlmr.runtime.shuffle import p2p
+from sqlmr.compiler.pipeline import deep_recursion
+from sqlmr.runtime.cluster.hosting import Receipt, host_of
+from sqlmr.runtime.cluster.versions import VERSIONS, check_worker_versions
+from sqlmr.runtime.execution.context import TASK_CONTEXT, TaskContext
+from sqlmr.runtime.execution.errors import as_reported, clear_frames
+from sqlmr.runtime.execution.status import TaskStatus
+from sqlmr.runtime.scheduler.executor import Outcome, Report, Task
+from sqlmr.runtime.shuffle.transfer import FetchFailed
 
 
-@sizeof.register(Output)  # type: ignore[untyped-decorator]
-def _output_size(output: Output) -> int:
-    """Spilled shards count too, so that Dask sends a task to its rows and not the rows to a task."""
-    return sum(shard.size for bucket in output.buckets for shard in bucket)
+class Pickled:
+    """A value that Dask passes on as it is. Otherwise it would search it for keys, and unpickle it on the scheduler."""
+
+    def __init__(self, value: Any) -> None:
+        self.data: bytes = cloudpickle.dumps(value)
+
+    def load(self) -> Any:
+        return pickle.loads(self.data)
+
+    def __sizeof__(self) -> int:
+        return len(self.data)
 
 
-def as_task(job: Job, known: Mapping[Key, Any], *, in_process: bool) -> Task:
-    call = (_CallInProcess if in_process else _Call)(job)
-    references = [known.get(key) or TaskRef(key) for key in job.dependencies]
-    return p2p.barrier_task(job, call, references) if job.barrier_of else Task(job.key, call, *references)
+class RemoteCall:
+    """A task for a worker in another process, without what it shares with its stage's other tasks."""
+
+    def __init__(self, key: str, task: Task) -> None:
+        self.key, self.own, self.versions = key, Pickled((task.function, task.arguments)), VERSIONS
 
 
-class _Call:
-    """A function with its first arguments, which Dask would otherwise search for keys."""
+def run_remote(call: RemoteCall, shared: Pickled) -> Receipt | Outcome:
+    def run() -> TaskStatus:
+        check_worker_versions(call.versions, worker.address)
+        function, arguments = call.own.load()
+        status: TaskStatus = function(shared.load(), *arguments)
+        return status
 
-    def __init__(self, job: Job) -> None:
-        self._key, self._function, self._arguments = job.key, job.function, job.arguments
-        self.step = job.step  # the scheduler's board reads it
-
-    def __dask_tokenize__(self) -> Key:
-        return self._key
-
-    def __call__(self, *dependencies: Any) -> Any:
-        worker = get_worker()
-        sweep_regularly(worker)
-        state = worker.state.tasks.get(self._key)
-        SURROUNDINGS.set(Surroundings(lambda: state is None or state.state == "cancelled", worker.local_directory))
-        result = self._function(*self._arguments, *dependencies)
-        if self.step and state:
-            state.metadata[EFFORT] = effort_of(result)
-        return result
+    host = host_of(worker := get_worker())
+    outcome = _outcome_of(run, host.context(call.key))
+    host.start_sweeping()
+    return Receipt(call.key, outcome) if isinstance(outcome, TaskStatus) and outcome.output.location else outcome
 
 
-class _CallInProcess(_Call):
-    """Dask pickles a graph even for a worker in this process. This pickles to a number, so no frame is copied."""
+def share(value: Pickled) -> Pickled:
+    """As a task of its own, a large shared value goes to each worker only once."""
+    return value
 
-    _living: ClassVar["weakref.WeakValueDictionary[int, _CallInProcess]"] = weakref.WeakValueDictionary()
+
+class InProcessCall:
+    """A task for the worker in this process, which reports straight to the driver.
+
+    Dask pickles a graph even then. This pickles to a number, so no frame is copied.
+    """
+
+    _living: ClassVar["weakref.WeakValueDictionary[int, InProcessCall]"] = weakref.WeakValueDictionary()
     _numbers = itertools.count()
+
+    def __init__(self, key: str, task: Task, report: Report) -> None:
+        self.key, self.has_reported = key, False
+        self.work: tuple[Task, Report] | None = task, report
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[int]]:
         self._living[number := next(self._numbers)] = self
         return _find_call, (number,)
 
 
-def _find_call(number: int) -> _Call | None:
+def _find_call(number: int) -> InProcessCall | None:
     """None only if the query has been given up."""
-    return _CallInProcess._living.get(number)
+    return InProcessCall._living.get(number)
+
+
+def run_in_process(call: InProcessCall | None) -> None:
+    """Releasing an attempt takes its `work` away, which cancels it sooner than Dask's message would."""
+    if call is None or (work := call.work) is None:
+        return
+    task, report = work
+    context = TaskContext(lambda: call.work is None, get_worker().local_directory)
+    outcome = _outcome_of(lambda: task.function(task.shared, *task.arguments), context)
+    if call.work is not None:
+        call.has_reported = True
+        report(call.key, outcome)
+
+
+def _outcome_of(run: Callable[[], TaskStatus], context: TaskContext) -> Outcome:
+    token = TASK_CONTEXT.set(context)
+    try:
+        with deep_recursion():
+            return run()
+    except FetchFailed as failure:
+        clear_frames(failure)
+        return FetchFailed(*failure.args)
+    except BaseException as error:  # a panic in Polars is no Exception
+        return as_reported(error)
+    finally:
+        TASK_CONTEXT.reset(token)

@@ -1,6 +1,5 @@
 """Starts or reaches the cluster of a deployment. What is started here listens on loopback only."""
 
-import functools
 import logging
 import re
 from contextlib import ExitStack, suppress
@@ -14,8 +13,6 @@ from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.cluster.executor import DaskExecutor
 from sqlmr.runtime.cluster.worker import CLUSTER_CONFIG, WorkerProcess
-from sqlmr.runtime.dashboard.install import install
-from sqlmr.runtime.dashboard.private import PrivateDashboard
 
 _ANY_LOCAL_PORT = "127.0.0.1:0"
 _CONNECT_SECONDS = 10
@@ -25,17 +22,14 @@ _START_SECONDS = 120
 def start(deployment: Deployment) -> DaskExecutor:
     with ExitStack() as owned:
         if deployment.is_remote:
-            client = _connect(deployment.scheduler, owned)
-            return DaskExecutor(client, owned.pop_all(), None, None, False)
+            return DaskExecutor(_connect(deployment.scheduler, owned), deployment, owned.pop_all())
         with dask.config.set(CLUSTER_CONFIG):
             cluster = owned.enter_context(_with_processes() if deployment.workers else _embedded(deployment))
             client = Client(cluster, set_as_default=False)
         owned.callback(client.close)
-        cluster.sync(install, cluster.scheduler)
         if deployment.workers:
             _add_workers(deployment, cluster, client, owned)
-        dashboard = functools.partial(cluster.sync, PrivateDashboard(cluster.scheduler).url)
-        return DaskExecutor(client, owned.pop_all(), dashboard, deployment.resources, not deployment.workers)
+        return DaskExecutor(client, deployment, owned.pop_all())
 
 
 def _local_cluster(**options: Any) -> Any:

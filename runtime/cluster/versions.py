@@ -1,30 +1,44 @@
 """Checks that a cluster can run our tasks. Hashes agree only within one version of Polars, and plans of sqlmr."""
 
-from distributed import Client
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
 
 from sqlmr.errors import ClusterError
 
+Versions = Mapping[str, str | None]
 
-def check_versions(client: Client, workers: list[str]) -> None:
-    """The scheduler needs the packages too, to read the graph."""
+VERSIONS: Versions = {name: import_module(name).__version__ for name in ("sqlmr", "polars")}
 
-    def versions() -> dict[str, str | None]:  # a local function, so that it travels whole
-        from importlib import import_module
 
+def greeting() -> Callable[..., Versions]:
+    """A function for the scheduler or a worker to run. It is a local one, so that it travels whole.
+
+    It gives the versions there. A worker with the right ones gets ready to take over the blocks of one that retires.
+    """
+    wanted = dict(VERSIONS)
+
+    def greet(dask_worker: Any = None, dask_scheduler: Any = None) -> Versions:
         found: dict[str, str | None] = {}
-        for name in ("sqlmr", "polars"):
+        for name in wanted:
             try:
                 found[name] = import_module(name).__version__
             except ImportError:
                 found[name] = None
+        if dask_scheduler is None and found == wanted:
+            import_module("sqlmr.runtime.cluster.hosting").host_of(dask_worker)
         return found
 
-    theirs = {
-        f"worker at {address}": found
-        for address, found in client.run(versions, workers=workers, on_error="ignore").items()
-    }
-    for who, found in {"scheduler": client.run_on_scheduler(versions), **theirs}.items():
-        for name, version in versions().items():
-            if found[name] != version:
-                has = f"has {name} {found[name]}" if found[name] else f"does not have {name}"
-                raise ClusterError(f"The {who} {has}. Install {name} {version} on the scheduler and every worker.")
+    return greet
+
+
+def check_versions(who: str, found: Versions, wanted: Versions = VERSIONS) -> None:
+    for name, version in wanted.items():
+        if found[name] != version:
+            has = f"has {name} {found[name]}" if found[name] else f"does not have {name}"
+            raise ClusterError(f"The {who} {has}. Install {name} {version} on the scheduler and every worker.")
+
+
+def check_worker_versions(wanted: Versions, address: str) -> None:
+    """In each task, since a worker may join and get one before the client has seen it."""
+    check_versions(f"worker at {address}", VERSIONS, wanted)

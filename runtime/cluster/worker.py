@@ -17,6 +17,9 @@ import time
 import dask
 from distributed import Security, Worker
 
+import sqlmr.runtime.cluster.calls  # noqa: F401  so that the first task does not pay for the imports
+from sqlmr.runtime.cluster.hosting import host_of
+
 # Rows are spilled by sqlmr's own store, and a worker that paused for memory that is not Dask's would never resume.
 CLUSTER_CONFIG = {
     "distributed.worker.memory.target": False,
@@ -24,8 +27,9 @@ CLUSTER_CONFIG = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.transfer": 0.05,
     "distributed.worker.profile.enabled": False,
-    # Known to be quick, these are never worth moving to an idle worker, with all the rows that they look at.
-    "distributed.scheduler.default-task-durations": {"measure": "1us", "fetch": "1us"},
+    # Tasks are few and long, so none should wait behind another while a worker is idle.
+    "distributed.scheduler.worker-saturation": 1.0,
+    "distributed.scheduler.work-stealing-interval": "50ms",
     "distributed.admin.low-level-log-length": 0,  # its messages would keep old tasks and their frames alive
     "distributed.scheduler.allowed-failures": 10,
     # Anyone on the machine could read these pages. The scheduler's are added later, behind a key.
@@ -81,8 +85,6 @@ def _exit_with_parent() -> None:
 
 
 async def _serve(scheduler: str, security: Security, memory: int) -> None:
-    import sqlmr.runtime.cluster.calls  # noqa: F401  so that the first task does not pay for the imports
-
     async with Worker(
         scheduler,
         nthreads=1,
@@ -92,6 +94,8 @@ async def _serve(scheduler: str, security: Security, memory: int) -> None:
         dashboard=False,
         dashboard_address="127.0.0.1:0",
     ) as worker:
+        # Blocks stay on loopback, and the secret ids that fetch them travel under TLS. So they need none themselves.
+        host_of(worker, uses_tls=False)
         await worker.finished()
 
 

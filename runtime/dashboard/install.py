@@ -4,7 +4,6 @@ from distributed import Scheduler
 
 from sqlmr.runtime.dashboard.board import Board
 from sqlmr.runtime.dashboard.pages import add_sql_page
-from sqlmr.runtime.dashboard.spans import SpanSweeper
 
 
 async def install(dask_scheduler: Scheduler) -> None:
@@ -12,6 +11,4 @@ async def install(dask_scheduler: Scheduler) -> None:
     if Board.name in dask_scheduler.plugins:
         return
     dask_scheduler.add_plugin(Board(dask_scheduler))
-    if "spans" in dask_scheduler.extensions:
-        dask_scheduler.add_plugin(SpanSweeper(dask_scheduler))
     add_sql_page(dask_scheduler)

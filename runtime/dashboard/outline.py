@@ -9,7 +9,7 @@ from sqlmr.compiler.explain import text
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.explain.report import shuffle_reports, stage_report
 from sqlmr.compiler.pipeline import deep_recursion
-from sqlmr.compiler.planner.stages import Checkpoint, Plan
+from sqlmr.compiler.planner.plan import Plan
 from sqlmr.runtime.scheduler.progress import Tracker
 
 _LONGEST_TEXT = 20_000
@@ -19,7 +19,7 @@ _URL_TAIL = re.compile(r"(?<=://)(?:[^\s']|'')+")
 
 
 def status_of(tracker: Tracker) -> dict[str, Any]:
-    """Times are spans and not moments, since the scheduler's clock may differ. It does its own measuring."""
+    """Times are spans and not moments, since the scheduler's clock may differ."""
     ending, age = tracker.ending, time.monotonic() - tracker.started
     return {
         "id": tracker.id,
@@ -30,15 +30,15 @@ def status_of(tracker: Tracker) -> dict[str, Any]:
         "seconds": ending.seconds if ending else age,
         "attempts": tracker.attempt,
         "started_tasks": [(stage.number, stage.tasks) for stage in tracker.stages()],
-    } | ({} if tracker.name else {"measured": tracker.tally.summary()})
+        "measured": tracker.summary(),
+    }
 
 
 def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
-    """An adaptive plan is shown up to its next checkpoint, since what follows will be planned again."""
-    is_partial = any(isinstance(measurement, Checkpoint) for measurement in plan.measurements)
+    """An adaptive plan is shown as far as it is settled, since what follows will be planned again."""
+    is_partial = plan.stages[-1] not in plan.settled
     if is_partial:
-        targets = [each.observed for each in plan.measurements] + [stage.number for stage in tracker.stages()]
-        plan = replace(plan, stages=tuple(plan.needed_for(targets, ())))
+        plan = replace(plan, stages=tuple(plan.settled))
     with deep_recursion():
         notation = Notation(stage.root for stage in plan.stages)
         stages = [stage_report(plan, each, notation) for each in plan.stages]

@@ -1,4 +1,4 @@
-"""Tells the scheduler about a client's queries, and learns how far they have come.
+"""Tells the scheduler about a client's queries.
 
 It does so from a thread of its own, a few times a second, so a query waits for none of it.
 """
@@ -9,7 +9,7 @@ from typing import Any
 
 from distributed import Client
 
-from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.planner.plan import Plan
 from sqlmr.runtime.dashboard.board import HISTORY
 from sqlmr.runtime.dashboard.outline import outline_of, status_of
 from sqlmr.runtime.scheduler.progress import Tracker
@@ -63,11 +63,9 @@ class Reporter:
         if not updates or self._client.status != "running":
             return
         report = self._client.scheduler.sqlmr_report  # type: ignore[union-attr]
-        done = self._client.sync(report, client=self._client.id, updates=updates, callback_timeout=_ANSWER_SECONDS)
+        self._client.sync(report, client=self._client.id, updates=updates, callback_timeout=_ANSWER_SECONDS)
         for tracker in plans.keys() - ended:
             self._followed[tracker] = plans[tracker]
-            if tracker.id in done:
-                tracker.done = dict(done[tracker.id])
 
 
 def _update(tracker: Tracker, plan: Plan, sent: Plan | None) -> dict[str, Any]:

@@ -1,46 +1,46 @@
-"""The one loop that runs every query: submit what is ready, wait for a measurement, plan again."""
+"""The driver: the one loop that runs every query.
+
+All stages that wait for no measurement are submitted at once. As stages finish, their measurements go to the
+compiler's `replan`, which revises the stages that have not started.
+"""
 
 import contextlib
-import functools
-import itertools
-import uuid
-from collections import Counter
-from collections.abc import Callable, Sequence
+import math
 from dataclasses import replace
-from typing import Any, TypeVar
 
-from sqlmr.compiler.explain.actuals import Actual
-from sqlmr.compiler.planner.repeatable import is_repeatable
+from sqlmr.compiler.algebra.relations import Leaf, Scan
+from sqlmr.compiler.planner.plan import Loop, Measurement, Observed, Plan, Sampling, SizeCheck
 from sqlmr.compiler.planner.replan import replan
-from sqlmr.compiler.planner.stages import Checkpoint, Loop, Measurement, Observed, Plan, Sampling, Size, Stage
-from sqlmr.runtime.execution.outputs import Held, Metrics, concatenated, shards_of
+from sqlmr.compiler.planner.stages import Receive, Stage
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.literals import values_of
-from sqlmr.runtime.scheduler.graph import Graph
-from sqlmr.runtime.scheduler.jobs import Executor, Job, Key, Partition, Step, WorkerLost
+from sqlmr.runtime.scheduler.cached_table import CachedTable
+from sqlmr.runtime.scheduler.executor import Executor
+from sqlmr.runtime.scheduler.lineage import MustRestart
+from sqlmr.runtime.scheduler.partitions import CachedTasks, Partitions
 from sqlmr.runtime.scheduler.progress import Tracker
-from sqlmr.runtime.session.answers import Kept, Rows, TaskOutputs, summary
+from sqlmr.runtime.scheduler.stage_tasks import StageTasks, Upstream
+from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
+from sqlmr.runtime.scheduler.task_sets import TaskSet
+from sqlmr.runtime.shuffle.blocks import blocks_in
 
-_T = TypeVar("_T")
 _MOST_ATTEMPTS = 5
+# A stage's output of up to so many bytes in all comes to the driver with the statuses; and an answer of up to so many.
+_SMALL_OUTPUT = 1_000_000
+SMALL_ANSWER = 64_000_000
 
 
 def execute(
-    plan: Plan, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None = None
-) -> tuple[Rows, Plan]:
-    """The answer, and the plan that it came from in the end. `actuals`, if given, gets what each stage did."""
-    return _tracked(functools.partial(_attempt, plan, executor, tracker, actuals, _Run.answer), executor, tracker)
-
-
-def keep(plan: Plan, executor: Executor, tracker: Tracker) -> tuple[Kept, Plan]:
-    """The answer's partitions, left on the workers for later queries."""
-    return _tracked(functools.partial(_attempt, plan, executor, tracker, None, _Run.kept), executor, tracker)
-
-
-def _tracked(attempt: Callable[[], _T], executor: Executor, tracker: Tracker) -> _T:
+    plan: Plan, executor: Executor | None, tracker: Tracker, *, to_cache: bool = False
+) -> tuple[Partitions, Plan]:
+    """The answer's partitions, and the plan as it was in the end. Those `to_cache` all stay on the workers."""
     try:
-        with executor.tracking(tracker):
-            outcome = _repeated(attempt)
+        for _ in range(_MOST_ATTEMPTS - 1):
+            with contextlib.suppress(MustRestart):
+                outcome = _Driver(plan, executor, tracker, to_cache).run()
+                break
+        else:
+            outcome = _Driver(plan, executor, tracker, to_cache).run()
     except BaseException as error:
         tracker.end(error)
         raise
@@ -48,175 +48,128 @@ def _tracked(attempt: Callable[[], _T], executor: Executor, tracker: Tracker) ->
     return outcome
 
 
-def _repeated(attempt: Callable[[], _T]) -> _T:
-    for _ in range(_MOST_ATTEMPTS - 1):
-        with contextlib.suppress(WorkerLost):
-            return attempt()
-    return attempt()
+class _Driver:
+    def __init__(self, plan: Plan, executor: Executor | None, tracker: Tracker, to_cache: bool) -> None:
+        self._plan, self._executor, self._tracker, self._to_cache = plan, executor, tracker, to_cache
+        self._scheduler = TaskScheduler(executor, plan.settings.worker_wait)
+        self._recurses = any(isinstance(each, Loop) for each in plan.measurements)
+        self._stages: dict[int, StageTasks] = {}
+        self._completed: set[int] = set()
+        self._cached: dict[CachedTable, CachedTasks] = {}
+        self._waves: dict[int, int] = {}  # how many tasks of a stage under a LIMIT have been asked for
 
+    def run(self) -> tuple[Partitions, Plan]:
+        self._tracker.begin(self._plan)
+        answer: list[TaskSet] = []
+        try:
+            while demand := self._demand():
+                stop = self._tracker.stop.is_set
+                self._scheduler.advance(demand, self._still_to_be_read(), stop, keeps_lineage=not self._recurses)
+                self._note_completed()
+                self._replan()
+            answer = [self._stages[self._plan.stages[-1].id]]
+            return Partitions(answer[0], self._scheduler, self._executor), self._plan
+        finally:
+            self._scheduler.release_all(but=answer)
 
-def _attempt(
-    plan: Plan,
-    executor: Executor,
-    tracker: Tracker,
-    actuals: dict[int, Actual] | None,
-    finish: Callable[["_Run", Plan], _T],
-) -> tuple[_T, Plan]:
-    tracker.begin(plan)
-    run, losses = _Run(executor, tracker, actuals), executor.losses()
-    try:
-        while plan.measurements:
-            measurement = plan.measurements[0]
-            plan = replan(plan, run.measure(plan, measurement))
-            if isinstance(measurement, Checkpoint):  # the other measurements leave the stages as they are shown
-                tracker.plan = plan
-        rows = finish(run, plan)
-        if not is_repeatable(plan) and executor.losses() != losses:
-            raise WorkerLost("Workers keep failing, and this query's stages cannot be repeated in part.")
-        return rows, plan
-    finally:
-        executor.release(run.handles.values())
-        run.handles.clear()
+    def _demand(self) -> dict[TaskSet, range]:
+        """The tasks of every startable stage that has yet to finish. All the last stage's outputs must be at hand."""
+        demand: dict[TaskSet, range] = {}
+        for stage in self._plan.startable:
+            if stage.id not in self._stages:
+                self._stages[stage.id] = self._tasks_of(stage)
+            tasks = self._stages[stage.id]
+            is_owed = stage.id not in self._completed or (stage is self._plan.stages[-1] and not tasks.is_complete)
+            if is_owed:
+                demand[tasks] = range(self._waves.get(stage.id, tasks.count))
+        return demand
 
+    def _tasks_of(self, stage: Stage) -> StageTasks:
+        upstream: dict[Leaf, Upstream] = {}
+        for leaf in stage.root.walk():
+            if isinstance(leaf, Receive):
+                source = self._stages[leaf.stage]
+                upstream[leaf] = Upstream(source, source.stage.shuffle, tuple(f"c{each}" for each in leaf.sources))
+            elif isinstance(leaf, Scan) and isinstance(table := leaf.table, CachedTable):
+                if table not in self._cached:
+                    self._cached[table] = CachedTasks(table.partitions)
+                upstream[leaf] = Upstream(self._cached[table], None, tuple(table.names[p] for p in leaf.positions))
+        if any(
+            isinstance(m, SizeCheck) and m.observed == stage.id and m.enough is not None
+            for m in self._plan.measurements
+        ):
+            self._waves[stage.id] = 1
+        in_process = not self._scheduler.can_lose_outputs
+        return StageTasks(self._plan, stage, upstream, self._tracker, self._inline_bytes(stage), in_process)
 
-class _Run:
-    def __init__(self, executor: Executor, tracker: Tracker, actuals: dict[int, Actual] | None) -> None:
-        self._executor, self._tracker, self._stop, self._actuals = executor, tracker, tracker.stop, actuals
-        self._graph = Graph(tracker.name, uuid.uuid4().hex, executor)
-        self._inquiries = itertools.count()
-        self._steps: dict[Key, Step] = {}
-        self.handles: dict[Key, Any] = {}
-        if actuals:
-            actuals.clear()
+    def _inline_bytes(self, stage: Stage) -> float:
+        if any(isinstance(each, Sampling) and each.observed == stage.id for each in self._plan.measurements):
+            return math.inf
+        if stage is self._plan.stages[-1]:
+            return 0 if self._to_cache else SMALL_ANSWER / stage.tasks
+        return _SMALL_OUTPUT / stage.tasks
 
-    def measure(self, plan: Plan, measurement: Measurement) -> Observed:
-        stage = plan.by_id[measurement.observed]
-        match measurement:
-            case Sampling(_, columns):
-                held = self._run(plan, stage, _itself)
-                rows = concatenated([shard.frame() for outputs in held for shard in shards_of(outputs, 0)])
-                return Observed(sample=list(zip(*[values_of(rows[name_of(c)], c.type) for c in columns], strict=True)))
-            case Loop():
-                return _observed(self._run(plan, stage, _metrics, also=[latest for _, latest in measurement.carried]))
-            case Checkpoint(_, _, int(enough)):
-                metrics: list[Metrics] = []
-                while not metrics or (len(metrics) < stage.tasks and _observed(metrics).size.rows < enough):
-                    wave = range(len(metrics), min(4 * len(metrics) + 1, stage.tasks))
-                    metrics += self._run(plan, stage, _metrics, tasks=wave)
-                return _observed(metrics)
-        return _observed(self._run(plan, stage, _metrics))
-
-    def answer(self, plan: Plan) -> Rows:
-        stage = plan.stages[-1]
-        in_process = self._executor.in_process
-        first = self._run(plan, stage, _itself if in_process else summary(stage.tasks))
-        return TaskOutputs(plan.columns, first, self._taken(stage), self._executor)
-
-    def kept(self, plan: Plan) -> Kept:
-        stage = plan.stages[-1]
-        return Kept(plan.columns, self._run(plan, stage, _metrics), self._taken(stage), self._executor)
-
-    def _taken(self, stage: Stage) -> dict[Key, Any]:
-        return {key: self.handles.pop(key) for key, _ in self._graph.outputs[stage.id]}
-
-    def _run(
-        self,
-        plan: Plan,
-        stage: Stage,
-        ask: Callable[[Held], Any],
-        *,
-        tasks: range | None = None,
-        also: Sequence[int] = (),
-    ) -> list[Any]:
-        """Run a stage and all that it needs, and ask a question of each task's output where that lies."""
-        graph = self._graph
-        earlier = plan.needed_for([receive.stage for receive in stage.receives], graph.outputs)
-        added = {each.id: self._add(plan, each) for each in earlier}
-        jobs = self._add(plan, stage, tasks)
-        added |= {each.id: self._add(plan, each) for each in plan.needed_for(also, graph.outputs)}
-        recorded = {
-            n: self._asking(n, _metrics, [j.key for j in own]) for n, own in added.items() if self._actuals is not None
-        }
-
-        keys = [job.key for job in jobs]
-        asked = self._asking(stage.id, ask, keys)
-        if plan.is_adaptive and not self._executor.in_process:
-            jobs = self._with_steps(jobs)
-            self._submit(plan, [stage.id, *also], [*asked, *[key for own in recorded.values() for key in own]])
-            if (winners := self._race(stage, jobs)) != keys:
-                keys, asked = winners, self._asking(stage.id, ask, winners)
-        if self._actuals is not None:
-            recorded[stage.id] = self._asking(stage.id, _metrics, keys)
-        self._submit(plan, [stage.id, *also], [*asked, *[key for own in recorded.values() for key in own]])
-        answers = self._results(asked)
-        for number, own in recorded.items():
-            self._record(plan.by_id[number], self._results(own))
-        return answers
-
-    def _add(self, plan: Plan, stage: Stage, tasks: range | None = None) -> list[Job]:
-        jobs = self._graph.add(plan, stage, tasks)
-        steps = self._tracker.start_tasks(stage, tasks or range(stage.tasks))
-        self._steps.update(zip([job.key for job in jobs], steps, strict=True))
-        return jobs
-
-    def _with_steps(self, jobs: list[Job]) -> list[Job]:
-        return [replace(job, step=self._steps[job.key]) if job.key in self._steps else job for job in jobs]
-
-    def _asking(self, stage: int, ask: Callable[[Held], Any], keys: list[Key]) -> list[Key]:
-        if ask is _itself:
-            return keys
-        name = f"measure-{self._graph.key(stage, 'output')}"
-        jobs = [Job((name, next(self._inquiries)), ask, (), (key,)) for key in keys]
-        self._graph.jobs += jobs
-        return [job.key for job in jobs]
-
-    def _submit(self, plan: Plan, targets: list[int], wanted: list[Key]) -> None:
-        """Only the outputs that some stage has yet to read are kept."""
-        graph = self._graph
+    def _still_to_be_read(self) -> set[TaskSet]:
+        """What the unfinished stages read, and the next round of a recursion, and the measurements."""
+        plan = self._plan
         repeated = {number for each in plan.measurements if isinstance(each, Loop) for number in each.body}
-        waiting = [
-            each for each in plan.stages if len(graph.outputs.get(each.id, ())) < each.partitions or each.id in repeated
-        ]
-        read = {*targets, *[receive.stage for each in waiting for receive in each.receives]}
-        kept = [partition.key for stage in read for partition in graph.outputs.get(stage, [])]
-        before, jobs = self.handles, self._with_steps(graph.take_jobs())
-        self._steps.clear()
-        self.handles = self._executor.submit(jobs, [*dict.fromkeys(kept + wanted)], before | graph.borrowed, self._stop)
-        self._executor.release(handle for key, handle in before.items() if key not in self.handles)
+        unfinished = [stage for stage in plan.stages if stage.id not in self._completed or stage.id in repeated]
+        read = {receive.stage for stage in unfinished for receive in stage.receives}
+        read |= {*repeated, plan.stages[-1].id, *[each.observed for each in plan.measurements]}
+        return {*[self._stages[number] for number in read if number in self._stages], *self._cached.values()}
 
-    def _race(self, stage: Stage, jobs: list[Job]) -> list[Key]:
-        """From here on, only the winning attempt of each task exists."""
-        winners = self._executor.race(jobs, self.handles | self._graph.borrowed, self._stop)
-        for job in jobs:
-            del self.handles[job.key]
-        self.handles |= winners
-        self._graph.outputs[stage.id][-len(jobs) :] = map(Partition, winners)
-        return list(winners)
+    def _note_completed(self) -> None:
+        for check in self._plan.measurements:
+            if isinstance(check, SizeCheck) and check.enough is not None and check.observed in self._waves:
+                self._next_wave(self._stages[check.observed], check.enough)
+        for number, tasks in self._stages.items():
+            if number not in self._completed and tasks.is_complete:
+                self._completed.add(number)
+                is_durable = all(each.output.inline is not None for each in tasks.finished.values())
+                if is_durable and (self._recurses or not self._scheduler.can_lose_outputs):
+                    tasks.detach()
 
-    def _results(self, keys: list[Key]) -> list[Any]:
-        return self._executor.results([self.handles[key] for key in keys], self._stop)
+    def _next_wave(self, tasks: StageTasks, enough: int) -> None:
+        """A LIMIT runs its tasks in growing waves, and the stage ends with the wave that brings enough rows."""
+        wave = self._waves[tasks.stage.id]
+        if tasks.has(range(wave)):
+            if sum(each.rows for each in tasks.finished.values()) >= enough:
+                tasks.count = wave
+            self._waves[tasks.stage.id] = min(4 * wave + 1, tasks.count)
 
-    def _record(self, stage: Stage, metrics: list[Metrics]) -> None:
-        assert self._actuals is not None
-        actual = self._actuals.setdefault(stage.number, Actual())
-        by_task = [each.rows for each in metrics]
-        actual.rows += map(sum, zip(*by_task, strict=True) if stage.shuffle else by_task)
-        actual.seconds += [each.seconds for each in metrics]
-        actual.bytes += sum(each.bytes for each in metrics)
-        actual.spilled += sum(each.spilled for each in metrics)
+    def _replan(self) -> None:
+        """Sizes wait until they could let another stage start, so that several share the cost of planning again."""
+        due = [each for each in self._plan.measurements if self._is_due(each)]
+        if not any(self._may_start(stage) for stage in self._plan.stages):
+            due = [each for each in due if not isinstance(each, SizeCheck)]
+        if due:
+            self._plan = replan(self._plan, {each: self._observe(each) for each in due})
+            if any(isinstance(each, SizeCheck) for each in due):  # the others leave the stages as they are shown
+                self._tracker.plan = self._plan
+            self._forget_old_rounds()
 
+    def _is_due(self, measurement: Measurement) -> bool:
+        stages = measurement.body if isinstance(measurement, Loop) else [measurement.observed]
+        return self._completed.issuperset(stages)
 
-def _itself(held: Held) -> Held:
-    return held
+    def _may_start(self, stage: Stage) -> bool:
+        return stage.id not in self._stages and all(receive.stage in self._completed for receive in stage.receives)
 
+    def _observe(self, measurement: Measurement) -> Observed:
+        tasks = self._stages[measurement.observed]
+        if isinstance(measurement, Sampling):
+            inline = tasks.finished[0].output.inline
+            assert inline is not None and tasks.count == 1
+            frames = [block.frame() for block in blocks_in(inline, range(1))]
+            columns = [[values_of(rows[name_of(c)], c.type) for c in measurement.columns] for rows in frames]
+            return replace(tasks.observed(), sample=[row for each in columns for row in zip(*each, strict=True)])
+        if isinstance(measurement, Loop) or measurement.enough is not None:
+            tasks.fix_row_counts()
+        return tasks.observed()
 
-def _metrics(held: Held) -> Metrics | None:
-    return held[0].metrics
-
-
-def _observed(metrics: list[Metrics]) -> Observed:
-    frequent: Counter[int] = Counter()
-    for each in metrics:
-        frequent.update(each.frequent)
-    size = Size(sum(sum(each.rows) for each in metrics), sum(each.bytes for each in metrics))
-    return Observed(size, len(metrics), frequent)
+    def _forget_old_rounds(self) -> None:
+        """A stage that has left the plan lives on only while it is in the lineage of one that could be lost."""
+        plan = self._plan
+        current = {*plan.by_id, *[receive.stage for stage in plan.stages for receive in stage.receives]}
+        self._stages = {number: tasks for number, tasks in self._stages.items() if number in current}
+        self._completed &= current

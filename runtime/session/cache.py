@@ -12,54 +12,28 @@ from sqlmr.compiler.binder.context import Context
 from sqlmr.compiler.binder.definitions import fields_for
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import rows_of
-from sqlmr.compiler.catalog import Catalog, Field, Partitioning
+from sqlmr.compiler.catalog import Catalog, Field
 from sqlmr.compiler.incremental import signature, tables_of
-from sqlmr.compiler.planner.stages import Plan
+from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.settings import Settings
-from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.dtypes import name_of
-from sqlmr.runtime.session.answers import Kept
-from sqlmr.runtime.sources.frames import FrameSplit
-from sqlmr.runtime.sources.table import BaseTable, Range
+from sqlmr.runtime.scheduler.cached_table import CachedTable
+from sqlmr.runtime.scheduler.partitions import Partitions
+from sqlmr.runtime.session.results import QueryRows
 
 _SAMPLE_ROWS = 100_000
 
 
-class CachedTable(BaseTable):
-    """`names` are those of its fields in the partitions."""
-
-    def __init__(self, name: str, query: Query, plan: Plan, kept: Kept) -> None:
-        fields = tuple(Field(field.name, c.type) for field, c in zip(fields_for(query), query.columns, strict=True))
-        super().__init__(name, fields, kept.count)
-        self.kept, self.names = kept, tuple(map(name_of, plan.columns))
-        self._sample_rows = kept.sample(_SAMPLE_ROWS if kept.count <= _SAMPLE_ROWS else _SAMPLE_ROWS // 4)
-        keys = [next((n for n, column in enumerate(plan.columns) if column in equal), -1) for equal in plan.hashed]
-        self.partitioning = Partitioning(len(kept.handles), () if -1 in keys else tuple(keys), plan.bounds)
-        self.access = "cached"
-
-    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
-        """Only for statistics: tasks read the partitions themselves."""
-        return FrameSplit(self._sample_rows[start:stop, list(positions) or [0]])
-
-    def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
-        return [(0, runs * rows)]
-
-    def width(self, position: int) -> float:
-        column = self._sample_rows.to_series(position)
-        return max(self.fields[position].type.width, column.estimated_size() / max(len(column), 1))
-
-
 class Cached:
-    """It is computed again once a table that it reads has changed, so it never changes an answer."""
+    """The definition of a cached table. It is computed again once a table that it reads has changed."""
 
     def __init__(
         self,
         name: str,
         keys: Sequence[str],
-        keep: Callable[[Query], tuple[Kept, Plan]],
+        compute: Callable[[Query], tuple[Partitions, Plan]],
         settings: Callable[[], Settings],
     ) -> None:
-        self._name, self._keys, self._keep, self._settings = name, keys, keep, settings
+        self._name, self._keys, self._compute, self._settings = name, keys, compute, settings
         self._now = dt.datetime.now(dt.UTC).replace(tzinfo=None)
         self._lock = threading.Lock()
         self._latest: tuple[object, CachedTable] | None = None
@@ -74,11 +48,16 @@ class Cached:
             [(table.origin, table.identity) for table in tables],
         )
         with self._lock:
-            if not (self._latest and self._latest[0] == version and self._latest[1].kept.is_alive):
+            if not (self._latest and self._latest[0] == version and self._latest[1].partitions.is_reachable):
                 if not may_compute:
                     return None
                 self._latest = None
                 keys = tuple(query.columns[n] for n in positions_of(self._name, fields_for(query), self._keys))
-                kept, plan = self._keep(replace(query, partition_by=keys))
-                self._latest = version, CachedTable(found.name, query, plan, kept)
+                self._latest = version, self._computed(found.name, replace(query, partition_by=keys))
             return self._latest[1]
+
+    def _computed(self, name: str, query: Query) -> CachedTable:
+        partitions, plan = self._compute(query)
+        fields = tuple(Field(field.name, c.type) for field, c in zip(fields_for(query), query.columns, strict=True))
+        sample_rows = _SAMPLE_ROWS if partitions.rows <= _SAMPLE_ROWS else _SAMPLE_ROWS // 4
+        return CachedTable(name, fields, plan, partitions, QueryRows(plan.columns, partitions).sample(sample_rows))

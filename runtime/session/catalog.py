@@ -32,8 +32,8 @@ from sqlmr.runtime.storage.database import Database
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from sqlmr.runtime.session.answers import Rows
     from sqlmr.runtime.session.cache import Cached
+    from sqlmr.runtime.session.results import Rows
 
 Entry = Source | FrameTable | View | DeclaredTable
 Found = BaseTable | DeclaredTable | View

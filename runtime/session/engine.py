@@ -1,105 +1,86 @@
-"""Compiles bound queries and runs them: in the client if they are tiny, and else on the connection's cluster."""
-
-from __future__ import annotations
+"""Compiles bound queries and runs them: in the client if they are tiny, and else on the session's cluster."""
 
 import dataclasses
 import json
-import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.catalog import Catalog
-from sqlmr.compiler.explain.actuals import Actual
 from sqlmr.compiler.explain.report import Report, report, with_actuals
 from sqlmr.compiler.pipeline import Compiled, compile_query
-from sqlmr.compiler.planner.stages import Plan
-from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.planner.plan import Plan
+from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import SourceError
-from sqlmr.runtime.cluster.deployment import Deployment
-from sqlmr.runtime.execution.threads import overlapped
-from sqlmr.runtime.kernels.failures import translating_errors
-from sqlmr.runtime.scheduler.driver import execute, keep
-from sqlmr.runtime.scheduler.jobs import Executor, Job
-from sqlmr.runtime.scheduler.local import LocalExecutor
+from sqlmr.runtime.scheduler.cached_table import CachedTable
+from sqlmr.runtime.scheduler.calls import CallTasks
+from sqlmr.runtime.scheduler.driver import execute
+from sqlmr.runtime.scheduler.executor import Executor
+from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.scheduler.progress import StageProgress, Tracker
-from sqlmr.runtime.session.answers import Kept, Rows
-from sqlmr.runtime.session.cache import CachedTable
-
-if TYPE_CHECKING:
-    from sqlmr.runtime.cluster.executor import DaskExecutor
+from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
+from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
+from sqlmr.runtime.session.cluster import SharedCluster
+from sqlmr.runtime.session.results import QueryRows, Rows
 
 # The text of the statement that this thread is running.
 STATEMENT = ContextVar("statement", default="")
 
-# A plan that handles fewer bytes takes less time than a trip to the scheduler and back.
-_TINY_WORK = 8_000_000
-_CALLS_A_JOB = 8
-
 
 class Engine:
-    def __init__(self, deployment: Deployment, catalog: Callable[[], Catalog]) -> None:
-        self.deployment, self._catalog = deployment, catalog
+    def __init__(self, cluster: SharedCluster, catalog: Callable[[], Catalog]) -> None:
+        self.cluster, self._catalog = cluster, catalog
         self.settings = Settings()
-        self._local = LocalExecutor(deployment.resources.memory)
-        self._cluster: DaskExecutor | None = None
-        self._starting = threading.Lock()
         self._running: list[Tracker] = []
-
-    def cluster(self) -> DaskExecutor | None:
-        """Started on first need, since importing Dask alone takes most of a second."""
-        with self._starting:
-            if self._cluster and not self._cluster.is_connected:
-                self._cluster.close()
-                self._cluster = None
-            if self._cluster is None and not self.deployment.is_sync:
-                from sqlmr.runtime.cluster.start import start
-
-                self._cluster = start(self.deployment)
-            return self._cluster
+        cluster.join()
 
     def compile(self, query: Query, settings: Settings | None = None) -> Compiled:
-        if self.deployment.is_remote:
-            self.cluster()
-        return compile_query(query, self._catalog(), settings or self.settings, self._known_resources(), to_run=True)
+        settings = settings or self.settings
+        if self.cluster.deployment.is_remote:
+            self.cluster.executor()
+        return compile_query(
+            query, self._catalog(), settings, self.cluster.resources(settings.worker_wait), to_run=True
+        )
 
     def rows(self, query: Query) -> Rows:
-        return self._run(self.compile(query).plan)[0]
+        partitions, plan, _ = self._run(self.compile(query).plan)
+        return QueryRows(plan.columns, partitions)
 
     def written(self, query: Query) -> list[dict[str, Any]]:
+        """Run a query that has a destination, and give the descriptions of the files that it wrote."""
         return list(map(json.loads, self.rows(query).whole().to_series()))
 
-    def keep(self, query: Query) -> tuple[Kept, Plan]:
-        plan = self.compile(query).plan
-        _scans(plan)
-        with self._tracker() as tracker:
-            return keep(plan, self.cluster() or self._local, tracker)
+    def cache(self, query: Query) -> tuple[Partitions, Plan]:
+        """Run a query, and leave its partitions on the workers for later ones."""
+        return self._run(self.compile(query).plan, to_cache=True)[:2]
 
     def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        executor, name = self.cluster() or self._local, f"survey_files-{uuid.uuid4().hex}"
-        jobs = [Job((name, n), _call_all, (calls[n : n + _CALLS_A_JOB],)) for n in range(0, len(calls), _CALLS_A_JOB)]
+        """Run calls on the workers, and give their values."""
+        tasks = CallTasks("survey_files", calls)
+        scheduler = TaskScheduler(self.cluster.executor(), self.settings.worker_wait)
         with self._tracker() as tracker:
-            handles = executor.submit(jobs, [job.key for job in jobs], {}, tracker.stop)
             try:
-                return [each for own in executor.results(list(handles.values()), tracker.stop) for each in own]
+                scheduler.complete({tasks: range(tasks.count)}, (), tracker.stop.is_set)
             finally:
-                executor.release(handles.values())
+                scheduler.release_all()
+        return tasks.values()
 
     def report(self, query: Query, settings: Settings, *, analyze: bool, verbose: bool) -> Report:
         if not analyze:
-            compiled = compile_query(query, self._catalog(), settings, settings.imagined(self._known_resources()))
-            return report(compiled, verbose=verbose)
-        compiled, actuals = self.compile(query, settings), dict[int, Actual]()
+            resources = settings.imagined(self.cluster.resources(settings.worker_wait))
+            return report(compile_query(query, self._catalog(), settings, resources), verbose=verbose)
+        compiled = self.compile(query, settings)
         self._executor_for(compiled.plan)  # so that starting the cluster is not timed
         started = time.perf_counter()
-        compiled = dataclasses.replace(compiled, plan=self._run(compiled.plan, actuals)[1])
+        _, plan, tracker = self._run(compiled.plan)
         seconds = time.perf_counter() - started
-        return with_actuals(report(compiled, verbose=verbose), actuals, seconds)
+        return with_actuals(
+            report(dataclasses.replace(compiled, plan=plan), verbose=verbose), tracker.actuals(), seconds
+        )
 
     def interrupt(self) -> None:
         for tracker in list(self._running):
@@ -109,25 +90,20 @@ class Engine:
         return [stage for tracker in list(self._running) for stage in tracker.stages()]
 
     def close(self) -> None:
-        with self._starting:
-            cluster, self._cluster = self._cluster, None
-        if cluster:
-            cluster.close()
+        self.cluster.leave()
 
-    def _known_resources(self) -> Resources:
-        return self._cluster.resources() if self._cluster else self.deployment.resources
-
-    def _executor_for(self, plan: Plan) -> Executor:
-        is_tiny = plan.work <= _TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in plan.stages)
+    def _executor_for(self, plan: Plan, *, to_cache: bool = False) -> Executor | None:
+        is_tiny = plan.work <= TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in plan.stages)
         reads_cache = any(isinstance(scan.table, CachedTable) for scan in _scans(plan))
-        return (None if is_tiny and not reads_cache else self.cluster()) or self._local
+        return None if is_tiny and not reads_cache and not to_cache else self.cluster.executor()
 
-    def _run(self, plan: Plan, actuals: dict[int, Actual] | None = None) -> tuple[Rows, Plan]:
+    def _run(self, plan: Plan, *, to_cache: bool = False) -> tuple[Partitions, Plan, Tracker]:
         with self._tracker() as tracker:
-            executor = self._executor_for(plan)
-            if self._cluster and executor is self._local:
-                self._cluster.show(tracker)
-            return execute(plan, executor, tracker, actuals)
+            executor = self._executor_for(plan, to_cache=to_cache)
+            if executor:
+                tracker.name = executor.query_name()
+            self.cluster.show(tracker)
+            return *execute(plan, executor, tracker, to_cache=to_cache), tracker
 
     @contextmanager
     def _tracker(self) -> Iterator[Tracker]:
@@ -144,8 +120,3 @@ def _scans(plan: Plan) -> list[Scan]:
     for table in (scan.table for scan in scans if isinstance(scan.table, DeclaredTable)):
         raise SourceError(f'"{table.name}" is declared by its statistics and has no rows. Only EXPLAIN works on it.')
     return scans
-
-
-def _call_all(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    with translating_errors():
-        return list(overlapped(calls))

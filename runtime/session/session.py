@@ -29,10 +29,11 @@ from sqlmr.errors import BindError, DataError, Error, SourceError
 from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session import changes
-from sqlmr.runtime.session.answers import Rows
 from sqlmr.runtime.session.cache import Cached
 from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
+from sqlmr.runtime.session.cluster import SharedCluster
 from sqlmr.runtime.session.engine import STATEMENT, Engine
+from sqlmr.runtime.session.results import Rows
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -56,13 +57,20 @@ NO_ANSWER = Answer((), (), None)
 
 class Session:
     def __init__(
-        self, deployment: Deployment, dialect: str = "duckdb", database: str | os.PathLike[str] | None = None
+        self, cluster: SharedCluster, dialect: str = "duckdb", database: str | os.PathLike[str] | None = None
     ) -> None:
-        self._dialect = dialect
-        self.engine = Engine(deployment, lambda: StatementCatalog(self.catalog))
+        self._dialect, self._database = (
+            dialect,
+            None if database is None else os.path.abspath(os.path.expanduser(database)),
+        )
+        self.engine = Engine(cluster, lambda: StatementCatalog(self.catalog))
         self.catalog = Catalog(self.engine, database)
         self._lock = threading.RLock()
         self.has_uncommitted_change = False
+
+    def sibling(self) -> Session:
+        """A new session on the same cluster and database, with settings and temporary objects of its own."""
+        return Session(self.engine.cluster, self._dialect, self._database)
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
@@ -96,7 +104,8 @@ class Session:
     def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
         statements, values, source = self._parse(text, parameters)
-        scratch, last = Session(Deployment("sync", None, self.engine.deployment.resources.memory)), None
+        memory = self.engine.cluster.deployment.resources.memory
+        scratch, last = Session(SharedCluster(Deployment("sync", None, memory))), None
         scratch.engine.settings = self.engine.settings
         scratch.catalog.copy_from(self.catalog)
         for node in statements:
@@ -191,7 +200,7 @@ class Session:
         return NO_ANSWER
 
     def _cache(self, statement: Cache) -> None:
-        cached = Cached(statement.name, statement.keys, self.engine.keep, lambda: self.engine.settings)
+        cached = Cached(statement.name, statement.keys, self.engine.cache, lambda: self.engine.settings)
         trial = Catalog(self.engine)
         trial.copy_from(self.catalog)
         for catalog in (trial, self.catalog):  # the view is defined only once its rows are known to be good

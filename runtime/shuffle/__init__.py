@@ -1,1 +1,1 @@
-"""Moves rows from the tasks that have them to the tasks that need them."""
+"""Moves rows from the tasks that have them to the tasks that need them: partitioning, blocks, spilling, fetching."""

@@ -1,34 +1,32 @@
-"""Keeps rows between tasks: in RAM while the process is within its budget, and beyond that in scratch files.
+"""The block store: keeps blocks in RAM while the process is within its budget, and spills the rest to scratch files.
 
-A scratch file has no name. Nobody else can open it, and it goes when its last shard does, or with the process.
+A scratch file has no name. Nobody else can open it, and it goes when its last block does, or with the process.
 """
 
-from __future__ import annotations
-
-import contextlib
 import errno
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import polars as pl
+from typing import Literal
 
 from sqlmr.errors import ClusterError
+from sqlmr.runtime.shuffle.blocks import Block
 
 # Large enough for few open files, small enough to give the disk back while a query runs.
-_SEGMENT_BYTES = 512_000_000
-_VIEW_BYTES = 16
+_SCRATCH_FILE_BYTES = 512_000_000
 
 
-def size_of(frame: pl.DataFrame) -> int:
-    """Polars' own estimate leaves out the view that each string has."""
-    return int(frame.estimated_size()) + _VIEW_BYTES * frame.height * frame.dtypes.count(pl.String())
+@dataclass(frozen=True)
+class StoragePolicy:
+    """Where blocks may be kept. `budget` is the RAM for all that this process keeps, of any query."""
+
+    medium: Literal["auto", "memory", "disk"]
+    budget: float
 
 
-class _Segment:
+class _ScratchFile:
     def __init__(self, folder: str | None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder, prefix="sqlmr-")  # noqa: SIM115
         self._lock = threading.Lock()
@@ -51,89 +49,50 @@ class _Segment:
         return read
 
 
-class Shard:
-    """Some rows, as a frame, as Arrow IPC bytes, or as a function that reads those bytes from disk."""
+class BlockStore:
+    """A block takes its share of the budget, or of a scratch file, for as long as something refers to it."""
 
-    def __init__(self, content: pl.DataFrame | bytes | Callable[[], bytes], rows: int, size: int) -> None:
-        self._content = content
-        self.rows = rows
-        self.size = size
-
-    @staticmethod
-    def of(frame: pl.DataFrame) -> Shard:
-        return Shard(frame, frame.height, size_of(frame))
-
-    @property
-    def is_spilled(self) -> bool:
-        return callable(self._content)
-
-    def frame(self) -> pl.DataFrame:
-        return self._content if isinstance(self._content, pl.DataFrame) else pl.read_ipc_stream(self.encoded())
-
-    def encoded(self) -> bytes:
-        if isinstance(self._content, pl.DataFrame):
-            # Writing locks a frame and then waits for the GIL, which a thread that waits for the lock holds.
-            return self._content.clone().write_ipc_stream(None).getvalue()
-        return self._content() if callable(self._content) else self._content
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.encoded(), self.rows, self.size)
-
-
-@dataclass(frozen=True)
-class Policy:
-    """`medium` is memory, disk or auto. `budget` is for all that this process keeps, of any query."""
-
-    medium: str
-    budget: float
-
-
-class Store:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._in_memory = 0
-        # For shards that Dask copies to this worker: how its last task kept its own. A client has none.
-        self.for_copies: tuple[Policy, str | None] | None = None
-        self._segments: weakref.WeakValueDictionary[str | None, _Segment] = weakref.WeakValueDictionary()
+        self._files: weakref.WeakValueDictionary[tuple[str | None, str], _ScratchFile] = weakref.WeakValueDictionary()
 
-    def keep(self, shard: Shard, policy: Policy, folder: str | None) -> Shard:
+    def has_room(self, size: int, policy: StoragePolicy) -> bool:
+        return self._in_memory + size <= policy.budget
+
+    def keep(self, block: Block, policy: StoragePolicy, folder: str | None, owner: str) -> Block:
+        """The block as it is now kept. Those of one `owner` go at about the same time, so they share files."""
         with self._lock:
-            if not shard.rows or (policy.medium != "disk" and self._in_memory + shard.size <= policy.budget):
-                self._in_memory += shard.size
-                weakref.finalize(shard, self._release, shard.size)
-                return shard
+            if policy.medium != "disk" and self.has_room(block.size, policy):
+                self._in_memory += block.size
+                weakref.finalize(block, self._release, block.size).atexit = False
+                return block
         if policy.medium == "memory":
             raise ClusterError(
                 f"A shuffle needs more than the {policy.budget / 1e6:,.0f} MB that a worker has for shuffled rows, "
                 "and the setting shuffle = 'memory' forbids the disk. SET shuffle = 'auto'."
             )
+        return self.spill(block, folder, owner)
+
+    def spill(self, block: Block, folder: str | None, owner: str) -> Block:
         try:
-            return Shard(self._segment(folder).append(shard.encoded()), shard.rows, shard.size)
+            return Block(self._file(folder, owner).append(block.encoded(compress=True)), block.rows, block.size)
         except OSError as error:
-            advice = " Free some space, or point TMPDIR at a larger disk." * (
-                error.errno in (errno.ENOSPC, errno.EFBIG)
-            )
-            raise ClusterError(
-                f"Cannot write scratch data in {folder or tempfile.gettempdir()}: {error.strerror}.{advice}"
-            ) from None
+            message = f"Cannot write scratch data in {folder or tempfile.gettempdir()}: {error.strerror}."
+            if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                message += " Free some space, or point TMPDIR at a larger disk."
+        raise ClusterError(message)  # not in the handler, or the error would keep the full file open
 
     def _release(self, size: int) -> None:
         with self._lock:
             self._in_memory -= size
 
-    def _segment(self, folder: str | None) -> _Segment:
+    def _file(self, folder: str | None, owner: str) -> _ScratchFile:
         with self._lock:
-            segment = self._segments.get(folder)
-            if segment is None or segment.size > _SEGMENT_BYTES:
-                segment = self._segments[folder] = _Segment(folder)
-            return segment
+            file = self._files.get((folder, owner))
+            if file is None or file.size > _SCRATCH_FILE_BYTES:
+                file = self._files[folder, owner] = _ScratchFile(folder)
+            return file
 
 
-STORE = Store()
-
-
-def _arrived(data: bytes, rows: int, size: int) -> Shard:
-    shard = Shard(data, rows, size)
-    with contextlib.suppress(ClusterError):  # an error here would break the connection, and name no query
-        return STORE.keep(shard, *STORE.for_copies) if STORE.for_copies else shard
-    return shard
+STORE = BlockStore()

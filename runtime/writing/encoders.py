@@ -18,7 +18,7 @@ from sqlmr.runtime.kernels.dtypes import pack
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.registry import fail_where, now
 from sqlmr.runtime.kernels.to_text import to_text
-from sqlmr.runtime.shuffle.store import size_of
+from sqlmr.runtime.shuffle.blocks import size_of
 
 # Readers fetch a whole row group for one row, so those of wide rows are kept short.
 _GROUP_BYTES = 16_000_000

@@ -71,7 +71,7 @@ def test_notebooks(con):
 
 
 def test_the_ends_of_a_result_that_stays_on_the_workers(cluster, monkeypatch):
-    monkeypatch.setattr("sqlmr.runtime.session.answers._SMALL_BYTES", 0)
+    monkeypatch.setattr("sqlmr.runtime.scheduler.driver.SMALL_ANSWER", 0)
     result = cluster.sql("FROM range(1000)")
     assert (result.head(2).fetchall(), result.tail(300).fetchall()) == ([(0,), (1,)], [(n,) for n in range(700, 1000)])
 
@@ -145,7 +145,7 @@ def test_what_a_function_takes_and_gives(con):
         con.sql("SELECT f(1)")
 
 
-def test_a_cached_table_keeps_its_partitions_and_survives_a_lost_worker(cluster, tmp_path):
+def test_a_cached_table_keeps_its_partitions_and_survives_a_lost_worker(cluster, tmp_path, nothing_inline):
     def noted(numbers):
         with open(tmp_path / "rows", "ab") as log:
             log.write(b"." * len(numbers))
@@ -160,7 +160,7 @@ def test_a_cached_table_keeps_its_partitions_and_survives_a_lost_worker(cluster,
     assert [shuffle["partitioning"] for shuffle in cluster.explain(sql).to_dict()["shuffles"]] == ["gather"]
     before = computed()
     assert (cluster.sql(sql).fetchall(), computed()) == ([(100, 10_000)], before)
-    client = cluster._session.engine.cluster().client
+    client = cluster._session.engine.cluster.executor().client
     holder = next(address for address, keys in client.has_what().items() if keys)
     os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
     assert cluster.sql(sql).fetchall() == [(100, 10_000)]

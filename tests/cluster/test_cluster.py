@@ -5,9 +5,8 @@ import urllib.request
 
 import psutil
 import pytest
-from distributed import span
+from clusters import client_of, wait_for
 from processes import dask_cluster
-from test_progress import wait_for
 
 import sqlmr
 from sqlmr.runtime.dashboard.board import HISTORY, Board
@@ -79,29 +78,18 @@ def test_a_script_needs_no_main_guard_and_no_close(tmp_path):
     assert (done.stdout, done.stderr) == ("[(10,)]\n", "")
 
 
-def test_a_cluster_forgets_old_queries_and_nothing_else():
-    def records_after(queries):
+def test_a_cluster_forgets_old_queries():
+    def names_after(queries):
         for _ in range(queries):
             connection.sql("SELECT i % 3, count(*) FROM range(100) t(i) GROUP BY 1").fetchall()
-        return len(scheduler.task_prefixes), len(spans.spans), len(spans.root_spans)
-
-    def worker_totals():
-        return [key for key in list(worker.digests_total) if "sqlmr-" in str(key)]
+        wait_for(lambda: not scheduler.tasks)
+        return len(scheduler.task_prefixes)
 
     with sqlmr.connect() as connection:
-        client = connection._session.engine.cluster().client
-        scheduler, [worker] = client.cluster.scheduler, client.cluster.workers.values()
-        spans = scheduler.extensions["spans"]
-        with span("mine") as mine:
-            client.submit(int).result()
+        scheduler = client_of(connection).cluster.scheduler
         connection.sql("SET split_rows = 50; SET reducers = 2")
-        records_after(1)
-        [first] = spans.spans_search_by_tag["q1"]
-        assert records_after(HISTORY + 2) == records_after(5)
-        assert mine in spans.spans and first.id not in spans.spans
-        wait_for(lambda: not worker_totals())
+        assert names_after(HISTORY + 2) == names_after(5)
         wait_for(lambda: len(scheduler.plugins[Board.name].queries()) == HISTORY)
-        spans.heartbeat(None, {("execute", first.id, "a late task", "thread-cpu", "seconds"): 1})
 
 
 def test_the_readers_of_a_broadcast_are_dealt_out_to_the_workers():

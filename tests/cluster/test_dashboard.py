@@ -12,9 +12,9 @@ from urllib.parse import urljoin, urlsplit
 import distributed
 import polars as pl
 import pytest
+from clusters import meanwhile, wait_for
 from playwright.sync_api import expect, sync_playwright
 from processes import LOOPBACK, program, running
-from test_progress import meanwhile, wait_for
 
 import sqlmr
 from sqlmr.runtime.dashboard.outline import without_credentials
@@ -152,7 +152,7 @@ def test_a_query_that_runs_in_the_client_is_listed(local):
 def test_a_query_is_one_span_with_all_its_tasks(local):
     local.sql("SET split_rows = 2; SET reducers = 2; SELECT i % 2 AS spanned FROM range(4) t(i) GROUP BY 1")
     name = ended(local, "spanned")["name"]
-    [span] = local._session.engine.cluster().client.cluster.scheduler.extensions["spans"].find_by_tags(name)
+    [span] = local._session.engine.cluster.executor().client.cluster.scheduler.extensions["spans"].find_by_tags(name)
     assert {group.prefix.name for group in span.groups} == {f"{name}_s1_map", f"{name}_s1_shuffle", f"{name}_s2_reduce"}
 
 
@@ -188,6 +188,8 @@ def test_what_is_hidden_of_a_url(url, shown):
 
 def test_the_query_of_a_client_that_dies_is_not_left_running(remote):
     sql = "SELECT max(xor(a, b)) AS orphaned FROM range(3000000) t(a), range(3000000) u(b)"
-    with running(program("sqlmr"), "--scheduler", remote._session.engine.cluster().client.scheduler.address, "-c", sql):
+    with running(
+        program("sqlmr"), "--scheduler", remote._session.engine.cluster.executor().client.scheduler.address, "-c", sql
+    ):
         wait_for(lambda: any("orphaned" in query["text"] for query in ask(remote)["queries"]))
     assert ended(remote, "orphaned")["error"] == "Its client has disconnected."

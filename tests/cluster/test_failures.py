@@ -1,12 +1,9 @@
-"""Failures of real processes."""
+"""Failures of real processes that end a query: each gives a clear error, and leaves the cluster usable."""
 
 import gc
 import os
 import signal
 import socket
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,11 +11,10 @@ import distributed
 import polars as pl
 import psutil
 import pytest
+from clusters import client_of, is_busy, wait_for, worker_pids
 from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
 
 import sqlmr
-from sqlmr.runtime.cluster import executor
-from sqlmr.runtime.dashboard.board import Board
 from sqlmr.runtime.scheduler.progress import Tracker
 
 SPREAD = "SET split_rows = 50000; SET reducers = 4; SET broadcast_bytes = 0"
@@ -34,37 +30,6 @@ def cluster():
         yield connection
 
 
-def client_of(connection):
-    return connection._session.engine.cluster().client
-
-
-def worker_pids(connection):
-    client_of(connection).wait_for_workers(2, timeout=60)
-    return client_of(connection).run(os.getpid)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_busy(client):
-    return any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
-
-
-def retries_of(connection, words):
-    """As the SQL page has them, for the finished queries with those words."""
-    cluster = client_of(connection).cluster
-
-    async def queries():
-        return cluster.scheduler.plugins[Board.name].queries()
-
-    found = [query for query in cluster.sync(queries) if words in query["text"] and query["state"] == "finished"]
-    return sum(stage["retries"] for query in found for stage in query["measured"])
-
-
 def scratch_files(pid):
     return [
         path
@@ -73,88 +38,27 @@ def scratch_files(pid):
     ]
 
 
-@pytest.mark.parametrize("medium", ["memory", "disk"])
-@pytest.mark.parametrize("phase", ["-s2-", "shuffle-barrier", "unpack", "s3-reduce"])
-def test_a_worker_dies(phase, medium, cluster, tmp_path):
-    def arm(dask_worker, marker=str(tmp_path / "died")):
-        class Trap(distributed.WorkerPlugin):
-            def transition(self, key, start, finish, **details):
-                if finish == "executing" and phase in str(key).replace("_", "-") and not os.path.exists(marker):
-                    Path(marker).touch()
-                    os.kill(os.getpid(), signal.SIGKILL)
-
-        dask_worker.plugins["trap"] = Trap()
-
-    worker_pids(cluster)
-    client_of(cluster).run(arm)
-    assert cluster.sql(f"SET shuffle = '{medium}'; {JOIN}").fetchall() == ANSWER
-    assert (tmp_path / "died").exists()
-
-
-def test_a_short_chaos_run():
-    script = Path(__file__).parents[2] / "benchmarks" / "chaos.py"
-    done = subprocess.run(
-        [sys.executable, script, "--runs", "3", "--medium", "P2P on disk"], capture_output=True, text=True
-    )
-    assert "3 right, 0 wrong, 0 failed, 0 hung" in done.stdout
-
-
-def test_lost_rows_are_noticed(cluster):
-    def drop_some():
-        from sqlmr.runtime.shuffle import p2p
-
-        whole = p2p._shards_in
-        p2p._shards_in = lambda message: (setattr(p2p, "_shards_in", whole), list(whole(message))[1:])[1]
-
-    client_of(cluster).run(drop_some, workers=[min(worker_pids(cluster))])
-    with pytest.raises(sqlmr.ClusterError, match="A shuffle lost data"):
-        cluster.sql(JOIN)
-    assert cluster.sql(JOIN).fetchall() == ANSWER
-
-
-def test_a_straggler_gets_a_backup(cluster):
-    def stall_once():
-        from sqlmr.runtime.execution import tasks
-
-        usual = tasks._Task.run
-
-        def stall(task, received):
-            tasks._Task.run = usual
-            while not task._surroundings.is_cancelled():
-                time.sleep(0.05)
-            return usual(task, received)
-
-        tasks._Task.run = stall
-
-    client_of(cluster).run(stall_once, workers=[min(worker_pids(cluster))])
-    sql = "SET split_rows = 1000000; SELECT count(*), sum(i) FROM range(16000000) t(i)"
-    assert cluster.sql(sql).fetchall() == [(16_000_000, 127_999_992_000_000)]
-    wait_until(lambda: retries_of(cluster, "range(16000000)"))
-    cluster.sql(SPREAD)
-    wait_until(lambda: not is_busy(client_of(cluster)))
-
-
 def test_interrupt_frees_the_cluster_and_its_scratch_files(cluster):
     client = client_of(cluster)
     with ThreadPoolExecutor(1) as pool:
         sql = f"SET shuffle = 'disk'; SELECT median(a), ({ENDLESS}) FROM range(400000) t(a) GROUP BY a % 9"
         query = pool.submit(cluster.sql, sql)
-        wait_until(lambda: is_busy(client))
+        wait_for(lambda: is_busy(client))
         cluster.interrupt()
         assert isinstance(query.exception(), sqlmr.Interrupted)
-    wait_until(lambda: not is_busy(client))
+    wait_for(lambda: not is_busy(client))
     assert cluster.sql(JOIN).fetchall() == ANSWER
-    wait_until(lambda: not any(map(scratch_files, worker_pids(cluster).values())))
+    wait_for(lambda: not any(map(scratch_files, worker_pids(cluster).values())))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_the_command(ending):
     with running(program("sqlmr"), "--workers", 2, "-c", ENDLESS) as process:
-        wait_until(lambda: sum(sum(child.cpu_times()[:2]) > 2 for child in psutil.Process(process.pid).children()))
+        wait_for(lambda: sum(sum(child.cpu_times()[:2]) > 2 for child in psutil.Process(process.pid).children()))
         workers = psutil.Process(process.pid).children()
         process.send_signal(ending)
         assert process.wait(30) == (130 if ending == signal.SIGINT else -ending)
-    wait_until(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in workers))
+    wait_for(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in workers))
 
 
 def test_a_full_disk(cluster):
@@ -173,24 +77,49 @@ def test_a_full_disk(cluster):
 
 @pytest.mark.parametrize(("change", "message"), [("unlink", "A worker cannot see"), ("touch", "changed while")])
 def test_a_file_that_changes_during_the_query(change, message, cluster, tmp_path):
-    def change_after_reading(path):
-        from sqlmr.runtime.execution import tasks
-
-        usual = tasks._Task.run
-
-        def run(task, received):
-            tasks._Task.run, output = usual, usual(task, received)
-            Path(path).touch() if change == "touch" else Path(path).unlink(missing_ok=True)
-            return output
-
-        tasks._Task.run = run
+    def change_while_reading(values, path=tmp_path / "t.parquet"):
+        path.touch() if change == "touch" else path.unlink(missing_ok=True)
+        return values
 
     pl.select(a=pl.int_range(200_000)).write_parquet(path := tmp_path / "t.parquet")
-    worker_pids(cluster)
-    client_of(cluster).run(change_after_reading, str(path))
+    cluster.create_function("changing", change_while_reading, [int], int, batch=True)
     with pytest.raises(sqlmr.SourceError, match=message):
-        cluster.sql(f"SELECT sum(a) FROM '{path}'")
+        cluster.sql(f"SELECT sum(changing(a)) FROM '{path}'")
     assert cluster.sql(JOIN).fetchall() == ANSWER
+
+
+@pytest.mark.parametrize("options", [{"scheduler": "sync"}, {}], ids=["sync", "embedded"])
+def test_a_failed_query_frees_its_scratch_files_at_once(options):
+    def open_files():
+        return [fd for fd in Path("/proc/self/fd").iterdir() if "(deleted)" in os.path.realpath(fd)]
+
+    sql = "SELECT median(if(i < 390000, i, error('late'))) FROM range(400000) t(i) GROUP BY i % 9"
+    with sqlmr.connect(**options) as connection:
+        connection.sql(f"{SPREAD}; SET shuffle = 'disk'; {JOIN}")
+        gc.collect()
+        gc.disable()
+        try:
+            before = open_files()
+            with pytest.raises(sqlmr.DataError, match="late") as kept:
+                connection.sql(sql)
+            wait_for(lambda: open_files() == before)
+            assert kept.value.__traceback__
+        finally:
+            gc.enable()
+
+
+def test_sessions_share_a_cluster_until_the_last_closes(tmp_path):
+    first = sqlmr.connect(tmp_path / "db", workers=1)
+    with first.session() as second:
+        first.sql(f"CREATE TABLE stored AS SELECT 1 AS a; CREATE TEMP TABLE own AS SELECT 2 AS a; {SPREAD}")
+        assert first.sql(JOIN).fetchall() == ANSWER
+        assert second.sql("SHOW TABLES").fetchall() == [("stored",)]
+        assert len(second.explain(JOIN).to_dict()["stages"]) < len(first.explain(JOIN).to_dict()["stages"])
+        [pid] = worker_pids(first, 1).values()
+        first.close()
+        assert second.sql(f"{SPREAD}; {JOIN}").fetchall() == ANSWER
+        assert list(worker_pids(second, 1).values()) == [pid]
+    assert not psutil.pid_exists(pid)
 
 
 def test_threads_and_connections_share_a_cluster(cluster):
@@ -216,8 +145,8 @@ def test_queries_leave_nothing_behind():
         def objects_after(queries):
             for _ in range(queries):
                 connection.sql(sql)
-            wait_until(lambda: not client_of(connection).cluster.scheduler.tasks)
-            wait_until(is_all_reported)
+            wait_for(lambda: not client_of(connection).cluster.scheduler.tasks)
+            wait_for(is_all_reported)
             return sum(
                 type(each).__module__.startswith(("sqlmr", "polars"))
                 for each in gc.get_objects()
@@ -227,18 +156,17 @@ def test_queries_leave_nothing_behind():
         assert objects_after(5) + 50 > objects_after(60)
 
 
-def test_workers_join_and_leave_and_the_scheduler_is_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(executor, "NO_WORKERS_SECONDS", 1)
+def test_workers_join_and_leave_and_the_scheduler_is_lost(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"tcp://127.0.0.1:{port}"
     scheduler = program("dask"), "scheduler", "--port", port, *LOOPBACK
     worker = program("dask"), "worker", address, "--no-nanny", "--local-directory", tmp_path, *LOOPBACK
     with sqlmr.connect(scheduler=address) as connection, ThreadPoolExecutor(1) as pool:
-        connection.sql(SPREAD)
+        connection.sql(f"{SPREAD}; SET worker_wait = 1")
         for lose in ("worker", "scheduler", None):
             with running(*scheduler) as head:
-                wait_until(lambda: psutil.Process(head.pid).net_connections())
+                wait_for(lambda: psutil.Process(head.pid).net_connections())
                 with pytest.raises(sqlmr.ClusterError, match="has no workers"):
                     connection.sql(JOIN)
                 with running(*worker) as hand:
@@ -246,7 +174,7 @@ def test_workers_join_and_leave_and_the_scheduler_is_lost(tmp_path, monkeypatch)
                     assert connection.sql(JOIN).fetchall() == ANSWER
                     if lose:
                         query = pool.submit(connection.sql, ENDLESS)
-                        wait_until(lambda: is_busy(client_of(connection)))
+                        wait_for(lambda: is_busy(client_of(connection)))
                         (hand if lose == "worker" else head).kill()
                         with pytest.raises(
                             sqlmr.ClusterError, match="no workers" if lose == "worker" else "scheduler is lost"

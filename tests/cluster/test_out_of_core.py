@@ -1,11 +1,15 @@
 """With a memory limit of 20 MB a task takes half a megabyte, so modest tables are many times too large."""
 
+import itertools
+import pickle
+
 import polars as pl
 import pytest
 from oracle import assert_same_rows
 
 import sqlmr
-from sqlmr.runtime.execution import division, tasks
+from sqlmr.runtime.execution import repartition, tasks
+from sqlmr.runtime.scheduler import driver, task_scheduler
 
 TABLES = """
 CREATE TABLE facts AS
@@ -54,14 +58,14 @@ def test_larger_than_memory(name, setting, small, oracle):
 
 @pytest.mark.parametrize("name", ["join", "aggregate", "sort", "sort-with-ties"])
 def test_a_bucket_that_is_too_large_is_divided(name, small, monkeypatch):
-    sizes, parts = [], division.Division.parts
+    sizes, parts = [], repartition.Repartitioner.parts
 
     def recording(self, inputs, most, keep, depth=1):
         for part in parts(self, inputs, most, keep, depth):
-            sizes.append(sum(shard.size for shards in part.values() for shard in shards) / most)
+            sizes.append(sum(block.size for blocks in part.values() for block in blocks) / most)
             yield part
 
-    monkeypatch.setattr(division.Division, "parts", recording)
+    monkeypatch.setattr(repartition.Repartitioner, "parts", recording)
     small.sql(
         f"SET reducers = 2; {QUERIES[name].replace('few, max', 'few, i, max').replace('SELECT few FROM', 'FROM')}"
     )
@@ -81,7 +85,7 @@ def test_rows_of_a_megabyte(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("options", [{"scheduler": "sync"}, {"workers": 2}], ids=["handed-over", "p2p"])
+@pytest.mark.parametrize("options", [{"scheduler": "sync"}, {"workers": 2}], ids=["in-process", "two-workers"])
 def test_ram_overflows_to_disk_unless_forbidden(options):
     rows = "range(1000) t(j), range(j * 1000, j * 1000 + 1000) u(i)"
     sql = f"SELECT count(m) FROM (SELECT median(i) m FROM {rows} GROUP BY i // 9)"
@@ -108,17 +112,61 @@ def test_the_join_follows_the_measured_size(condition, planned, run, small):
     assert f"{run} hash join" in operators(measured(small, sql))
 
 
-def test_buckets_follow_the_measured_size(small):
+def test_buckets_are_coalesced_to_the_measured_size(small):
     sql = "SELECT k, median(i) FROM facts WHERE abs(i) < 49 GROUP BY k"
-    assert [shuffle["partitioning"] for shuffle in small.explain(sql).to_dict()["shuffles"]] == ["hash"]
-    assert [shuffle["partitioning"] for shuffle in measured(small, sql)["shuffles"]] == ["gather"]
+    assert small.explain(sql).to_dict()["stages"][-1]["tasks"] > 1
+    assert [stage["tasks"] for stage in measured(small, sql)["stages"]][1:] == [1]
+
+
+@pytest.mark.parametrize("name", ["join", "hot-join", "aggregate", "outer-join"])
+def test_measured_rows_are_stored_only_once(name, small):
+    """No stage is there only to hand on another's rows."""
+    stages = measured(small, QUERIES[name])["stages"]
+    assert all(operators({"stages": [stage]}) != ["receive"] for stage in stages)
+
+
+def test_a_plan_is_data(tmp_path):
+    for name in ("a", "b"):
+        pl.select(k=pl.int_range(100_000), v=pl.int_range(100_000) % 7).write_parquet(tmp_path / f"{name}.parquet")
+    plans, replan = [], driver.replan
+
+    def through_pickle(plan, observations):
+        revised = replan(plan, observations)
+        copied = replan(*pickle.loads(pickle.dumps((plan, observations))))
+        assert [(s.id, s.tasks) for s in copied.stages] == [(s.id, s.tasks) for s in revised.stages]
+        plans.extend([plan, revised])
+        return revised
+
+    with sqlmr.connect(scheduler="sync", memory_limit="20MB") as connection, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driver, "replan", through_pickle)
+        connection.register_folder(tmp_path)
+        sql = "SELECT a.v, count(*) FROM a JOIN b USING (k) WHERE abs(b.v) < 9 GROUP BY 1 ORDER BY 1"
+        assert connection.sql(sql).fetchall() == [(v, 14_286 if v < 5 else 14_285) for v in range(7)]
+    assert len(plans) > 2
+    for earlier, later in itertools.pairwise(plans):
+        assert all(later.by_id[stage.id].root is stage.root for stage in earlier.settled)
+    assert len({plan.stages[-1].id for plan in plans}) == 1
+
+
+def test_independent_stages_are_submitted_together(small, monkeypatch):
+    first_demands, advance = [], task_scheduler.TaskScheduler.advance
+
+    def recording(scheduler, demand, *arguments, **options):
+        first_demands.append(len(demand))
+        advance(scheduler, demand, *arguments, **options)
+
+    monkeypatch.setattr(task_scheduler.TaskScheduler, "advance", recording)
+    sides = "(SELECT median(i) m FROM facts GROUP BY k)", "(SELECT median(k) m FROM keys GROUP BY w)"
+    small.sql("SELECT count(*) FROM {} JOIN {} USING (m)".format(*sides))
+    assert first_demands[0] == 2
 
 
 def test_a_hot_key_is_split(small):
     plan = measured(small, "SELECT sum(i * w) FROM facts JOIN keys ON hot = keys.k")
     hashed = [shuffle for shuffle in plan["shuffles"] if shuffle["partitioning"] == "hash"]
     assert [shuffle["hot_keys"] for shuffle in hashed] == [1, 1]
-    assert max(stage["actual"]["skew"] for stage in plan["stages"]) < 1.3
+    [join] = [stage for stage in plan["stages"] if "partitioned hash join" in operators({"stages": [stage]})]
+    assert join["tasks"] > hashed[0]["buckets"] / 2 + 1
 
 
 def test_limit_stops_the_scan(small, monkeypatch):
@@ -131,7 +179,7 @@ def test_limit_stops_the_scan(small, monkeypatch):
 def test_a_large_result_comes_from_the_workers_in_parts():
     with sqlmr.connect(workers=2, memory_limit="600MB") as connection:
         result = connection.sql("SELECT i, -i FROM range(6000000) t(i)")
-        assert all(not output.buckets for _, output in result._answer.rows._outputs)
+        assert all(each.output.location for each in result._answer.rows._partitions.snapshot().values())
         numbers = pl.concat(batch.to_polars()["i"] for batch in result.batches())
         assert numbers.equals(pl.int_range(6_000_000, eager=True))
     with pytest.raises(sqlmr.Error, match="closed"):

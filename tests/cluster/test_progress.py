@@ -1,15 +1,12 @@
 """`Connection.progress()`, on every kind of deployment."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
+from clusters import meanwhile, wait_for
 from processes import dask_cluster
 
 import sqlmr
-from sqlmr.runtime.dashboard.tally import Tally
-from sqlmr.runtime.scheduler.jobs import Step
 
 # The first stages end at once, and the last goes on until it is interrupted.
 STUCK = """
@@ -20,25 +17,6 @@ ENDLESS_RECURSION = """
 SET recursion_limit = 1000000000; SET split_rows = 1; SET reducers = 2;
 WITH RECURSIVE t(n) AS (SELECT * FROM range(2) UNION SELECT n + 2 FROM t) SELECT count(*) FROM t
 """
-
-
-def wait_for(find):
-    deadline = time.monotonic() + 60
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-@contextmanager
-def meanwhile(connection, sql):
-    with ThreadPoolExecutor(1) as pool:
-        query = pool.submit(connection.sql, sql)
-        try:
-            yield
-        finally:
-            wait_for(lambda: connection.interrupt() or query.done())
-        assert isinstance(query.exception(), sqlmr.Interrupted)
 
 
 @pytest.fixture(scope="module", params=["sync", "embedded", "processes", "remote"])
@@ -64,17 +42,3 @@ def test_the_rounds_of_a_recursion_add_up_in_its_stages(connection):
     with meanwhile(connection, ENDLESS_RECURSION):
         wait_for(lambda: any(stage.done >= 8 for stage in connection.progress()))
         assert {stage.number for stage in connection.progress()} <= {stage["id"] for stage in planned}
-
-
-def test_a_task_that_runs_again_counts_once_and_an_old_attempt_not_at_all():
-    tally, first, second = Tally(), Step("q", 1, 1, 1, 0, True), Step("q", 1, 1, 1, 1, True)
-    for step, rows in ((first, (1, 5)), (first, (1, 5)), (second, (1, 1))):
-        tally.start(step)
-        tally.finish(step, (0.5, rows, 100, 10))
-    [stage] = tally.summary()
-    wanted = {"done": 2, "rows": 8, "skew": 1.5, "seconds": 1, "shuffled": 200, "spilled": 20, "retries": 1}
-    assert wanted.items() <= stage.items()
-    tally.start(first._replace(attempt=2))
-    tally.start(second)
-    tally.finish(second, (0.5, (1, 1), 100, 10))
-    assert [(stage["done"], stage["retries"]) for stage in tally.summary()] == [(0, 0)]

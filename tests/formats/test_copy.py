@@ -269,7 +269,7 @@ def test_workers_write_and_neither_a_retry_nor_a_cancel_leaves_a_trace(here):
         con.create_function("slowly", lambda n: (time.sleep(0.03), n)[1], ["BIGINT"], "BIGINT", batch=True)
         con.set("split_rows", 10)
         copy = "COPY (SELECT slowly(i) AS i, i % 2 AS k FROM range({}) t(i)) TO 'out' (PARTITION_BY k, OVERWRITE)"
-        pids = con._session.engine.cluster().client.run(os.getpid)
+        pids = con._session.engine.cluster.executor().client.run(os.getpid)
         copying = pool.submit(con.sql, copy.format(300))
         wait_for_files(12)
         os.kill(next(iter(pids.values())), signal.SIGKILL)

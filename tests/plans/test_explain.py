@@ -89,16 +89,14 @@ def test_plans_for_large_inputs_give_duckdbs_answer(sql, operator, views, oracle
 
 
 def test_polars_really_merges(views, monkeypatch):
-    graphs, collect = [], pl.LazyFrame.collect_batches
+    graphs, collect = [], pl.LazyFrame.sink_batches
 
-    def recording(frame, **options):
+    def recording(frame, *arguments, **options):
         graphs.append(frame.show_graph(plan_stage="physical", engine="streaming", raw_output=True))
-        return collect(frame, **options)
+        return collect(frame, *arguments, **options)
 
-    monkeypatch.setattr(pl.LazyFrame, "collect_batches", recording)
-    views.sql(
-        "SET join_algorithm = 'sort_merge'; SELECT a.id, count(*) FROM views a JOIN views b ON a.id = b.what GROUP BY 1"
-    )
+    monkeypatch.setattr(pl.LazyFrame, "sink_batches", recording)
+    views.sql("SET join_algorithm = 'sort_merge'; SELECT a.id, b.id FROM views a JOIN views b ON a.who = b.id")
     assert any(all(node in graph for node in ("merge-sorted", "merge-join")) for graph in graphs)
 
 

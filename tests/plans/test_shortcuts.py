@@ -98,8 +98,8 @@ def test_files_that_are_clustered_by_a_key_need_no_shuffle(oracle, here):
 
 
 @pytest.mark.parametrize("kind", ["INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"])
-def test_sifting_a_scan_by_the_other_sides_keys(kind, t, con, oracle, monkeypatch):
-    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_SIFTED", 0)
+def test_filtering_a_scan_by_the_other_sides_keys(kind, t, con, oracle, monkeypatch):
+    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_FILTERED", 0)
     few = "(VALUES (1::BIGINT), (8), (8), (NULL), (-1)) v(n)"
     for left, right in ((few, "t"), ("t", few)):
         assert_same_answer(con, oracle, f"FROM {left} {kind} JOIN {right} ON n = holed AND small < 5")

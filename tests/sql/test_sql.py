@@ -63,9 +63,9 @@ def test_with_almost_no_memory(path, setting, oracle):
 @pytest.mark.parametrize(
     ("options", "medium"),
     [({}, "memory"), ({}, "disk"), ({"workers": 2}, "memory"), ({"workers": 2}, "disk")],
-    ids=["handed-over", "handed-over-on-disk", "p2p-in-ram", "p2p-on-disk"],
+    ids=["embedded-in-ram", "embedded-on-disk", "fetched-from-ram", "fetched-from-disk"],
 )
-def test_each_shuffle_medium(options, medium, oracle):
+def test_each_shuffle_medium(options, medium, oracle, nothing_inline):
     with sqlmr.connect(**options) as connection:
         connection.sql(f"SET split_rows = 5; SET reducers = 3; SET broadcast_bytes = 0; SET shuffle = '{medium}'")
         for path in OPERATORS:

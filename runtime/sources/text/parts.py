@@ -13,12 +13,12 @@ from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import DataError, InternalError, Interrupted, SourceError
+from sqlmr.errors import DataError, InternalError, SourceError
+from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
-from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.parts import FileSplit, FileTable, Part, Piece
 from sqlmr.runtime.sources.table import Range
@@ -57,12 +57,11 @@ class _Rows:
             [(block, start, stop)] = self.blocks
             with self.content.open(block.offset) as stream:
                 return self._parsed(stream.read(block.length), block, start, stop).lazy()
-        surroundings = SURROUNDINGS.get(None)
+        context = TASK_CONTEXT.get()
 
         def source(columns: list[str] | None, keep: pl.Expr | None, most: int | None, _: Any) -> Iterator[pl.DataFrame]:
             for rows in self._frames():
-                if surroundings and surroundings.is_cancelled():
-                    raise Interrupted
+                context.check_cancelled()
                 rows, most = (rows, None) if most is None else (rows.head(most), max(most - rows.height, 0))
                 rows = rows if keep is None else rows.filter(keep)
                 yield rows if columns is None else rows.select(columns)

@@ -16,8 +16,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import polars as pl
 
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import Interrupted, SourceError
-from sqlmr.runtime.scheduler.jobs import SURROUNDINGS
+from sqlmr.errors import SourceError
+from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.sources.text.content import Chunks, Content, Fault, as_utf8
 from sqlmr.runtime.sources.text.evidence import Place
 
@@ -103,14 +103,13 @@ def survey_range(
     content: Content, syntax: Syntax[Facts], facts: Facts, start: int, stop: int | None, line: int = 0
 ) -> Survey[Facts]:
     """From a record's start until one ends at `stop` or later. `line` is the start's line number."""
-    survey, surroundings = Survey(start, start, facts), SURROUNDINGS.get(None)
+    survey, context = Survey(start, start, facts), TASK_CONTEXT.get()
     with content.open(start) as stream:
         size = content.file.size if content.is_seekable and not content.file.is_remote else None
         chunks, least = Chunks(stream, size, content.longest_record), 0
         most = min(BLOCK_BYTES, content.options.buffer_size or BLOCK_BYTES)
         while not chunks.is_done and (stop is None or survey.end < stop):
-            if surroundings and surroundings.is_cancelled():
-                raise Interrupted
+            context.check_cancelled()
             data = chunks.take(max(least, most if stop is None else min(most, stop - survey.end)))
             try:
                 text, encoding = content.decoded(data)

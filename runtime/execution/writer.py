@@ -1,0 +1,66 @@
+"""The map side of a shuffle: turns a task's rows into blocks, a batch at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from sqlmr.compiler.planner.stages import Shuffle
+from sqlmr.runtime.shuffle.blocks import Block, concatenated, size_of
+from sqlmr.runtime.shuffle.partitioning import into_buckets
+
+
+class OutputWriter:
+    """Collects rows up to `batch_bytes`, passes them through `finish`, cuts them into buckets, and has them kept.
+
+    `keep` gives a block as it is now stored, or None if its rows have gone elsewhere.
+    """
+
+    def __init__(
+        self,
+        batch_bytes: float,
+        finish: Callable[[pl.DataFrame], pl.DataFrame],
+        shuffle: Shuffle | None,
+        keep: Callable[[Block], Block | None],
+    ) -> None:
+        self._batch_bytes, self._finish, self._shuffle, self._keep = batch_bytes, finish, shuffle, keep
+        self._pending: list[pl.DataFrame] = []
+        self._pending_bytes = 0
+        self.blocks: dict[int, list[Block]] = defaultdict(list)
+        self.rows = np.zeros(shuffle.buckets if shuffle else 1, np.int64)
+        self.bytes = np.zeros_like(self.rows)
+        self.spilled = 0
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """A frame of very wide rows is taken in slices."""
+        size = size_of(rows)
+        parts = int(size // self._batch_bytes) + 1
+        for part in rows.iter_slices(-(-rows.height // parts)) if rows.height else ():
+            if self._pending_bytes + size // parts > self._batch_bytes:
+                self.flush()
+            self._pending.append(part)
+            self._pending_bytes += size // parts
+
+    def flush(self) -> None:
+        """No block has rows from both before and after this, so each block is sorted if the runs between are."""
+        if not self._pending:
+            return
+        rows = concatenated(self._pending)
+        self._pending, self._pending_bytes = [], 0
+        rows = self._finish(rows)
+        buckets = into_buckets(rows, self._shuffle) if self._shuffle else {0: rows}
+        del rows
+        while buckets:
+            bucket, part = buckets.popitem()
+            block = Block.of(part)
+            self.rows[bucket] += block.rows
+            self.bytes[bucket] += block.size
+            if kept := self._keep(block):
+                self.blocks[bucket].append(kept)
+                self.spilled += kept.size if kept.is_spilled else 0
+
+    def discard(self) -> None:
+        """Free the blocks now, though an error's traceback may keep this writer for longer."""
+        self._pending.clear()
+        self.blocks.clear()

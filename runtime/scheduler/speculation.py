@@ -1,0 +1,58 @@
+"""Speculation: finds the workers that have gone silent, and the attempts that deserve a backup."""
+
+import statistics
+import time
+from collections import Counter
+
+from sqlmr.runtime.scheduler.executor import Attempt, ClusterView
+from sqlmr.runtime.scheduler.task_sets import TaskSet
+
+# An attempt is a straggler once it has run so many times as long as its stage's median task, and so many seconds.
+_STRAGGLER_TIMES = 4
+_STRAGGLER_SECONDS = 2.0
+# A worker is silent after so many seconds without a heartbeat. Dask spaces heartbeats out as a cluster grows.
+_SILENT_SECONDS = 3.0
+_SILENT_SECONDS_PER_WORKER = 0.025
+_MOST_ATTEMPTS_AT_ONCE = 3
+
+
+class Speculator:
+    """`silent` are the workers that are frozen or cut off, as far as can be told, and `healthy` the others."""
+
+    def __init__(self) -> None:
+        self.silent: set[str] = set()
+        self.healthy: tuple[str, ...] = ()
+        self._view = ClusterView()
+        self._false_alarms: Counter[str] = Counter()
+        self._since: dict[str, float] = {}
+
+    def observe(self, view: ClusterView) -> None:
+        """A worker that comes back was only busy, as with a function that holds the GIL, and gets twice as long."""
+        patience = _SILENT_SECONDS + _SILENT_SECONDS_PER_WORKER * len(view.silence)
+        silent = {worker for worker, gap in view.silence.items() if gap > patience * 2 ** self._false_alarms[worker]}
+        self._false_alarms.update(self.silent - silent)
+        self.silent, self.healthy = silent, tuple(sorted(view.silence.keys() - silent))
+        now = time.monotonic()
+        self._since = {key: self._since.get(key, now) for key in view.assigned}
+        self._view = view
+
+    def is_stuck(self, attempt: Attempt) -> bool:
+        """Whether a silent worker has it, or may have its outcome."""
+        worker = self._view.assigned.get(attempt.key)
+        return worker in self.silent if worker else bool(self.silent) and attempt.has_result
+
+    def idle_workers(self) -> list[str]:
+        return [worker for worker in self._view.idle if worker not in self.silent]
+
+    def stragglers(self, tasks: TaskSet) -> list[int]:
+        """The tasks whose attempts have all taken far longer than the set's finished ones did."""
+        if not tasks.seconds:
+            return []
+        now = time.monotonic()
+        usual = max(_STRAGGLER_TIMES * statistics.median(tasks.seconds), _STRAGGLER_SECONDS)
+        return [
+            index
+            for index, attempts in tasks.running.items()
+            if len(attempts) < _MOST_ATTEMPTS_AT_ONCE
+            and all(now - self._since.get(attempt.key, now) > usual * len(attempts) for attempt in attempts)
+        ]

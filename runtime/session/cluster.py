@@ -1,0 +1,69 @@
+"""The cluster of one or more sessions."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from sqlmr.compiler.settings import Resources
+from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.scheduler.progress import Tracker
+
+if TYPE_CHECKING:
+    from sqlmr.runtime.cluster.executor import DaskExecutor
+    from sqlmr.runtime.dashboard.link import DashboardLink
+
+
+class SharedCluster:
+    """It starts on first need, since importing Dask alone takes most of a second, and closes with its last user."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self.deployment = deployment
+        self._lock = threading.RLock()
+        self._users = 0
+        self._started: tuple[DaskExecutor, DashboardLink] | None = None
+
+    def join(self) -> None:
+        with self._lock:
+            self._users += 1
+
+    def leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._stop()
+
+    def executor(self) -> DaskExecutor | None:
+        """None with `scheduler="sync"`. A scheduler that has been lost is connected to again."""
+        with self._lock:
+            if self._started and not self._started[0].is_connected:
+                self._stop()
+            if self._started is None and self._users and not self.deployment.is_sync:
+                from sqlmr.runtime.cluster.start import start
+                from sqlmr.runtime.dashboard.link import DashboardLink
+
+                executor = start(self.deployment)
+                self._started = executor, DashboardLink(executor.client, is_local=not self.deployment.is_remote)
+            return self._started[0] if self._started else None
+
+    def resources(self, worker_wait: float) -> Resources:
+        """As far as they are known without starting anything."""
+        started = self._started
+        return started[0].resources(worker_wait) if started else self.deployment.resources
+
+    def dashboard_url(self) -> str | None:
+        with self._lock:
+            self.executor()
+            return self._started[1].url() if self._started else None
+
+    def show(self, tracker: Tracker) -> None:
+        """List a query on the dashboard, if the cluster has started."""
+        if started := self._started:
+            started[1].show(tracker)
+
+    def _stop(self) -> None:
+        started, self._started = self._started, None
+        if started:
+            executor, dashboard = started
+            dashboard.close()
+            executor.close()

@@ -1,0 +1,72 @@
+"""Blocks: the pieces in which rows pass from one task to another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+_VIEW_BYTES = 16
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    """Its bytes in memory. Polars' own estimate leaves out the view that each string has."""
+    return int(frame.estimated_size()) + _VIEW_BYTES * frame.height * frame.dtypes.count(pl.String())
+
+
+class Block:
+    """Some rows of one bucket: a frame, its Arrow IPC bytes, or a function that reads those bytes from disk.
+
+    `size` is the bytes of the frame, whichever form the block has.
+    """
+
+    __slots__ = ("__weakref__", "_content", "rows", "size")
+
+    def __init__(self, content: pl.DataFrame | bytes | Callable[[], bytes], rows: int, size: int) -> None:
+        self._content = content
+        self.rows = rows
+        self.size = size
+
+    @staticmethod
+    def of(frame: pl.DataFrame) -> Block:
+        return Block(frame, frame.height, size_of(frame))
+
+    @property
+    def is_spilled(self) -> bool:
+        return callable(self._content)
+
+    def frame(self) -> pl.DataFrame:
+        return self._content if isinstance(self._content, pl.DataFrame) else pl.read_ipc_stream(self.encoded())
+
+    def encoded(self, *, compress: bool = False) -> bytes:
+        """LZ4 leaves about a third, at 1 GB/s: that pays on a disk or a network, but not within one machine.
+
+        A block that is encoded already stays as it is.
+        """
+        if isinstance(self._content, pl.DataFrame):
+            # Writing locks a frame and then waits for the GIL, which a thread that waits for the lock holds.
+            frame = self._content.clone()
+            return frame.write_ipc_stream(None, compression="lz4" if compress else "uncompressed").getvalue()
+        return self._content() if callable(self._content) else self._content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.encoded(), self.rows, self.size)
+
+
+# A task's output: the blocks of each bucket that has any, in the order of their rows.
+Buckets = Mapping[int, Sequence[Block]]
+
+
+def blocks_in(output: Buckets, buckets: range) -> list[Block]:
+    return [block for bucket in buckets for block in output.get(bucket, ())]
+
+
+def total_size(blocks: Iterable[Block]) -> int:
+    return sum(block.size for block in blocks)
+
+
+def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Nothing is copied. There must be a frame, if only to give the columns."""
+    filled = [frame for frame in frames if frame.height]
+    return pl.concat(filled, rechunk=False) if len(filled) > 1 else (filled or frames)[0]
