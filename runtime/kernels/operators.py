@@ -28,11 +28,12 @@ from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import key_filter, summarize
-from sqlmr.runtime.kernels.ordering import known_sorted, sort
+from sqlmr.runtime.kernels.ordering import known_sorted, lazy_sort, sort
 from sqlmr.runtime.kernels.registry import in_batches
 from sqlmr.runtime.kernels.windows import window
 
 _MOST_SIFTING_KEYS = 2_000_000
+_MOST_IN_HEAP = 100_000
 _MOST_ROWS = 2**32 - 2  # in one Polars frame
 
 
@@ -47,6 +48,9 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
     """
     if isinstance(node, Leaf):
         return read(node)
+    if isinstance(node, Limit) and isinstance(top := node.input, Sort) and _keeps_few(node):
+        frame = run(top.input, read, watch)
+        return _limit(lazy_sort(watch(frame) if watch else frame, top.keys), node.count, node.offset)
     is_probing = isinstance(node, PlannedJoin) and node.probe
     inputs = _probed(node, read, watch) if is_probing else [run(source, read, watch) for source in node.inputs]
     if watch and isinstance(node, Aggregate | Sort):
@@ -86,6 +90,10 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             sample = rows.gather_every(max(1, rows.height // wanted))
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
     return only(frame, {column: column for column in node.columns}, temporary())
+
+
+def _keeps_few(node: Limit) -> bool:
+    return node.count is not None and node.count + node.offset <= _MOST_IN_HEAP
 
 
 def _limit(frame: pl.LazyFrame, count: int | None, offset: int) -> pl.LazyFrame:

@@ -1,5 +1,6 @@
 """Equality and order of values as SQL has them, where Polars' own differ."""
 
+import typing
 from collections.abc import Sequence
 
 import polars as pl
@@ -9,6 +10,12 @@ from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.dtypes import col, huge, name_of, pack
 from sqlmr.runtime.kernels.literals import expression_of
+from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
+
+Side = typing.Literal["left", "right"]
+
+_FEWEST_PACKED = 4_000
+_MOST_CACHED = 200_000
 
 
 def operand(value: Scalar) -> pl.Expr:
@@ -64,17 +71,57 @@ def sort_arguments(keys: Sequence[SortKey]) -> tuple[list[pl.Expr], list[bool], 
 
 
 def sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
-    """Ties keep their order, so that an answer depends as little as possible on the partitioning."""
+    """All the rows in order. Ties keep their order, so that an answer depends little on the partitioning.
+
+    With several keys the rows are computed at once, since packing needs the range of each key.
+    """
+    if len(sort_arguments(keys)[0]) < 2:
+        return lazy_sort(frame, keys)
+    rows = frame.collect(engine="streaming")
+    key = packed(key_values(rows, keys)) if rows.height >= _FEWEST_PACKED else None
+    if key is None:
+        return lazy_sort(rows.lazy(), keys)
+    if key.is_sorted():
+        return rows.lazy()
+    return rows.with_columns(key).lazy().sort(key.name, maintain_order=True).drop(key.name)
+
+
+def lazy_sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
+    """Polars' own stable sort. Below a slice, it holds only the rows that could be among the first."""
     by, descending, nulls_last = sort_arguments(keys)
     return frame.sort(by, descending=descending, nulls_last=nulls_last, maintain_order=True) if by else frame
 
 
+def key_values(rows: pl.DataFrame, keys: Sequence[SortKey]) -> list[KeyValues]:
+    by, descending, nulls_last = sort_arguments(keys)
+    columns = rows.select(value.alias(str(place)) for place, value in enumerate(by))
+    return [KeyValues(*key) for key in zip(columns, descending, nulls_last, strict=True)]
+
+
 def places(known: pl.DataFrame, sought: pl.DataFrame, keys: Sequence[SortKey], *, after_ties: bool) -> pl.Series:
     """For each sought row, how many of the known rows sort before it. Both frames have just the key columns."""
-    parts = [
-        known.lazy().with_columns(row=pl.lit(None, pl.get_index_type())),
-        sought.lazy().with_row_index("row"),
-    ]
-    merged = sort(pl.concat(parts if after_ties else parts[::-1], how="diagonal"), keys)
-    counted = merged.select("row", place=pl.col("row").is_null().cum_sum().cast(pl.Int64)).drop_nulls("row")
-    return counted.sort("row").collect()["place"]
+    key = comparable(known, sought, keys)
+    return search(key.head(known.height).sort(), key.slice(known.height), after_ties=after_ties)
+
+
+def comparable(known: pl.DataFrame, sought: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
+    """An integer for each known row and then for each sought row. Any row compares with a known one as its keys do."""
+    rows = pl.concat([known, sought], how="diagonal")
+    values = key_values(rows, keys)
+    if not values:
+        return pl.zeros(rows.height, pl.Int32, eager=True)
+    if (key := packed(values, known.height)) is not None:
+        return key
+    in_order = lazy_sort(rows.lazy().with_row_index("row"), keys)
+    ranks = in_order.select("row", rank=pack(sort_arguments(keys)[0]).rle_id())
+    return ranks.sort("row").collect()["rank"]
+
+
+def search(known: pl.Series, sought: pl.Series, *, after_ties: bool) -> pl.Series:
+    """Binary search in sorted integers. In more than the cache holds, it is faster to seek the values in order."""
+    side: Side = "right" if after_ties else "left"
+    if len(known) <= _MOST_CACHED or sought.is_sorted():
+        return known.rechunk().search_sorted(sought, side).cast(pl.Int64)
+    in_order = sought.to_frame("value").with_row_index("row").lazy().sort("value").collect(engine="streaming")
+    found = known.rechunk().search_sorted(in_order["value"], side).cast(pl.Int64)
+    return pl.zeros(len(found), pl.Int64, eager=True).scatter(in_order["row"], found)
