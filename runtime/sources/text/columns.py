@@ -15,7 +15,7 @@ from sqlmr.errors import BindError, SourceError, did_you_mean
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.csv import CsvFacts, CsvParser, CsvSyntax
-from sqlmr.runtime.sources.text.excel import SheetParser, SheetSyntax, with_typed_cells
+from sqlmr.runtime.sources.text.excel import SheetParser, SheetSyntax, text_evidence, with_typed_cells
 from sqlmr.runtime.sources.text.json import JsonFacts, merged_shapes
 from sqlmr.runtime.sources.text.json_parser import JsonParser, Key, keys_named
 from sqlmr.runtime.sources.text.layout import check_last_row, column_names
@@ -129,7 +129,8 @@ def _csv_columns(opened: Opened[CsvFacts], options: Options, conventions: set[st
     declared = declared_types(names, options)
     for place in range(used[0], used[-1] + 1) if layout.has_header else range(len(names) - layout.spare):
         name = names[place]
-        reading = reading_of(name, facts.columns[place], options, conventions, layout.dialect.separator, opened.where)
+        evidence = text_evidence(facts.columns[place], facts.typed[place]) if facts.typed else facts.columns[place]
+        reading = reading_of(name, evidence, options, conventions, layout.dialect.separator, opened.where)
         if facts.typed:
             reading = with_typed_cells(name, reading, facts.typed[place], facts.errors[place], opened.where)
         is_text = declared.get(name, t.VARCHAR if options.all_varchar else None) == t.VARCHAR

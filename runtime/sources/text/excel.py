@@ -68,6 +68,13 @@ class SheetSyntax(CsvSyntax):
         return super().passed_over_too_much(assumed, found) or any(b.overturns(a, spellings()) for a, b in pairs)
 
 
+def text_evidence(texts: Evidence, typed: Evidence) -> Evidence:
+    """The evidence of a column's cells of text. Number cells beside them show that `(5)` is a number too."""
+    return texts + Evidence(
+        texts.fits, {kind: typed.seen[kind] for kind in ("unbracketed", "bare") if kind in typed.seen}
+    )
+
+
 def with_typed_cells(
     name: str, text: Reading, typed: Evidence, errors: Evidence, where: Callable[[Place], str]
 ) -> Reading:
