@@ -205,6 +205,7 @@ def test_types(cells, kind, values, con, here):
         ("01234,a\n12345,b\n", ["column0", "column1"], [("01234", "a"), ("12345", "b")]),
         ('"a","b"\n' + '"x","y"\n' * 500 + '"x",""\n"x",\n', ["a", "b"], [("x", "y")] * 500 + [("x", ""), ("x", None)]),
         ('n\ts\n1\t"' + "x y\n" * 5000 + '"\n', ["n", "s"], [(1, "x y\n" * 5000)]),
+        ("a,b\n\ufeffx,y\n", ["a", "b"], [("\ufeffx", "y")]),
         ("x^y\nx^z\n", ["x^y"], [("x^z",)]),
         ('a,b\n5" pipe,1\nx,2\n6" nail,3\n', ["a", "b"], [('5" pipe', 1), ("x", 2), ('6" nail', 3)]),
         ('a,b\n"",1\n,2\n" x ",3\n', ["a", "b"], [("", 1), (None, 2), (" x ", 3)]),
@@ -318,3 +319,14 @@ def test_workers_survey_and_read_a_file(here, monkeypatch):
         assert con.sql("SELECT count(*), sum(n), max(text) FROM 't.csv'").fetchall() == [
             (100_000, 4_999_950_000, "a\n1,b")
         ]
+
+
+@pytest.mark.parametrize("last", ["z", '"two\nlines"'])
+def test_blanks_around_text_are_dropped_in_a_large_file_too(last, con, here, small_blocks):
+    cells = {" a": "a", "b\t": "b", '" c, "': " c, ", "d e": "d e", "  ": None, "": None, " NIL ": None}
+    lines = [f"{n},{cell},x\r\n" for n in range(100) for cell in cells]
+    result = read(con, here, "n,s,t\r\n" + "".join(lines) + f" ,     , \r\n7,{last},x", "nullstr = ['NIL', '']")
+    expected = [(n, value, "x") for n in range(100) for value in cells.values()]
+    assert result.fetchall() == [*expected, (7, last.strip('"'), "x")]
+    con.set("split_rows", 333)
+    assert con.sql("SELECT count(*) FROM 't.csv' WHERE s = 'a'").fetchall() == [(100,)]

@@ -1,5 +1,6 @@
 """CSV: checks every record, gathers the evidence for the types, and parses blocks."""
 
+import codecs
 import functools
 import itertools
 import operator
@@ -85,7 +86,7 @@ class CsvSyntax(Syntax[CsvFacts]):
         skips = any(0 <= line - start.line <= len(text) for line in self.options.skip_lines or ())
         if quiet and not skips and not self.options.max_line_size:
             lines = raw_lines(text).select(record="line")
-            may_be_blank = RECORD.str.len_bytes() < 3 * len(facts.columns)
+            may_be_blank = RECORD.str.contains(self.layout.dialect.blank)
             passed_over = self._is_passed_over() if self.layout.dialect.comment else may_be_blank
             checks = RECORD.str.contains(quiet).sum(), passed_over.any().alias("doubtful")
             count, good, doubtful = lines.select(pl.len(), *checks).collect(engine="streaming").row(0)
@@ -222,9 +223,8 @@ class CsvSyntax(Syntax[CsvFacts]):
 
     def _is_standard(self) -> pl.Expr:
         """Whether Polars reads a row as `_cut` does."""
-        field, separator = self.layout.dialect.standard_field, literal(self.layout.dialect.separator)
         is_full = (FIELDS.list.len() == len(self.layout.names)) & (RECORD != "")
-        return is_full & RECORD.str.contains(f"^{field}(?:{separator}{field})*$")
+        return is_full & RECORD.str.contains(self.layout.dialect.standard_record)
 
     def _quiet_record(self, facts: CsvFacts) -> str | None:
         dialect, wants_quotes = self.layout.dialect, self.layout.quotes_all and not facts.has_bare
@@ -233,7 +233,7 @@ class CsvSyntax(Syntax[CsvFacts]):
         @functools.cache
         def field(pattern: str | None) -> str:
             if pattern is None:
-                return dialect.standard_quoted if wants_quotes else dialect.standard_field
+                return dialect.standard_quoted if wants_quotes else dialect.padded_field
             if dialect.separator not in ",;\t|" or dialect.quote not in '"':
                 return ""
             bare = pattern.replace(COMMA, r"[^\s\S]") if dialect.separator == "," else pattern
@@ -352,10 +352,11 @@ class CsvParser(Parser):
         return converted(pl.col(f"t{place}"), reading, self.syntax.options, to)
 
     def _texts(self, text: bytes, block: Block, places: list[int]) -> pl.LazyFrame:
+        """The text of the fields at some places, in columns named as in `t0`."""
         syntax, layout = self.syntax, self.syntax.layout
-        if not block.standard or syntax.keeps_quoted_nulls:
-            cells = {f"t{n}": syntax.value(FIELDS.list.get(n, null_on_oob=True)) for n in places}
-            return syntax.rows(text, block.first_line).lazy().select(**cells)
+        # Polars would drop a leading U+FEFF, even after a skipped line.
+        if not block.standard or syntax.keeps_quoted_nulls or text.startswith(codecs.BOM_UTF8):
+            return self._cut_texts(text, block.first_line, places).lazy()
         source, added = for_polars(text)
         rows = pl.scan_csv(
             source,
@@ -364,5 +365,29 @@ class CsvParser(Parser):
             separator=layout.dialect.separator,
             quote_char=layout.dialect.quote or None,
             schema={f"t{n}": pl.String for n in range(len(layout.names))},
+        ).select(f"t{n}" for n in places)
+        values = [syntax.with_nulls(pl.col(f"t{n}")).alias(f"t{n}") for n in places]
+        untyped = {source[0] for source in self.sources if source and source[1].spelling is None}
+        if not untyped:
+            return rows.select(values)
+        # Only columns of text can have blanks around them in a standard block. Those rows are cut up again.
+        texts = [pl.col(f"t{n}").str for n in untyped]
+        is_padded = pl.any_horizontal(
+            own.strip_chars(layout.dialect.blanks).str.len_bytes() < own.len_bytes() for own in texts
         )
-        return rows.select(syntax.with_nulls(pl.col(f"t{n}")).alias(f"t{n}") for n in places)
+        frame = rows.select(*values, padded=is_padded).collect(engine="streaming")
+        numbers = frame.drop_in_place("padded").fill_null(False).arg_true()
+        if numbers.is_empty():
+            return frame.lazy()
+        lines = raw_lines(text).with_row_index().collect()
+        if lines.height != frame.height:  # a record has several lines
+            return self._cut_texts(text, block.first_line, places).lazy()
+        lines = lines[numbers].filter(~pl.col("line").str.contains(layout.dialect.standard_record))
+        if lines.height:
+            again = self._cut_texts(lines["line"].str.join("\n").item().encode(), -1, places)
+            frame = pl.DataFrame([old.scatter(lines["index"], new) for old, new in zip(frame, again, strict=True)])
+        return frame.lazy()
+
+    def _cut_texts(self, text: bytes, first_line: int, places: list[int]) -> pl.DataFrame:
+        cells = {f"t{n}": self.syntax.value(FIELDS.list.get(n, null_on_oob=True)) for n in places}
+        return self.syntax.rows(text, first_line).lazy().select(**cells).collect(engine="streaming")

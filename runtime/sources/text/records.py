@@ -51,6 +51,16 @@ class Dialect:
         return f"(?:{self.standard_quoted}|{bare})" if self.quote else bare
 
     @functools.cached_property
+    def padded_field(self) -> str:
+        """What Polars reads as `fields` would, but for the blanks around a field without quotes."""
+        bare = rf"[^{literal(self.quote)}{literal(self.separator)}{literal(self.comment)}\r\n]*"
+        return f"(?:{self.standard_quoted}|{bare})" if self.quote else bare
+
+    @functools.cached_property
+    def standard_record(self) -> str:
+        return f"^{self.standard_field}(?:{literal(self.separator)}{self.standard_field})*$"
+
+    @functools.cached_property
     def standard_quoted(self) -> str:
         quote, escape = literal(self.quote), literal(self.escape)
         return f"{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}"

@@ -32,7 +32,7 @@ Each = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
 class Block(NamedTuple):
-    """A `standard` block needs no cleaning before Polars parses it."""
+    """Some whole records. Polars can cut up a `standard` block as it is."""
 
     offset: int
     length: int
