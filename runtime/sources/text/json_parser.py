@@ -43,9 +43,16 @@ class Key(NamedTuple):
     def type(self) -> Type:
         if self.reading or self.shape == pl.Null:
             return self.reading.type if self.reading else t.NULL
-        kind = type_of(held_as(self.shape))
-        assert kind
-        return kind
+        return _type_for(self.shape)
+
+
+def _type_for(shape: Any) -> Type:
+    """The SQL type of a shape. A struct's fields keep the spelling of their keys, which may differ only in case."""
+    if isinstance(shape, pl.Struct) and shape.fields:
+        return t.struct_of([_type_for(field.dtype) for field in shape.fields], [field.name for field in shape.fields])
+    kind = t.list_of(_type_for(shape.inner)) if isinstance(shape, pl.List) else type_of(held_as(shape))
+    assert kind
+    return kind
 
 
 def keys_named(names: Sequence[str], keys: Sequence[str]) -> list[str]:
