@@ -274,6 +274,19 @@ class Window(Relation):
 
 
 @dataclass(frozen=True, eq=False)
+class GroupLimit(Relation):
+    """Keeps the rows whose dense rank in their group is at most `count`, and may keep any others.
+
+    So it can run on any share of the rows, as the combiner of a window that ranks them.
+    """
+
+    input: Relation
+    keys: Columns
+    order: tuple[SortKey, ...]
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
 class Unnest(Relation):
     """Each item pairs an element column with its list. Lists run side by side, the shorter ones padded."""
 

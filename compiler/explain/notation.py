@@ -9,6 +9,7 @@ from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Counter,
     Filter,
+    GroupLimit,
     Join,
     Limit,
     Project,
@@ -115,6 +116,7 @@ class Notation:
                 return f"lambda {self.all(parameters)}: {self.term(body)}"
             case AggregateCall(name, args, _, condition, order, distinct):
                 inside = "DISTINCT " * bool(distinct) + (self.all(args) or "*" * (name == "count"))
+                name = f"approx_{name}" if term.approximate else name
                 text = f"{name}({inside}{f' ORDER BY {self.all(order)}' if order else ''})"
                 return f"{text} FILTER ({self.term(condition)})" if condition else text
             case WindowCall():
@@ -203,6 +205,9 @@ class Notation:
                     f"ordered by {self.all(node.order)}" * bool(node.order),
                 )
                 return "window", " ".join(filter(None, [self._items(calls), *over]))
+            case GroupLimit(_, keys, order, count):
+                groups = f" by {self.all(keys)}" if keys else ""
+                return "group limit", f"{count}{groups} ordered by {self.all(order)}"
             case Write(_, written, destination):
                 return "write", f"{destination.description} [{self.all(written)}]"
             case Unnest(_, items):

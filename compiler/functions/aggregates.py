@@ -1,7 +1,8 @@
 """Aggregate functions. Each is an expression over a few primitives, and `split` says how those combine.
 
 count, sum, product, min, max, bit_and, bit_or, bit_xor, comoment, first, last    combine
-list, mode, quantile                                                              need all rows at once
+sketch_cells, an approximate quantile                                             combine once, as sketches
+list, mode, quantile, weighted_quantile                                           need all rows at once
 """
 
 from collections.abc import Callable, Iterable
@@ -37,6 +38,8 @@ POSITIONAL = ("first", "last", "list")
 _COMBINERS = {"count": "sum_counts", "sum_counts": "sum_counts"} | {
     name: name for name in ("sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
 }
+# A quantile sketch keeps so many values of a group. Its error in rank is under 1 / (SKETCH_POINTS - 1) of the rows.
+SKETCH_POINTS = 2_000
 _NAN = double(float("nan"))
 
 
@@ -52,18 +55,34 @@ def combines(primitive: AggregateCall) -> bool:
     )
 
 
+def is_sketched(primitive: AggregateCall) -> bool:
+    """Whether it has a map part that only pays for large groups, since it is a list of up to thousands of values."""
+    return not primitive.distinct and (primitive.approximate or primitive.name == "sketch_cells")
+
+
+def data_arguments(primitive: AggregateCall) -> tuple[Scalar, ...]:
+    """The arguments that have a value for each row. A quantile's last three are constants."""
+    return primitive.args[:-3] if primitive.name in ("quantile", "weighted_quantile") else primitive.args
+
+
 def counts(primitive: AggregateCall) -> bool:
     """Whether it gives 0 for no rows. All others give NULL."""
     return primitive.name in ("count", "sum_counts")
 
 
 def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -> AggregateCall:
-    """The reduce part of a primitive that combines. `mapped` takes each map part and names its result."""
+    """The reduce part of a primitive that combines or is sketched. `mapped` takes each map part and names it."""
     name, args = primitive.name, primitive.args
     if name in _COMBINERS:
         return AggregateCall(_COMBINERS[name], (mapped(primitive),), primitive.type)
     if name in ("user_map", "user_combine"):
         return primitive.but(name="user_combine", args=(mapped(primitive),))
+    if name == "sketch_cells":
+        return primitive.but(args=(mapped(primitive),))
+    if primitive.approximate:
+        values = mapped(AggregateCall("sketch_values", args[:1], t.list_of(primitive.type)))
+        weights = mapped(AggregateCall("sketch_weights", args[:1], t.list_of(t.BIGINT)))
+        return AggregateCall("weighted_quantile", (values, weights, *args[1:]), primitive.type)
     if name == "comoment":
         parts = [count(args[0]), *[AggregateCall("sum", (arg,), t.DOUBLE) for arg in args]]
         return AggregateCall("comoments", tuple(map(mapped, [primitive, *parts])), t.DOUBLE)
@@ -171,24 +190,16 @@ aggregate.define("max", "ANY, const BIGINT", lambda value, number: _best(True, v
 
 @aggregate("approx_count_distinct", "ANY")
 def _approximate_count(value: Scalar) -> Scalar:
-    """HyperLogLog. A value sets one cell of the sketch, so the distinct cells are the whole sketch."""
-    cell = Call("sketch_cell", (value,), t.INTEGER)
-    return Call("sketch_estimate", (_list(cell).but(distinct=(cell,)),), t.BIGINT)
+    """HyperLogLog. A value sets one cell of the sketch, and the sketch is the highest cell of each register."""
+    cells = AggregateCall("sketch_cells", (Call("sketch_cell", (value,), t.INTEGER),), t.list_of(t.INTEGER))
+    return Call("sketch_estimate", (cells,), t.BIGINT)
 
 
-def quantile_position(rows: Scalar, fraction: Scalar, side: str) -> Scalar:
-    """Where, counting from 0, the value of a quantile primitive stands among `rows` sorted values."""
-    if side == "discrete":
-        position = call("greatest", call("-", call("ceil", call("*", rows, fraction)), 1), 0)
-    else:
-        position = call(side, call("*", call("-", rows, 1), cast(fraction, t.DOUBLE)))
-    return cast(position, t.BIGINT)
-
-
-def _quantile(continuous: bool, value: Scalar, fractions: Scalar) -> Scalar:
+def _quantile(continuous: bool, value: Scalar, fractions: Scalar, *, approximate: bool = False) -> Scalar:
     given = constant(fractions, "The quantile")
     if given.type.is_list:
-        each = [_quantile(continuous, value, Literal(item, given.type.element)) for item in given.value]
+        items = [Literal(item, given.type.element) for item in given.value]
+        each = [_quantile(continuous, value, item, approximate=approximate) for item in items]
         return when(call(">", count(value), 0), call("list_value", *each))
     if not given.type.is_numeric or not -1 <= given.value <= 1:
         raise BindError("A quantile must be a number between -1 and 1.")
@@ -198,7 +209,7 @@ def _quantile(continuous: bool, value: Scalar, fractions: Scalar) -> Scalar:
         value = cast(value, t.DOUBLE if value.type.is_integer or value.type == t.NULL else value.type)
 
     def item(side: str) -> Scalar:
-        return AggregateCall("quantile", (value, fraction, text(side), descending), value.type)
+        return AggregateCall("quantile", (value, fraction, text(side), descending), value.type, approximate=approximate)
 
     if not continuous:
         return item("discrete")
@@ -219,7 +230,7 @@ def _median(value: Scalar) -> Scalar:
 _CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVAL, const ANY"
 aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
 aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
-aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False))
+aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False, approximate=True))
 
 
 def _comoment(x: Scalar, y: Scalar) -> Scalar:

@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterator
 from sqlmr.compiler.algebra.relations import Relation
 from sqlmr.compiler.optimizer.bound_recursions import bound_recursions
 from sqlmr.compiler.optimizer.compute_join_keys import compute_join_keys
+from sqlmr.compiler.optimizer.count_modes import count_modes
 from sqlmr.compiler.optimizer.decorrelate import decorrelate
 from sqlmr.compiler.optimizer.drop_checks import drop_checks
 from sqlmr.compiler.optimizer.drop_needless import drop_needless
 from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
+from sqlmr.compiler.optimizer.limit_groups import limit_groups
+from sqlmr.compiler.optimizer.narrow_quantiles import narrow_quantiles
 from sqlmr.compiler.optimizer.order_joins import order_joins
 from sqlmr.compiler.optimizer.prefilter_joins import prefilter_joins
+from sqlmr.compiler.optimizer.pregroup_aggregates import pregroup_aggregates
 from sqlmr.compiler.optimizer.prune_columns import prune_columns
 from sqlmr.compiler.optimizer.push_aggregates import push_aggregates
 from sqlmr.compiler.optimizer.push_filters import push_filters
-from sqlmr.compiler.optimizer.rank_quantiles import rank_quantiles
 from sqlmr.compiler.optimizer.simplify import simplify
 from sqlmr.compiler.optimizer.sink_semi_joins import sink_semi_joins
 from sqlmr.compiler.optimizer.split_distinct import split_distinct
@@ -32,16 +35,19 @@ RULES: tuple[Rule, ...] = (
     drop_needless,
     prune_columns,
     expand_full_joins,
-    rank_quantiles,
+    narrow_quantiles,
+    count_modes,
     split_distinct,
     inline_shared,
     sink_semi_joins,
     order_joins,
     compute_join_keys,
+    pregroup_aggregates,
     push_aggregates,
     prefilter_joins,
     drop_checks,
     prune_columns,
+    limit_groups,
 )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from sqlmr.compiler.algebra.relations import Filter, Project, Relation, Scan, Unnest
+from sqlmr.compiler.algebra.relations import Filter, GroupLimit, Project, Relation, Scan, Unnest
 from sqlmr.compiler.algebra.scalars import Call, Column, SortKey
 from sqlmr.compiler.catalog import Table
 from sqlmr.compiler.planner.exchanges import Exchanges
@@ -26,7 +26,7 @@ def _way_down(root: Relation, key: Column, *, plain: bool = False) -> tuple[list
             key = value
         if isinstance(node, PlannedJoin) and node.strategy == "broadcast" and not plain:
             way += [side for side in node.inputs if not (isinstance(side, Receive) and side.mode == "broadcast")]
-        elif isinstance(node, Filter | Project) or (isinstance(node, Unnest | KeyFilter) and not plain):
+        elif isinstance(node, Filter | Project) or (isinstance(node, Unnest | KeyFilter | GroupLimit) and not plain):
             way.append(node.inputs[0])
         if way[-1] is node:
             return None

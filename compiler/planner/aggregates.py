@@ -4,21 +4,24 @@ from dataclasses import replace
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Unnest
-from sqlmr.compiler.functions.aggregates import combines, split_all
+from sqlmr.compiler.functions.aggregates import SKETCH_POINTS, combines, is_sketched, split_all
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, is_plain
 from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
 
 # A combiner is dropped if it is known to keep more than this share of the rows.
 _BARELY_SHRINKS = 0.6
+_SKETCH_BYTES = 16 * SKETCH_POINTS
 
 
 def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragment:
     keys, groups = planner.shuffle_keys(node.input, node.keys, wanted), planner.size(node)
-    whole = [call.name for _, call in node.calls if not combines(call)]
     combined = planner.known.get((node, "combined"))
     fragment = combined or planner.plan(node.input, keys)
-    held = fragment.size.bytes if whole else groups.bytes
+    holistic = [call for _, call in node.calls if not combines(call)]
+    held = fragment.size.bytes if holistic else groups.bytes
+    sketches_pay = any(map(is_sketched, holistic)) and _has_large_groups(planner, node, fragment.tasks)
+    whole = [call.name for call in holistic if not (sketches_pay and is_sketched(call))]
     if not combined and (grouped := planner.grouped(fragment, node.input, node.keys, held)):
         fragment = grouped
     else:
@@ -43,6 +46,12 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
     return fragment.then(node.but(input=fragment.root))
 
 
+def _has_large_groups(planner: Planner, node: Aggregate, tasks: int) -> bool:
+    """Whether a task has more rows of a group than a sketch of them would hold."""
+    groups = planner.estimator.groups_in_parts(node.input, node.keys, tasks)
+    return not node.keys or planner.estimator.rows(node.input) > SKETCH_POINTS * groups
+
+
 def _shrinks(planner: Planner, node: Aggregate) -> bool:
     """Only counts that come from a table are trusted to say no."""
     estimator = planner.estimator
@@ -59,9 +68,11 @@ def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done:
     groups = planner.size(node)
     rows = planner.estimator.groups_in_parts(node.input, node.keys, fragment.tasks)
     size = Size(rows, rows * groups.bytes / groups.rows)
+    if sketches := sum(is_sketched(call) for _, call in node.calls):
+        size = Size(rows, min(fragment.size.bytes, size.bytes + rows * sketches * _SKETCH_BYTES))
     # A task's input is bounded, but joins and unnests can make any number of rows of it.
     may_grow = any(isinstance(below, Join | Unnest | Receive) for below in fragment.root.walk())
-    in_batches = may_grow and groups.bytes * HASH_OVERHEAD > planner.task_bytes
+    in_batches = may_grow and (sketches > 0 or groups.bytes * HASH_OVERHEAD > planner.task_bytes)
     combine = Combine(fragment.root, node.keys, mapped, in_batches)
     planner.sizes[combine] = size
     return planner.measured((node, "combined"), fragment.then(combine, size)), node.but(calls=reduced)

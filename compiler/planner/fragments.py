@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Filter, Limit, Project, Relation, Sort, Unnest, Window
+from sqlmr.compiler.algebra.relations import Columns, Filter, GroupLimit, Limit, Project, Relation, Sort, Unnest, Window
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
 from sqlmr.compiler.planner.stages import KeyFilter, Order, Receive, Size
 
@@ -68,7 +68,7 @@ class Fragment:
             return tuple(itertools.takewhile(lambda key: key.value in root.column_set, order))
 
         hashed = tuple(equal & root.column_set for equal in self.hashed)
-        keeps_order = isinstance(root, Filter | Project | Limit | Unnest | Window | KeyFilter | Receive)
+        keeps_order = isinstance(root, Filter | Project | Limit | GroupLimit | Unnest | Window | KeyFilter | Receive)
         return replace(
             self,
             root=root,

@@ -4,7 +4,7 @@ After a failure, some readers have used the first run's rows and others use the 
 if the two agree. Otherwise the first readers must be run again too.
 """
 
-from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Relation, Window
+from sqlmr.compiler.algebra.relations import Aggregate, GroupLimit, Join, Limit, Relation, Window
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect
 from sqlmr.compiler.planner.stages import Combine, Stage, Write
 
@@ -28,10 +28,13 @@ def _depends_on_order(node: Relation) -> bool:
     """The order in which rows arrive decides ties, and the last digits of sums of floats.
 
     A combiner's partial results may differ too, but either run's are right for their bucket, whose keys are the same.
+    The order also decides which spare rows a group limit keeps.
     """
     if isinstance(node, Aggregate):
         return not isinstance(node, Combine) and not all(_is_order_free(call) for _, call in node.calls)
-    return isinstance(node, Limit | Window | Write) or (isinstance(node, Join) and node.kind.startswith("asof"))
+    return isinstance(node, Limit | GroupLimit | Window | Write) or (
+        isinstance(node, Join) and node.kind.startswith("asof")
+    )
 
 
 def _is_order_free(call: AggregateCall) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from sqlmr.compiler.algebra.relations import Columns, Leaf
+from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.stages import Combine, Write
 from sqlmr.runtime.execution.batches import for_each_batch
 from sqlmr.runtime.execution.context import TASK_CONTEXT
@@ -71,8 +71,9 @@ class _Task:
         self._files: list[str] = []
         self._batches = itertools.count()
         root = self._write.input if self._write else root
-        self._combine = root if isinstance(root, Combine) and root.in_batches else None
-        self._root = self._combine.input if self._combine else root
+        in_batches = isinstance(root, GroupLimit) or (isinstance(root, Combine) and root.in_batches)
+        self._combine = root if in_batches else None
+        self._root = self._combine.inputs[0] if self._combine else root
         batch_bytes = min(program.task_bytes, _LARGEST_BATCH)
         self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
 

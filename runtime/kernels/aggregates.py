@@ -5,20 +5,24 @@ by 64-bit sums, which costs about a nanosecond a row.
 """
 
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from functools import partial
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.aggregates import data_arguments
 from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.runtime.kernels.comparisons import extreme
-from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, huge, name_of, units
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
+from sqlmr.runtime.kernels.group_limits import group_numbers, is_leading
 from sqlmr.runtime.kernels.numbers import wrapped
-from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key, sort_arguments
-from sqlmr.runtime.kernels.registry import fail_where
+from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, operand, sort_arguments
+from sqlmr.runtime.kernels.quantiles import Quantile, quantiles, sketch, weighted_quantiles
+from sqlmr.runtime.kernels.registry import fail_where, in_batches
+from sqlmr.runtime.kernels.sketches import highest_cells
 from sqlmr.runtime.kernels.user import user_states
 
 Calls = Sequence[tuple[Column, AggregateCall]]
@@ -34,8 +38,12 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
     frame, calls = with_constants(frame, calls)
     if not all(call.args for _, call in calls):
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
-    reductions = _Reductions()
-    results = {name_of(column): reductions.result(call) for column, call in calls}
+    frame, picked = _with_picks(frame, keys, calls)
+    reductions = _Reductions(calls)
+    results = {
+        name_of(column): reductions.pick(call, *picked[call]) if call in picked else reductions.result(call)
+        for column, call in calls
+    }
     by = []
     for key in keys:
         by.append(equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key))
@@ -45,7 +53,33 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
         if keys
         else frame.select(**reductions.named)
     )
-    return reduced.select(**results)
+    return (reduced.with_columns(**reductions.derived) if reductions.derived else reduced).select(**results)
+
+
+def _with_picks(
+    frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls
+) -> tuple[pl.LazyFrame, dict[AggregateCall, tuple[str, pl.DataFrame]]]:
+    """Finds the row that each `first` or `last` with an order picks from each group, once for all that pick alike.
+
+    Such a call gets the name of a new column, which has the row's number in that row only, and the numbered rows.
+    """
+    picking = [call for _, call in calls if call.name in ("first", "last") and call.order]
+    if not picking:
+        return frame, {}
+    rows = frame.collect(engine="streaming")
+    groups = group_numbers(rows, keys)
+    names = {(call.name, call.order, call.filter): temporary() for call in picking}
+    numbers = {}
+    for (end, order, condition), name in names.items():
+        if isinstance(condition, Column) and not rows[name_of(condition)].fill_null(False).all():
+            # Rows that pass come before those that do not, so that every group still has a pick.
+            passing = SortKey(condition, descending=True)
+            order = (passing if end == "first" else passing.reversed(), *order)
+        numbers[name] = pl.when(is_leading(rows, groups, order, last=end == "last")).then(pl.int_range(pl.len()))
+    marked = rows.with_columns(**numbers)
+    if len(picking) == len(calls):
+        marked = marked.filter(pl.any_horizontal(pl.col(*numbers).is_not_null()))
+    return marked.lazy(), {call: (names[call.name, call.order, call.filter], rows) for call in picking}
 
 
 def with_constants(frame: pl.LazyFrame, calls: Calls) -> tuple[pl.LazyFrame, Calls]:
@@ -56,7 +90,7 @@ def with_constants(frame: pl.LazyFrame, calls: Calls) -> tuple[pl.LazyFrame, Cal
         return tuple(columns.setdefault(v, Column("constant", v.type)) if isinstance(v, Literal) else v for v in values)
 
     def restate(call: AggregateCall) -> AggregateCall:
-        data = 1 if call.name == "quantile" else len(call.args)
+        data = len(data_arguments(call))
         args = spread(call.args[:data]) + call.args[data:]
         return call.but(args=args, filter=call.filter and spread([call.filter])[0])
 
@@ -80,13 +114,24 @@ def exact_total(total: pl.Expr, rough: pl.Expr | None, kind: Type) -> pl.Expr:
 class _Reductions:
     """Keeps what runs per group apart from what follows it, so that Polars can stream the former."""
 
-    def __init__(self) -> None:
+    def __init__(self, calls: Calls) -> None:
         self.named: dict[str, pl.Expr] = {}
+        self.derived: dict[str, pl.Expr] = {}  # computed from the reductions, for several results
+        self._names: dict[bytes, str] = {}
+        self._quantiles: dict[tuple[Scalar, ...], list[Quantile]] = {}
+        for _, call in calls:
+            if call.name in ("quantile", "weighted_quantile"):
+                self._quantiles.setdefault(data_arguments(call), []).append(Quantile.of(call))
 
     def of(self, reduction: pl.Expr) -> pl.Expr:
-        name = next((name for name, known in self.named.items() if known.meta.eq(reduction)), None) or temporary()
+        name = self._names.setdefault(reduction.meta.serialize(), temporary())
         self.named[name] = reduction
         return pl.col(name)
+
+    def pick(self, call: AggregateCall, numbers: str, rows: pl.DataFrame) -> pl.Expr:
+        value = operand(call.args[0])
+        values = rows.select(pl.when(operand(call.filter)).then(value) if call.filter else value).to_series()
+        return in_batches([self.of(pl.col(numbers).max())], call.type, values.rechunk().gather)
 
     def result(self, call: AggregateCall) -> pl.Expr:
         if not call.args:
@@ -106,12 +151,36 @@ class _Reductions:
                 return self.of(getattr(value, call.name.replace("bit", "bitwise"))())
             case "first" | "last" | "list":
                 return self._positional(call, value)
-            case "quantile":
-                return self.of(_quantile(call, value.drop_nulls()))
+            case "quantile" | "weighted_quantile":
+                return self._quantile(call, columns)
+            case "sketch_values" | "sketch_weights":
+                both = t.struct_of([t.list_of(kind), t.list_of(t.BIGINT)])
+                name = f"sketch of {value.meta.output_name()}"
+                self.derived[name] = in_batches([self.of(value.implode())], both, partial(sketch, kind=kind))
+                return pl.col(name).struct.field("f0" if call.name == "sketch_values" else "f1")
+            case "sketch_cells":
+                return in_batches([self._all(value, is_sketch=kind.is_list)], call.type, highest_cells)
             case "mode":
                 return self.of(_mode(call, value))
         some = self._of_some(call, *columns)
         return some if call.has_values else pl.when(self._count(value) > 0).then(some)
+
+    def _all(self, value: pl.Expr, *, is_sketch: bool) -> pl.Expr:
+        """A list of the group's values, or of the items of all its sketches."""
+        return self.of((value.explode(empty_as_null=False, keep_nulls=False) if is_sketch else value).implode())
+
+    def _quantile(self, call: AggregateCall, columns: Sequence[pl.Expr]) -> pl.Expr:
+        """All quantiles of one column are found together."""
+        data = data_arguments(call)
+        wanted = self._quantiles[data]
+        name = "quantiles of " + " and ".join(column.meta.output_name() for column in columns)
+        if name not in self.derived:
+            is_weighted = call.name == "weighted_quantile"
+            lists = [self._all(column, is_sketch=is_weighted and data[1].type.is_list) for column in columns]
+            find = partial(weighted_quantiles if is_weighted else quantiles, kind=call.type, wanted=wanted)
+            fields = t.struct_of([call.type] * len(wanted))
+            self.derived[name] = in_batches(lists, fields, find)
+        return pl.col(name).struct.field(f"f{wanted.index(Quantile.of(call))}")
 
     def _count(self, value: pl.Expr) -> pl.Expr:
         return self.of(value.is_not_null().cast(pl.Int64).sum())
@@ -159,18 +228,3 @@ def _mode(call: AggregateCall, values: pl.Expr) -> pl.Expr:
     by, descending, nulls_last = sort_arguments([*call.order, SortKey(call.args[0])])
     ordered = values.sort_by(by, descending=descending, nulls_last=nulls_last)
     return ordered.drop_nulls().mode(maintain_order=True).first()
-
-
-def _quantile(call: AggregateCall, values: pl.Expr) -> pl.Expr:
-    fraction, side, descending = (arg.value for arg in call.args[1:] if isinstance(arg, Literal))
-    rows = values.len().cast(pl.Int64)
-    if side != "discrete":
-        position = (rows - 1) * float(fraction)
-        position = position.floor() if side == "floor" else position.ceil()
-    elif isinstance(fraction, float):
-        position = (rows * fraction).ceil() - 1
-    else:
-        top, bottom = Decimal(fraction).as_integer_ratio()
-        position = (rows.cast(pl.Int128) * huge(top) - huge(1)) // huge(bottom)
-    ordered = values.sort_by(order_key(values, call.type), descending=descending)
-    return ordered.get(position.cast(pl.Int64).clip(0), null_on_oob=True)

@@ -9,6 +9,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Filter,
+    GroupLimit,
     Join,
     Leaf,
     Limit,
@@ -26,6 +27,7 @@ from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
+from sqlmr.runtime.kernels.group_limits import group_limit
 from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import key_filter, summarize
 from sqlmr.runtime.kernels.ordering import known_sorted, lazy_sort, sort
@@ -53,7 +55,7 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
         return _limit(lazy_sort(watch(frame) if watch else frame, top.keys), node.count, node.offset)
     is_probing = isinstance(node, PlannedJoin) and node.probe
     inputs = _probed(node, read, watch) if is_probing else [run(source, read, watch) for source in node.inputs]
-    if watch and isinstance(node, Aggregate | Sort):
+    if watch and isinstance(node, Aggregate | GroupLimit | Sort):
         inputs = list(map(watch, inputs))
     frame = inputs[0]
     match node:
@@ -71,6 +73,8 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             frame = aggregate(known_sorted(frame, order), keys, calls, in_order=True)
         case Aggregate(_, keys, calls):
             frame = aggregate(frame, keys, calls)
+        case GroupLimit(_, keys, order, count):
+            frame = group_limit(frame.collect(engine="streaming"), keys, order, count).lazy()
         case Window():
             frame = window(node, frame)
         case Unnest(_, items):

@@ -1,16 +1,20 @@
-"""Kernels that finish approximate counts and quantiles."""
+"""Kernels for HyperLogLog sketches, and the interpolation between two quantiles."""
 
 import math
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.statistics.sketches import RANKS, REGISTERS
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, interval
+from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.numbers import narrowed
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
-from sqlmr.runtime.kernels.registry import kernel
+from sqlmr.runtime.kernels.registry import in_batches, kernel
+
+_CELLS = REGISTERS * RANKS
 
 
 @kernel("sketch_cell")
@@ -24,16 +28,33 @@ def _cell(call: Call, value: pl.Expr) -> pl.Expr:
     return pl.when(value.is_not_null()).then((hashed % REGISTERS * RANKS + rank).cast(pl.Int32))
 
 
+def highest_cells(lists: pl.Series) -> pl.Series:
+    """Of each list of cells, the highest of each register: its sketch."""
+    groups = FlatLists.of(lists)
+    cells = groups.owners() * _CELLS + groups.items.to_numpy()
+    cells.sort()
+    highest = cells[np.diff(cells // RANKS, append=-1) != 0]
+    lengths = np.bincount(highest // _CELLS, minlength=len(lists))
+    return FlatLists(pl.Series(highest % _CELLS).cast(pl.Int32), lengths).lists()
+
+
 @kernel("sketch_estimate")
-def _estimate(call: Call, cells: pl.Expr) -> pl.Expr:
+def _estimate(call: Call, sketches: pl.Expr) -> pl.Expr:
     """HyperLogLog, with the correction for empty registers from Ertl's "New cardinality estimation algorithms"."""
-    ordered = cells.list.drop_nulls().list.sort()
-    ranks = ordered.list.filter((pl.element() // RANKS).is_last_distinct())
-    empty = 1 - ranks.list.len() / REGISTERS
-    sigma = empty + pl.sum_horizontal([empty.pow(2.0**k) * 2.0 ** (k - 1) for k in range(1, 21)])
-    filled = ranks.list.eval(pl.lit(0.5).pow(pl.element() % RANKS)).list.sum()
-    estimate = REGISTERS**2 / (2 * math.log(2)) / (REGISTERS * sigma + filled)
-    return pl.when(empty < 1).then(estimate.round(0)).otherwise(0).cast(pl.Int64)
+
+    def estimates(lists: pl.Series) -> pl.Series:
+        cells = FlatLists.of(lists)
+        empty = 1 - cells.lengths / REGISTERS
+        sigma, power = empty.copy(), empty
+        for k in range(20):
+            power = power * power
+            sigma += power * 2.0**k
+        weights = (0.5 ** np.arange(RANKS))[cells.items.to_numpy() % RANKS]
+        filled = np.bincount(cells.owners(), weights, minlength=len(lists))
+        estimate = REGISTERS**2 / (2 * math.log(2)) / (REGISTERS * sigma + filled)
+        return pl.Series(np.where(cells.lengths > 0, estimate.round(), 0)).cast(pl.Int64)
+
+    return in_batches([sketches], call.type, estimates)
 
 
 @kernel("interpolate")
