@@ -113,7 +113,10 @@ def aggregate(plan: Relation, keys: Iterable[Column], calls: Iterable[tuple[Colu
 
 
 def window(plan: Relation, calls: Iterable[tuple[Column, WindowCall]]) -> Relation:
-    """One Window for each partition and order; those with one partition are neighbours."""
+    """One Window for each partition and order; those with one partition are neighbours.
+
+    Longer orders come first, so that one sort also serves the orders that it starts with.
+    """
     computed = Computed(plan)
     groups: dict[frozenset[Scalar], dict[Any, list[tuple[Column, WindowCall]]]] = {}
     for column, call in calls:
@@ -122,7 +125,7 @@ def window(plan: Relation, calls: Iterable[tuple[Column, WindowCall]]) -> Relati
         orders.setdefault((call.partition, call.order), []).append((column, call))
     plan = computed.plan()
     for orders in groups.values():
-        for group in orders.values():
+        for group in sorted(orders.values(), key=lambda group: -len(group[0][1].order)):
             plan = Window(plan, tuple(group))
     return plan
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -174,6 +175,23 @@ class JoinKey(NamedTuple):
     nulls_match: bool
 
 
+class Inequality(NamedTuple):
+    """A `term` of a join's condition that orders a left column and a right one."""
+
+    operator: str
+    left: Column
+    right: Column
+    term: Scalar
+
+    @property
+    def is_less(self) -> bool:
+        return self.operator in ("<", "<=")
+
+    @property
+    def may_tie(self) -> bool:
+        return self.operator in ("<=", ">=")
+
+
 @dataclass(frozen=True, eq=False)
 class Join(Relation):
     """The kinds: inner, left, full, semi, anti, mark, asof and asof_left.
@@ -234,6 +252,21 @@ class Join(Relation):
     @property
     def residual(self) -> list[Scalar]:
         return self._split[1]
+
+    @cached_property
+    def bounds(self) -> tuple[Inequality, ...]:
+        """Up to two inequalities to search by: at best a band around one column, or else a lower and an upper bound."""
+        found = []
+        for term in self.residual:
+            match self.across(term):
+                case ("<" | "<=" | ">" | ">=" as operator, Column() as left, Column() as right):
+                    found.append(Inequality(operator, left, right, term))
+
+        def merit(pair: tuple[Inequality, Inequality]) -> tuple[bool, bool]:
+            one, other = pair
+            return one.is_less != other.is_less, one.left == other.left or one.right == other.right
+
+        return max(itertools.combinations(found, 2), key=merit) if len(found) > 1 else tuple(found)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,7 @@ from sqlmr.compiler.planner.stages import (
     Concat,
     KeyFilter,
     KeySummary,
+    Page,
     PlannedJoin,
     Receive,
     Sample,
@@ -216,6 +217,9 @@ class Notation:
                 return "sort", self.all(keys)
             case Limit(_, count, offset):
                 return "limit", ("all" if count is None else str(count)) + f" offset {offset}" * bool(offset)
+            case Page(_, _, _, keys, count, offset):
+                by = f" by {self.all(keys)}" if keys else ""
+                return "page", f"{'all' if count is None else count} offset {offset} of all tasks' rows{by}"
             case Concat():
                 return "union all", f"[{self.all(node.outputs)}] in {' + '.join(map(str, node.tasks))} tasks"
             case Union():

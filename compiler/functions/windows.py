@@ -1,9 +1,10 @@
 """Window functions. The binder gives their primitives the partition and order, and a frame unless fixed here."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, Scalar, WindowCall, bigint, double, null
+from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, Bound, Literal, Scalar, WindowCall, bigint, double, null
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose, when
 from sqlmr.compiler.functions.table import Section, call
@@ -38,6 +39,35 @@ def _ntile(tiles: Scalar) -> Scalar:
     refusal = call("<=", tiles, 0), call("error", "The argument of ntile must be positive.")
     tile = choose([refusal, (in_large, call("//", row, call("+", size, 1)))], call("//", call("-", row, large), size))
     return call("+", tile, 1)
+
+
+def reach(window: WindowCall) -> tuple[int, int] | None:
+    """How many rows before and after its own a call can see, if constants bound that."""
+    if window.name in ("lag", "lead"):
+        distance = window.args[1]
+        if window.ignore_nulls or not isinstance(distance, Literal):
+            return None
+        ahead = (distance.value or 0) if window.name == "lead" else -(distance.value or 0)
+        return max(0, -ahead), max(0, ahead)
+    start, end = map(rows_ahead, (window.frame.start, window.frame.end))
+    if window.name in RANKS or window.frame.unit != "ROWS" or start is None or end is None:
+        return None
+    return max(0, -start), max(0, end)
+
+
+def rows_ahead(bound: Bound) -> int | None:
+    """How far an end of a ROWS frame is after the current row, if that is a constant."""
+    if isinstance(bound.offset, Literal) and isinstance(bound.offset.value, int):
+        return bound.side * bound.offset.value
+    return None if bound.side else 0
+
+
+def common_reach(windows: Iterable[WindowCall]) -> tuple[int, int] | None:
+    reaches = [reach(window) for window in windows]
+    bounded = [each for each in reaches if each]
+    if not bounded or len(bounded) < len(reaches):
+        return None
+    return max(before for before, _ in bounded), max(after for _, after in bounded)
 
 
 def _neighbour(name: str, value: Scalar, distance: Scalar | None = None, default: Scalar | None = None) -> Scalar:

@@ -32,6 +32,7 @@ from sqlmr.compiler.planner.aggregates import plan_aggregate
 from sqlmr.compiler.planner.context import Planner
 from sqlmr.compiler.planner.fragments import Fragment, is_plain
 from sqlmr.compiler.planner.joins import plan_join
+from sqlmr.compiler.planner.limits import plan_limit
 from sqlmr.compiler.planner.merging import Repartition
 from sqlmr.compiler.planner.recursion import plan_recursion
 from sqlmr.compiler.planner.stages import Concat, Receive, Size
@@ -74,7 +75,7 @@ class Chainer(Planner):
             case Union():
                 return self._union(node)
             case Limit():
-                return self._limit(node)
+                return plan_limit(self, node)
             case Sort(source, keys):
                 return self.sorted(self.in_order(self.plan(source), node), (), keys)
             case Repartition(source, by):
@@ -149,24 +150,6 @@ class Chainer(Planner):
 
     def _work(self, fragments: list[Fragment]) -> float:
         return sum(self.sizes[node].bytes for part in fragments for node in part.root.walk() if node in self.sizes)
-
-    def _limit(self, node: Limit) -> Fragment:
-        """Each task keeps only the rows that could be among the first."""
-        source, most = node.input, None if node.count is None else node.count + node.offset
-        fits = most is not None and most * self.estimator.width(node) <= self.task_bytes
-        top = source if isinstance(source, Sort) and fits else None
-
-        def limited(rows: Fragment, limit: Limit, size: Size | None = None) -> Fragment:
-            rows = self.sorted(rows, (), top.keys) if top else rows
-            return rows.then(limit.but(input=rows.root), size)
-
-        fragment = self.known.get((node, "limited")) or self.plan(top.input if top else source)
-        if fragment.tasks > 1 and most is not None and (node, "limited") not in self.known:
-            rows = min(fragment.size.rows, most * fragment.tasks)
-            fragment = limited(fragment, Limit(source, most), Size(rows, rows * self.estimator.width(node)))
-            fragment = self.measured((node, "limited"), fragment, enough=None if top else most)
-        fragment = self.gather(fragment, "" if fits else "LIMIT and OFFSET count rows in one place")
-        return limited(fragment, node)
 
 
 def _renamed(shared: Fragment, sources: dict[Column, Column]) -> Fragment:

@@ -7,9 +7,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Filter, GroupLimit, Limit, Project, Relation, Sort, Unnest, Window
-from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
+from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Scalar, SortKey
 from sqlmr.compiler.planner.stages import KeyFilter, Order, Receive, Size
 
 # A hash table takes this many times the bytes of its rows.
@@ -35,6 +36,10 @@ def ascending(keys: Columns) -> Order:
 def is_plain(column: Column) -> bool:
     """Whether Polars' own order of its values is SQL's, so that Polars can be told they are sorted."""
     return not column.type.children and column.type != t.INTERVAL
+
+
+def with_task_number(root: Relation, task: Column) -> Relation:
+    return build.extend(root, [(task, Call("task_number", (), t.BIGINT, Effect.PINNED))])
 
 
 @dataclass(frozen=True)

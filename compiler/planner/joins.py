@@ -12,6 +12,7 @@ from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.planner.access import in_ranges, through_index
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
+from sqlmr.compiler.planner.range_joins import plan_by_ranges
 from sqlmr.compiler.planner.skew import split_hot_partitions
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
 
@@ -57,6 +58,8 @@ class _Choice:
         planner, sides = self._planner, self._sides
         if probing := self._through_index():
             return probing
+        if ranged := plan_by_ranges(planner, self._node, *sides):
+            return ranged
         if sides[0].tasks == sides[1].tasks == 1 and not self._is_overfull(1):
             return self._partitioned("local", "both sides fit one task", [], [], 1)
         self._read_in_ranges()
@@ -289,7 +292,8 @@ class _Choice:
     def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""
         node, (left, right) = self._node, self._sides
-        algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else "nested loop"
+        keyless = "range" if node.bounds else "nested loop"
+        algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else keyless
         how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
         probe = probe or (() if merges else self._scan_filter_keys())
         root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe)

@@ -6,7 +6,7 @@ if the two agree. Otherwise the first readers must be run again too.
 
 from sqlmr.compiler.algebra.relations import Aggregate, GroupLimit, Join, Limit, Relation, Window
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect
-from sqlmr.compiler.planner.stages import Combine, Stage, Write
+from sqlmr.compiler.planner.stages import Combine, Page, Stage, Write
 
 _ORDER_FREE_AGGREGATES = ("count", "sum_counts", "sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
 # These calls are pinned to their place in the plan, but are not volatile.
@@ -32,7 +32,7 @@ def _depends_on_order(node: Relation) -> bool:
     """
     if isinstance(node, Aggregate):
         return not isinstance(node, Combine) and not all(_is_order_free(call) for _, call in node.calls)
-    return isinstance(node, Limit | GroupLimit | Window | Write) or (
+    return isinstance(node, Limit | GroupLimit | Page | Window | Write) or (
         isinstance(node, Join) and node.kind.startswith("asof")
     )
 

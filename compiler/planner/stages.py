@@ -125,6 +125,25 @@ class Sample(Relation):
 
 
 @dataclass(frozen=True, eq=False)
+class Page(Relation):
+    """A task's share of a LIMIT and OFFSET over all tasks' rows: task by task, and by `keys` within each.
+
+    `counts` has the columns `counted`: a task's number, how many rows it has, and the number of this task.
+    """
+
+    input: Relation
+    counts: Relation
+    counted: Columns
+    keys: tuple[SortKey, ...]
+    count: int | None
+    offset: int
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.input.columns
+
+
+@dataclass(frozen=True, eq=False)
 class Write(Relation):
     """Gives the columns `written` to a destination. Its own rows describe the files."""
 

@@ -1,15 +1,17 @@
-"""Plans a window. One without PARTITION BY is spread over ranges of its order where its functions allow."""
+"""Plans a window. A partition too large for one task is spread over ranges of its order where its functions allow."""
+
+from dataclasses import replace
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Window
+from sqlmr.compiler.algebra.relations import Columns, Filter, Relation, Sort, Window
 from sqlmr.compiler.algebra.scalars import (
+    FALSE,
+    TRUE,
     WHOLE_PARTITION,
     AggregateCall,
     Bound,
-    Call,
     Column,
-    Effect,
     Frame,
     Scalar,
     SortKey,
@@ -18,32 +20,91 @@ from sqlmr.compiler.algebra.scalars import (
 )
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, count, split
-from sqlmr.compiler.functions.windows import RANKS
+from sqlmr.compiler.functions.windows import RANKS, common_reach, reach
 from sqlmr.compiler.planner.context import Need, Planner
-from sqlmr.compiler.planner.fragments import Fragment
-from sqlmr.compiler.planner.stages import Combine, PlannedJoin, Size
+from sqlmr.compiler.planner.fragments import Fragment, ascending, with_task_number
+from sqlmr.compiler.planner.stages import Combine, Order, PlannedJoin, Size
 
 _EARLIER_TASKS = Frame("ROWS", Bound(-1), Bound(-1, bigint(1)))
+_FEW_ROWS = 10
 _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 
 
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    if grouped := planner.grouped(fragment, node.input, node.partition, fragment.size.bytes):
+    stuck = [each.name for _, each in node.calls if not _spreads(each) and not _is_near(planner, node, each)]
+    is_huge = bool(keys) and planner.is_overfull(fragment.size.bytes / planner.estimator.groups(node.input, keys), 1)
+    if not stuck and (is_huge or not keys):
+        if not all(_is_total(each) for _, each in node.calls) and node.order:
+            fragment = planner.in_order(fragment, Sort(node.input, _full_order(node)))
+        if fragment.tasks > 1:
+            return _across_tasks(planner, node, fragment)
+    elif grouped := planner.grouped(fragment, node.input, node.partition, fragment.size.bytes):
         fragment = grouped
     elif keys:
         planner.needs.append(Need(node.input, node.partition, fragment.size.bytes))
         fragment = planner.grouped_by_hash(planner.measured(node.input, fragment), node.partition, keys)
-    elif stuck := [each.name for _, each in node.calls if not _spreads(each)]:
-        fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and needs the rows around it")
     else:
-        if not all(_is_total(each) for _, each in node.calls) and node.order:
-            fragment = planner.in_order(fragment, node)
-        if fragment.tasks > 1:
-            return _spread(planner, node, fragment)
+        fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and can need any other row")
     fragment = planner.sorted(fragment, node.partition, node.order)
     return fragment.then(node.but(input=fragment.root))
+
+
+def _full_order(node: Window) -> Order:
+    """By partition, and within each by the window's order."""
+    keys: dict[Scalar, SortKey] = {}
+    for key in (*ascending(node.partition), *node.order):
+        keys.setdefault(key.value, key)
+    return tuple(keys.values())
+
+
+def _is_near(planner: Planner, node: Window, window: WindowCall) -> bool:
+    """Whether it sees so few rows around its own that each task can be sent those of all the others' ends."""
+    rows = reach(window)
+    if rows is None or (node.partition and not node.order):
+        return False
+    if not all(isinstance(key.value, Column) for key in node.order):
+        return False
+    tasks = planner.buckets_for(planner.estimator.bytes(node.input))
+    return sum(rows) <= _FEW_ROWS or sum(rows) * tasks * planner.estimator.width(node.input) <= planner.task_bytes
+
+
+def _across_tasks(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
+    near = tuple((column, each) for column, each in node.calls if reach(each))
+    others = tuple((column, each) for column, each in node.calls if not reach(each))
+    if near:
+        fragment = _with_neighbours(planner, Window(node.input, near), fragment)
+    if others:
+        fragment = _spread(planner, node.but(calls=others), fragment)
+    return fragment
+
+
+def _with_neighbours(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
+    """Each task runs the window on its own rows, between the first and last rows of the other tasks."""
+    before, after = common_reach(each for _, each in node.calls) or (0, 0)
+    fragment = planner.sorted(fragment, (), _full_order(node))
+    columns, order = fragment.root.columns, fragment.ordered
+    task, place, height = Column("task", t.BIGINT), Column("place", t.BIGINT), Column("rows", t.BIGINT)
+    numbering = (place, WindowCall("row_number", (), t.BIGINT)), (height, WindowCall.of(count(), frame=WHOLE_PARTITION))
+    rows = planner.materialize(fragment.then(with_task_number(Window(fragment.root, numbering), task)))
+
+    is_end = logic.any_of([call("<=", place, bigint(after)), call(">", place, call("-", height, bigint(before)))])
+    share = min(1.0, (before + after) * rows.tasks / max(1.0, rows.size.rows))
+    size = Size(rows.size.rows * share, rows.size.bytes * share)
+    ends = planner.receive(rows.then(Filter(rows.root, is_end), size), "broadcast")
+
+    def neighbours(side: str) -> tuple[Relation, list[Scalar]]:
+        names, own = {column: column.twin() for column in ends.outputs}, Column("this_task", t.BIGINT)
+        numbered = with_task_number(ends.but(outputs=tuple(names.values())), own)
+        in_order = Sort(Filter(numbered, logic.compare(side, names[task], own)), ascending((names[task], names[place])))
+        return in_order, [*[names[column] for column in columns], FALSE]
+
+    names, is_own = {column: column.twin() for column in rows.root.columns}, Column("is_own", t.BOOLEAN)
+    middle = rows.root.but(outputs=tuple(names.values())), [*[names[column] for column in columns], TRUE]
+    padded = build.union([neighbours("<"), middle, neighbours(">")], (*columns, is_own))
+    root = build.keep(Filter(node.but(input=padded), is_own), (*columns, *node.defines))
+    return replace(rows.then(root, planner.size(node)), ordered=order)
 
 
 def _is_total(window: WindowCall) -> bool:
@@ -53,6 +114,8 @@ def _is_total(window: WindowCall) -> bool:
 def _spreads(window: WindowCall) -> bool:
     if _is_total(window):
         return True
+    if window.partition and not window.order:
+        return False
     has_peers = window.name != "row_number" and window.frame.unit != "ROWS"
     if not all(isinstance(key.value, Column) for key in window.order) or (has_peers and not window.order):
         return False
@@ -63,9 +126,9 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
     """Each task runs the window on its own rows, and then adds what the tasks before it had."""
     task = Column("task", t.BIGINT)
     own = {column: column.twin() for column, each in node.calls if not _is_total(each)}
-    fragment = planner.sorted(fragment, (), node.order) if own else fragment
+    fragment = planner.sorted(fragment, node.partition, node.order) if own else fragment
     root = build.window(fragment.root, [(own[column], each) for column, each in node.calls if column in own])
-    root = build.extend(root, [(task, Call("task_number", (), t.BIGINT, Effect.PINNED))])
+    root = with_task_number(root, task)
     rows = planner.materialize(fragment.then(root, planner.size(node)))
 
     parts: dict[AggregateCall, Column] = {}
@@ -82,16 +145,19 @@ def _spread(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
             others = split(count() if each.name in RANKS else each.aggregate, mapped)
         frame = _EARLIER_TASKS if column in own else WHOLE_PARTITION
         earlier = Column("earlier", column.type) if column in own else column
-        carried.append((earlier, WindowCall.of(others, order=(SortKey(task),), frame=frame)))
+        carried.append((earlier, WindowCall.of(others, partition=node.partition, order=(SortKey(task),), frame=frame)))
         if column in own:
             both = call(_RUNNING.get(each.name, "+"), own[column], earlier)
             values.append((column, logic.coalesce(both, own[column], earlier)))
 
-    size = Size(rows.tasks, rows.tasks * sum(column.type.width for column in (task, *parts.values())))
-    totals = planner.gather(rows.then(Combine(rows.root, (task,), tuple((c, p) for p, c in parts.items())), size))
-    which = task.twin()
-    offsets = build.extend(Window(totals.root, tuple(carried)), [(which, task)])
-    copied = planner.receive(totals.then(build.keep(offsets, [which, *[c for c, _ in carried]])), "broadcast")
+    keys = (task, *dict.fromkeys(node.partition))
+    groups = rows.tasks * planner.estimator.groups(node.input, node.partition) if node.partition else rows.tasks
+    size = Size(groups, groups * sum(column.type.width for column in (*keys, *parts.values())))
+    totals = planner.gather(rows.then(Combine(rows.root, keys, tuple((c, p) for p, c in parts.items())), size))
+    totals = planner.sorted(totals, node.partition, (SortKey(task),))
+    twins = tuple(key.twin() for key in keys)
+    offsets = build.extend(Window(totals.root, tuple(carried)), zip(twins, keys, strict=True))
+    copied = planner.receive(totals.then(build.keep(offsets, [*twins, *[c for c, _ in carried]])), "broadcast")
     reason = "each task needs the totals of the others"
-    joined = PlannedJoin("inner", rows.root, copied, logic.compare("=", task, which), None, "broadcast", reason=reason)
-    return rows.then(joined).then(build.keep(build.extend(joined, values), node.columns))
+    joined = PlannedJoin("inner", rows.root, copied, logic.all_same(keys, twins), None, "broadcast", reason=reason)
+    return rows.then(joined).then(build.keep(build.extend(joined, values), (*fragment.root.columns, *node.defines)))

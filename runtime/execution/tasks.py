@@ -13,12 +13,12 @@ from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.stages import Combine, Write
-from sqlmr.runtime.execution.batches import for_each_batch
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
 from sqlmr.runtime.execution.repartition import batches_of
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.execution.writer import OutputWriter
+from sqlmr.runtime.kernels.batches import for_each_batch
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.failures import translating_errors

@@ -1,22 +1,26 @@
 """Aggregates over each row's frame.
 
-A frame is up to three ranges of rows. Counts and exact sums are differences of running totals. Other aggregates
-that combine are merged from blocks of 1, 2, 4, ... rows. The rest list every frame's rows.
+A frame is up to three ranges of rows. Counts and exact sums are differences of running totals. Extremes, quantiles
+and DISTINCT work on the values' ranks. Other aggregates that combine are merged from blocks of 1, 2, 4, ... rows.
+The rest list every frame's rows.
 """
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, WindowCall
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, SortKey, WindowCall
 from sqlmr.compiler.functions.aggregates import counts
 from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
-from sqlmr.runtime.kernels.dtypes import name_of, units
+from sqlmr.runtime.kernels.dtypes import from_units, name_of, units
+from sqlmr.runtime.kernels.frame_statistics import NO_VALUE, Integers, frames_where_first, kth_least, least
 from sqlmr.runtime.kernels.frames import Layout
-from sqlmr.runtime.kernels.ordering import equality_key, operand, order_key
+from sqlmr.runtime.kernels.ordering import equality_key, operand, ranks_of
+from sqlmr.runtime.kernels.quantiles import Quantile
 from sqlmr.runtime.kernels.registry import now
 
 Pieces = list[tuple[pl.Series, pl.Series]]
@@ -29,8 +33,6 @@ _MERGES: dict[str, Merge] = {
     "bit_and": operator.and_,
     "bit_or": operator.or_,
     "bit_xor": operator.xor,
-    "min": pl.min_horizontal,
-    "max": pl.max_horizontal,
 }
 _X, _Y = pl.col("x"), pl.col("y")
 
@@ -51,21 +53,30 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         numbers = layout.partitions.number
         return _by_number(call, layout.rows, numbers, numbers)
     ranges = pieces(window.frame, layout)
-    if call.distinct or call.name not in (*_MERGES, "count", "sum_counts", "comoment"):
+    if call.name in ("min", "max"):
+        return _extreme(call, layout, ranges)
+    if call.distinct:
+        return _distinct(window, layout, ranges)
+    if call.name in ("first", "last"):
+        return _first(call, layout, ranges)
+    if call.name == "quantile":
+        return _quantile(call, layout, ranges)
+    if call.name not in (*_MERGES, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
     kind = call.args[0].type if call.args else t.BIGINT
-    present = _total(values.is_not_null().cast(pl.Int64), ranges)
+    present = _count(values, ranges)
     if counts(call):
         return present if call.name == "count" else _total(values, ranges)
     if call.name == "sum" and not kind.is_float:
+        if kind.is_integer and _is_small(values):
+            total = _total(values.cast(pl.Int64), ranges)
+            return pl.select(pl.when(present > 0).then(from_units(pl.lit(total), call.type))).to_series()
         exact = now(values, units(_X, kind))
         rough = pl.lit(_merged(exact.cast(pl.Float64), ranges, operator.add)) if may_overflow(kind) else None
         return pl.select(
             pl.when(present > 0).then(exact_total(pl.lit(_total(exact, ranges)), rough, call.type))
         ).to_series()
-    if call.name in ("min", "max"):
-        return _extreme(call, values, ranges, layout if window.frame.is_running else None)
     if call.name == "comoment":
         states = pl.DataFrame({"x": values, "y": layout.values(call.args[1])})
         single = pl.when(_X.is_not_null()).then(pl.struct("x", "y", rows=pl.lit(1.0), comoment=(_X - _X) * (_Y - _Y)))
@@ -73,6 +84,18 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
     if call.name == "sum" and window.frame.is_running:
         return _running(values, _X.cum_sum(), ranges, layout)
     return _merged(values, ranges, _MERGES[call.name])
+
+
+def _is_small(integers: pl.Series) -> bool:
+    """Whether no sum of some of them can overflow 64 bits."""
+    extremes = integers.min(), integers.max()
+    return all(isinstance(extreme, int) and abs(extreme) * len(integers) < 2**63 for extreme in extremes)
+
+
+def _count(values: pl.Series, ranges: Pieces) -> pl.Series:
+    if values.has_nulls():
+        return _total(values.is_not_null().cast(pl.Int64), ranges)
+    return functools.reduce(operator.add, [end - start for start, end in ranges])
 
 
 def _total(values: pl.Series, ranges: Pieces) -> pl.Series:
@@ -85,13 +108,82 @@ def _running(values: pl.Series, cumulative: pl.Expr, ranges: Pieces, layout: Lay
     return now(rows, cumulative.forward_fill().over("partition")).gather(ranges[0][1] - 1)
 
 
-def _extreme(call: AggregateCall, values: pl.Series, ranges: Pieces, running: Layout | None) -> pl.Series:
-    """By rank, which works for every type."""
-    ordered = now(values, order_key(_X, call.type).arg_sort())
-    ranks = now(values, pl.when(_X.is_not_null()).then(ordered.arg_sort()))
-    if running:
-        return values.gather(ordered.gather(_running(ranks, getattr(_X, f"cum_{call.name}")(), ranges, running)))
-    return values.gather(ordered.gather(_merged(ranks, ranges, _MERGES[call.name])))
+def _least_in(scores: pl.Series, ranges: Pieces) -> pl.Series:
+    """Of integers that are less than NO_VALUE. NULLs are skipped."""
+    filled = scores.cast(pl.Int64).fill_null(NO_VALUE).to_numpy()
+    each = [least(filled, start.to_numpy(), end.to_numpy()) for start, end in ranges]
+    return now(pl.Series(functools.reduce(np.minimum, each)), pl.when(_X != NO_VALUE).then(_X))
+
+
+def _ranked(layout: Layout, keys: Sequence[SortKey]) -> tuple[pl.Series, pl.Series]:
+    """Each row's dense rank from 0, and for each rank a row that has it."""
+    ranks = ranks_of(layout.rows, keys)
+    holders = np.zeros(len(ranks), np.int64)
+    holders[ranks.to_numpy()[::-1]] = layout.index.to_numpy()[::-1]
+    return ranks, pl.Series(holders)
+
+
+def _extreme(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    values = layout.values(call.args[0])
+    if values.dtype.is_integer() and _is_small(values) and len(values) > 1:
+        sign = 1 if call.name == "min" else -1
+        return (_least_in(values.cast(pl.Int64) * sign, ranges) * sign).cast(values.dtype)
+    ranks, holders = _ranked(layout, [SortKey(call.args[0], descending=call.name == "max")])
+    return values.gather(holders.gather(_least_in(ranks, ranges)))
+
+
+def _first(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    """The first or last value that passes the call's filter, in the call's order and then the window's."""
+    rows = ranks_of(layout.rows, call.order).arg_sort() if call.order else layout.index
+    rows = rows.reverse() if call.name == "last" else rows
+    scores = layout.index.clone().scatter(rows, layout.index)
+    if call.filter:
+        scores = pl.select(pl.when(layout.values(call.filter)).then(scores)).to_series()
+    return layout.values(call.args[0]).gather(rows.gather(_least_in(scores, ranges)))
+
+
+def _quantile(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    """NULLs have the highest rank, so no place among the values that are present reaches them."""
+    values = layout.values(call.args[0])
+    present = _count(values, ranges)
+    ranks, holders = _ranked(layout, [SortKey(call.args[0])])
+    arrays = [(start.to_numpy(), end.to_numpy()) for start, end in ranges]
+    found = kth_least(ranks.to_numpy(), arrays, Quantile.of(call).positions(present.clip(1).to_numpy()))
+    return values.gather(holders.gather(pl.select(pl.when(present > 0).then(pl.Series(found))).to_series()))
+
+
+def _distinct(window: WindowCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    """Of the rows with one value, only the first in a frame counts."""
+    call, (start, end) = window.aggregate, ranges[0]
+    slides = len(ranges) == 1 and start.is_sorted() and end.is_sorted()
+    skips_nulls = call.name in (*_MERGES, "count", "quantile") and isinstance(call.args[0], Column)
+    if not (slides and skips_nulls):
+        return _listed(call, layout, ranges)
+    values, kind = layout.values(call.args[0]), call.args[0].type
+    codes = ranks_of(layout.rows, [SortKey(value) for value in call.distinct])
+    if window.frame.start.unbounded:
+        is_first = (layout.partitions.number * len(codes) + codes).is_first_distinct()
+        firsts = Column("first", kind)
+        masked = layout.with_column(pl.select(pl.when(is_first).then(values).alias(name_of(firsts))).to_series())
+        return over_frames(window.but(args=(firsts, *call.args[1:]), distinct=()), masked)
+    amounts = values.to_physical()
+    if call.name != "count" and not (call.name == "sum" and kind.is_exact and _is_small(amounts)):
+        return _listed(call, layout, ranges)
+    enters, leaves = frames_where_first(codes.to_numpy(), start.to_numpy(), end.to_numpy())
+
+    def total(addends: pl.Series) -> pl.Series:
+        changes: Integers = np.zeros(len(addends) + 1, np.int64)
+        filled = addends.cast(pl.Int64).fill_null(0).to_numpy()
+        np.add.at(changes, enters, filled)
+        np.subtract.at(changes, leaves, filled)
+        return pl.Series(changes[:-1].cumsum())
+
+    present = total(values.is_not_null())
+    if call.name == "count":
+        return present
+    return pl.select(
+        pl.when(present > 0).then(from_units(pl.lit(total(amounts)).cast(pl.Int128), call.type))
+    ).to_series()
 
 
 def _merged(values: pl.Series, ranges: Pieces, merge: Merge) -> pl.Series:

@@ -1,5 +1,6 @@
 """Where each row of a sorted table stands: in its partition, among its peers, and in a frame."""
 
+import copy
 from functools import cached_property
 
 import polars as pl
@@ -47,6 +48,7 @@ class Layout:
         self.partitions = Runs(rows, list(partition))
         self._keys = [*partition, *[key.value for key in order]]
         self._order = order
+        self._spans: dict[Frame, tuple[pl.Series, pl.Series]] = {}
 
     @cached_property
     def peers(self) -> Runs:
@@ -55,10 +57,17 @@ class Layout:
     def values(self, value: Scalar) -> pl.Series:
         return self.rows.with_columns(value=operand(value))["value"]
 
+    def with_column(self, values: pl.Series) -> "Layout":
+        extended = copy.copy(self)
+        extended.rows = self.rows.with_columns(values)
+        return extended
+
     def span(self, frame: Frame) -> tuple[pl.Series, pl.Series]:
         """Each row's frame, before any exclusion. An empty frame ends where it starts."""
-        start, end = self._edge(frame.unit, frame.start, 0), self._edge(frame.unit, frame.end, 1)
-        return start, end.clip(start)
+        if frame not in self._spans:
+            start, end = self._edge(frame.unit, frame.start, 0), self._edge(frame.unit, frame.end, 1)
+            self._spans[frame] = start, end.clip(start)
+        return self._spans[frame]
 
     def _edge(self, unit: str, bound: Bound, past: int) -> pl.Series:
         """`past` is 1 for the end of a frame."""

@@ -4,11 +4,16 @@ import polars as pl
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Join
-from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.planner.stages import PlannedJoin
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
-from sqlmr.runtime.kernels.ordering import equality_key, operand, places, sort
+from sqlmr.runtime.kernels.ordering import equality_key, operand
+from sqlmr.runtime.kernels.range_joins import has_match, packed_sides, range_pairs
+
+_MOST_PER_KEY = 32
+_MOST_STREAMED_PAST = 10_000
+_SAMPLED = 10_000
 
 
 def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
@@ -18,7 +23,20 @@ def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
         return _pairs(node, left, right)
     if node.keys and not node.residual:
         return _by_keys(node, node.kind, left, right)
+    if node.only_tests and node.bounds and not _beyond_bounds(node):
+        held = right.collect(engine="streaming")
+        if held.height > _MOST_PER_KEY and (not node.keys or _should_search(node, held, 1)):
+            rows = left.collect(engine="streaming")
+            return _tested(node, rows.lazy(), pl.lit(has_match(node, rows, held)))
+        right = held.lazy()
     return _by_pairs(node, left, right)
+
+
+def _tested(node: Join, left: pl.LazyFrame, is_matched: pl.Expr) -> pl.LazyFrame:
+    """The result of a semi, anti or mark join."""
+    if node.mark:
+        return left.with_columns(is_matched.alias(name_of(node.mark)))
+    return left.filter(is_matched if node.kind == "semi" else ~is_matched)
 
 
 def _keys(node: Join) -> tuple[list[pl.Expr], list[pl.Expr], bool]:
@@ -56,8 +74,34 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
 
 
 def _pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+    if node.bounds:
+        holds_left = isinstance(node, PlannedJoin) and node.build == "left"
+        held = (left if holds_left else right).collect(engine="streaming")
+        left, right = (held.lazy(), right) if holds_left else (left, held.lazy())
+        if _should_search(node, held, 0 if holds_left else 1):
+            pairs = range_pairs(node, left.collect(engine="streaming"), right.collect(engine="streaming"))
+            return where(pairs, logic.all_of(_beyond_bounds(node)))
     pairs = _by_keys(node, "inner", left, right) if node.keys else left.join(right, how="cross")
     return where(pairs, logic.all_of(node.residual))
+
+
+def _beyond_bounds(node: Join) -> list[Scalar]:
+    return [term for term in node.residual if all(term is not bound.term for bound in node.bounds)]
+
+
+def _should_search(node: Join, held: pl.DataFrame, side: int) -> bool:
+    """Whether a range join beats streaming the other side past these rows: it does if many of them share a key."""
+    if not node.keys:  # Polars has a range join of its own, which is good for few rows of numbers
+        is_numeric = all(bound.left.type.is_integer or bound.left.type.is_timestamp for bound in node.bounds)
+        return held.height > (_MOST_STREAMED_PAST if is_numeric else _MOST_PER_KEY)
+    if held.height <= _MOST_PER_KEY:
+        return False
+    sample = held.sample(min(held.height, _SAMPLED), seed=0)
+    left_keys, right_keys, _ = _keys(node)
+    keys = [key.alias(temporary()) for key in (left_keys, right_keys)[side]]
+    sizes = sample.group_by(keys).len()["len"].cast(pl.Int64)
+    chance_of_same_key = (sizes * (sizes - 1)).sum() / (sample.height * (sample.height - 1))
+    return bool(chance_of_same_key * held.height > _MOST_PER_KEY)
 
 
 def _numbered(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, str]:
@@ -75,31 +119,22 @@ def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFra
     def matched(number: str) -> pl.Expr:
         return pl.col(number).is_in(pairs.select(number).unique().collect(engine="streaming").to_series().implode())
 
-    if node.mark:
-        return left.with_columns(matched(row).alias(name_of(node.mark)))
     if node.only_tests:
-        return left.filter(matched(row) if node.kind == "semi" else ~matched(row))
+        return _tested(node, left, matched(row))
     unmatched = [side.filter(~matched(number)) for side, number in ((left, row), (right, other)) if number]
     return pl.concat([pairs, *unmatched], how="diagonal")
 
 
 def _asof(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
-    """Each left row's candidate is the right row that sorts just before it."""
-    comparison = node.across(node.residual[0])
-    assert comparison
-    pairs = [*[(key.left, key.right) for key in node.keys], comparison[1:]]
-    keys = [Column("key", value.type) for value, _ in pairs]
-    order = [SortKey(key, descending=key is keys[-1] and comparison[0][0] == "<") for key in keys]
-
-    def with_keys(frame: pl.LazyFrame, side: int) -> pl.LazyFrame:
-        return frame.with_columns(**{name_of(k): operand(pair[side]) for k, pair in zip(keys, pairs, strict=True)})
-
-    names = [name_of(key) for key in keys]
-    probes, known = with_keys(left, 0).collect(engine="streaming"), sort(with_keys(right, 1), order).collect()
-    before = places(known.select(names), probes.select(names), order, after_ties="=" in comparison[0])
-    candidates = known.select(pl.exclude(names).gather(before.replace(0, None) - 1))
-    holds = temporary()
-    from_both = with_values(probes.hstack(candidates).lazy(), [(holds, node.condition)])
+    """Each left row's candidate is the right row that sorts just before it, by the keys and then the inequality."""
+    [bound], place, holds = node.bounds, temporary(), temporary()
+    sides = left.collect(engine="streaming"), right.collect(engine="streaming")
+    probes, known = (
+        rows.with_columns(packed.alias(place)).lazy().sort(place, maintain_order=True)
+        for rows, packed in zip(sides, packed_sides(node, *sides, bound, left_is_less=False), strict=True)
+    )
+    candidates = probes.join_asof(known, on=place, allow_exact_matches=bound.may_tie)
+    from_both = with_values(candidates, [(holds, node.condition)])
     if node.kind == "asof":
         return from_both.filter(holds)
-    return from_both.with_columns(pl.when(holds).then(name).alias(name) for name in candidates.columns)
+    return from_both.with_columns(pl.when(holds).then(name).alias(name) for name in map(name_of, node.right.columns))

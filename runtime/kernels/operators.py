@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Filter,
@@ -21,8 +20,7 @@ from sqlmr.compiler.algebra.relations import (
     Window,
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Sample, SortedAggregate
-from sqlmr.errors import LimitError
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, Page, PlannedJoin, Sample, SortedAggregate
 from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import col, name_of
@@ -30,13 +28,11 @@ from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.group_limits import group_limit
 from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import key_filter, summarize
-from sqlmr.runtime.kernels.ordering import known_sorted, lazy_sort, sort
-from sqlmr.runtime.kernels.registry import in_batches
+from sqlmr.runtime.kernels.ordering import known_sorted, sort
+from sqlmr.runtime.kernels.pages import page, share_of_page
 from sqlmr.runtime.kernels.windows import window
 
 _MOST_SIFTING_KEYS = 2_000_000
-_MOST_IN_HEAP = 100_000
-_MOST_ROWS = 2**32 - 2  # in one Polars frame
 
 
 Read = Callable[..., pl.LazyFrame]
@@ -50,9 +46,9 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
     """
     if isinstance(node, Leaf):
         return read(node)
-    if isinstance(node, Limit) and isinstance(top := node.input, Sort) and _keeps_few(node):
+    if isinstance(node, Limit) and isinstance(top := node.input, Sort):
         frame = run(top.input, read, watch)
-        return _limit(lazy_sort(watch(frame) if watch else frame, top.keys), node.count, node.offset)
+        return page(watch(frame) if watch else frame, top.keys, node.count, node.offset)
     is_probing = isinstance(node, PlannedJoin) and node.probe
     inputs = _probed(node, read, watch) if is_probing else [run(source, read, watch) for source in node.inputs]
     if watch and isinstance(node, Aggregate | GroupLimit | Sort):
@@ -82,7 +78,9 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
         case Sort(_, keys):
             frame = sort(frame, keys)
         case Limit(_, count, offset):
-            frame = _limit(frame, count, offset)
+            frame = page(frame, (), count, offset)
+        case Page():
+            frame = _page(node, *inputs)
         case Union(_, sources, outputs):
             name = temporary()
             frame = pl.concat(
@@ -96,22 +94,12 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
     return only(frame, {column: column for column in node.columns}, temporary())
 
 
-def _keeps_few(node: Limit) -> bool:
-    return node.count is not None and node.count + node.offset <= _MOST_IN_HEAP
-
-
-def _limit(frame: pl.LazyFrame, count: int | None, offset: int) -> pl.LazyFrame:
-    """LIMIT and OFFSET. Polars' slice would silently end at its greatest index, so reaching that is an error."""
-    if count is not None and offset + count < _MOST_ROWS:
-        return frame.slice(offset, count)
-
-    def is_wanted(numbers: pl.Series) -> pl.Series:
-        if (numbers == _MOST_ROWS - 1).any():
-            raise LimitError(f"LIMIT and OFFSET cannot count past {_MOST_ROWS - 1:,} rows.")
-        return numbers >= min(offset, _MOST_ROWS)
-
-    numbered = frame.head(_MOST_ROWS).with_row_index(number := temporary())
-    return numbered.filter(in_batches([pl.col(number)], t.BOOLEAN, is_wanted))
+def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame:
+    task, rows, own = map(col, node.counted)
+    before, held = (
+        counts.select(before=rows.filter(task < own).sum(), own=rows.filter(task == own).sum()).collect().row(0)
+    )
+    return share_of_page(frame, node.keys, node.count, node.offset, before=before, own=held)
 
 
 def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:

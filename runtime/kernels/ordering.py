@@ -112,6 +112,18 @@ def comparable(known: pl.DataFrame, sought: pl.DataFrame, keys: Sequence[SortKey
         return pl.zeros(rows.height, pl.Int32, eager=True)
     if (key := packed(values, known.height)) is not None:
         return key
+    return _dense_ranks(rows, keys)
+
+
+def ranks_of(rows: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
+    """Each row's dense rank, from 0."""
+    if not sort_arguments(keys)[0]:
+        return pl.zeros(rows.height, pl.Int64, eager=True)
+    key = packed(key_values(rows, keys))
+    return (_dense_ranks(rows, keys) if key is None else key.rank("dense") - 1).cast(pl.Int64)
+
+
+def _dense_ranks(rows: pl.DataFrame, keys: Sequence[SortKey]) -> pl.Series:
     in_order = lazy_sort(rows.lazy().with_row_index("row"), keys)
     ranks = in_order.select("row", rank=pack(sort_arguments(keys)[0]).rle_id())
     return ranks.sort("row").collect()["rank"]

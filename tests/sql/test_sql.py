@@ -51,6 +51,22 @@ def test_script(path, partitioning, con, oracle):
     run_script(path, con, oracle)
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("larger/*.sql")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("memory", "setting"),
+    [("1GB", ""), ("1GB", "SET split_rows = 40; SET reducers = 3; SET broadcast_bytes = 0"), ("16kB", "")],
+    ids=["whole", "in-three", "huge-partitions"],
+)
+def test_algorithms_that_need_more_rows(path, memory, setting, oracle, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.kernels.windows._CHUNK_ROWS", 30)
+    monkeypatch.setattr("sqlmr.runtime.kernels.pages._MOST_IN_HEAP", 0)
+    monkeypatch.setattr("sqlmr.runtime.kernels.pages._FEWEST_PRUNED", 0)
+    monkeypatch.setattr("sqlmr.compiler.planner.limits._FAR_OFFSET", 10)
+    with sqlmr.connect(scheduler="sync", memory_limit=memory) as connection:
+        connection.sql(setting)
+        run_script(path, connection, oracle)
+
+
 @pytest.mark.parametrize("path", OPERATORS, ids=lambda path: path.stem)
 @pytest.mark.parametrize("setting", ["RESET reducers", "SET reducers = 2; SET join_algorithm = 'sort_merge'"])
 def test_with_almost_no_memory(path, setting, oracle):

@@ -1,0 +1,63 @@
+"""Order statistics and distinct values of many ranges of rows at once, without listing any range's rows.
+
+A range is a start and an end, one past its last row. All work here is on NumPy arrays of integers.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+Integers = npt.NDArray[np.int64]
+Range = tuple[Integers, Integers]
+
+NO_VALUE = np.iinfo(np.int64).max
+
+
+def least(values: Integers, start: Integers, end: Integers) -> Integers:
+    """The minimum of each range, or NO_VALUE if it is empty.
+
+    A sparse table: a range is covered by two blocks of 2^level rows, which may overlap. One level is held at a time.
+    """
+    result = np.full(len(start), NO_VALUE)
+    levels = np.frexp(end - start)[1].astype(np.int8) - 1
+    blocks = values
+    for level in range(int(levels.max()) + 1):
+        size = 1 << level
+        rows = np.flatnonzero(levels == level)
+        result[rows] = np.minimum(blocks.take(start.take(rows)), blocks.take(end.take(rows) - size))
+        blocks = np.minimum(blocks[:-size], blocks[size:])
+    return result
+
+
+def kth_least(ranks: Integers, ranges: Sequence[Range], place: Integers) -> Integers:
+    """For each row, the rank that stands at `place`, counting from 0, among the ranks in that row's ranges.
+
+    A wavelet matrix: bit by bit from the highest, the ranks are stably parted into those with a 0 and those with a 1,
+    and each row's ranges follow the part that holds its answer.
+    """
+    values, skip = ranks.astype(np.int32), place.astype(np.int32)
+    edges = [edge.astype(np.int32) for pair in ranges for edge in pair]
+    result, zeros_before = np.zeros(len(place), np.int32), np.zeros(len(ranks) + 1, np.int32)
+    for bit in reversed(range(int(ranks.max()).bit_length())):
+        is_zero = (values & (1 << bit)) == 0
+        np.cumsum(is_zero, dtype=np.int32, out=zeros_before[1:])
+        among_zeros = [zeros_before.take(edge) for edge in edges]
+        zeros = sum(end - start for start, end in zip(among_zeros[::2], among_zeros[1::2], strict=True))
+        is_one = (skip >= zeros).astype(np.int32)  # arithmetic on this is faster than choosing by it
+        skip -= is_one * zeros
+        result |= is_one << bit
+        edges = [at + is_one * (zeros_before[-1] + edge - 2 * at) for edge, at in zip(edges, among_zeros, strict=True)]
+        values = np.concatenate([values.compress(is_zero), values.compress(~is_zero)])
+    return result.astype(np.int64)
+
+
+def frames_where_first(codes: Integers, start: Integers, end: Integers) -> Range:
+    """For each row, the run of frames in which it is the first with its code. Neither end of the frames may go back."""
+    rows = len(codes)
+    order = np.sort(codes * rows + np.arange(rows)) % rows
+    previous = np.full(rows, -1)
+    previous[order[1:]] = np.where(codes[order[1:]] == codes[order[:-1]], order[:-1], -1)
+    starting_by, ending_by = (np.bincount(edge, minlength=rows + 1).cumsum() for edge in (start, end))
+    first = np.maximum(np.where(previous < 0, 0, starting_by[previous]), ending_by[:rows])
+    return first, np.maximum(first, starting_by[:rows])
