@@ -81,6 +81,9 @@ class Table(Protocol):
     def partitioning(self) -> Partitioning | None:
         """How tasks must share it out, if they have no choice."""
 
+    def fewest_tasks(self) -> int:
+        """How many tasks a scan needs whatever its size, as when its files lie on different hosts."""
+
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
         """Values of a field that cut it into so many even ranges, if its files are laid out by that field."""
 
@@ -129,6 +132,9 @@ class PlainTable:
 
     def has_nulls(self, position: int) -> bool:
         return True
+
+    def fewest_tasks(self) -> int:
+        return 1
 
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
         return None

@@ -117,7 +117,7 @@ class Chainer(Planner):
         if fixed := node.table.partitioning:
             hashed = tuple(frozenset({columns[p]}) for p in fixed.positions) if {*fixed.positions} <= {*columns} else ()
             fragment = replace(fragment, tasks=fixed.count, hashed=hashed, bounds=fixed.bounds)
-        return replace(fragment, ordered=order)
+        return replace(fragment, tasks=max(fragment.tasks, node.table.fewest_tasks()), ordered=order)
 
     def _reference(self, node: Reference, wanted: Columns) -> Fragment:
         sources = node.source_columns()

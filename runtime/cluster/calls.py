@@ -4,6 +4,7 @@ A task never raises into Dask: it returns its error. So Dask neither retries it 
 message quotes, on its own pages.
 """
 
+import asyncio
 import itertools
 import pickle
 import weakref
@@ -54,6 +55,14 @@ def run_remote(call: RemoteCall, shared: Pickled) -> Receipt | Outcome:
     outcome = _outcome_of(run, host.context(call.key))
     host.start_sweeping()
     return Receipt(call.key, outcome) if isinstance(outcome, TaskStatus) and outcome.output.location else outcome
+
+
+async def run_beside_tasks(call: Pickled) -> Any:
+    """A call's value or its error. It has a thread of its own, so that the worker's heartbeats go on."""
+    try:
+        return await asyncio.to_thread(call.load())
+    except Exception as error:
+        return as_reported(error)
 
 
 def share(value: Pickled) -> Pickled:

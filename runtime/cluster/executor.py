@@ -1,12 +1,14 @@
 """The executor on Dask: submits tasks as futures, and reports their outcomes as they come."""
 
+import asyncio
 import atexit
+import concurrent.futures
 import contextlib
 import itertools
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -15,7 +17,15 @@ from distributed import Client, Future, KilledWorker
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error
 from sqlmr.runtime.cluster.attempts import InProcessAttempt, RemoteAttempt
-from sqlmr.runtime.cluster.calls import InProcessCall, Pickled, RemoteCall, run_in_process, run_remote, share
+from sqlmr.runtime.cluster.calls import (
+    InProcessCall,
+    Pickled,
+    RemoteCall,
+    run_beside_tasks,
+    run_in_process,
+    run_remote,
+    share,
+)
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
 from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST, Monitor, Snapshot
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView, Report, Task
@@ -51,9 +61,38 @@ class DaskExecutor:
         return f"q{next(self._numbers)}"
 
     def resources(self, worker_wait: float) -> Resources:
-        """Of a cluster that is not ours, as it is now. An adaptive one starts no worker until it sees a task."""
-        if not self._deployment.is_remote or self._monitor is None:
+        """Of a cluster that is not ours, as it is now."""
+        if not self._deployment.is_remote:
             return self._deployment.resources
+        workers = self._snapshot_with_workers(worker_wait).workers.values()
+        limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+        resources = Resources(
+            len(workers), max(each["nthreads"] for each in workers), min(limits, default=_UNLIMITED_MEMORY)
+        )
+        self._slots = resources.total_slots
+        return resources
+
+    def fresh_view(self, worker_wait: float | None) -> ClusterView:
+        """A user's cluster as it is now. Unless `worker_wait` is None, it has a worker."""
+        assert self._monitor
+        snapshot = self._monitor.fresh() if worker_wait is None else self._snapshot_with_workers(worker_wait)
+        if snapshot.fault:
+            raise ClusterError(snapshot.fault)
+        return snapshot.view
+
+    def call_on(self, worker: str, call: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+        """Start a call on a worker, without waiting for its tasks. The future gives the call's value or its error."""
+
+        async def answer() -> Any:
+            return (await self.client.run(run_beside_tasks, Pickled(call), workers=[worker]))[worker]
+
+        with self._translating_errors():
+            loop: Any = self.client.loop
+            return asyncio.run_coroutine_threadsafe(answer(), loop.asyncio_loop)
+
+    def _snapshot_with_workers(self, worker_wait: float) -> Snapshot:
+        """An adaptive cluster starts no worker until it sees a task."""
+        assert self._monitor
         with contextlib.ExitStack() as waiting:
             for look in itertools.count():
                 snapshot = self._monitor.fresh()
@@ -64,13 +103,7 @@ class DaskExecutor:
                     with self._translating_errors():
                         waiting.callback(self.client.submit(int, key=f"wait_for_worker-{uuid.uuid4().hex}").release)
                 time.sleep(_POLL_SECONDS)
-        workers = snapshot.workers.values()
-        limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-        resources = Resources(
-            len(workers), max(each["nthreads"] for each in workers), min(limits, default=_UNLIMITED_MEMORY)
-        )
-        self._slots = resources.total_slots
-        return resources
+        return snapshot
 
     def workers(self) -> list[WorkerStatus]:
         with self._translating_errors():

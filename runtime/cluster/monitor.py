@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from distributed import Client
@@ -41,6 +41,7 @@ class Monitor:
         self._latest = Snapshot()
         self._seen: set[str] = set()
         self._faults: dict[str, str] = {}  # by the scheduler's id or a worker's, for all that have been checked
+        self._hosts: dict[str, str] = {}
         self._changed = threading.Condition()
         self._last_use = self._in_use_since = 0.0
         self._is_urgent = self._is_closed = False
@@ -105,7 +106,9 @@ class Monitor:
             assigned={key: address for address, keys in processing.items() for key in keys},
             idle=[address for address, keys in processing.items() if not keys and address in workers],
         )
-        return Snapshot(now, workers, view, self._fault(info["id"], workers, view) if self._is_foreign else "")
+        fault = self._fault(info["id"], workers, view) if self._is_foreign else ""
+        self._hosts = {address: host for address, host in self._hosts.items() if address in workers}
+        return Snapshot(now, workers, replace(view, hosts=dict(self._hosts)), fault)
 
     def _fault(self, scheduler: str, workers: Mapping[str, Any], view: ClusterView) -> str:
         """The scheduler needs our packages too, to read the graph. A worker that is silent is greeted later."""
@@ -115,6 +118,7 @@ class Monitor:
         if new:
             with contextlib.suppress(TimeoutError):
                 greetings = self._client.sync(self._greet, new, callback_timeout=_GREETING_SECONDS)
+                self._hosts |= {address: each["host"] for address, each in greetings.items() if "host" in each}
                 self._faults |= {
                     address: _fault_of(f"worker at {address}", each) for address, each in greetings.items()
                 }

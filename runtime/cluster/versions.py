@@ -14,19 +14,21 @@ VERSIONS: Versions = {name: import_module(name).__version__ for name in ("sqlmr"
 def greeting() -> Callable[..., Versions]:
     """A function for the scheduler or a worker to run. It is a local one, so that it travels whole.
 
-    It gives the versions there. A worker with the right ones gets ready to take over the blocks of one that retires.
+    It gives the versions there. A worker with the right ones also names its host, and gets ready to take over the
+    blocks of one that retires.
     """
     wanted = dict(VERSIONS)
 
-    def greet(dask_worker: Any = None, dask_scheduler: Any = None) -> Versions:
+    def greet(dask_worker: Any = None) -> Versions:
         found: dict[str, str | None] = {}
         for name in wanted:
             try:
                 found[name] = import_module(name).__version__
             except ImportError:
                 found[name] = None
-        if dask_scheduler is None and found == wanted:
+        if found == wanted and isinstance(dask_worker, import_module("distributed").Worker):  # a scheduler comes so too
             import_module("sqlmr.runtime.cluster.hosting").host_of(dask_worker)
+            found["host"] = import_module("sqlmr.runtime.sources.files").HOST
         return found
 
     return greet

@@ -9,25 +9,37 @@ from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.executor import Task
 from sqlmr.runtime.scheduler.task_sets import TaskSet
 from sqlmr.runtime.shuffle.outputs import OutputRef
+from sqlmr.runtime.sources.placement import PlacedCall
 
 _CALLS_PER_TASK = 8
 
 
 class CallTasks(TaskSet):
-    def __init__(self, name: str, calls: Sequence[Callable[[], Any]]) -> None:
-        self._batches = [calls[start : start + _CALLS_PER_TASK] for start in range(0, len(calls), _CALLS_PER_TASK)]
+    """Each task has a few calls that can run on the same hosts."""
+
+    def __init__(self, name: str, calls: Sequence[PlacedCall]) -> None:
+        by_hosts: dict[frozenset[str] | None, list[int]] = {}
+        for number, (_, locality) in enumerate(calls):
+            by_hosts.setdefault(locality.hosts if locality else None, []).append(number)
+        self._calls = calls
+        self._batches = [
+            numbers[start : start + _CALLS_PER_TASK]
+            for numbers in by_hosts.values()
+            for start in range(0, len(numbers), _CALLS_PER_TASK)
+        ]
         super().__init__(name, len(self._batches))
-        self._values: dict[int, list[Any]] = {}
+        self._values: dict[int, Any] = {}
 
     def tasks(self, indexes: Sequence[int], spent: frozenset[str]) -> list[Task]:
-        return [Task(_call_all, None, (self._batches[index],)) for index in indexes]
+        batches = [[self._calls[number] for number in self._batches[index]] for index in indexes]
+        return [Task(_call_all, None, ([call for call, _ in batch],), locality=batch[0][1]) for batch in batches]
 
     def on_finish(self, index: int, status: TaskStatus) -> None:
-        self._values[index] = status.value
+        self._values.update(zip(self._batches[index], status.value, strict=True))
 
     def values(self) -> list[Any]:
         """Those of all calls, in order."""
-        return [value for index in range(self.count) for value in self._values[index]]
+        return [self._values[number] for number in range(len(self._calls))]
 
 
 def _call_all(shared: None, calls: Sequence[Callable[[], Any]]) -> TaskStatus:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from sqlmr.runtime.execution.status import TaskStatus
 from sqlmr.runtime.shuffle.transfer import FetchFailed
+from sqlmr.runtime.sources.placement import Locality
 
 # How an attempt ends. An Interrupted is no failure: the attempt's worker gave it up.
 Outcome = TaskStatus | FetchFailed | Exception
@@ -16,7 +17,7 @@ class Task:
     """Calls `function` with `shared`, which its stage's other tasks have too, and then its own `arguments`.
 
     It runs on one of `workers` if there are any; unless it `needs_workers`, they are only preferred. One that is
-    `for_driver` runs in the driver's own thread.
+    `for_driver` runs in the driver's own thread. One with a `locality` reads files that only some hosts have.
     """
 
     function: Callable[..., TaskStatus]
@@ -25,6 +26,7 @@ class Task:
     workers: tuple[str, ...] = ()
     needs_workers: bool = False
     for_driver: bool = False
+    locality: Locality | None = None
 
 
 class Attempt(Protocol):
@@ -54,12 +56,14 @@ class ClusterView:
 
     `silence` has, for each worker, the seconds by which its last heartbeat is behind the latest of any worker.
     `assigned` has the worker of each unfinished attempt that has been given to one, by key.
+    `hosts` has the host of each worker that has named it, on a user's own cluster.
     """
 
     silence: Mapping[str, float] = field(default_factory=dict)
     departed: Collection[str] = ()
     assigned: Mapping[str, str] = field(default_factory=dict)
     idle: Collection[str] = ()
+    hosts: Mapping[str, str] = field(default_factory=dict)
 
 
 class Executor(Protocol):

@@ -26,6 +26,7 @@ from sqlmr.runtime.scheduler.task_sets import TaskSet
 from sqlmr.runtime.shuffle.outputs import OutputRef
 from sqlmr.runtime.shuffle.store import StoragePolicy
 from sqlmr.runtime.sources.frames import FrameSplit
+from sqlmr.runtime.sources.placement import Locality, LocalSplit
 from sqlmr.runtime.sources.table import BaseTable, even_ranges
 
 # A task that handles fewer bytes takes less time than a trip to the scheduler and back.
@@ -118,7 +119,14 @@ class StageTasks(TaskSet):
         program = replace(self._program, manifests=manifests, spent=spent)
         for_driver = self._suits_driver()
         return [
-            Task(run_task, program, (index, own), self._preferred_workers(index), for_driver=for_driver)
+            Task(
+                run_task,
+                program,
+                (index, own),
+                self._preferred_workers(index),
+                for_driver=for_driver,
+                locality=_locality(own),
+            )
             for index, own in zip(indexes, inputs, strict=True)
         ]
 
@@ -217,6 +225,13 @@ def _policy(plan: Plan, stage: Stage) -> StoragePolicy:
     if stage.shuffle and (stage.shuffle.medium == "disk" or plan.settings.shuffle == "memory"):
         return StoragePolicy(stage.shuffle.medium, plan.resources.kept_bytes)
     return StoragePolicy("auto", plan.resources.kept_bytes)
+
+
+def _locality(inputs: Mapping[int, Split | BlockInput]) -> Locality | None:
+    """The planner gives a task at most one split that not every worker can read."""
+    found = [each.locality for each in inputs.values() if isinstance(each, LocalSplit)]
+    assert len(found) <= 1
+    return found[0] if found else None
 
 
 def _manifest(source: TaskSet) -> list[OutputRef | None]:

@@ -10,6 +10,7 @@ import contextlib
 import itertools
 import queue
 import time
+import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from sqlmr.runtime.execution.errors import clear_frames
 from sqlmr.runtime.execution.status import TaskStatus
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView, Executor, Outcome, Task
 from sqlmr.runtime.scheduler.lineage import MustRestart, readers_of, tasks_to_start
+from sqlmr.runtime.scheduler.locality import WaitingAttempt, placed
 from sqlmr.runtime.scheduler.speculation import Speculator
 from sqlmr.runtime.scheduler.task_sets import Finished, TaskSet
 from sqlmr.runtime.shuffle.transfer import FetchFailed
@@ -70,6 +72,7 @@ class TaskScheduler:
         self._spent: set[TaskSet] = set()
         self._failures_by_place: collections.Counter[tuple[object, ...]] = collections.Counter()
         self._speculator = Speculator()
+        self._needed_workers: weakref.WeakKeyDictionary[Attempt, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self._checked = 0.0
         self._has_news = False
 
@@ -125,15 +128,23 @@ class TaskScheduler:
             self._drop_output(tasks, index)
             return
         del tasks.finished[index]
-        self._list_as_running(_Running(tasks, index, holder))
+        self._list_as_running(_Running(tasks, index, holder, self._needed_workers.get(holder, ())))
         holder.report_again()
         self._has_news = True
 
     def _launch(self, tasks: TaskSet, indexes: Sequence[int], only_on: tuple[str, ...] = ()) -> None:
+        is_backup = bool(only_on)
         if not only_on and self._speculator.silent:
             only_on = self._speculator.healthy
         remote: list[tuple[int, Task]] = []
         for index, task in zip(indexes, tasks.tasks(indexes, frozenset(each.id for each in self._spent)), strict=True):
+            if task.locality and self._executor:
+                task = placed(task, self._executor.view(self._worker_wait), self._speculator.silent)
+                if is_backup and only_on[0] not in task.workers:
+                    continue
+                if task.locality and not task.workers:
+                    self._list_as_running(_Running(tasks, index, WaitingAttempt(task.locality, self._worker_wait)))
+                    continue
             tasks.on_start(index)
             if task.for_driver or self._executor is None:
                 self._for_driver.append(attempt := _DriverAttempt(task))
@@ -150,6 +161,8 @@ class TaskScheduler:
 
     def _list_as_running(self, running: _Running) -> None:
         self._running[running.attempt.key] = running
+        if running.workers:  # they still bind it if Dask has to run it again
+            self._needed_workers[running.attempt] = running.workers
         running.tasks.running.setdefault(running.index, []).append(running.attempt)
 
     def _handle_next_event(self, is_cancelled: Callable[[], bool]) -> None:
@@ -256,8 +269,15 @@ class TaskScheduler:
                 elif worker in view.departed:
                     self.suspect(tasks, index)
         for running in list(self._running.values()):
-            is_stranded = running.workers and not set(running.workers) & set(speculator.healthy)
-            if is_stranded or speculator.is_stuck(running.attempt):
+            attempt = running.attempt
+            is_stranded = (
+                running.workers
+                and view.silence
+                and not attempt.has_result
+                and set(running.workers).isdisjoint(speculator.healthy)
+            )
+            can_start = isinstance(attempt, WaitingAttempt) and attempt.can_start(view, speculator.silent)
+            if is_stranded or can_start or speculator.is_stuck(attempt):
                 self._end(running)
                 running.attempt.release()
                 self._has_news = True

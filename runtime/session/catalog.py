@@ -26,12 +26,11 @@ from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
 from sqlmr.runtime.sources.frames import FrameTable
+from sqlmr.runtime.sources.listing import Hosts
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage.database import Database
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from sqlmr.runtime.session.cache import Cached
     from sqlmr.runtime.session.results import Rows
 
@@ -50,8 +49,12 @@ class Engine(Protocol):
     def written(self, query: Query) -> list[dict[str, Any]]:
         """Run a query that has a destination."""
 
-    def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Run calls on the workers."""
+    @property
+    def is_remote(self) -> bool:
+        """Whether the cluster is the user's own, whose workers may see other files than the client."""
+
+    def hosts(self) -> Hosts:
+        """Where the workers are now."""
 
 
 class Catalog:
@@ -80,7 +83,7 @@ class Catalog:
         paths = source if isinstance(source, list) and source else [source]
         if all(isinstance(path, str | os.PathLike) for path in paths):
             files = Source(name, list(map(absolute, paths)), format and format_named(format), options)
-            files.table(self.engine.each, sampled=True)
+            files.table(self.engine.hosts(), sampled=True)
             self.put(files)
         elif format or options:
             raise BindError("A format and options are for files, not for a frame.")
@@ -89,7 +92,7 @@ class Catalog:
 
     def register_folder(self, folder: str | os.PathLike[str]) -> None:
         """No file is opened yet, so one that is broken spoils only the queries that read it."""
-        for name, path in tables_in(absolute(folder)).items():
+        for name, path in tables_in(absolute(folder), self.engine.hosts()).items():
             self.put(Source(name, [path], None, {}))
 
     def put(self, entry: Entry) -> None:
@@ -99,6 +102,8 @@ class Catalog:
         """To look at. Whoever copies must not change the databases."""
         self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
         self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
+        if other.engine.is_remote:
+            self.engine = other.engine
 
     def close(self) -> None:
         self.entries.clear()
@@ -129,6 +134,7 @@ class StatementCatalog:
         self._catalog, self._sampled = catalog, sampled
         self._found: dict[str, Found | None] = {}
         self._tables: dict[Source, BaseTable] = {}
+        self._hosts = catalog.engine.hosts()
         self.functions = catalog.functions
 
     @property
@@ -169,7 +175,7 @@ class StatementCatalog:
         return [(index.name, index.table, ", ".join(index.keys), ", ".join(index.included or "*")) for index in found]
 
     def format_of(self, path: str, named: str | None) -> str:
-        return format_named(named) if named else Source("", [absolute(path)], None, {}).format()
+        return format_named(named) if named else Source("", [absolute(path)], None, {}).format(self._hosts)
 
     def open(self, paths: Sequence[str], format: str | None, options: Mapping[str, Any]) -> BaseTable:
         request = _Request(tuple(map(absolute, paths)), format, repr(options), options)
@@ -177,7 +183,7 @@ class StatementCatalog:
 
     def _table(self, source: Source) -> BaseTable:
         if source not in self._tables:
-            self._tables[source] = source.table(self._catalog.engine.each, sampled=self._sampled)
+            self._tables[source] = source.table(self._hosts, sampled=self._sampled)
         return self._tables[source]
 
     def evaluate(self, constant: Scalar) -> Any:

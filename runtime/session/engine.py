@@ -25,7 +25,9 @@ from sqlmr.runtime.scheduler.progress import StageProgress, Tracker
 from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
 from sqlmr.runtime.session.cluster import SharedCluster
+from sqlmr.runtime.session.hosts import ClusterHosts
 from sqlmr.runtime.session.results import QueryRows, Rows
+from sqlmr.runtime.sources.placement import PlacedCall
 
 # The text of the statement that this thread is running.
 STATEMENT = ContextVar("statement", default="")
@@ -58,7 +60,14 @@ class Engine:
         """Run a query, and leave its partitions on the workers for later ones."""
         return self._run(self.compile(query).plan, to_cache=True)[:2]
 
-    def each(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    @property
+    def is_remote(self) -> bool:
+        return self.cluster.deployment.is_remote
+
+    def hosts(self) -> ClusterHosts:
+        return ClusterHosts(self.cluster, self.settings.worker_wait, self._each, self._tracker)
+
+    def _each(self, calls: Sequence[PlacedCall]) -> list[Any]:
         """Run calls on the workers, and give their values."""
         tasks = CallTasks("survey_files", calls)
         scheduler = TaskScheduler(self.cluster.executor(), self.settings.worker_wait)

@@ -1,13 +1,14 @@
 """Finds the files that a location means, here or in an object store, and notices when they change."""
 
 import fnmatch
+import hashlib
 import os
 import platform
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Self, TypeVar, cast
 from urllib.parse import unquote
@@ -23,14 +24,28 @@ _R = TypeVar("_R")
 _REQUESTS_AT_ONCE = 16
 _WILDCARD = re.compile(r"(\*\*/?|\*|\?|\[[^\]/]+\])")
 _FILE_URI = re.compile(r"file:(?://localhost(?=/)|//|(?=/))(?P<path>.*)", re.DOTALL)
-_MACHINE = platform.node()
+
+
+def _host_name() -> str:
+    """Names this process's view of the file system. On Linux, containers and clones may share a machine's name."""
+    with suppress(OSError):
+        view = Path("/proc/sys/kernel/random/boot_id").read_text() + os.readlink("/proc/self/ns/mnt")
+        return f"{platform.node()}/{hashlib.sha256(view.encode()).hexdigest()[:10]}"
+    return platform.node()
+
+
+HOST = _host_name()
+
+
+class NoFilesError(SourceError):
+    """This host has no file at a location."""
 
 
 class File(NamedTuple):
     """A file as it was when the query was planned.
 
     `version` is an object's ETag or a local file's modification time. Any program can set that time, so a local
-    file is also known by its inode and the time at which that last changed, as `machine` sees them.
+    file is also known by its inode and the time at which that last changed, which differ from host to host.
     """
 
     path: str
@@ -38,7 +53,6 @@ class File(NamedTuple):
     version: int | str
     inode: int = 0
     changed: int = 0
-    machine: str = ""
 
     @classmethod
     def at(cls, path: str) -> Self:
@@ -50,7 +64,7 @@ class File(NamedTuple):
             status = os.stat(path)
         except OSError as error:
             raise SourceError(f"Cannot read {path}: {error.strerror}.") from None
-        return cls(path, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns, _MACHINE)
+        return cls(path, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns)
 
     @property
     def identity(self) -> str:
@@ -74,14 +88,17 @@ class File(NamedTuple):
         except OSError as error:
             raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from None
 
-    def check_unchanged(self) -> None:
-        """Another machine may have a copy, with an inode of its own. A chmod or a new link stops no query."""
+    def check_unchanged(self, *, by_inode: bool = True) -> None:
+        """A chmod or a new link stops no query."""
         if web.is_downloaded(self.version):
             return
         if not self.is_remote and not os.path.exists(self.path):
-            raise SourceError(f"A worker cannot see {self.path}. Every worker needs the files, at the same path.")
+            raise SourceError(
+                f"A worker cannot see {self.path}. If it was removed, or the worker is new, run the query again. "
+                "The files of a Delta table or a database must be at the same path on every worker."
+            )
         now = File.at(self.path)
-        is_replaced = now.machine == self.machine and now.inode != self.inode
+        is_replaced = by_inode and now.inode != self.inode
         if is_replaced or (now.size, now.version) != (self.size, self.version):
             raise SourceError(f"{self.path} changed while the query ran. Run the query again.")
 
@@ -140,10 +157,10 @@ def find_files(location: str) -> tuple[File, ...]:
     if paths:
         return tuple(map(File.at, paths))
     if matches:
-        raise SourceError(f"There are no files in {location}.")
+        raise NoFilesError(f"There are no files in {location}.")
     folder, name = os.path.split(location)
     hint = did_you_mean(name, os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
-    raise SourceError(f"No file matches {location}.{hint}")
+    raise NoFilesError(f"No file matches {location}.{hint}")
 
 
 def _globbed(pattern: str) -> list[str]:

@@ -23,6 +23,7 @@ from sqlmr.runtime.sources.columnar import (
 )
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.objects import ObjectReader
+from sqlmr.runtime.sources.placement import Placement
 from sqlmr.runtime.sources.pruning import Zone, is_ordered
 
 # A note in the footers of sqlmr's own files: the DOUBLE columns that have no NaN, which bounds leave out.
@@ -114,7 +115,6 @@ class ParquetPart(ColumnarPart):
         self.leaves: list[range] = []
         self.notes: dict[str, str] = {}
         self.group_numbers: list[int] = []
-        self._groups: list[Any] = []
         self._int96: tuple[int, ...] = ()
         self._zones: dict[Field, Sequence[Zone] | None] = {}
         self._suits_polars: dict[int, bool] = {}
@@ -142,7 +142,6 @@ class ParquetPart(ColumnarPart):
         notes = footer.metadata or {}
         self.notes = {key.decode(): value.decode() for key, value in notes.items() if key.startswith(b"sqlmr.")}
         self.group_numbers = [n for n in range(footer.num_row_groups) if footer.row_group(n).num_rows]
-        self._groups = list(map(footer.row_group, self.group_numbers))
         self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
         starts = itertools.accumulate((count_leaves(field.type) for field in schema), initial=0)
         self.leaves = list(itertools.starmap(range, itertools.pairwise(starts)))
@@ -153,8 +152,13 @@ class ParquetPart(ColumnarPart):
         annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
         return stored_columns(file, schema, annotations, lambda: _scan(file, self._int96)[1])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return parquet_part, (self.file,)
+    @functools.cached_property
+    def _groups(self) -> list[Any]:
+        return [self.footer.row_group(number) for number in self.group_numbers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It travels with its footer, since the client may lack the file. PyArrow cannot unpickle a row group."""
+        return {name: value for name, value in vars(self).items() if name != "_groups"}
 
     def polars_scan(self) -> Callable[[], tuple[pl.LazyFrame, pl.Schema]]:
         return functools.partial(_scan, self.file, self._int96)
@@ -208,9 +212,9 @@ class ParquetPart(ColumnarPart):
     def nulls(self, field: Field) -> Sequence[bool]:
         return [_null_count(each) != 0 for each in self._statistics(field.name) or ()]
 
-    def is_empty(self, field: Field) -> bool:
+    def is_empty(self, field: Field, placement: Placement) -> bool:
         counts = list(map(_null_count, self._statistics(field.name) or [None]))
-        return super().is_empty(field) if None in counts else sum(filter(None, counts)) == self.rows
+        return super().is_empty(field, placement) if None in counts else sum(filter(None, counts)) == self.rows
 
 
 @functools.lru_cache(maxsize=4096)

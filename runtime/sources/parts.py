@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import abc
 import bisect
+import copy
 import functools
+import heapq
 import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import polars as pl
 
@@ -21,12 +23,15 @@ from sqlmr.errors import Error, InternalError, SourceError
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.sources.columns import UnreadableField, check_readable
 from sqlmr.runtime.sources.files import File, in_parallel, reading
-from sqlmr.runtime.sources.frames import no_rows
+from sqlmr.runtime.sources.frames import FrameSplit, no_rows
+from sqlmr.runtime.sources.placement import Copy, LocalSplit, Placement, check_unchanged
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
-from sqlmr.runtime.sources.table import BaseTable, Range, even_ranges
+from sqlmr.runtime.sources.table import BaseTable, Range, collected, even_ranges
 
 _INLINE_BYTES = 12  # a longer string is stored outside its 16-byte view
+# The client reads the files that no worker has, and sends their rows with the tasks: at most so many bytes of them.
+_MOST_SENT_BYTES = 500_000_000
 # How a failure to decode a file can show.
 _DECODING_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, InternalError, SourceError)
 
@@ -67,11 +72,15 @@ class Part(abc.ABC):
         """For each of its zones, whether it may have a NULL."""
         return [True] * len(self.ends())
 
-    def is_empty(self, field: Field) -> bool:
+    def is_empty(self, field: Field, placement: Placement) -> bool:
         """Whether one of its own fields has only NULLs."""
-        with reading(self.file):
-            rows = self.piece((field,), 0, self.rows).read()
-            return rows.drop_nulls().head(1).collect(engine="streaming").is_empty()
+        piece = self.piece((field,), 0, self.rows)
+        return bool(placement.call(self.file, functools.partial(_has_only_nulls, self.file, piece)))
+
+
+def _has_only_nulls(file: File, piece: Piece) -> bool:
+    with reading(file):
+        return piece.read().drop_nulls().head(1).collect(engine="streaming").is_empty()
 
 
 class Unreadable(Part):
@@ -93,11 +102,13 @@ class FileSplit:
     """Some rows of some files, with a piece for each entry of `files`.
 
     Each piece comes with a row of the values that its path gives. `order` picks the wanted fields from both.
+    `copies` has each file that is read, as each host saw it when the query was planned.
     """
 
     files: tuple[File, ...]
     pieces: tuple[tuple[Piece, pl.DataFrame | None], ...]
     order: tuple[int, ...]
+    copies: tuple[tuple[Copy, ...], ...]
 
     def read(self) -> pl.LazyFrame:
         self._check_unchanged()
@@ -111,7 +122,7 @@ class FileSplit:
             self._decode_each()
 
     def _check_unchanged(self) -> None:
-        in_parallel(File.check_unchanged, list(dict.fromkeys(self.files)), self.files)
+        in_parallel(check_unchanged, self.copies, self.files)
 
     def _decode_each(self) -> None:
         """Polars does not say which file it failed on, so each is decoded alone."""
@@ -130,6 +141,8 @@ class FileSplit:
 
 class FileTable(BaseTable):
     """`constants` are the fields, by position, that have one value for each part, such as a partition key."""
+
+    placement = Placement()
 
     def __init__(
         self,
@@ -164,9 +177,70 @@ class FileTable(BaseTable):
             (self.parts[part].piece(stored, low, high), constants[part : part + 1] if constants.width else None)
             for part, low, high in runs
         )
-        return FileSplit(tuple(self.parts[run.part].file for run in runs), pieces, order)
+        files = tuple(self.parts[run.part].file for run in runs)
+        return FileSplit(files, pieces, order, tuple(map(self.placement.copies_of, dict.fromkeys(files))))
+
+    def rows_in(self, positions: Sequence[int], ranges: Sequence[Range]) -> pl.DataFrame:
+        if not self._is_placed:
+            return super().rows_in(positions, ranges)
+        calls = [
+            (file, functools.partial(collected, self.split(positions, max(start, first), min(stop, end))))
+            for start, stop in ranges
+            for file, first, end in self._stretches
+            if first < stop and start < end
+        ]
+        return pl.concat(self.placement.each(calls)) if calls else super().rows_in(positions, ranges)
+
+    def placed(self, placement: Placement) -> Self:
+        """The same table, with all that is known about it, on other hosts."""
+        table = copy.copy(self)
+        table.placement = placement
+        vars(table).pop("_stretches", None)
+        return table
+
+    def fewest_tasks(self) -> int:
+        """A single task may be merged with that of another scan, or run in the client. So files on workers get two."""
+        if not self._is_placed:
+            return 1
+        return max(len(self._stretches), 2 if any(self.placement.locality(f) for f, _, _ in self._stretches) else 1)
+
+    @property
+    def _is_placed(self) -> bool:
+        return bool(self.placement.hosts and self.rows)
+
+    @functools.cached_property
+    def _stretches(self) -> list[tuple[File, int, int]]:
+        """Each longest range of rows whose files are on the same hosts, with the first of those files."""
+        files = [self.parts[run.part].file for run in self._runs]
+        groups = itertools.groupby(range(len(files)), lambda number: self.placement.hosts.get(files[number].path))
+        firsts = [*[next(numbers) for _, numbers in groups], len(files)]
+        return [(files[first], self._starts[first], self._starts[end]) for first, end in itertools.pairwise(firsts)]
 
     def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
+        """No split has files of different hosts."""
+        if not self._is_placed:
+            return self._even_splits(positions, tasks, most_rows)
+        self._check_can_send(positions)
+        splits: list[Split] = []
+        shares = _apportioned([stop - start for _, start, stop in self._stretches], tasks)
+        for (file, start, stop), share in zip(self._stretches, shares, strict=True):
+            runs = self._runs[bisect.bisect_left(self._starts, start) : bisect.bisect_left(self._starts, stop)]
+            own = self.with_runs(runs)._even_splits(positions, share, most_rows)
+            if locality := self.placement.locality(file):
+                splits += [LocalSplit(split, locality) for split in own]
+            else:
+                splits += [FrameSplit(collected(split)) for split in own] if file.path in self.placement.hosts else own
+        return splits
+
+    def _check_can_send(self, positions: Sequence[int]) -> None:
+        sent = [(f, stop - start) for f, start, stop in self._stretches if self.placement.hosts.get(f.path) == frozenset()]
+        if sent and sum(rows for _, rows in sent) * sum(map(self.width, positions)) > _MOST_SENT_BYTES:
+            raise SourceError(
+                f"No worker can see {sent[0][0].path}, and the query reads too much of such files for the client to "
+                "send. Put them on the workers' hosts or in an object store."
+            )
+
+    def _even_splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
         """Each cut moves to the nearest cheap place, unless that would leave a split too large."""
         even = [0, *[stop for _, stop in even_ranges(self.rows, tasks)]]
         ends = self._ends if tasks > 1 else even
@@ -190,7 +264,9 @@ class FileTable(BaseTable):
         if numbered_by:
             constants[len(fields)] = pl.Series(range(len(numbers)), dtype=pl.Int32)
             fields += (Field(numbered_by, t.INTEGER),)
-        return self.kind()(self.name, fields, [self.parts[number] for number in numbers], constants)
+        table = self.kind()(self.name, fields, [self.parts[number] for number in numbers], constants)
+        table.placement = self.placement
+        return table
 
     @staticmethod
     def kind() -> type[FileTable]:
@@ -199,7 +275,7 @@ class FileTable(BaseTable):
 
     def with_runs(self, runs: Sequence[Run]) -> FileTable:
         table = self.kind()(self.name, self.fields, self.parts, self._constants, runs)
-        table.order = self.order
+        table.order, table.placement = self.order, self.placement
         return table
 
     def zoned_runs(self, position: int) -> list[Zoned] | None:
@@ -220,10 +296,10 @@ class FileTable(BaseTable):
         return own if zones and sum(each.stop - each.start for each, _, _ in own) == run.stop - run.start else None
 
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
-        return natural_bounds(self, position, tasks)
+        return None if self._is_placed else natural_bounds(self, position, tasks)
 
     def by_ranges(self, position: int, bounds: tuple[Any, ...]) -> BaseTable | None:
-        return by_ranges(self, position, bounds)
+        return None if self._is_placed else by_ranges(self, position, bounds)
 
     def pruned(self, condition: Scalar, positions: Mapping[Column, int]) -> FileTable | None:
         constant = {c: self._constants[p] for c, p in positions.items() if p in self._constants}
@@ -283,6 +359,17 @@ class FileTable(BaseTable):
         return self.parts[run.part].allowed_cut(row + shift) - shift
 
 
+def _apportioned(sizes: Sequence[int], tasks: int) -> list[int]:
+    """How many of the tasks each of some ranges gets: at least one, and then the next to the one most loaded."""
+    assert tasks >= len(sizes)
+    shares, loads = [1] * len(sizes), sorted((-float(size), number) for number, size in enumerate(sizes))
+    for _ in range(tasks - len(sizes)):
+        number = loads[0][1]
+        shares[number] += 1
+        heapq.heapreplace(loads, (-sizes[number] / shares[number], number))
+    return shares
+
+
 def _ranges_for(part: Part, condition: Scalar, fields: Mapping[Column, Field]) -> list[Range]:
     """The rows that may meet the condition."""
     kept = may_match(condition, lambda column: part.zones(fields[column]) if column in fields else None)
@@ -295,7 +382,7 @@ def _ranges_for(part: Part, condition: Scalar, fields: Mapping[Column, Field]) -
     return ranges
 
 
-def merged_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
+def merged_fields(parts: Sequence[Part], placement: Placement) -> tuple[Field, ...]:
     """The fields of several files, lined up by name."""
     owners: dict[str, dict[Field, list[Part]]] = {}
     by_schema: dict[tuple[Field, ...], list[Part]] = {}
@@ -304,10 +391,10 @@ def merged_fields(parts: Sequence[Part]) -> tuple[Field, ...]:
     for fields, alike in by_schema.items():
         for field in fields:
             owners.setdefault(field.name.lower(), {}).setdefault(field, []).extend(alike)
-    return tuple(map(_merged_field, owners.values()))
+    return tuple(_merged_field(own, placement) for own in owners.values())
 
 
-def _merged_field(owners: Mapping[Field, Sequence[Part]]) -> Field:
+def _merged_field(owners: Mapping[Field, Sequence[Part]], placement: Placement) -> Field:
     """One column, from the files that have each form of it. An empty one has no say: its writer guessed the type."""
     first = next(iter(owners))
     if faulty := [field for field in owners if isinstance(field, UnreadableField)]:
@@ -317,7 +404,7 @@ def _merged_field(owners: Mapping[Field, Sequence[Part]]) -> Field:
     merged = t.NULL
     for field, parts in owners.items():
         try:
-            filled = next((part for part in parts if not part.is_empty(field)), None)
+            filled = next((part for part in parts if not part.is_empty(field, placement)), None)
         except Error as error:
             return UnreadableField(first.name, t.NULL, message=str(error))
         if filled:

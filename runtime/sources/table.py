@@ -98,6 +98,10 @@ class BaseTable(PlainTable, abc.ABC):
         """One split per task, of at most `most_rows` rows if that is not 0."""
         return [self.split(positions, *bounds) for bounds in even_ranges(self.rows, tasks)]
 
+    def rows_in(self, positions: Sequence[int], ranges: Sequence[Range]) -> pl.DataFrame:
+        """Some fields of a few ranges of rows, brought to the client."""
+        return pl.concat([collected(self.split(positions, *bounds)) for bounds in ranges])
+
     def of_sources(self, sources: Sequence[str]) -> "BaseTable":
         """The rows of some of the sources in its identity."""
         raise NotImplementedError
@@ -169,9 +173,8 @@ class BaseTable(PlainTable, abc.ABC):
 
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
-            runs = [collected(self.split([position], *bounds)).to_series() for bounds in self._sampled_rows()]
             # Through IPC, or a sample of strings would keep all the pages that it was cut from.
-            sample = pl.concat(runs).to_frame().write_ipc_stream(None).getvalue()
+            sample = self.rows_in([position], self._sampled_rows()).write_ipc_stream(None).getvalue()
             self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()
         return self._samples[position]
 

@@ -1,8 +1,10 @@
 """Registers the tables that a --data option names."""
 
+import contextlib
 import os
 
 from sqlmr.connection import Connection
+from sqlmr.runtime.sources.files import NoFilesError
 from sqlmr.runtime.sources.formats import split_name
 
 
@@ -13,5 +15,9 @@ def register_data(connection: Connection, option: str) -> None:
     elif os.path.isdir(os.path.expanduser(option)):
         connection.register_folder(option)
     else:
+        if not os.path.exists(os.path.expanduser(option)):  # it may be a folder that only workers have
+            with contextlib.suppress(NoFilesError):
+                connection.register_folder(option)
+                return
         parts = [part for part in option.split("/") if part and not set(part) & set("*?")]
         connection.register(split_name(parts[-1])[0] if parts else "data", option)

@@ -61,7 +61,7 @@ def test_what_stops_a_running_query(here):
     swap(path, 2, in_place=False)
     with pytest.raises(sqlmr.SourceError, match="changed while the query ran"):
         file.check_unchanged()
-    file._replace(machine="another").check_unchanged()
+    file.check_unchanged(by_inode=False)
 
 
 @pytest.mark.parametrize("name", ["e", "e/**/*.csv", "e/**", "e/*/*.csv", "e/*", "e/**/**/a.csv"])

@@ -8,6 +8,9 @@ import pytest
 from pyarrow import feather
 
 import sqlmr
+from sqlmr.runtime.cluster.deployment import Deployment
+from sqlmr.runtime.session.cluster import SharedCluster
+from sqlmr.runtime.session.hosts import ClusterHosts
 from sqlmr.runtime.sources.formats import Source
 
 
@@ -30,7 +33,8 @@ def test_no_row_is_lost_or_doubled(split_rows, tmp_path, con):
 
 
 def test_splits_end_at_row_groups(tmp_path):
-    table = Source("t", [str(write(tmp_path / "t.parquet", 10, n=range(100)))], None, {}).table(None, sampled=False)
+    hosts = ClusterHosts(SharedCluster(Deployment("sync", None, None)), 0, None, None)
+    table = Source("t", [str(write(tmp_path / "t.parquet", 10, n=range(100)))], None, {}).table(hosts, sampled=False)
     assert [split.read().collect().height for split in table.splits([0], 3, 0)] == [30, 40, 30]
     assert [split.read().collect().height for split in table.splits([0], 3, 34)] == [33, 33, 34]
 

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -87,7 +87,6 @@ class _Rows:
         except Fault as fault:
             raise DataError(f"Cannot read {path}: line {block.first_line + fault.line} {fault.message}") from None
         if rows.height != stop - start and not self.content.options.ignore_errors:
-            self.content.file.check_unchanged()
             raise InternalError(f"{path} gave {rows.height} rows from line {block.first_line}, not {stop - start}.")
         return rows
 
@@ -115,10 +114,7 @@ class _Together:
 
     def read(self) -> pl.LazyFrame:
         counts = [piece.rows for piece in self.pieces]
-        try:
-            rows = self._parsed() if isinstance(self.pieces[0], _Rows) else _Count(sum(counts)).read().collect()
-        finally:
-            in_parallel(File.check_unchanged, self.files, self.files)
+        rows = self._parsed() if isinstance(self.pieces[0], _Rows) else _Count(sum(counts)).read().collect()
         if self.constants is None:
             return rows.lazy()
         numbers = pl.select(pl.int_range(len(counts)).repeat_by(pl.Series(counts)).explode()).to_series()
@@ -160,7 +156,7 @@ def _batched(split: FileSplit) -> FileSplit:
                 own_files, own = own_files[:1], ((_Together(own_files, parts, constants, split.order), None),)
             files += own_files
             pieces += own
-    return FileSplit(tuple(files), tuple(pieces), split.order)
+    return replace(split, files=tuple(files), pieces=tuple(pieces))
 
 
 class TextPart(Part):
@@ -242,8 +238,8 @@ class TextTable(FileTable):
         """
         ahead = sorted((n for n in others if n not in known and n != position), key=lambda n: n < position)
         for positions in [position, *ahead[: len(known)]], [position]:
-            with contextlib.suppress(SourceError, DataError), translating_errors():
-                rows = pl.concat([self.split(positions, *bounds).read().collect() for bounds in ranges], rechunk=True)
+            with contextlib.suppress(SourceError, DataError):
+                rows = self.rows_in(positions, ranges).rechunk()
                 return dict(zip(positions, rows, strict=True))
         return {}
 

@@ -18,6 +18,7 @@ import polars as pl
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError
 from sqlmr.runtime.execution.context import TASK_CONTEXT
+from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.text.content import Chunks, Content, Fault, as_utf8
 from sqlmr.runtime.sources.text.evidence import Place
 
@@ -27,8 +28,8 @@ _GUESSES = 200
 _GUESS_BYTES = 32_000
 
 Facts = TypeVar("Facts")
-# Runs calls in parallel, and gives their results in order.
-Each = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+# Runs calls in parallel, each where its file is, and gives their results in order.
+Each = Callable[[Sequence[tuple[File, Callable[[], Any]]]], list[Any]]
 
 
 class Block(NamedTuple):
@@ -189,9 +190,8 @@ class Opened(Generic[Facts]):
                 break
             if part.start != whole.end:
                 stop = ranges[number + 1].start if number + 1 < len(ranges) else None
-                [part] = each(
-                    [functools.partial(survey_range, self.content, self.syntax, whole.facts, whole.end, stop)]
-                )
+                again = functools.partial(survey_range, self.content, self.syntax, whole.facts, whole.end, stop)
+                [part] = each([(self.content.file, again)])
             facts = self.syntax.merged(whole.facts, part.facts)
             whole = replace(part, start=whole.start, facts=facts, blocks=whole.blocks + part.blocks)
         return replace(self, survey=whole).checked()
@@ -202,7 +202,7 @@ def completed(files: Sequence[Opened[Any]], each: Each) -> Iterator[tuple[int, O
     pending = dict(enumerate(files))
     while pending:
         calls = {number: opened._calls() for number, opened in pending.items()}
-        results = iter(each([call for own in calls.values() for call in own]))
+        results = iter(each([(pending[n].content.file, call) for n, own in calls.items() for call in own]))
         for number, own in calls.items():
             before = pending.pop(number)
             try:
