@@ -1,0 +1,274 @@
+"""Times every scalar function and every cast beside DuckDB, on tables in memory.
+
+    python benchmarks/functions.py [--rows 1000000] [--only REGEX] [--worst 5]
+
+The calls come from the function table: each overload once with columns for all its arguments, and once with constants
+for all but the first. A call that sqlmr refuses fails the run, so a new function must be given arguments here.
+Each time is net of what the engine takes to count a bare column. The run fails if a call takes over `--worst` times
+DuckDB's time plus `--allowance`.
+"""
+
+import argparse
+import itertools
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import duckdb
+
+import sqlmr
+from sqlmr.compiler.functions import FUNCTIONS
+from sqlmr.compiler.functions.table import Overload
+
+# Values are SQL over the row's number, for which # stands.
+SMALL = "(# % 12 + 1)"
+URL = "'https://www.site' || # % 997 || '.example/Item/' || # * 7919 % 1000003 || '?ref=mail&page=' || # % 12"
+MOMENT = "make_timestamp(1500000000000000 + # * 7919 % 1000003 * 200000017)"
+WORDS = "['red' || # % 7, 'green' || # % 1000, 'blue', 'grey' || # % 3]"
+
+# For each type, the value of a first argument and that of a later one.
+VALUES = {
+    "BOOLEAN": ("# % 3 = 0", "# % 5 = 0"),
+    "INTEGER": ("# * 7919 % 1000003", SMALL),
+    "BIGINT": ("# * 7919 % 1000003", SMALL),
+    "HUGEINT": ("# * 7919 % 1000003", SMALL),
+    "DECIMAL(15,2)": ("# * 7919 % 1000003 * 0.01", f"{SMALL} * 0.25"),
+    "FLOAT": ("# * 7919 % 1000003 / 1000", f"{SMALL} / 4"),
+    "DOUBLE": ("(# * 7919 % 1000003 + 1) / 1000", f"{SMALL} / 4 + 1"),
+    "VARCHAR": (URL, "(# % 9973)::VARCHAR"),
+    "BLOB": (f"encode({URL})", "encode((# % 9973)::VARCHAR)"),
+    "DATE": (MOMENT, "DATE '2015-01-01' + (# % 500)::INTEGER"),
+    "TIME": (MOMENT, "make_time(# % 24, # % 60, 0)"),
+    "TIMESTAMP": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
+    "TIMESTAMPTZ": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
+    "TIMESTAMP_NS": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
+    "INTERVAL": (f"to_months({SMALL}::INTEGER) + to_seconds(# % 99991)", f"to_months({SMALL}::INTEGER)"),
+    "BIGINT[]": ("[# % 7, # % 1000, 5, # % 3]", f"[{SMALL}, 5]"),
+    "VARCHAR[]": (WORDS, "['red' || # % 5, 'blue']"),
+}
+# The types that each family of the table's signatures is tried with.
+FAMILIES = {
+    "ANY": ("BIGINT", "VARCHAR"),
+    "NUMBER": ("BIGINT", "DECIMAL(15,2)", "DOUBLE"),
+    "INT": ("BIGINT",),
+    "EXACT": ("DECIMAL(15,2)",),
+    "LIST": ("BIGINT[]", "VARCHAR[]"),
+    "MOMENT": ("TIMESTAMP",),
+    "T": ("BIGINT", "VARCHAR"),
+    "T[]": ("BIGINT[]", "VARCHAR[]"),
+}
+REGEX = "'[a-z]+/(' || # % 997 || '\\d*)'"
+# The arguments that must mean something, by function and position. The first entry that matches is taken.
+MEANINGFUL: dict[str, dict[int, str]] = {
+    "i?like": {1: "'%Item/' || # % 9973 || '_%page%'", 2: "'!'"},
+    "glob": {1: "'*Item/' || # % 9973 || '?*'"},
+    "regexp_replace": {1: REGEX, 2: "'<\\1>'", 3: "'g'"},
+    "regexp_extract.*": {1: REGEX, 2: "# % 2", 3: "'i'"},
+    "regexp_.*": {1: REGEX, 2: "'i'"},
+    "string_split|split_part": {1: "substring('/.=', # % 3 + 1, 1)"},
+    "[lr]pad": {1: "# % 12 + 60"},
+    "l?r?trim": {1: "'hpst' || # % 9973"},
+    "unhex": {0: "md5(#::VARCHAR)"},
+    "from_base64": {0: f"base64(encode({URL}))"},
+    "chr": {0: "# % 500 + 32"},
+    "asin|acos|atanh": {0: "# % 1000 / 1001"},
+    "acosh|to_.*s|range|generate_series": {0: SMALL},
+    "make_date": {0: "# % 50 + 1980"},
+    "error": {0: "NULL"},
+}
+# Calls written out, where a signature alone does not say what is sensible. Each {TYPE} is a column.
+WRITTEN = {
+    "date_part": [
+        f"date_part('{part}', {{{kind}}})" for part in ("month", "epoch") for kind in ("TIMESTAMP", "INTERVAL")
+    ],
+    "date_trunc": [f"date_trunc('{unit}', {{TIMESTAMP}})" for unit in ("decade", "month", "week", "day", "hour")],
+    "date_diff": [f"date_diff('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day", "second")],
+    "date_sub": [f"date_sub('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day")],
+    "time_bucket": [f"time_bucket(INTERVAL '{width}', {{TIMESTAMP}})" for width in ("2 months", "15 minutes")],
+    "timezone": [f"timezone('America/New_York', {{{kind}}})" for kind in ("TIMESTAMP", "TIMESTAMPTZ")],
+    "strftime": [f"strftime({{TIMESTAMP}}, '{form}')" for form in ("%Y-%m", "%d/%m/%Y %H:%M:%S", "%a %-d %B, %I %p")],
+    "strptime": ["strptime({TEXT OF DATE}, '%Y-%m-%d')", "strptime({TEXT OF TIME}[:8], '%H:%M:%S')"],
+    "try_strptime": ["try_strptime({TEXT OF TIMESTAMP}, '%Y-%m-%d %H:%M:%S.%f')", "try_strptime({VARCHAR}, '%Y')"],
+    "printf": [
+        *[f"printf('%{form}', {{BIGINT}})" for form in ("d", "08d", ",d", "x")],
+        *[f"printf('%{form}', {{DOUBLE}})" for form in (".2f", "10.3f", "e", "g")],
+        "printf('%s: %-70s', {VARCHAR}, {VARCHAR})",
+    ],
+    "format": [
+        *[f"format('{{{form}}}', {{DOUBLE}})" for form in ("", ":.2f", ":.3")],
+        "format('{} of {:>10}', {VARCHAR}, {BIGINT})",
+    ],
+    "round": ["round({DOUBLE})", "round({DOUBLE}, 2)", "round({DOUBLE}, {INTEGER})", "round({DECIMAL(15,2)}, 1)"],
+    "trunc": ["trunc({DOUBLE})", "trunc({DOUBLE}, 2)", "trunc({DECIMAL(15,2)})"],
+    "make_time": ["make_time({BIGINT} % 24, {BIGINT}, {DOUBLE})"],
+    "make_timestamp": ["make_timestamp({BIGINT})", "make_timestamp({BIGINT} % 50 + 1980, {BIGINT}, 3, 4, 5, 6)"],
+    "range": ["range({BIGINT} % 9)", "range({TIMESTAMP}::DATE, {TIMESTAMPTZ}::DATE + 3, INTERVAL 1 DAY)"],
+    "generate_series": ["generate_series({BIGINT} % 9, {BIGINT})"],
+    "if": ["if({BOOLEAN}, {VARCHAR}, {VARCHAR})", "if({BOOLEAN}, {BIGINT}, 0)"],
+    "whole_part": ["trunc({DOUBLE})"],
+    "struct_pack": ["struct_pack(a := {BIGINT}, b := {VARCHAR})"],
+    "struct_extract": ["struct_extract(if({BOOLEAN}, struct_pack(a := {BIGINT}), NULL), 'a')"],
+    "flatten": ["flatten([{BIGINT[]}, {BIGINT[]}])"],
+    "list_transform": [
+        "list_transform({VARCHAR[]}, lambda x: length(x))",
+        "list_transform({BIGINT[]}, lambda x, n: x * n + {BIGINT})",
+    ],
+    "list_filter": [
+        "list_filter({VARCHAR[]}, lambda x: x > 'c')",
+        "list_filter({BIGINT[]}, lambda x: x > {BIGINT})",
+    ],
+    "list_aggregate": ["list_aggregate({BIGINT[]}, 'stddev')", "list_aggregate({VARCHAR[]}, 'string_agg', '|')"],
+    "list_sort": ["list_sort({BIGINT[]})", "list_sort({VARCHAR[]}, 'DESC')"],
+    "list_reverse_sort": ["list_reverse_sort({BIGINT[]})"],
+    **{f"list_{name}": [f"list_{name}({{BIGINT[]}})"] for name in ("sum", "avg", "median", "product")},
+    **{f"list_bool_{name}": [f"list_bool_{name}([{{BOOLEAN}}, {{BOOLEAN}}])"] for name in ("and", "or")},
+}
+# What is not in the function table, and the patterns that have kernels of their own.
+SYNTAX = [
+    "{BIGINT} IN (1, 5, 77, 1000)",
+    "{VARCHAR} IN ('a', 'b', 'c')",
+    "CASE {BIGINT} % 16 " + " ".join(f"WHEN {n} THEN 'class {n}'" for n in range(12)) + " ELSE 'other' END",
+    "CASE WHEN {DOUBLE} < 100 THEN 0 ELSE {BIGINT} + 1 END",
+    "{VARCHAR} LIKE '%site12%'",
+    "{VARCHAR} ILIKE '%item/12%'",
+    "{VARCHAR} LIKE '%' || {VARCHAR} || '%'",
+    "regexp_replace({VARCHAR}, '^https?://(?:www\\.)?([^/]+)/.*$', '\\1')",
+    "regexp_extract({VARCHAR}, 'ref=([^&]*)', 1)",
+    "{TIMESTAMP} + INTERVAL 90 MINUTE",
+    "{DATE} - INTERVAL 1 YEAR",
+]
+INFIX = {"like": "LIKE", "ilike": "ILIKE", "glob": "GLOB"}
+
+
+class Case(NamedTuple):
+    """`sql` has a {N} for each of `columns`, which are SQL over the row's number."""
+
+    label: str
+    sql: str
+    columns: tuple[str, ...]
+
+
+def typed(value: str, kind: str) -> str:
+    return f"({value})::{kind}"
+
+
+def written(template: str) -> Case:
+    columns: list[str] = []
+
+    def column(found: re.Match[str]) -> str:
+        kind = found[2]
+        value = typed(VALUES[kind][1 if columns and kind != "TIMESTAMPTZ" else 0], kind)
+        columns.append(typed(value, "VARCHAR") if found[1] else value)
+        return f"{{{len(columns) - 1}}}"
+
+    return Case(template, re.sub(r"\{(TEXT OF )?([A-Z][^{}]*)\}", column, template), tuple(columns))
+
+
+def spelt(name: str, arguments: list[str]) -> str:
+    if name in INFIX:
+        return f"({arguments[0]} {INFIX[name]} {' ESCAPE '.join(arguments[1:])})"
+    if name[0].isalpha():
+        return f"{name}({', '.join(arguments)})"
+    return f"({f' {name} '.join(arguments)})" if len(arguments) == 2 else f"({name} {arguments[0]})"
+
+
+def calls_of(name: str, overload: Overload) -> Iterator[Case]:
+    parameters = overload.parameters + (overload.parameters[-1:] if overload.signature.endswith("...") else ())
+    special = next((values for names, values in MEANINGFUL.items() if re.fullmatch(names, name)), {})
+    choices = [FAMILIES.get(parameter, (parameter,)) for parameter in parameters]
+    for variant in range(max(map(len, choices), default=1)):
+        kinds = [each[variant % len(each)] for each in choices]
+        values = [typed(special.get(n, VALUES[kind][min(n, 1)]), kind) for n, kind in enumerate(kinds)]
+        places = [f"{{{n}}}" for n in range(len(values))]
+        yield Case(spelt(name, kinds), spelt(name, places), tuple(values))
+        if len(values) > 1:
+            label = spelt(name, [kinds[0], *[f"const {kind}" for kind in kinds[1:]]])
+            constants = [value.replace("#", "7") for value in values[1:]]
+            yield Case(label, spelt(name, [places[0], *constants]), (values[0],))
+
+
+def casts() -> Iterator[Case]:
+    """Each pair of types. The pairs that have no cast are dropped when they are bound."""
+    for source, to in itertools.permutations(VALUES, 2):
+        value = typed(typed(VALUES[to][0], to) if source == "VARCHAR" else VALUES[source][0], source)
+        yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
+    for to in ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP"):
+        value = f"if(# % 50 = 0, 'n/a', {typed(VALUES[to][0], to)}::VARCHAR)"
+        yield Case(f"TRY_CAST(VARCHAR AS {to})", f"TRY_CAST({{0}} AS {to})", (value,))
+
+
+def cases() -> Iterator[Case]:
+    for name, function in FUNCTIONS.items():
+        if function.kind != "scalar" or name != function.names[0]:
+            continue
+        if name in WRITTEN:
+            yield from map(written, WRITTEN[name])
+        else:
+            for overload in function.overloads:
+                yield from calls_of(name, overload)
+    yield from map(written, SYNTAX)
+    yield from casts()
+
+
+class Engine:
+    """A connection whose table `t` has a column for each value. One row in a hundred is NULL."""
+
+    def __init__(self, connection: Any, values: list[str], rows: int, clock: Callable[[], float]) -> None:
+        self._connection, self._clock = connection, clock
+        self._names = {value: f"c{place}" for place, value in enumerate(values)}
+        columns = [f"if(i % 100 = 99, NULL, {value.replace('#', 'i')}) AS {self._names[value]}" for value in values]
+        connection.sql(f"CREATE TABLE t AS SELECT {', '.join(columns)} FROM range({rows}) r(i)")
+        self._fixed_cost = min(self._run("count(c0)") for _ in range(10))
+
+    def _run(self, total: str) -> float:
+        started = self._clock()
+        self._connection.sql(f"SELECT {total} FROM t").fetchall()
+        return self._clock() - started
+
+    def seconds(self, case: Case) -> float:
+        """The better of two runs, if the first was short."""
+        total = "count(" + re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql) + ")"
+        first = self._run(total)
+        return max(min(first, self._run(total) if first < 0.1 else first) - self._fixed_cost, 1e-4)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--only", default="", help="a regular expression that selects calls")
+    parser.add_argument("--worst", type=float, default=5)
+    parser.add_argument("--allowance", type=float, default=0.01, help="seconds")
+    parser.add_argument("--cpu", action="store_true", help="compare CPU time, for a busy machine")
+    options = parser.parse_args()
+    chosen = [case for case in dict.fromkeys(cases()) if re.search(options.only, case.label)]
+    values = list(dict.fromkeys(["#", *[value for case in chosen for value in case.columns]]))
+    clock = time.process_time if options.cpu else time.perf_counter
+    oracle = duckdb.connect()
+    oracle.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    ours, theirs = (Engine(each, values, options.rows, clock) for each in (sqlmr.connect(), oracle))
+    timed, failures = 0, []
+    print(f"{'sqlmr ms':>9} {'DuckDB ms':>9} {'ratio':>6}")
+    for case in chosen:
+        try:
+            mine = ours.seconds(case)
+        except sqlmr.Error as error:
+            if not str(error).startswith("Cannot cast"):
+                failures.append(f"{case.label}: {error}")
+            continue
+        try:
+            other = theirs.seconds(case)
+        except duckdb.Error:
+            print(f"{mine * 1000:9.1f} {'refuses':>9} {'':6} {case.label}")
+            continue
+        timed += 1
+        print(line := f"{mine * 1000:9.1f} {other * 1000:9.1f} {mine / other:6.1f} {case.label}", flush=True)
+        if mine > options.worst * other + options.allowance:
+            failures.append(line)
+    print(f"\n{timed} calls timed; {len(failures)} too slow or failed", *sorted(failures, reverse=True), sep="\n")
+    sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    main()
