@@ -151,7 +151,7 @@ lists.define("list_distinct array_distinct", "LIST", lambda v: Call("list_unique
 lists.define(
     "list_unique array_unique",
     "LIST",
-    lambda v: cast(call("length", call("list_distinct", v)), t.BY_NAME["UBIGINT"]),
+    lambda v: Call("list_count_distinct", (_without_nulls(v),), t.BY_NAME["UBIGINT"]),
 )
 lists.define("list_intersect array_intersect", "T[], T[]", _intersect)
 lists.define("list_has_any array_has_any", "T[], T[]", _has_any)

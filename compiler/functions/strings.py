@@ -16,6 +16,7 @@ from sqlmr.errors import BindError, UnsupportedError
 words = Section("Text")
 TEXTS = t.list_of(t.VARCHAR)
 
+_FIRST_PARTS = 8  # which split_part finds without making a list
 _PRINTF = re.compile(r"%(?:(\d+)\$)?([-+ 0#,]*)(\d*)(\.\d+)?(?:hh?|ll?)?(.?)|[^%]+", re.DOTALL)
 _FORMAT = re.compile(r"(?:(.)?([<>^]))?([+ ]?#?0?)(\d*)(,?)(\.\d+)?([sdxXofFeEgG]?)")
 
@@ -38,11 +39,13 @@ def _concatenate(left: Scalar, right: Scalar) -> Scalar:
 def _concat(*values: Scalar) -> Scalar:
     if any(value.type.is_list for value in values):
         return call("list_concat", *values)
-    return join_texts(*[logic.coalesce(cast(value, t.VARCHAR), text("")) for value in values])
+    return _concat_ws(text(""), *values)
 
 
 @words("concat_ws", "VARCHAR, ANY...")
 def _concat_ws(separator: Scalar, *values: Scalar) -> Scalar:
+    if isinstance(separator, Literal) and separator.value is not None and not any(v.type.is_list for v in values):
+        return Call("concat_ws", (*[cast(value, t.VARCHAR) for value in values], separator), t.VARCHAR)
     texts = [cast(v, TEXTS) if v.type.is_list else call("list_value", cast(v, t.VARCHAR)) for v in values]
     return join_items(call("list_concat", *texts), separator)
 
@@ -138,7 +141,11 @@ def _matcher(name: str, result: t.Type, *args: Scalar) -> Scalar:
 
 
 def _split_part(value: Scalar, separator: Scalar, position: Scalar) -> Scalar:
-    part = call("list_extract", call("string_split", value, separator), position)
+    match separator, position:
+        case Literal(str(mark)), Literal(int(number)) if mark and 1 <= number <= _FIRST_PARTS:
+            part: Scalar = Call("nth_part", (value, separator, position), t.VARCHAR)
+        case _:
+            part = call("list_extract", call("string_split", value, separator), position)
     return unless_null([value, separator, position], logic.coalesce(part, text("")))
 
 

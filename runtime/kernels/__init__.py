@@ -4,7 +4,9 @@ from sqlmr.runtime.kernels import (
     casts,
     comparisons,
     dates,
+    formats,
     lambdas,
+    like,
     lists,
     numbers,
     patterns,
@@ -13,4 +15,17 @@ from sqlmr.runtime.kernels import (
     user,
 )
 
-__all__ = ["casts", "comparisons", "dates", "lambdas", "lists", "numbers", "patterns", "sketches", "strings", "user"]
+__all__ = [
+    "casts",
+    "comparisons",
+    "dates",
+    "formats",
+    "lambdas",
+    "like",
+    "lists",
+    "numbers",
+    "patterns",
+    "sketches",
+    "strings",
+    "user",
+]

@@ -6,8 +6,11 @@ As in DuckDB, the infinities are the greatest number of the physical type and it
 """
 
 import datetime as dt
+import functools
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import DAY_MICROS, Type
@@ -51,6 +54,19 @@ def years_moved(days: pl.Expr) -> pl.Expr:
     return days // CYCLE_DAYS * CYCLE_YEARS
 
 
+@functools.cache
+def _month_starts() -> pl.Series:
+    return pl.Series(np.arange(CYCLE_YEARS * 12 + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64))
+
+
+def month_bounds(months: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The day number on which each month starts, and its length in days. Months count from January 1970."""
+    cycles = months // (CYCLE_YEARS * 12)
+    place = (months - cycles * (CYCLE_YEARS * 12)).cast(pl.UInt32)
+    start = _month_starts().gather(place)
+    return start + cycles * CYCLE_DAYS, _month_starts().gather(place + 1) - start
+
+
 def far_values(moments: pl.Series) -> pl.Series:
     """The values of a date or timestamp series that are infinite or outside the years 1 to 9999."""
     kind = _type_of(moments)
@@ -87,7 +103,8 @@ def spell(moments: pl.Series, zone: str = "") -> pl.Series:
     elif kind == t.DATE:
         return moments.cast(pl.String)
     else:
-        text = trim_fraction(moment.dt.to_string("%Y-%m-%d %H:%M:%S%.9f")) + zone
+        spelt = pl.Series(moments.to_arrow().cast(pa.large_string()))  # twice as fast as Polars
+        moments, text = spelt, trim_fraction(moment) + zone if zone else trim_fraction(moment)
     return moments.to_frame("moment").select(text).to_series()
 
 

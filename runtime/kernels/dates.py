@@ -1,9 +1,11 @@
 """Kernels for dates, times and intervals. Computed dates must lie in the years 1 to 9999."""
 
+import functools
 import re
 import zoneinfo
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
@@ -16,15 +18,19 @@ from sqlmr.runtime.kernels.calendars import (
     LAST_DAY,
     OUT_OF_RANGE,
     day_number,
+    far_values,
+    has_far_values,
     infinity,
     is_finite,
+    month_bounds,
     named_moment,
     near_day,
     require_near,
+    spell,
     years_moved,
 )
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge, interval
-from sqlmr.runtime.kernels.registry import constant_at, fail_where, in_batches, kernel, shown
+from sqlmr.runtime.kernels.registry import constant_at, fail_where, in_batches, kernel, now, patched, shown
 
 _TRUNCATIONS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w"}
 _MOST_MONTHS = 12 * 10_000
@@ -134,16 +140,25 @@ def _interval_part(call: Call, value: pl.Expr, name: str) -> pl.Expr:
 @kernel("scale_interval", fixed_from=2)
 def _scale_interval(call: Call, value: pl.Expr, factor: pl.Expr, operator: str) -> pl.Expr:
     """The fraction of a month spills into days, and that of a day into time, each to six places."""
-    parts = [value.struct.field(name).cast(pl.Float64) for name in t.Interval._fields]
-    months, days, micros = [part * factor if operator == "*" else part * (1 / factor) for part in parts]
-    spilt = ((months - months.truncate()) * 30).round(6)
-    seconds = ((days - days.truncate() + spilt - spilt.truncate()) * 86_400).round(6)
-    whole_days = days.truncate() + spilt.truncate() + (seconds / 86_400).truncate()
-    micros = (micros + (seconds - (seconds / 86_400).truncate() * 86_400) * 1e6).round(0)
-    narrow = [part.truncate().cast(pl.Int32, strict=False) for part in (months, whole_days)]
-    result = interval(narrow[0], narrow[1], micros.cast(pl.Int64, strict=False))
-    bad = result.is_null() & value.is_not_null() & factor.is_not_null()
-    return fail_where(bad, result, t.INTERVAL, f"An interval {operator} {{}} is out of range.", factor)
+
+    def scale(intervals: pl.Series, factors: pl.Series) -> pl.Series:
+        by = factors if operator == "*" else pl.Series(np.ones(len(factors))) / factors
+        months, days, micros = (intervals.struct.field(name).cast(pl.Float64) * by for name in t.Interval._fields)
+        whole_months, whole_days = months.truncate(), days.truncate()
+        spilt = ((months - whole_months) * 30).round(6)
+        seconds = ((days - whole_days + spilt - spilt.truncate()) * 86_400).round(6)
+        carried = (seconds / 86_400).truncate()
+        fields = {
+            "months": whole_months.cast(pl.Int32, strict=False),
+            "days": (whole_days + spilt.truncate() + carried).cast(pl.Int32, strict=False),
+            "micros": (micros + (seconds - carried * 86_400) * 1e6).round(0).cast(pl.Int64, strict=False),
+        }
+        result = now(pl.DataFrame(fields), interval(*map(pl.col, fields)))
+        if (bad := result.is_null() & intervals.is_not_null() & factors.is_not_null()).any():
+            raise DataError(f"An interval {operator} {shown(factors.filter(bad)[0])} is out of range.")
+        return result
+
+    return in_batches([value, factor], t.INTERVAL, scale)
 
 
 def _from_micros(micros: pl.Expr, kind: t.Type, message: str, *culprits: pl.Expr) -> pl.Expr:
@@ -156,15 +171,49 @@ def _from_micros(micros: pl.Expr, kind: t.Type, message: str, *culprits: pl.Expr
 def _shift(call: Call, moment: pl.Expr, months: pl.Expr, days: pl.Expr, micros: pl.Expr) -> pl.Expr:
     if call.type == t.TIME:
         return ((_micros(call, moment) + micros % DAY_MICROS) % DAY_MICROS * 1000).cast(pl.Time)
-    moved = moment
-    if constant_at(call, 1) != 0:
-        too_far = (months.abs() > _MOST_MONTHS) & moment.is_not_null()
-        months = fail_where(too_far, months, t.BIGINT, f"{{}} plus {{}} months {OUT_OF_RANGE}", moment, months)
-        moved = _near(call, moment).dt.offset_by(months.clip(-_MOST_MONTHS, _MOST_MONTHS).cast(pl.String) + "mo")
-    total = moved.to_physical().cast(pl.Int128) + days.cast(pl.Int128) * huge(DAY_MICROS) + micros.cast(pl.Int128)
-    total = pl.when(is_finite(moment, call.type) & total.is_not_null()).then(total)
-    shifted = _from_micros(total, call.type, "{} plus the interval", moment)
-    return shifted.fill_null(pl.when(days.is_not_null()).then(moment))  # infinity stays so
+    amounts = [months, days, micros]
+    used = [place for place in range(3) if constant_at(call, place + 1) != 0]
+
+    def shift(moments: pl.Series, *columns: pl.Series) -> pl.Series:
+        return _shifted(moments, call.type, dict(zip([t.Interval._fields[n] for n in used], columns, strict=True)))
+
+    return in_batches([moment, *[amounts[place] for place in used]], call.type, shift)
+
+
+def _shifted(moments: pl.Series, kind: t.Type, amounts: dict[str, pl.Series]) -> pl.Series:
+    """Timestamps plus some of an interval's fields. Infinity stays as it is."""
+    days, micros = amounts.get("days", pl.Series([0])), amounts.get("micros", pl.Series([0]))
+    if "months" in amounts:
+        days = _days_in_months(moments, amounts["months"]) + days
+    numbers = moments.to_physical()
+    if _size(numbers) + _size(days) * DAY_MICROS + _size(micros) < infinity(kind):
+        result = (numbers + (days * DAY_MICROS + micros)).cast(dtype_of(kind))
+        if not has_far_values(result):
+            return result
+    moment, day = pl.col("moment"), pl.Series([DAY_MICROS], dtype=pl.Int128)
+    wide = numbers.cast(pl.Int128) + days.cast(pl.Int128) * day + micros.cast(pl.Int128)
+    total = pl.when(is_finite(moment, kind)).then("total")
+    shifted = _from_micros(total, kind, "{} plus the interval", moment)
+    rows = pl.DataFrame({"moment": moments, "total": wide})
+    return now(rows, shifted.fill_null(pl.when(pl.col("total").is_not_null()).then(moment)))
+
+
+def _size(numbers: pl.Series) -> int:
+    """The greatest absolute value."""
+    return max((abs(end) for end in (numbers.min(), numbers.max()) if isinstance(end, int)), default=0)
+
+
+def _days_in_months(moments: pl.Series, months: pl.Series) -> pl.Series:
+    """How many days some months add to each moment. It keeps its day of the month, or takes that month's last."""
+    if not months.filter(months != 0).len():
+        return months
+    if _size(months) > _MOST_MONTHS and (too_far := (months.abs() > _MOST_MONTHS) & moments.is_not_null()).any():
+        moment, count = spell(moments.filter(too_far).head(1))[0], months.filter(too_far)[0]
+        raise DataError(f"{moment} plus {count} months {OUT_OF_RANGE}")
+    days = require_near(moments).to_physical() // DAY_MICROS
+    dates = days.cast(pl.Int32).cast(pl.Date)
+    start, length = month_bounds(months + dates.dt.year() * 12 + dates.dt.month() - (1970 * 12 + 1))
+    return start + length.clip(None, dates.dt.day()) - 1 - days
 
 
 @kernel("add_days")
@@ -176,17 +225,29 @@ def _add_days(call: Call, day: pl.Expr, days: pl.Expr) -> pl.Expr:
     return fail_where(bad, result, t.DATE, f"{{}} plus {{}} days {OUT_OF_RANGE}", day, days)
 
 
-@kernel("make_timestamp")
+@kernel("make_timestamp", inline=True)
 def _make_timestamp(call: Call, micros: pl.Expr) -> pl.Expr:
-    return _from_micros(micros.cast(pl.Int128), t.TIMESTAMP, "The epoch time of {} microseconds", micros)
+    def check(numbers: pl.Series) -> pl.Series:
+        moments = numbers.cast(dtype_of(t.TIMESTAMP))
+        if far := far_values(moments).to_physical().head(1).to_list():
+            raise DataError(f"The epoch time of {far[0]} microseconds {OUT_OF_RANGE}")
+        return moments
+
+    return in_batches([micros], t.TIMESTAMP, check)
 
 
-@kernel("make_date")
+@kernel("make_date", inline=True)
 def _make_date(call: Call, year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-    first = pl.date(year.clip(1, 9999), month.clip(1, 12), 1)
-    result = (first.to_physical() + day.clip(1, 31).cast(pl.Int32) - 1).cast(pl.Date)
-    valid = year.is_between(1, 9999) & day.is_between(1, 31) & (result.dt.month() == month)
-    return fail_where(~valid & result.is_not_null(), result, t.DATE, "There is no date {}-{}-{}.", year, month, day)
+    def make(years: pl.Series, months: pl.Series, days: pl.Series) -> pl.Series:
+        start, length = month_bounds((years - 1970) * 12 + months - 1)
+        numbers = start + days - 1
+        valid = years.is_between(1, 9999) & months.is_between(1, 12) & (days >= 1) & (days <= length)
+        if (bad := ~valid & numbers.is_not_null()).any():
+            row = bad.arg_true()[0]
+            raise DataError(f"There is no date {years[row]}-{months[row]}-{days[row]}.")
+        return numbers.cast(pl.Int32).cast(pl.Date)
+
+    return in_batches([year, month, day], t.DATE, make)
 
 
 @kernel("make_time")
@@ -225,19 +286,33 @@ def _age(call: Call, end: pl.Expr, start: pl.Expr) -> pl.Expr:
     return interval(months * sign, days * sign, micros % DAY_MICROS * sign)
 
 
-@kernel("from_utc", "to_utc", fixed_from=1)
+@functools.cache
+def _zones() -> dict[str, str]:
+    """Listing them opens hundreds of files."""
+    return {name.lower(): name for name in zoneinfo.available_timezones()}
+
+
+@kernel("from_utc", "to_utc", inline=True, fixed_from=1)
 def _change_zone(call: Call, moment: pl.Expr, written: str) -> pl.Expr:
-    zone = next((name for name in zoneinfo.available_timezones() if name.lower() == written.lower()), None)
-    if zone is None:
+    if (zone := _zones().get(written.lower())) is None:
         raise DataError(f"There is no time zone {shown(written)}.")
+    if zone == "UTC":
+        return moment
     if call.name == "from_utc":
         return moment.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
 
-    def in_utc(local: pl.Expr) -> pl.Expr:
+    def in_utc(local: pl.Series) -> pl.Series:
         return local.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null").to_physical()
 
-    # A time that the clocks skipped keeps the offset of the day before.
-    return in_utc(moment).fill_null(in_utc(moment - pl.duration(days=1)) + DAY_MICROS).cast(dtype_of(call.type))
+    def skipped(local: pl.Series) -> pl.Series:
+        """A time that the clocks skipped keeps the offset of the day before."""
+        return in_utc((local.to_physical() - DAY_MICROS).cast(local.dtype)) + DAY_MICROS
+
+    def convert(local: pl.Series) -> pl.Series:
+        micros = in_utc(local)
+        return patched(micros, micros.is_null() & local.is_not_null(), skipped, local).cast(local.dtype)
+
+    return in_batches([moment], call.type, convert)
 
 
 def _pattern(written: str, *, parsing: bool) -> str:
@@ -272,28 +347,35 @@ def _check_week_fields(written: str) -> None:
         )
 
 
-@kernel("strptime", "try_strptime", fixed_from=1)
+@kernel("strptime", "try_strptime", inline=True, fixed_from=1)
 def _parse(call: Call, text: pl.Expr, written: str) -> pl.Expr:
     """The fields that the format lacks are added to both it and the text."""
-    pattern, filled = _pattern(written, parsing=True), text.str.strip_chars()
+    pattern, added = _pattern(written, parsing=True), ""
     _check_week_fields(written)
     for codes, conversion, default in (
         ("YyG", "%Y", "1900"),
-        ("mbBhjUWV", "%m", "1"),
-        ("djUWV", "%d", "1"),
-        ("HIT", "%I", "12") if "%p" in pattern else ("HIT", "%H", "0"),
-        ("MT", "%M", "0"),
+        ("mbBhjUWV", "%m", "01"),
+        ("djUWV", "%d", "01"),
+        ("HIT", "%I", "12") if "%p" in pattern else ("HIT", "%H", "00"),
+        ("MT", "%M", "00"),
     ):
         if not re.search(f"%-?[{codes}]", pattern):
-            pattern, filled = f"{pattern}|{conversion}", filled + f"|{default}"
+            pattern, added = f"{pattern}|{conversion}", f"{added}|{default}"
     if "%I" in pattern and "%p" not in pattern:
-        pattern, filled = f"{pattern}|%p", filled + "|AM"
-    parsed = filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False).to_physical()
-    if call.type == t.TIMESTAMP_NS:  # Polars may wrap, or panic, outside the years that nanoseconds reach
-        fitting = pl.when(parsed.abs() < infinity(call.type) // 1000).then(filled)
-        parsed = fitting.str.to_datetime(pattern.strip(), time_unit="ns", strict=False).to_physical()
-    result = parsed.fill_null(named_moment(text, call.type)).cast(dtype_of(call.type))
-    if call.name == "try_strptime":
-        return result
-    bad = text.is_not_null() & result.is_null()
-    return fail_where(bad, result, call.type, "{} does not fit the format {}.", text, pl.lit(written))
+        pattern, added = f"{pattern}|%p", f"{added}|AM"
+
+    def parse(texts: pl.Series) -> pl.Series:
+        filled = pl.col("x").str.strip_chars() + added if added else pl.col("x").str.strip_chars()
+        parsed = filled.str.to_datetime(pattern.strip(), time_unit="us", strict=False, cache=False).to_physical()
+        if call.type == t.TIMESTAMP_NS:  # Polars may wrap, or panic, outside the years that nanoseconds reach
+            fitting = pl.when(parsed.abs() < infinity(call.type) // 1000).then(filled)
+            parsed = fitting.str.to_datetime(pattern.strip(), time_unit="ns", strict=False).to_physical()
+        numbers = now(texts, parsed)
+        is_word = numbers.is_null() & texts.is_not_null()
+        numbers = patched(numbers, is_word, lambda words: now(words, named_moment(pl.col("x"), call.type)), texts)
+        if call.name == "strptime" and numbers.null_count() > texts.null_count():
+            culprit = texts.filter(numbers.is_null()).drop_nulls()[0]
+            raise DataError(f"{shown(culprit)} does not fit the format {shown(written)}.")
+        return numbers.cast(dtype_of(call.type))
+
+    return in_batches([text], call.type, parse)

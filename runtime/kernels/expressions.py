@@ -17,9 +17,10 @@ import polars as pl
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.scalars import Call, Column, Lambda, Literal, Scalar
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
-from sqlmr.runtime.kernels.literals import expression_of, values_of
-from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches
+from sqlmr.runtime.kernels.literals import expression_of, series_of, values_of
+from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches, look_up
 
+_LONG_CASE = 4  # branches
 _temporaries = itertools.count()
 
 
@@ -185,10 +186,22 @@ class _Lowering:
             results.append(self.lower(value, self._within(guard, tests[-1], lambda met: met.eq_missing(True))))
             guard = self._within(guard, tests[-1], lambda met: met.ne_missing(True))
         result = self.lower(otherwise, guard)
+        if len(tests) >= _LONG_CASE and all(isinstance(value, Literal) for value in branches[1::2]):
+            return self._choose_constant(call, tests, result)
         for test_part, value_part in zip(reversed(tests), reversed(results), strict=True):
             chosen = pl.when(test_part.expr).then(value_part.expr).otherwise(result.expr)
             result = _derived(chosen, test_part, value_part, result)
         return result
+
+    def _choose_constant(self, call: Call, tests: Sequence[_Lowered], otherwise: _Lowered) -> _Lowered:
+        """A CASE whose branches give constants. Each branch passes over small numbers, and values are fetched once."""
+        dtype = pl.UInt8 if len(tests) < 256 else pl.UInt32
+        none = pl.lit(len(tests), dtype)
+        numbers = [pl.when(test.expr).then(pl.lit(n, dtype)).otherwise(none) for n, test in enumerate(tests)]
+        first = self._column(_derived(pl.min_horizontal(numbers), *tests))
+        constants = [value.value for value in call.args[1::2] if isinstance(value, Literal)]
+        chosen = look_up(series_of([*constants, None], call.type), first.expr, call.type)
+        return _derived(pl.when(first.expr < none).then(chosen).otherwise(otherwise.expr), first, otherwise)
 
 
 def captured(function: Lambda) -> list[Column]:

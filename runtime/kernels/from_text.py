@@ -1,9 +1,12 @@
 """Text as values; NULL where it spells none."""
 
+import contextlib
 import re
 from collections.abc import Callable
+from functools import partial
 
 import polars as pl
+import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
@@ -12,7 +15,8 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.kernels.registry import in_batches, now
+from sqlmr.runtime.kernels.numbers import drop_digits
+from sqlmr.runtime.kernels.registry import in_batches, now, patched
 
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
 _NUMBER = r"^(?<sign>[+-]?)(?<whole>[0-9]*)\.?(?<fraction>[0-9]*)(?:[eE](?<exponent>[+-]?[0-9]{1,9}))?$"
@@ -21,6 +25,9 @@ _ZONE = r"(?: ?(?:Z|UTC|(?<ahead>[+-][0-9]{2})(?::?(?<ahead_minutes>[0-9]{2}))?)
 _MONTH_AND_DAY = r"(?<first_mark>[-/ ])(?<month>[0-9]{1,2})(?<second_mark>[-/ ])(?<day>[0-9]{1,2})"
 _DAY = r"(?<year>[0-9]{1,4})" + _MONTH_AND_DAY
 _FAR_DAY = r"(?<year>-?[0-9]{1,7})" + _MONTH_AND_DAY + r"(?<era> \(BC\))?"
+_ISO_IN_UTC = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|\+00|\+00:00)?)?$".replace(r"\d", "[0-9]")
+_PLAIN_PLACES = 18
+_TRIAL_ROWS = 100
 
 _X = pl.col("x")
 
@@ -28,15 +35,15 @@ _X = pl.col("x")
 def from_text(value: pl.Expr, to: Type, *, as_cast: bool = False) -> pl.Expr:
     """A cast also takes spellings from which no type should be guessed, such as `infinity`, far years and `11:`."""
     if as_cast and to == t.TIME:
-        return in_batches([value], to, _with_loose_times)
+        return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), _loose_times, texts))
     if as_cast and to in calendars.CALENDAR_TYPES:
-        return in_batches([value], to, lambda texts: _with_far_dates(texts, to))
+        return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), partial(_far_dates, to), texts))
     if to == t.BOOLEAN:
         return value.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
     if to == t.INTERVAL:
         return in_batches([value], to, lambda texts: _each_distinct(texts, to, parse_interval))
     if to == t.BLOB:
-        return in_batches([value], to, lambda texts: _each_distinct(texts, to, _blob))
+        return in_batches([value], to, _blobs)
     return in_batches([value], to, lambda texts: _parse(texts, to))
 
 
@@ -46,18 +53,76 @@ def _each_distinct(texts: pl.Series, to: Type, parse: Callable[[str], object]) -
     return parsed.gather(distinct.search_sorted(texts).zip_with(texts.is_not_null(), pl.Series([len(distinct)])))
 
 
+def _blobs(texts: pl.Series) -> pl.Series:
+    is_escaped = texts.str.contains("\\", literal=True) | (texts.str.len_bytes() != texts.str.len_chars())
+    return patched(texts.cast(pl.Binary), is_escaped, lambda rest: _each_distinct(rest, t.BLOB, _blob), texts)
+
+
 def _blob(text: str) -> bytes | None:
     if not re.fullmatch(r"(?:[\x00-\[\]-\x7f]|\\x[0-9a-fA-F]{2})*", text):
         return None
     return re.sub(r"\\x(..)", lambda code: chr(int(code[1], 16)), text).encode("latin-1")
 
 
+def _or_else(values: pl.Series, parse: Callable[[pl.Series], pl.Series], texts: pl.Series) -> pl.Series:
+    """The values read so far, and another parser's for the texts that have none yet."""
+    if values.null_count() == texts.null_count():
+        return values
+    return patched(values, values.is_null() & texts.is_not_null(), parse, texts)
+
+
 def _parse(texts: pl.Series, to: Type) -> pl.Series:
-    """Polars reads the usual spelling fast. Only a batch that has others takes the thorough way."""
-    if to.is_integer or to.is_float:
-        quick = texts.cast(dtype_of(to), strict=False)
-        if quick.null_count() == texts.null_count() and not (to.is_float and quick.is_infinite().any()):
-            return quick
+    """The usual spellings are read fast. Only the other texts take the thorough way."""
+    if to.is_float:
+        numbers = texts.cast(dtype_of(to), strict=False)
+        usual = _only(numbers, ~numbers.is_infinite())  # which may be an overflow
+    elif to.is_integer:
+        usual = _or_else(texts.cast(dtype_of(to), strict=False), lambda rest: _plain_decimals(rest, to), texts)
+    elif to.is_decimal:
+        usual = _plain_decimals(texts, to)
+    elif to == t.TIME:
+        usual = _iso_moments("1970-01-01 " + texts, t.TIMESTAMP).dt.time()
+    else:
+        usual = _iso_moments(texts, to)
+    return _or_else(usual, lambda rest: _parse_thoroughly(rest, to), texts)
+
+
+def _only(values: pl.Series, wanted: pl.Series) -> pl.Series:
+    """NULL in place of the other values."""
+    return values if wanted.all() else values.zip_with(wanted, values.clear(1))
+
+
+def _plain_decimals(texts: pl.Series, to: Type) -> pl.Series:
+    """Digits with a point, read with enough places to lose none, and then rounded."""
+    if to.scale > _PLAIN_PLACES:
+        return pl.Series(dtype=dtype_of(to)).clear(len(texts))
+    plain = _only(texts, texts.str.contains(rf"^-?[0-9]{{1,19}}(?:\.[0-9]{{1,{_PLAIN_PLACES + 1}}})?$"))
+    finer = plain.cast(pl.Decimal(t.MAX_PRECISION, _PLAIN_PLACES + 1)).to_physical()
+    counts = now(finer, drop_digits(_X, _PLAIN_PLACES + 1 - to.scale))
+    return now(counts, from_units(pl.when(fits(_X, to)).then(_X), to))
+
+
+def _iso_moments(texts: pl.Series, to: Type) -> pl.Series:
+    """Dates and timestamps in ISO 8601. Arrow reads these fastest, but refuses a whole batch for one other text."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        _read_with_arrow(texts.head(_TRIAL_ROWS), to)  # a refusal is slow too
+        return _read_with_arrow(texts, to)
+    with contextlib.suppress(pa.ArrowInvalid):
+        plain = _only(texts, texts.str.contains(_ISO_IN_UTC))
+        return _read_with_arrow(plain.str.strip_suffix("Z").str.strip_suffix("+00:00").str.strip_suffix("+00"), to)
+    return pl.Series(dtype=dtype_of(to)).clear(len(texts))
+
+
+def _read_with_arrow(texts: pl.Series, to: Type) -> pl.Series:
+    """Without what only Arrow takes: an hour with no minutes, and the year 0."""
+    texts = _only(texts, (texts.str.len_bytes() != len("2000-01-01 00")) & (texts >= "0001"))
+    unit = "ns" if to == t.TIMESTAMP_NS else "us"
+    if to == t.TIMESTAMP_NS:  # Arrow may wrap outside the years that nanoseconds reach
+        texts = _only(texts, (texts >= "1678") & (texts < "2262"))
+    return pl.Series(texts.to_arrow().cast(pa.timestamp(unit))).cast(dtype_of(to))
+
+
+def _parse_thoroughly(texts: pl.Series, to: Type) -> pl.Series:
     texts = texts.str.strip_chars()
     if to.is_numeric:
         texts = texts.str.replace_all(r"([0-9])_([0-9])", "${1}${2}").str.replace_all(r"([0-9])_([0-9])", "${1}${2}")
@@ -71,27 +136,21 @@ def _parse(texts: pl.Series, to: Type) -> pl.Series:
     return now(parts, _moment(pl.when(_field("year") > 0).then(_field("year")), to))
 
 
-def _with_loose_times(texts: pl.Series) -> pl.Series:
-    usual = _parse(texts, t.TIME)
-    if usual.null_count() == texts.null_count():
-        return usual
+def _loose_times(texts: pl.Series) -> pl.Series:
     texts = texts.str.strip_chars()
     if texts.str.contains(r"^24:00?(:00?(\.0*)?)?$").any():
         raise DataError("The time 24:00:00 is not supported.")
     midnights = _parse(texts, t.TIMESTAMP).dt.time()
-    return usual.fill_null(_parse(texts.str.replace(":$", ":00"), t.TIME)).fill_null(midnights)
+    return _parse(texts.str.replace(":$", ":00"), t.TIME).fill_null(midnights)
 
 
-def _with_far_dates(texts: pl.Series, to: Type) -> pl.Series:
-    usual = _parse(texts, to)
-    if usual.null_count() == texts.null_count():
-        return usual
+def _far_dates(to: Type, texts: pl.Series) -> pl.Series:
     texts = texts.str.strip_chars().str.to_uppercase()
     named = now(texts, calendars.named_moment(_X, to)).cast(dtype_of(to))
     parts = texts.str.extract_groups(f"^{_FAR_DAY}(?:[ T]{_CLOCK}{_ZONE})?$").struct.unnest()
     is_bc = pl.col("era").is_not_null()
     year = pl.when(~is_bc).then(pl.col("year").cast(pl.Int64)).when(_field("year") > 0).then(1 - _field("year"))
-    return usual.fill_null(named).fill_null(now(parts, _moment(year, to)))
+    return named.fill_null(now(parts, _moment(year, to)))
 
 
 def _float(to: Type) -> pl.Expr:

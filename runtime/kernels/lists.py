@@ -6,9 +6,10 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import DAY_MICROS
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
+from sqlmr.runtime.kernels.list_items import filtered, items_of, owners
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up, now
 
 _FAR = 1 << 40
 _LONGEST_SERIES = 1 << 28
@@ -17,11 +18,26 @@ direct(
     {
         "list_value": pl.list,
         "list_reverse": lambda items: items.list.reverse(),
-        "list_drop_nulls": lambda items: items.list.drop_nulls(),
         "list_join": lambda items, separator: items.list.join(separator, ignore_nulls=True),
         "flatten": lambda items: items.list.eval(pl.element().explode(empty_as_null=False, keep_nulls=False)),
     }
 )
+
+
+@kernel("list_drop_nulls", inline=True)
+def _drop_nulls(call: Call, items: pl.Expr) -> pl.Expr:
+    def drop(lists: pl.Series) -> pl.Series:
+        flat = items_of(lists)
+        return filtered(lists, flat, flat.is_not_null()) if flat.has_nulls() else lists
+
+    return in_batches([items], call.type, drop)
+
+
+@kernel("list_count_distinct", inline=True)
+def _count_distinct(call: Call, items: pl.Expr) -> pl.Expr:
+    if needs_equality_key(kind := call.args[0].type.element):
+        items = items.list.eval(equality_key(pl.element(), kind))
+    return items.list.n_unique().cast(dtype_of(call.type))
 
 
 @kernel("struct", inline=True)
@@ -37,6 +53,9 @@ def _field(call: Call, struct: pl.Expr, position: int) -> pl.Expr:
 @kernel("list_extract")
 def _extract(call: Call, items: pl.Expr, position: pl.Expr) -> pl.Expr:
     index = pl.when(position > 0).then(position - 1).when(position < 0).then(position)
+    if constants := constant_at(call, 0):
+        inside = pl.when(index.is_between(-len(constants), len(constants) - 1)).then(index)
+        return look_up(series_of(constants, call.type), inside, call.type)
     return items.list.get(index.clip(-_FAR, _FAR), null_on_oob=True)
 
 
@@ -93,15 +112,16 @@ def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, closed: pl
 
 
 def _moments(call: Call, inclusive: bool, *columns: pl.Series) -> pl.Series:
-    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True))).with_row_index("row")
-    n, start, step = pl.col("n"), pl.col("start"), pl.col("step").struct
-    steps = rows.with_columns(n=pl.int_ranges(0, "count")).explode("n", empty_as_null=False, keep_nulls=False)
-    moved = start.dt.offset_by((n * step.field("months")).cast(pl.String) + "mo")
-    # Each step starts from the one before, so a day of the month that was cut short stays so.
-    lost = moved.dt.day() - moved.dt.day().cum_min().over("row")
-    micros = (n * step.field("days") - lost) * DAY_MICROS + n * step.field("micros")
-    steps = steps.with_columns(at=(moved.to_physical() + micros).cast(dtype_of(call.type.element)))
+    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True)))
+    lists = now(rows, pl.int_ranges(0, "count"))
+    steps = rows.gather(row := owners(lists)).with_columns(row=row, n=items_of(lists))
+    n, step = pl.col("n"), pl.col("step").struct
+    moved, days = pl.col("start"), n * step.field("days")
+    if (rows["step"].struct.field("months") != 0).any():
+        moved = moved.dt.offset_by((n * step.field("months")).cast(pl.String) + "mo")
+        # Each step starts from the one before, so a day of the month that was cut short stays so.
+        days -= moved.dt.day() - moved.dt.day().cum_min().over("row")
+    at = moved.to_physical() + days * DAY_MICROS + n * step.field("micros")
+    steps = steps.with_columns(at=at.cast(dtype_of(call.type.element)))
     ahead = (pl.col("stop") - pl.col("at")).to_physical().sign() * order_key(pl.col("step"), t.INTERVAL).sign()
-    lists = steps.filter(ahead >= (0 if inclusive else 1)).group_by("row").agg("at")
-    empty = pl.when(pl.col("count").is_not_null()).then(pl.lit(series_of([()], call.type)).first())
-    return now(rows.join(lists, "row", "left", maintain_order="left"), pl.coalesce("at", empty))
+    return filtered(lists, steps["at"], now(steps, ahead >= (0 if inclusive else 1)))

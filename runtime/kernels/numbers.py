@@ -16,11 +16,12 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now
 
 Floats = npt.NDArray[np.float64]
 
 _SPLITTER = 2.0**27 + 1
+_POWERS_OF_TEN = np.array([*(10.0**power for power in range(309)), np.inf])
 _OPERATORS: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -97,11 +98,15 @@ def _beyond_128_bits(call: Call, operands: pl.DataFrame) -> pl.Series:
 
 @kernel("/")
 def _divide(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
-    return in_batches([left, right], call.type, lambda a, b: _with_numpy(np.divide, a, b))
+    return in_batches([left, right], call.type, _quotients)
+
+
+def _quotients(left: pl.Series, right: pl.Series) -> pl.Series:
+    """Polars multiplies by the reciprocal of a single divisor, which rounds twice."""
+    return left / right if len(right) > 1 else _with_numpy(np.divide, left, right)
 
 
 def _with_numpy(function: np.ufunc, left: pl.Series, right: pl.Series) -> pl.Series:
-    """Polars multiplies by the reciprocal of a constant divisor, which rounds twice."""
     with np.errstate(all="ignore"):
         result = pl.Series(function(left.to_numpy(), right.to_numpy()))
     if left.has_nulls() or right.has_nulls():
@@ -113,8 +118,7 @@ def _with_numpy(function: np.ufunc, left: pl.Series, right: pl.Series) -> pl.Ser
 def _divide_whole(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     kind = call.type
     if kind.is_float:
-        function = np.divide if call.name == "//" else np.fmod
-        result = in_batches([left, right], kind, lambda a, b: _with_numpy(function, a, b))
+        result = in_batches([left, right], kind, _quotients if call.name == "//" else partial(_with_numpy, np.fmod))
     else:
         a, b = (units(left, kind), units(right, kind)) if kind.is_decimal else (left, right)
         result = from_units(a.truncdiv(b) if call.name == "//" else a - a.truncdiv(b) * b, kind)
@@ -173,17 +177,35 @@ def _product_error(a: Floats, b: Floats) -> Floats:
     return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
 
 
-def _nearest(values: pl.Series, factors: pl.Series, *, finer: bool) -> pl.Series:
-    """The whole number nearest to a value times, or over, a factor. Scaling can round a value up to a half,
-    as with 1.585, which is stored as a little less; such a half does not count."""
-    size, factor = np.abs(values.to_numpy()), factors.to_numpy()
+def nearest_whole(sizes: Floats, places: npt.NDArray[np.int64], *, ties_to_even: bool = False) -> Floats:
+    """The whole number nearest to each size times ten to the power of `places`. Ties go up unless `ties_to_even`.
+
+    Scaling can round a value to a half, as with 1.585, which is stored as a little less. Such a half is no tie.
+    """
     with np.errstate(all="ignore"):
-        scaled = size * factor if finer else size / factor
-        excess = -_product_error(size, factor) if finer else scaled * factor - size + _product_error(scaled, factor)
-        fraction, whole = np.modf(scaled)
-        whole += (fraction > 0.5) | ((fraction == 0.5) & ~(excess > 0))
-    result = pl.Series(np.copysign(whole, values.to_numpy()))
-    return result.zip_with(values.is_not_null() & factors.is_not_null(), result.clear(1))
+        factors = _POWERS_OF_TEN[np.minimum(np.abs(places), len(_POWERS_OF_TEN) - 1)]
+        scaled = sizes * factors if (places >= 0).all() else np.where(places >= 0, sizes * factors, sizes / factors)
+        whole: Floats = np.rint(scaled)
+        halves = np.flatnonzero(np.abs(scaled - whole) == 0.5)
+        size, half = sizes[halves], scaled[halves]
+        factor, is_finer = (np.broadcast_to(each, sizes.shape)[halves] for each in (factors, places >= 0))
+        excess = np.where(is_finer, -_product_error(size, factor), half * factor - size + _product_error(half, factor))
+        tie = whole[halves] if ties_to_even else half + 0.5
+        whole[halves] = np.where(excess > 0, half - 0.5, np.where(excess < 0, half + 0.5, tie))
+    return whole
+
+
+def _round_floats(values: pl.Series, digits: pl.Series) -> pl.Series:
+    """`digits` has one value, or one for each row. A value that scaling would overflow stays as it is."""
+    numbers, places = values.to_numpy(), digits.fill_null(0).clip(-400, 400).to_numpy()
+    whole = np.copysign(nearest_whole(np.abs(numbers), places), numbers)
+    factors = _POWERS_OF_TEN[np.minimum(np.abs(places), len(_POWERS_OF_TEN) - 1)]
+    with np.errstate(all="ignore"):
+        rounded = whole / factors
+        if (places < 0).any():
+            rounded = np.where(places < 0, np.where(np.isinf(factors), 0.0, whole * factors), rounded)
+    result = pl.Series(np.where(np.isfinite(rounded) & np.isfinite(numbers), rounded, numbers))
+    return result.zip_with(values.is_not_null() & digits.is_not_null(), result.clear(1))
 
 
 @kernel("round", "trunc", "floor", "ceil")
@@ -202,33 +224,39 @@ def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
 
     if places == 0:
         return whole(value)
-    factor = pl.lit(10.0).pow(digits.abs().cast(pl.Float64))
+    if call.name == "round" and places is not None:
+        return in_batches([value], kind, lambda values: _round_floats(values, pl.Series([places])))
     if call.name == "round":
-        up, down = (in_batches([value, factor], kind, partial(_nearest, finer=finer)) for finer in (True, False))
-    else:
-        up, down = whole(value * factor), whole(_divide(call, value, factor))
+        return in_batches([value, digits], kind, _round_floats)
+    factor = pl.lit(10.0).pow(digits.abs().cast(pl.Float64))
+    up, down = whole(value * factor), whole(_divide(call, value, factor))
     finer, coarser = _divide(call, up, factor), (down * factor).fill_nan(0.0)
     result = finer if places and places > 0 else pl.when(digits >= 0).then(finer).otherwise(coarser)
     return pl.when(result.is_finite().not_() | value.is_finite().not_()).then(value).otherwise(result)
 
 
-@kernel("<<", ">>")
+@kernel("<<", ">>", inline=True)
 def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
-    powers = pl.lit(pl.Series([1 << n for n in range(127)], dtype=pl.Int128).implode()).first()
-    power, wide = powers.list.get(bits.cast(pl.Int128).clip(0, 126).cast(pl.Int64)), value.cast(pl.Int128)
-    if call.name == ">>":
-        inside = bits.is_between(0, call.type.width * 8 - 1)
-        return pl.when(inside).then(wide // power).when(~inside).then(wide * huge(0)).cast(dtype_of(call.type))
-    bad = (value < 0) | (bits < 0) | (wide > huge(call.type.bounds[1]) // power) | ((bits > 126) & (value != 0))
-    result = (wide * power).cast(dtype_of(call.type), strict=False)
-    return fail_where(
-        bad & value.is_not_null() & bits.is_not_null(),
-        result,
-        call.type,
-        "Overflow in {} << {}.",
-        value,
-        bits,
-    )
+    """By a power of two, since Polars has no shifts."""
+    kind, dtype = call.type, dtype_of(call.type)
+    magnitude_bits = kind.bounds[1].bit_length()
+    powers = pl.Series([1 << n for n in range(magnitude_bits)], dtype=dtype)
+
+    def shift(values: pl.Series, counts: pl.Series) -> pl.Series:
+        value, count = pl.col("value"), pl.col("count")
+        rows = pl.DataFrame({"value": values, "count": counts})
+        rows = rows.with_columns(power=powers.gather(counts.clip(0, magnitude_bits - 1).cast(pl.UInt32)))
+        power, inside, zero = pl.col("power"), count.is_between(0, magnitude_bits - 1), value - value
+        if call.name == ">>":
+            only_sign = (count == magnitude_bits) & (value < 0)
+            beyond = pl.when(only_sign).then(~zero).when(count.is_not_null()).then(zero)
+            return now(rows, pl.when(inside).then(value // power).otherwise(beyond))
+        too_big = (value > pl.lit(kind.bounds[1], dtype) // power) | (~inside & (value != 0))
+        if (bad := rows.drop_nulls().filter((value < 0) | (count < 0) | too_big)).height:
+            raise DataError("Overflow in {} << {}.".format(*bad.row(0)))
+        return now(rows, value * power)
+
+    return in_batches([value, bits], kind, shift)
 
 
 @kernel("random")

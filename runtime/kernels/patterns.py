@@ -1,61 +1,73 @@
-"""Kernels for LIKE, GLOB and regular expressions. SQL's are RE2's, which Polars' nearly are."""
+"""Kernels for GLOB and regular expressions. SQL's are RE2's, which Polars' nearly are."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.registry import kernel, shown
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, shown
 
 # In RE2 these classes are ASCII only.
 _CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
 _OPTIONS = {"c": "", "i": "(?i)", "s": "(?s)", "m": "", "n": "", "p": "", "l": "", "g": ""}
 
 
-def _like_pieces(pattern: str, escape: str) -> list[tuple[str, bool]]:
-    """Each character, and whether it is a wildcard."""
-    if len(escape) > 1:
-        raise DataError(f"The escape of LIKE must be one character, not {shown(escape)}.")
-    pieces, characters = [], iter(pattern)
-    for character in characters:
-        if character != escape:
-            pieces.append((character, character in "%_"))
-        elif (escaped := next(characters, None)) is None:
-            raise DataError(f"The LIKE pattern {shown(pattern)} ends with its escape character.")
-        else:
-            pieces.append((escaped, False))
-    return pieces
+Translate = Callable[[str], str]
+# Takes the text, its regular expression and any further arguments.
+Apply = Callable[..., pl.Expr]
 
 
-@kernel("like", "ilike", inline=True, fixed_from=1)
-def _like(call: Call, value: pl.Expr, pattern: str, escape: str = "") -> pl.Expr:
-    pieces = _like_pieces(pattern, escape)
-    anchors = []
-    for end in (0, -1):
-        anchors.append(not pieces or pieces[end] != ("%", True))
-        while pieces and pieces[end] == ("%", True):
-            pieces.pop(end)
-    starts, ends = anchors[0], anchors[1] and (bool(pieces) or anchors[0])
-    if call.name == "like" and not any(wild for _, wild in pieces):
-        text = "".join(character for character, _ in pieces)
-        if starts:
-            return value == text if ends else value.str.starts_with(text)
-        return value.str.ends_with(text) if ends else value.str.contains(text, literal=True)
-    body = "".join({"%": ".*", "_": "."}[c] if wild else pl.escape_regex(c) for c, wild in pieces)
-    return value.str.contains(f"(?s{'i' * (call.name == 'ilike')}){'^' * starts}{body}{'$' * ends}")
+def _with_regex(
+    call: Call, value: pl.Expr, pattern: pl.Expr, translate: Translate, apply: Apply, *others: pl.Expr
+) -> pl.Expr:
+    """Apply a call's pattern, which is its second argument, as the regular expression that `translate` makes of it."""
+    if (written := constant_at(call, 1)) is not None:
+        return apply(value, pl.lit(_valid(translate(written), written)), *others)
+    return in_batches(
+        [value, pattern, *others],
+        call.type,
+        lambda texts, patterns, *rest: with_regex_by_row(texts, patterns, translate, apply, *rest),
+    )
 
 
-@kernel("glob", inline=True, fixed_from=1)
-def _glob(call: Call, value: pl.Expr, pattern: str) -> pl.Expr:
+def with_regex_by_row(
+    texts: pl.Series, patterns: pl.Series, translate: Translate, apply: Apply, *others: pl.Series
+) -> pl.Series:
+    """Polars keeps only the last few regular expressions that it compiled, so the rows are sorted by pattern."""
+    names = [f"other{place}" for place in range(len(others))]
+    rows = pl.DataFrame({"text": texts, "pattern": patterns, **dict(zip(names, others, strict=True))})
+    known = rows.with_row_index("row").drop_nulls().sort("pattern")
+    distinct = known["pattern"].unique(maintain_order=True)
+    regexes = pl.Series([translate(pattern) for pattern in distinct], dtype=pl.String)
+    known = known.with_columns(regex=regexes.gather(known["pattern"].rle_id()))
+    try:
+        results = now(known, apply(*map(pl.col, ["text", "regex", *names])))
+    except pl.exceptions.PolarsError:
+        for regex, written in zip(regexes, distinct, strict=True):
+            _valid(regex, written)
+        raise
+    nowhere = pl.Series(dtype=pl.Int64).clear(len(rows))
+    return results.gather(nowhere.scatter(known["row"], pl.int_range(len(known), eager=True)))
+
+
+def _contains(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
+    return text.str.contains(regex)
+
+
+def _glob_regex(pattern: str) -> str:
     def translate(piece: re.Match[str]) -> str:
         if piece[2] is None:
             return {"*": ".*", "?": "."}.get(piece[0]) or pl.escape_regex(piece[0][-1])
-        return f"[{'^' * bool(piece[1])}{pl.escape_regex(piece[2]).replace(chr(92) + '-', '-')}]"
+        return ("[^" if piece[1] else "[") + pl.escape_regex(piece[2]).replace(r"\-", "-") + "]"
 
-    return value.str.contains(
-        _valid("(?s)^" + re.sub(r"\[(!?)(.[^]]*)\]|\\?.", translate, pattern, flags=re.S) + "$", pattern)
-    )
+    return "(?s)^" + re.sub(r"\[(!?)(.[^]]*)\]|\\?.", translate, pattern, flags=re.S) + "$"
+
+
+@kernel("glob", inline=True)
+def _glob(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
+    return _with_regex(call, value, pattern, _glob_regex, _contains)
 
 
 def _regex(pattern: str, options: str = "") -> str:
@@ -80,7 +92,7 @@ def _regex(pattern: str, options: str = "") -> str:
 
     pieces = r"\[(\^?)(\]?(?:\\.|\[:\w+:\]|[^\]\\])*)\]|\\[pPx]\{[^}]*\}|\\.|\{(?!\d+,?\d*\})"
     body = pl.escape_regex(pattern) if "l" in options else re.sub(pieces, translate, pattern, flags=re.S)
-    return _valid("".join(_OPTIONS[option] for option in options) + body, pattern)
+    return "".join(_OPTIONS[option] for option in options) + body
 
 
 def _valid(regex: str, written: str) -> str:
@@ -92,20 +104,40 @@ def _valid(regex: str, written: str) -> str:
     return regex
 
 
-@kernel("regexp_matches", "regexp_full_match", inline=True, fixed_from=1)
-def _matches(call: Call, value: pl.Expr, pattern: str, options: str = "") -> pl.Expr:
+@kernel("regexp_matches", inline=True, fixed_from=2)
+def _matches(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
+    return _with_regex(call, value, pattern, lambda written: _regex(written, options), _contains)
+
+
+@kernel("regexp_full_match", inline=True, fixed_from=2)
+def _matches_whole(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
+    return _with_regex(call, value, pattern, lambda written: f"^{_enclosed(written, options)}$", _contains)
+
+
+def _enclosed(pattern: str, options: str) -> str:
+    """In a group, which also stops Polars from taking a plain pattern, and then a replacement too, literally."""
     regex = _regex(pattern, options)
-    return value.str.contains(regex if call.name == "regexp_matches" else f"^(?:{regex})$")
+    if ")" in regex.partition("(")[0]:  # the group would balance `a)(b`
+        _valid(regex, pattern)
+    return f"(?:{regex})"
 
 
-@kernel("regexp_replace", inline=True, fixed_from=1)
-def _replace(call: Call, value: pl.Expr, pattern: str, replacement: str, options: str = "") -> pl.Expr:
-    def translate(piece: re.Match[str]) -> str:
-        return "$$" if piece[0] == "$" else "\\" if piece[1] == "\\" else f"${{{piece[1]}}}"
+@kernel("regexp_replace", inline=True, fixed_from=3)
+def _replace(call: Call, value: pl.Expr, pattern: pl.Expr, replacement: pl.Expr, options: str = "") -> pl.Expr:
+    def replace(text: pl.Expr, regex: pl.Expr, template: pl.Expr) -> pl.Expr:
+        return text.str.replace_all(regex, template) if "g" in options else text.str.replace(regex, template)
 
-    # The group stops Polars from taking a plain pattern, and then the replacement too, literally.
-    regex, template = f"(?:{_regex(pattern, options)})", re.sub(r"\\([0-9\\])|\$", translate, replacement)
-    return value.str.replace_all(regex, template) if "g" in options else value.str.replace(regex, template)
+    def translate(written: str) -> str:
+        return _enclosed(written, options)
+
+    template = replacement.str.replace_many({"$": "$$", "\\\\": "\\"} | {f"\\{n}": f"${{{n}}}" for n in range(10)})
+    if constant_at(call, 2) is not None:
+        return _with_regex(call, value, pattern, translate, replace, pl.lit(pl.select(template).item()))
+    return in_batches(
+        [value, pattern, template],
+        call.type,
+        lambda texts, patterns, templates: with_regex_by_row(texts, patterns, translate, replace, templates),
+    )
 
 
 def _group(number: int) -> int:
@@ -114,29 +146,41 @@ def _group(number: int) -> int:
     return number
 
 
-@kernel("regexp_extract", fixed_from=1)
-def _extract(call: Call, value: pl.Expr, pattern: str, group: int = 0, options: str = "") -> pl.Expr:
-    return pl.when(value.is_not_null()).then(value.str.extract(_regex(pattern, options), _group(group)).fill_null(""))
+@kernel("regexp_extract", fixed_from=2)
+def _extract(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, options: str = "") -> pl.Expr:
+    def extract(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
+        return pl.when(text.is_not_null()).then(text.str.extract(regex, _group(group)).fill_null(""))
+
+    return _with_regex(call, value, pattern, lambda written: _regex(written, options), extract)
 
 
-@kernel("regexp_extract_all", inline=True, fixed_from=1)
-def _extract_all(call: Call, value: pl.Expr, pattern: str, group: int = 0, options: str = "") -> pl.Expr:
-    regex = _regex(pattern, options)
-    if _group(group) == 0:
-        return value.str.extract_all(regex)
-    # Each match is rewritten in place, where anchors and word boundaries still see the text around it.
-    marked = value.str.replace_all(f"(?:{regex})", f"{_OPEN}${{{group}}}{_CLOSE}")
-    return marked.str.extract_all(f"{_OPEN}[^{_CLOSE}]*").list.eval(pl.element().str.slice(1))
+@kernel("regexp_extract_all", inline=True, fixed_from=2)
+def _extract_all(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, options: str = "") -> pl.Expr:
+    def extract(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
+        if _group(group) == 0:
+            return text.str.extract_all(regex)
+        # Each match is rewritten in place, where anchors and word boundaries still see the text around it.
+        marked = text.str.replace_all(regex, f"{_OPEN}${{{group}}}{_CLOSE}")
+        return marked.str.extract_all(f"{_OPEN}[^{_CLOSE}]*").list.eval(pl.element().str.slice(1))
+
+    return _with_regex(call, value, pattern, lambda written: _enclosed(written, options), extract)
 
 
-@kernel("regexp_split_to_array", inline=True, fixed_from=1)
-def _split(call: Call, value: pl.Expr, pattern: str) -> pl.Expr:
-    if not pattern:
-        return value.str.extract_all("(?s).|^$")
-    if pl.Series([""]).str.contains(regex := _regex(pattern)).item():
-        raise DataError(f"Cannot split at {shown(pattern)}, which also matches the empty text.")
-    return value.str.split(regex, literal=False)
+@kernel("regexp_split_to_array")
+def _split(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
+    """The empty pattern splits between characters."""
+
+    def translate(written: str) -> str:
+        if written and pl.Series([""]).str.contains(_valid(_regex(written), written)).item():
+            raise DataError(f"Cannot split at {shown(written)}, which also matches the empty text.")
+        return _regex(written) if written else _NO_MATCH
+
+    pieces = _with_regex(call, value, pattern, translate, lambda text, regex: text.str.split(regex, literal=False))
+    if constant_at(call, 1):
+        return pieces
+    return pl.when(pattern == "").then(pl.when(pattern == "").then(value).str.extract_all("(?s).")).otherwise(pieces)
 
 
+_NO_MATCH = r"[^\s\S]"
 # Noncharacters, which Unicode sets aside for a program's own use.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"

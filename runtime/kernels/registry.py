@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call, Literal
@@ -21,7 +22,8 @@ class Kernel:
     """`build` takes the call and an expression for each argument.
 
     An `inline` kernel uses each argument once. The others get columns, so they may use one many times.
-    The arguments from position `fixed_from` on are given to `build` as constants.
+    The arguments from position `fixed_from` on are given to `build` as constants. If they are columns, it runs once
+    for each distinct combination, which suits only options that have few values.
     """
 
     build: Build
@@ -62,6 +64,22 @@ def in_batches(inputs: Sequence[pl.Expr], result: Type, function: Callable[..., 
         return inputs[0].map_batches(function, dtype_of(result), is_elementwise=True)
     packed = pl.struct([value.alias(str(place)) for place, value in enumerate(inputs)])
     return packed.map_batches(lambda rows: function(*rows.struct.unnest()), dtype_of(result), is_elementwise=True)
+
+
+def patched(result: pl.Series, rows: pl.Series, compute: Callable[..., pl.Series], *inputs: pl.Series) -> pl.Series:
+    """A fast path's result, with a slower computation's in the rows of a mask. That one sees only those rows."""
+    if not rows.any():
+        return result
+    places = rows.arg_true()
+    patch = compute(*[values.gather(places) for values in inputs])
+    sources = np.arange(len(result))
+    sources[places.to_numpy()] = np.arange(len(result), len(result) + len(patch))
+    return pl.concat([result, patch], rechunk=True).gather(sources)
+
+
+def look_up(values: pl.Series, index: pl.Expr, result: Type) -> pl.Expr:
+    """The value at each row's index, which is in range or NULL."""
+    return in_batches([index], result, values.gather)
 
 
 def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culprits: pl.Expr) -> pl.Expr:

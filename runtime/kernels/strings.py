@@ -2,30 +2,35 @@
 
 import functools
 import hashlib
-import re
 
-import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, shown
+from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now, patched, shown
 
 _LONGEST = 1 << 30
 _LAST_CASED = 0x1FFFF  # no later character has a case
 _FAR = 1 << 40  # beyond any text, and safe to add to
 
+
+def lower(value: pl.Expr) -> pl.Expr:
+    """Letter for letter, where Unicode's full mapping has a letter that grows and one that depends on its place."""
+    return value.str.replace_many(["İ", "Σ"], ["i", "σ"]).str.to_lowercase()
+
+
 direct(
     {
-        "lower": lambda value: value.str.replace_many(["İ", "Σ"], ["i", "σ"]).str.to_lowercase(),
-        "reverse": lambda value: value.str.reverse(),
+        "lower": lower,
         "contains": lambda value, part: value.str.contains(part, literal=True),
         "starts_with": lambda value, part: value.str.starts_with(part),
         "ends_with": lambda value, part: value.str.ends_with(part),
         "left": lambda value, count: value.str.head(count.clip(-_FAR, _FAR)),
         "right": lambda value, count: value.str.tail(count.clip(-_FAR, _FAR)),
-        "strip_accents": lambda value: value.str.normalize("NFD").str.replace_all(r"\p{M}", "").str.normalize("NFC"),
         "encode": lambda value: value,
         "strlen": lambda value: value.cast(pl.Binary).bin.size(),
         "hex": lambda value: value.cast(pl.Binary).bin.encode("hex").str.to_uppercase(),
@@ -56,6 +61,37 @@ def _upper(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], t.VARCHAR, upper)
 
 
+def _beyond_ascii(texts: pl.Series) -> pl.Series:
+    return texts.str.len_bytes() != texts.str.len_chars()
+
+
+@kernel("reverse", inline=True)
+def _reverse(call: Call, value: pl.Expr) -> pl.Expr:
+    """By grapheme, which in ASCII is by byte."""
+
+    def reverse(texts: pl.Series) -> pl.Series:
+        is_wide = _beyond_ascii(texts)
+        plain = texts.zip_with(~is_wide, texts.clear(1)) if is_wide.any() else texts
+        backwards = pl.Series(pc.binary_reverse(plain.to_arrow().view(pa.large_binary())).view(pa.large_string()))
+        return patched(backwards, is_wide, lambda wide: wide.str.reverse(), texts)
+
+    return in_batches([value], t.VARCHAR, reverse)
+
+
+@kernel("strip_accents", inline=True)
+def _strip_accents(call: Call, value: pl.Expr) -> pl.Expr:
+    def strip(texts: pl.Series) -> pl.Series:
+        return texts.str.normalize("NFD").str.replace_all(r"\p{M}", "").str.normalize("NFC")
+
+    return in_batches([value], t.VARCHAR, lambda texts: patched(texts, _beyond_ascii(texts), strip, texts))
+
+
+@kernel("concat_ws", inline=True)
+def _join(call: Call, *values: pl.Expr) -> pl.Expr:
+    """The texts that are not NULL. The last argument is the separator, a constant."""
+    return pl.concat_str(values[:-1], separator=constant_at(call, len(values) - 1), ignore_nulls=True)
+
+
 @kernel("||", inline=True)
 def _concatenate(call: Call, *values: pl.Expr) -> pl.Expr:
     return values[0] + values[1] if call.type == t.BLOB else pl.concat_str(values)
@@ -78,8 +114,8 @@ def _substring(call: Call, value: pl.Expr, start: pl.Expr, length: pl.Expr | Non
     return value.str.slice(low, high - low)
 
 
-@kernel("trim", "ltrim", "rtrim", fixed_from=1)
-def _trim(call: Call, value: pl.Expr, characters: str | None = None) -> pl.Expr:
+@kernel("trim", "ltrim", "rtrim")
+def _trim(call: Call, value: pl.Expr, characters: pl.Expr | None = None) -> pl.Expr:
     """By default the space separators of Unicode, which tabs and line ends are not."""
     spaces = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
     strip = {
@@ -87,7 +123,9 @@ def _trim(call: Call, value: pl.Expr, characters: str | None = None) -> pl.Expr:
         "ltrim": value.str.strip_chars_start,
         "rtrim": value.str.strip_chars_end,
     }
-    return value if characters == "" else strip[call.name](spaces if characters is None else characters)
+    if characters is None or constant_at(call, 1):
+        return strip[call.name](constant_at(call, 1) or spaces)
+    return pl.when(characters != "").then(strip[call.name](characters)).when(characters == "").then(value)
 
 
 def _repeated(value: pl.Expr, times: pl.Expr, name: str) -> pl.Expr:
@@ -105,6 +143,12 @@ def _repeat(call: Call, value: pl.Expr, times: pl.Expr) -> pl.Expr:
 @kernel("lpad", "rpad")
 def _pad(call: Call, value: pl.Expr, length: pl.Expr, fill: pl.Expr) -> pl.Expr:
     length = length.clip(0, _FAR)
+    if len(character := constant_at(call, 2) or "") == 1:
+        too_long = value.is_not_null() & (length > _LONGEST // len(character.encode()))
+        if not 0 <= (constant_at(call, 1) or -1) < _LONGEST // 4:
+            length = fail_where(too_long, length, t.BIGINT, f"The result of {call.name} would be longer than 1 GB.")
+        kept = value.str.head(length)
+        return kept.str.pad_start(length, character) if call.name == "lpad" else kept.str.pad_end(length, character)
     missing = (length - value.str.len_chars().cast(pl.Int64)).clip(0)
     fill = pl.when(value.is_not_null()).then(fill)
     missing = fail_where((fill == "") & (missing > 0), missing, t.BIGINT, f"{call.name} has nothing to pad with.")
@@ -113,15 +157,58 @@ def _pad(call: Call, value: pl.Expr, length: pl.Expr, fill: pl.Expr) -> pl.Expr:
     return padding + kept if call.name == "lpad" else kept + padding
 
 
-@kernel("replace", fixed_from=1)
-def _replace(call: Call, value: pl.Expr, old: str, new: str) -> pl.Expr:
-    return value.str.replace_many([old], [new]) if old else value
+@kernel("replace")
+def _replace(call: Call, value: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
+    if constant_at(call, 1) and constant_at(call, 2) is not None:
+        return value.str.replace_all(old, new, literal=True)
+
+    def replace(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
+        """Polars refuses NULLs here, and finds the empty text everywhere."""
+        old, new = pl.col("old"), pl.col("new")
+        replaced = pl.col("text").str.replace_all(old.fill_null(""), new.fill_null(""), literal=True)
+        result = pl.when(old == "").then("text").otherwise(replaced)
+        rows = pl.DataFrame({"text": texts, "old": olds, "new": news})
+        return now(rows, pl.when(old.is_not_null() & new.is_not_null()).then(result))
+
+    return in_batches([value, old, new], t.VARCHAR, replace)
 
 
-@kernel("translate", fixed_from=1)
-def _translate(call: Call, value: pl.Expr, old: str, new: str) -> pl.Expr:
-    mapping = {character: new[place : place + 1] for place, character in reversed(list(enumerate(old)))}
-    return value.str.replace_many(mapping) if mapping else value
+@kernel("translate", inline=True)
+def _translate(call: Call, value: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
+    """A character that is listed twice is translated by its first place, and one with no counterpart is dropped."""
+    olds, news = constant_at(call, 1), constant_at(call, 2)
+    if olds is None or news is None:
+        return in_batches([value, old, new], t.VARCHAR, _translate_by_row)
+    mapping = {character: news[place : place + 1] for place, character in reversed(list(enumerate(olds)))}
+    if not all(before.isascii() and after.isascii() and after for before, after in mapping.items()):
+        return value.str.replace_many(mapping)
+    table = bytes.maketrans("".join(mapping).encode(), "".join(mapping.values()).encode())
+
+    def translate_bytes(texts: pl.Series) -> pl.Series:
+        """In UTF-8 an ASCII byte is never part of another character."""
+        array = texts.to_arrow()
+        validity, offsets, data = array.buffers()
+        buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(table))]
+        return pl.Series(pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset))
+
+    return in_batches([value], t.VARCHAR, translate_bytes)
+
+
+def _translate_by_row(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
+    """With a row for each character, in the texts that have any."""
+    character, old = pl.col("character"), pl.col("old")
+
+    def translate(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
+        letters = texts.str.split("")
+        rows = (
+            pl.DataFrame({"old": olds, "new": news}).gather(owners(letters)).with_columns(character=items_of(letters))
+        )
+        place = old.str.splitn(character, 2).struct[0].str.len_chars()
+        translated = pl.when(place < old.str.len_chars()).then(pl.col("new").str.slice(place, 1)).otherwise(character)
+        return lists_of(now(rows, translated), letters.list.len()).list.join("")
+
+    known = texts.zip_with(olds.is_not_null() & news.is_not_null(), texts.clear(1))
+    return patched(known, (known != "") & (olds != ""), translate, texts, olds, news)
 
 
 @kernel("position")
@@ -139,11 +226,18 @@ def _split(call: Call, value: pl.Expr, separator: pl.Expr) -> pl.Expr:
     return whole.otherwise(value.str.split(separator))
 
 
+@kernel("nth_part", inline=True, fixed_from=1)
+def _nth_part(call: Call, value: pl.Expr, separator: str, position: int) -> pl.Expr:
+    """One of the first parts of a text, without splitting the rest; NULL if it has fewer."""
+    return value.str.split_exact(separator, position - 1).struct[position - 1]
+
+
 @kernel("ascii", inline=True)
 def _code_point(call: Call, value: pl.Expr) -> pl.Expr:
     def first_codes(texts: pl.Series) -> pl.Series:
-        codes = pl.Series(texts.fill_null("").to_numpy().astype("U1").view(np.int32))
-        return codes.zip_with(texts.is_not_null(), codes.clear(1))
+        distinct = texts.drop_nulls().unique()
+        codes = [ord(character) if character else 0 for character in distinct]
+        return texts.replace_strict(distinct, codes, default=None).cast(pl.Int32)
 
     return in_batches([value.str.head(1)], t.INTEGER, first_codes)
 
@@ -185,35 +279,3 @@ def _from_base64(call: Call, value: pl.Expr) -> pl.Expr:
 
 def _or_fail(value: pl.Expr, result: pl.Expr, call: Call, problem: str) -> pl.Expr:
     return fail_where(value.is_not_null() & result.is_null(), result, call.type, f"{{}} {problem}.", value)
-
-
-@kernel("format_float", fixed_from=1)
-def _format_float(call: Call, value: pl.Expr, options: str) -> pl.Expr:
-    """A float under a format field with no type, which no C conversion matches."""
-
-    def spell(number: float) -> str:
-        if "." not in options:
-            return format(number, options)
-        flags, digits = re.split(r"(?=,?\.)", options, maxsplit=1)
-        text = format(number, f"{flags.replace('#', '')}#{digits}g")
-        if "e" in text:
-            return text.replace(".e", "e")
-        if text.endswith("."):
-            return text + "0"
-        return text.rstrip("0") if 0 < abs(float(text.replace(",", ""))) < 1 else text
-
-    return value.map_elements(spell, pl.String)
-
-
-@kernel("format_number", fixed_from=1)
-def _format_number(call: Call, value: pl.Expr, conversion: str) -> pl.Expr:
-    def apply(numbers: pl.Series) -> pl.Series:
-        texts = pl.Series(np.char.mod(conversion.replace(",", ""), numbers.fill_null(0).to_numpy()), dtype=pl.String)
-        return texts.zip_with(numbers.is_not_null(), texts.clear(1))
-
-    texts = in_batches([value], t.VARCHAR, apply)
-    if "," not in conversion or not re.search("[difF]$", conversion):
-        return texts
-    parts = texts.str.extract_groups(r"^([^0-9]*)([0-9]*)(.*)$")
-    grouped = parts.struct[1].str.reverse().str.replace_all("(...)", "${1},").str.strip_suffix(",").str.reverse()
-    return parts.struct[0] + grouped + parts.struct[2]

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.calendars import spell, trim_fraction
-from sqlmr.runtime.kernels.registry import in_batches
+from sqlmr.runtime.kernels.registry import in_batches, patched
 
 _NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"\\]"""
-_BYTES = {f"{n:02x}": chr(n) if 32 <= n < 127 and chr(n) not in "\\'\"" else f"\\x{n:02X}" for n in range(256)}
+_ESCAPES = {chr(n): f"\\x{n:02X}" for n in range(256) if not 32 <= n < 127 or chr(n) in "\\'\""}
 
 
 def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     if kind.is_float:
-        return _float(value)
+        return in_batches([value], t.VARCHAR, _floats)
     if kind.is_list:
         items = value.list.eval(_item(pl.element(), kind.element))
         return pl.concat_str(pl.lit("["), items.list.join(", "), pl.lit("]"))
@@ -32,14 +34,36 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
         case "INTERVAL":
             return _interval(*[value.struct.field(name).cast(pl.Int128) for name in t.Interval._fields])
         case "BLOB":
-            pairs = value.bin.encode("hex").str.extract_all("..")
-            return pairs.list.eval(pl.element().replace(_BYTES)).list.join("")
+            return in_batches([value], t.VARCHAR, _blobs)
     return value.cast(pl.String)
 
 
-def _float(value: pl.Expr) -> pl.Expr:
-    spelt = value.cast(pl.String).str.replace("NaN", "nan", literal=True).str.replace(r"e-(\d)$", "e-0${1}")
-    return spelt.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(".e", "e", literal=True)
+def _floats(numbers: pl.Series) -> pl.Series:
+    """Polars spells them alike, but for NaN and small numbers."""
+
+    def respell(texts: pl.Series) -> pl.Series:
+        texts = texts.str.replace("NaN", "nan", literal=True).str.replace(r"e-(\d)$", "e-0${1}")
+        return texts.str.replace(r"^(-?)0\.0000(\d)(\d*)$", "${1}${2}.${3}e-05").str.replace(".e", "e", literal=True)
+
+    texts = numbers.cast(pl.String)
+    if numbers.dtype == pl.Float32:  # these take an exponent sooner than doubles do
+        is_long = numbers.abs().is_between(1e12, 1e17)
+        texts = patched(texts, is_long, lambda long: long.cast(pl.Float64).cast(pl.String), texts)
+    return patched(texts, numbers.is_nan() | numbers.abs().is_between(0, 2e-4, closed="right"), respell, texts)
+
+
+def _blobs(blobs: pl.Series) -> pl.Series:
+    """Read as Latin-1, in which each byte is a character, and with the unprintable ones escaped."""
+    array = blobs.to_arrow()
+    validity, offsets, data = array.buffers()
+    is_high = np.frombuffer(data, np.uint8) >= 0x80
+    ends = np.frombuffer(offsets, np.int64)
+    if is_high.any():  # each takes two bytes in UTF-8
+        ends = ends + np.searchsorted(np.flatnonzero(is_high), ends)
+        data = pa.py_buffer(data.to_pybytes().decode("latin-1").encode())
+    buffers = [validity, pa.py_buffer(ends), data]
+    texts = pl.Series(pa.Array.from_buffers(pa.large_string(), len(array), buffers, offset=array.offset))
+    return texts.str.replace_many(_ESCAPES)
 
 
 def _item(value: pl.Expr, kind: Type) -> pl.Expr:

@@ -33,3 +33,8 @@ SELECT ns::DATE, ns::TIMESTAMP, second(ns), (ns + INTERVAL 1 MONTH)::VARCHAR, st
 SELECT strptime('2020-12-31 21:25:58.745232159', '%Y-%m-%d %H:%M:%S.%n')::VARCHAR, try_strptime('pm', '%p'), try_strptime('mp', '%p'), strptime('2021 19 4', '%G %V %u');
 SELECT try_cast('11:' AS TIME), try_cast('11/11/11' AS TIME), try_cast('2004/02-29' AS DATE), '2020-01-01 24:00:00'::TIMESTAMP;
 SELECT epoch_ms(make_timestamp(n)), epoch_ms(make_timestamp(n)::TIMESTAMPTZ), epoch_ms(make_timestamp(n)::TIME), epoch_ms(to_microseconds(n)) FROM unnest([-1600, -1500, -1400, -1, 1400, 1500, 1600]) t(n);
+SELECT d, n, d + to_months(n), d::TIMESTAMP - to_months(n) + INTERVAL 1 HOUR, d + INTERVAL 0 DAY, d + (to_months(n) + to_days(n)) FROM (VALUES (DATE '2024-01-31'), ('2000-02-29'), ('1900-03-31'), ('1969-12-31'), ('2369-12-31'), (NULL)) a(d), (VALUES (0), (1), (-1), (12), (4801), (NULL)) b(n);
+SELECT make_date(y, m, d), monthname(make_date(y, m, d)) FROM (VALUES (1, 1, 1), (9999, 12, 31), (2000, 2, 29), (NULL, 13, 1), (2000, 2, NULL)) v(y, m, d);
+-- error: There is no date 1900-2-29
+SELECT make_date(y, 2, 29) FROM (VALUES (2000), (1900)) v(y);
+SELECT (m AT TIME ZONE 'America/New_York')::VARCHAR, (m AT TIME ZONE 'utc')::VARCHAR FROM (VALUES (TIMESTAMP '2024-03-10 02:30:00'), ('2024-11-03 01:30:00'), ('2024-07-01 00:00:00'), (NULL)) v(m);

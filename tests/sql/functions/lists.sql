@@ -16,3 +16,9 @@ SELECT list_transform(y, lambda v: v // n) FROM l;
 -- error: has no field "b"
 SELECT {'a': n}.b FROM l;
 SELECT list_contains([], NULL), list_contains([1], NULL);
+CREATE TABLE bags AS SELECT * FROM (VALUES ([1, NULL, 3, 1]::BIGINT[], 1), ([], 2), (NULL, 3), ([NULL], 4), ([0, 5], NULL), ([9223372036854775807, 9223372036854775807], 0)) v(l, k);
+SELECT k, list_sum(l), list_min(l), list_max(l), list_count(l), list_avg(l), list_unique(l), list_sum(l::DOUBLE[]), list_position(l, 3) FROM bags;
+SELECT k, list_sum(l), list_sum(l::INTEGER[]), list_avg(l) FROM bags WHERE k > 0;
+SELECT k, list_transform(l, lambda x, n: x::HUGEINT * n + k), list_transform(l, lambda x: {'a': [x::VARCHAR || 'é']}), list_transform(l, lambda x: 7), list_filter(l, lambda x: x > k), list_filter(l, lambda x, n: n > 1), list_filter(l, lambda x: false) FROM bags;
+SELECT k, CASE WHEN k > 0 THEN list_transform(l, lambda x: (x + 1) // x) END, ['a', NULL, 'c'][k], ['a', 'b'][-k] FROM bags;
+SELECT k, CASE k WHEN 0 THEN 'a' WHEN 1 THEN NULL WHEN 1 THEN 'c' WHEN 2 THEN 'é' ELSE 'other ' || 6 // k END, CASE WHEN k > 3 THEN 1.5 WHEN k > 2 THEN 2 WHEN k > 0 THEN 3 WHEN k IS NULL THEN 4 END FROM bags;
