@@ -25,7 +25,7 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
     if not combined and (grouped := planner.grouped(fragment, node.input, node.keys, held)):
         fragment = grouped
     else:
-        if combined or (not whole and node.input not in planner.known and _shrinks(planner, node)):
+        if combined or (not whole and node.input not in planner.known and _shrinks(planner, node, fragment.tasks)):
             fragment, node = _combined(planner, node, fragment, is_done=bool(combined))
         else:
             fragment = planner.measured(node.input, fragment)
@@ -52,11 +52,13 @@ def _has_large_groups(planner: Planner, node: Aggregate, tasks: int) -> bool:
     return not node.keys or planner.estimator.rows(node.input) > SKETCH_POINTS * groups
 
 
-def _shrinks(planner: Planner, node: Aggregate) -> bool:
-    """Only counts that come from a table are trusted to say no."""
+def _shrinks(planner: Planner, node: Aggregate, tasks: int) -> bool:
+    """Whether a combiner in each of so many tasks pays. Only counts that come from a table are trusted to say no."""
     estimator = planner.estimator
     known = all(estimator.column(node.input, key).origin is not None for key in node.keys)
-    return not node.keys or not known or estimator.rows(node) <= _BARELY_SHRINKS * estimator.rows(node.input)
+    if not node.keys or not known:
+        return True
+    return estimator.groups_in_parts(node.input, node.keys, tasks) <= _BARELY_SHRINKS * estimator.rows(node.input)
 
 
 def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done: bool) -> tuple[Fragment, Aggregate]:

@@ -94,7 +94,7 @@ class Chainer(Planner):
         buckets = self.hash_buckets_for(fragment.size.bytes, [started] if started else [])
         if self.settings.join_algorithm == "sort_merge" and all(map(is_plain, keys)):
             return self.by_hash_sorted(fragment, keys, buckets, keys)
-        return self.by_hash(fragment, keys, buckets)
+        return self.by_hash(fragment, keys, buckets, fragment.size.bytes)
 
     def _narrowed(self, scan: Scan, condition: Scalar) -> Fragment:
         """Estimates stay those of the whole table, so that the filter is not counted twice."""

@@ -9,17 +9,34 @@ from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Filter, Leaf, Project, Relation, Sort
+from sqlmr.compiler.algebra.relations import Columns, Filter, Leaf, Project, Relation, Scan, Sort
 from sqlmr.compiler.algebra.scalars import Column, Effect, SortKey
 from sqlmr.compiler.functions.user import UserCall
-from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, Label, ascending
+from sqlmr.compiler.planner.fragments import CACHED_BYTES, HASH_OVERHEAD, Fragment, Label, ascending
 from sqlmr.compiler.planner.plan import Adaptation, Loop, Sampling
-from sqlmr.compiler.planner.stages import ExchangeMode, Medium, Order, Receive, Sample, Shuffle, Size, Stage
+from sqlmr.compiler.planner.stages import (
+    Combine,
+    ExchangeMode,
+    KeyFilter,
+    Medium,
+    Order,
+    PlannedJoin,
+    Receive,
+    Sample,
+    Shuffle,
+    Size,
+    Stage,
+)
 from sqlmr.compiler.settings import MAX_REDUCERS, Resources, Settings
 
 # Below this, a second task costs more to schedule than it saves.
 _SMALLEST_TASK = 8_000_000
 _SAMPLES_PER_BUCKET = 100
+# A task that only streams takes up to so many ordinary splits, as long as each slot still gets so many tasks.
+_STREAMED_SPLITS = 4
+_FEWEST_ROUNDS = 2
+# Cutting rows into more buckets than this costs more than smaller hash tables save.
+_MOST_REFINED_BUCKETS = 64
 
 
 class Labelled(NamedTuple):
@@ -115,7 +132,7 @@ class Exchanges:
         return fragment.then(Sort(fragment.root, (*ascending(groups), *order)))
 
     def finish(self, fragment: Fragment, shuffle: Shuffle | None = None) -> Stage:
-        """End a fragment as a stage."""
+        """End a fragment as a stage, with the tasks that it has."""
         number = self._id_for(fragment.label)
         details = fragment.root, fragment.tasks, fragment.size, shuffle, fragment.reason, fragment.ordered
         self.stages.append(stage := Stage(number, number, *details))
@@ -138,7 +155,31 @@ class Exchanges:
         root = fragment.root
         if isinstance(root, Receive) and root.mode in ("partition", "local"):
             return root if mode == "local" else root.but(mode=mode)
-        return all_of(self.finish(fragment), mode)
+        return all_of(self.finish(fragment if mode == "local" else self._in_fewer_tasks(fragment)), mode)
+
+    def _in_fewer_tasks(self, fragment: Fragment) -> Fragment:
+        """A scan whose rows only stream through its task can have larger splits.
+
+        That pays where each task has a fixed cost, above all that of a broadcast's hash table.
+        """
+        is_laid_out = fragment.hashed or fragment.ranged or fragment.ordered or self.settings.split_rows
+        if is_laid_out or not all(map(self._streams, fragment.root.walk())):
+            return fragment
+        rounds = max(_FEWEST_ROUNDS, math.ceil(fragment.tasks / _STREAMED_SPLITS / self.resources.total_slots))
+        return replace(fragment, tasks=min(fragment.tasks, rounds * self.resources.total_slots))
+
+    def _streams(self, node: Relation) -> bool:
+        match node:
+            case Scan(_, table):
+                return table.partitioning is None
+            case Receive():
+                return node.mode == "broadcast"
+            case PlannedJoin():
+                is_plain_hash = node.algorithm == "hash" and (node.kind == "inner" or not node.residual)
+                return node.strategy == "broadcast" and is_plain_hash
+            case Combine():
+                return not node.keys or (node in self.sizes and self.sizes[node].bytes < self.task_bytes / 100)
+        return isinstance(node, Filter | Project | KeyFilter)
 
     def materialize(self, fragment: Fragment) -> Fragment:
         """The same partitions, which can now be read more than once."""
@@ -153,18 +194,26 @@ class Exchanges:
         """With each group of the keys in one task: by a shuffle that has started, or else by the `preferred` keys."""
         if shuffle := self.usable_shuffle(fragment, keys, fragment.size.bytes):
             return self.by_hash(fragment, shuffle.keys, self.hash_buckets_for(fragment.size.bytes, [shuffle]))
-        return self.by_hash(fragment, preferred, self.hash_buckets_for(fragment.size.bytes))
+        return self.by_hash(fragment, preferred, self.hash_buckets_for(fragment.size.bytes), fragment.size.bytes)
 
-    def by_hash(self, fragment: Fragment, keys: Columns, buckets: int) -> Fragment:
+    def by_hash(self, fragment: Fragment, keys: Columns, buckets: int, held: float = 0) -> Fragment:
+        """`held` is the bytes that the readers put in hash tables. They get finer buckets, to take one at a time."""
         if buckets == 1:
             return self.gather(fragment)
         if self._is_hashed_already(fragment, keys, buckets):
             received = fragment.root.but(mode="partition")
         else:
-            received = all_of(self.finish(fragment, Shuffle(buckets, self._medium(fragment), keys=keys)), "partition")
+            shuffle = Shuffle(self._refined(buckets, held), self._medium(fragment), keys=keys)
+            received = all_of(self.finish(self._in_fewer_tasks(fragment), shuffle), "partition")
             fragment = replace(fragment, bucket_bytes=())
         hashed = tuple(frozenset({key}) for key in keys)
         return Fragment(received, buckets, fragment.size, hashed, bucket_bytes=fragment.bucket_bytes)
+
+    def _refined(self, buckets: int, held: float) -> int:
+        is_free = self.adapts and not self.settings.reducers
+        while is_free and held > buckets * CACHED_BYTES and 2 * buckets <= _MOST_REFINED_BUCKETS:
+            buckets *= 2
+        return buckets
 
     def _is_hashed_already(self, fragment: Fragment, keys: Columns, buckets: int) -> bool:
         shuffle = self.started_shuffle(fragment)

@@ -15,6 +15,8 @@ from sqlmr.compiler.planner.stages import KeyFilter, Order, Receive, Size
 
 # A hash table takes this many times the bytes of its rows.
 HASH_OVERHEAD = 2.5
+# The hash table of up to so many bytes of rows stays in a processor's cache, where it is several times as fast.
+CACHED_BYTES = 16_000_000
 
 
 class Label(NamedTuple):

@@ -33,12 +33,13 @@ def plan_join(planner: Planner, node: Join, wanted: Columns) -> Fragment:
     return _Choice(planner, node, wanted).plan()
 
 
-def _map_outputs(before: Fragment, after: Fragment) -> Fragment:
+def _map_outputs(planner: Planner, before: Fragment, after: Fragment) -> Fragment:
     """The rows of a side that has become `after`, read where they lie: a task for each of the tasks that gave them."""
     if isinstance(before.root, Receive):
         return before
     receive = next(node for node in after.root.walk() if isinstance(node, Receive))
-    return Fragment(receive.but(mode="local", merge_by=()), before.tasks, before.size)
+    [maps] = [stage.tasks for stage in planner.stages if stage.id == receive.stage]
+    return Fragment(receive.but(mode="local", merge_by=()), maps, before.size)
 
 
 class _Choice:
@@ -209,7 +210,7 @@ class _Choice:
                 planner.needs.append(Need(self._node.inputs[side], self._keys[side], sides[side].size.bytes))
                 if side == large and may_wait:
                     if words:
-                        self._filter_large_side(_map_outputs(unmoved, sides[small]), words)
+                        self._filter_large_side(_map_outputs(planner, unmoved, sides[small]), words)
                     if not is_certain:
                         after = tuple(node.stage for node in sides[small].root.walk() if isinstance(node, Receive))
                 sides[side] = self._moved(self._measured(side, after), side, places, buckets, bool(why_merge))
@@ -226,7 +227,7 @@ class _Choice:
             return planner.sorted(moved, (), self._order(side)) if merges else moved
         if merges:
             return planner.by_hash_sorted(fragment, keys, buckets, self._keys[side])
-        return planner.by_hash(fragment, keys, buckets)
+        return planner.by_hash(fragment, keys, buckets, sum(each.size.bytes for each in self._sides))
 
     def _split_hot_partitions(self) -> bool:
         """A side's partition can be split if each of its rows needs only the other side's rows, and no more."""

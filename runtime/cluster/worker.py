@@ -27,6 +27,11 @@ CLUSTER_CONFIG = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.transfer": 0.05,
     "distributed.worker.profile.enabled": False,
+    # These checks take the cores that the tasks need, and little depends on them here.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "1s",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.worker.memory.monitor-interval": "1s",
     # Tasks are few and long, so none should wait behind another while a worker is idle.
     "distributed.scheduler.worker-saturation": 1.0,
     "distributed.scheduler.work-stealing-interval": "50ms",

@@ -13,7 +13,7 @@ import polars as pl
 from sqlmr.compiler.planner.stages import Shuffle
 from sqlmr.runtime.kernels.dtypes import col
 from sqlmr.runtime.kernels.ordering import places, sort
-from sqlmr.runtime.shuffle.blocks import Block, concatenated, total_size
+from sqlmr.runtime.shuffle.blocks import Block, Buckets, concatenated, total_size
 from sqlmr.runtime.shuffle.partitioning import by_hash, cut, sort_columns
 
 Inputs = Mapping[int, Sequence[Block]]
@@ -71,6 +71,27 @@ class Repartitioner:
             return pl.lit(2 * below + (through > below).cast(pl.Int64))
 
         return part_of
+
+
+def in_runs_of_buckets(inputs: Mapping[int, Buckets], most: float) -> Iterator[Inputs]:
+    """The inputs in parts of up to `most` bytes, as far as their shuffles have cut them finely enough.
+
+    Each input lists all of the task's buckets. One that has k times as many as another has k for each of that one's.
+    """
+    lists = {slot: [buckets[number] for number in sorted(buckets)] for slot, buckets in inputs.items()}
+    count = math.gcd(*map(len, lists.values()))
+    part: dict[int, list[Block]] = {slot: [] for slot in inputs}
+    for number in range(count):
+        more = {}
+        for slot, buckets in lists.items():
+            each = len(buckets) // count
+            more[slot] = [block for blocks in buckets[number * each : (number + 1) * each] for block in blocks]
+        if _size(part) and _size(part) + _size(more) > most:
+            yield part
+            part = more
+        else:
+            part = {slot: part[slot] + more[slot] for slot in part}
+    yield part
 
 
 def _size(inputs: Inputs) -> int:

@@ -12,10 +12,11 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
+from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
-from sqlmr.runtime.execution.repartition import batches_of
+from sqlmr.runtime.execution.repartition import batches_of, in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.execution.writer import OutputWriter
 from sqlmr.runtime.kernels.batches import for_each_batch
@@ -23,7 +24,7 @@ from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.operators import only, run
-from sqlmr.runtime.shuffle.blocks import Block, Buckets, concatenated, total_size
+from sqlmr.runtime.shuffle.blocks import Block, Buckets, all_blocks, concatenated, total_size
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE, StoragePolicy
@@ -63,8 +64,8 @@ class _Task:
         self._program, self._index, self._splits = program, index, splits
         self._context, self._started = TASK_CONTEXT.get(), time.perf_counter()
         self._id = secrets.token_hex(16)
-        self._received: dict[int, list[Block]] = {}
-        self._broadcasts: dict[tuple[str, ...], list[Block]] = {}
+        self._received: dict[int, Buckets] = {}
+        self._broadcasts: dict[tuple[str, ...], Buckets] = {}
         self._has_evicted = False
         root = for_task(program.root, index)
         self._write = root if isinstance(root, Write) else None
@@ -113,20 +114,24 @@ class _Task:
             if source.is_broadcast and any(output.location for output in outputs):
                 key = tuple(output.id for output in outputs)
                 copy = self._broadcasts.get(key) or OUTPUTS.copy_of(key) or reader.read(outputs, source.buckets)
-                self._received[slot] = self._broadcasts[key] = list(copy)
+                self._received[slot] = self._broadcasts[key] = copy
             else:
                 self._received[slot] = reader.read(outputs, source.buckets)
 
     def _parts(self) -> Iterator[Mapping[int, Sequence[Block]]]:
-        """The received blocks, in parts that fit in memory."""
+        """The received blocks, in parts that fit in the processor's cache or at least in memory."""
         repartitioner, policy = self._program.repartitioner, StoragePolicy("auto", self._program.policy.budget)
+        shuffled = {slot: self._received.pop(slot) for slot in repartitioner.shuffles} if repartitioner else {}
+        whole = {slot: all_blocks(buckets) for slot, buckets in self._received.items()}
         if repartitioner is None:
-            yield self._received
+            yield whole
             return
-        shuffled = {slot: self._received[slot] for slot in repartitioner.shuffles}
+        # Each part builds the hash tables of the broadcasts again, so it must be large beside them.
+        least = max(CACHED_BYTES * pl.thread_pool_size(), 4 * sum(map(total_size, whole.values())))
         keep = functools.partial(self._keep, policy=policy, owner=self._id)
-        for part in repartitioner.parts(shuffled, self._program.task_bytes, keep):
-            yield {**self._received, **part}
+        for buckets in in_runs_of_buckets(shuffled, min(least, self._program.task_bytes)):
+            for part in repartitioner.parts(buckets, self._program.task_bytes, keep):
+                yield {**whole, **part}
 
     def _take(self, rows: pl.DataFrame) -> None:
         self._context.check_cancelled()

@@ -32,7 +32,8 @@ from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.pages import page, share_of_page
 from sqlmr.runtime.kernels.windows import window
 
-_MOST_SIFTING_KEYS = 2_000_000
+# With more keys than this, testing each row against them as it is read costs more than it saves the join.
+_MOST_FILTER_KEYS = 200_000
 
 
 Read = Callable[..., pl.LazyFrame]
@@ -103,19 +104,18 @@ def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame
 
 
 def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
+    """The two sides of a join whose small side's keys say which rows of the large side to read."""
     assert isinstance(node, PlannedJoin)
-    step = 1 if node.build == "left" else -1
-    small, large = node.inputs[::step]
+    small, large = (node.left, node.right) if node.build == "left" else (node.right, node.left)
     rows = run(small, read, watch).collect(engine="streaming")
     keys = rows[name_of(node.probe[0])]
     if node.strategy == "index":
-        return [rows.lazy(), run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch)][
-            ::step
-        ]
-    others = run(large, read, watch)
-    if len(keys) <= _MOST_SIFTING_KEYS:
-        others = others.filter(col(node.probe[1]).is_in(keys.implode()))
-    return [rows.lazy(), others][::step]
+        others = run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch)
+    else:
+        others = run(large, read, watch)
+        if len(keys) <= _MOST_FILTER_KEYS:
+            others = others.filter(col(node.probe[1]).is_in(keys.implode()))
+    return [rows.lazy(), others] if node.build == "left" else [others, rows.lazy()]
 
 
 def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.LazyFrame:

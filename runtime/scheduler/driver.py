@@ -22,7 +22,7 @@ from sqlmr.runtime.scheduler.progress import Tracker
 from sqlmr.runtime.scheduler.stage_tasks import StageTasks, Upstream
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
 from sqlmr.runtime.scheduler.task_sets import TaskSet
-from sqlmr.runtime.shuffle.blocks import blocks_in
+from sqlmr.runtime.shuffle.blocks import all_blocks
 
 _MOST_ATTEMPTS = 5
 # A stage's output of up to so many bytes in all comes to the driver with the statuses; and an answer of up to so many.
@@ -160,7 +160,7 @@ class _Driver:
         if isinstance(measurement, Sampling):
             inline = tasks.finished[0].output.inline
             assert inline is not None and tasks.count == 1
-            frames = [block.frame() for block in blocks_in(inline, range(1))]
+            frames = [block.frame() for block in all_blocks(inline)]
             columns = [[values_of(rows[name_of(c)], c.type) for c in measurement.columns] for rows in frames]
             return replace(tasks.observed(), sample=[row for each in columns for row in zip(*each, strict=True)])
         if isinstance(measurement, Loop) or measurement.enough is not None:

@@ -15,7 +15,7 @@ from sqlmr.runtime.scheduler.executor import Executor, Task
 from sqlmr.runtime.scheduler.lineage import MustRestart
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
 from sqlmr.runtime.scheduler.task_sets import Finished, TaskSet
-from sqlmr.runtime.shuffle.blocks import Block, blocks_in
+from sqlmr.runtime.shuffle.blocks import Block, all_blocks
 from sqlmr.runtime.shuffle.outputs import OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE
@@ -70,7 +70,7 @@ class Partitions:
         """A function of a partition's blocks, worked out where they lie; and the id of the output that they are."""
         finished = self._tasks.finished.get(index)
         if finished and finished.output.inline is not None:
-            return finished.output.id, function(blocks_in(finished.output.inline, range(1)))
+            return finished.output.id, function(all_blocks(finished.output.inline))
         with self._lock:
             probe = _Probe(self._tasks, index, function, in_driver)
             self._complete(probe, range(1), lambda: False)
@@ -122,8 +122,8 @@ def _apply(function: Callable[[list[Block]], Any], output: OutputRef) -> TaskSta
     context = TASK_CONTEXT.get()
     spill = functools.partial(STORE.spill, folder=context.scratch, owner=output.id)
     with translating_errors():
-        blocks = ShuffleReader(_FETCHED_BYTES, spill, context.tls, context.is_cancelled).read([output], range(1))
-        return TaskStatus(OutputRef(output.id, inline={}), value=(output.id, function(blocks)))
+        blocks = ShuffleReader(_FETCHED_BYTES, spill, context.tls, context.is_cancelled).read([output], range(1))[0]
+        return TaskStatus(OutputRef(output.id, inline={}), value=(output.id, function(list(blocks))))
 
 
 def _next_message(start: int, blocks: list[Block]) -> tuple[list[Block], int]:

@@ -33,6 +33,7 @@ from sqlmr.runtime.sources.table import BaseTable, even_ranges
 TINY_WORK = 8_000_000
 # A task prefers a worker that holds more than this share of its input.
 _MOSTLY_LOCAL = 0.8
+_FAR_LARGER = 4
 
 
 @dataclass(frozen=True)
@@ -221,10 +222,12 @@ class StageTasks(TaskSet):
 
 
 def _policy(plan: Plan, stage: Stage) -> StoragePolicy:
-    """What the planner expects to fit in RAM goes to disk if it does not, unless the user forbids that."""
-    if stage.shuffle and (stage.shuffle.medium == "disk" or plan.settings.shuffle == "memory"):
-        return StoragePolicy(stage.shuffle.medium, plan.resources.kept_bytes)
-    return StoragePolicy("auto", plan.resources.kept_bytes)
+    """Unless the user says otherwise, blocks fill the RAM and then spill. A far larger shuffle leaves it to others."""
+    budget, setting = plan.resources.kept_bytes, plan.settings.shuffle
+    if stage.shuffle and setting != "auto":
+        return StoragePolicy(stage.shuffle.medium, budget)
+    is_far_larger = stage.shuffle and stage.size.bytes > _FAR_LARGER * budget * plan.resources.workers
+    return StoragePolicy("disk" if is_far_larger else "auto", budget)
 
 
 def _locality(inputs: Mapping[int, Split | BlockInput]) -> Locality | None:

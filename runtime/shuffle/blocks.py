@@ -58,8 +58,8 @@ class Block:
 Buckets = Mapping[int, Sequence[Block]]
 
 
-def blocks_in(output: Buckets, buckets: range) -> list[Block]:
-    return [block for bucket in buckets for block in output.get(bucket, ())]
+def all_blocks(buckets: Buckets) -> list[Block]:
+    return [block for bucket in sorted(buckets) for block in buckets[bucket]]
 
 
 def total_size(blocks: Iterable[Block]) -> int:

@@ -48,7 +48,7 @@ class OutputRegistry:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: dict[str, _Entry] = {}
-        self._copies: dict[Hashable, tuple[Sequence[Block], float]] = {}
+        self._copies: dict[Hashable, tuple[Buckets, float]] = {}
 
     @property
     def is_empty(self) -> bool:
@@ -63,11 +63,11 @@ class OutputRegistry:
         entry = self._entries.get(output)
         return entry.blocks if entry else None
 
-    def copy_of(self, key: Hashable) -> Sequence[Block] | None:
+    def copy_of(self, key: Hashable) -> Buckets | None:
         blocks, _ = self._copies.get(key, (None, 0))
         return blocks
 
-    def keep_copy(self, key: Hashable, blocks: Sequence[Block]) -> None:
+    def keep_copy(self, key: Hashable, blocks: Buckets) -> None:
         with self._lock:
             self._copies[key] = blocks, time.monotonic()
 

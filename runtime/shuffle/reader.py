@@ -4,10 +4,10 @@ import random
 import ssl
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from sqlmr.runtime.shuffle.blocks import Block, blocks_in
+from sqlmr.runtime.shuffle.blocks import Block, Buckets
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, Location, OutputRef
 from sqlmr.runtime.shuffle.transfer import FetchFailed, fetch
 
@@ -27,13 +27,13 @@ class ShuffleReader:
         self._room, self._spill, self._tls, self._is_cancelled = memory, spill, tls, is_cancelled
         self._lock = threading.Lock()
 
-    def read(self, outputs: Sequence[OutputRef], buckets: range) -> list[Block]:
-        """Those buckets' blocks, output by output. It takes one request to each worker."""
-        found: dict[str, list[Block]] = {}
+    def read(self, outputs: Sequence[OutputRef], buckets: range) -> Buckets:
+        """Those buckets' blocks, each bucket's in the order of the outputs. It takes one request to each worker."""
+        found: dict[str, Buckets] = {}
         remote: dict[Location, list[str]] = defaultdict(list)
         for output in outputs:
             if (here := OUTPUTS.get(output.id) if output.inline is None else output.inline) is not None:
-                found[output.id] = blocks_in(here, buckets)
+                found[output.id] = here
             elif output.location and output.location.port:
                 remote[output.location].append(output.id)
             else:
@@ -46,13 +46,13 @@ class ShuffleReader:
                     found |= fetched
         elif requests:
             found |= self._fetch(*requests[0], buckets)
-        return [block for output in outputs for block in found[output.id]]
+        return {bucket: [block for each in outputs for block in found[each.id].get(bucket, ())] for bucket in buckets}
 
-    def _fetch(self, location: Location, outputs: Sequence[str], buckets: range) -> dict[str, list[Block]]:
-        found: dict[str, list[Block]] = {output: [] for output in outputs}
-        for output, _, block in fetch(location, outputs, buckets, self._tls, self._is_cancelled):
+    def _fetch(self, location: Location, outputs: Sequence[str], buckets: range) -> Mapping[str, Buckets]:
+        found: dict[str, dict[int, list[Block]]] = {output: defaultdict(list) for output in outputs}
+        for output, bucket, block in fetch(location, outputs, buckets, self._tls, self._is_cancelled):
             with self._lock:
                 self._room -= block.size
                 fits = self._room >= 0
-            found[output].append(Block(block.frame(), block.rows, block.size) if fits else self._spill(block))
+            found[output][bucket].append(Block(block.frame(), block.rows, block.size) if fits else self._spill(block))
         return found

@@ -57,15 +57,19 @@ def by_ranges(table: FileTable, position: int, bounds: tuple[Any, ...]) -> BaseT
     groups = table.zoned_runs(position) if is_ordered(table.fields[position].type) else None
     if not groups:
         return None
+    ends = 2 * max(run.stop - run.start for run, _, _ in groups) if table.order[:1] == (position,) else 0
     shares: list[list[Run]] = [[] for _ in range(len(bounds) + 1)]
+    most_rows, read = _MOST_READ * table.rows / len(shares) + ends, 0
     for run, zone, has_nulls in groups:
         first, last = (bisect.bisect_left(bounds, end) for end in zone) if zone else (0, len(bounds))
+        read += (run.stop - run.start) * (last + 1 - first)
+        if read > most_rows * len(shares):  # soon so for a key that the files are not laid out by
+            return None
         for share in [shares[n] for n in {*range(first, last + 1), *[len(bounds)] * has_nulls}]:
             joins = share and (share[-1].part, share[-1].stop) == (run.part, run.start)
             share.append(run._replace(start=share.pop().start) if joins else run)
     tables = [table.with_runs(share) for share in shares]
-    ends = 2 * max(run.stop - run.start for run, _, _ in groups) if table.order[:1] == (position,) else 0
-    if max(each.rows for each in tables) > _MOST_READ * table.rows / len(tables) + ends:
+    if max(each.rows for each in tables) > most_rows:
         return None
     return _Ranged(table, tables, Partitioning(len(tables), (position,), bounds))
 

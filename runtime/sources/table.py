@@ -190,7 +190,8 @@ class BaseTable(PlainTable, abc.ABC):
         distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
         if kind.is_integer and low is not None and high is not None:
             distinct = min(distinct, high - low + 1)
-        clustered = distinct > 1 and sample.rle_id()[-1] < 1.1 * sample.n_unique()
+        # Equal values are neighbours. A sample in which no two are equal says nothing of that.
+        clustered = distinct > 1 and sample.rle_id()[-1] < min(1.1 * sample.n_unique(), 0.9 * len(sample))
         return ColumnStatistics(max(distinct, 1), nulls, low, high, clustered=clustered and distinct < self.rows / 1.5)
 
     def _distinct(self, sample: pl.Series) -> float:

@@ -11,7 +11,7 @@ from clusters import client_of, wait_for
 from processes import free_ports
 
 import sqlmr
-from sqlmr.runtime.shuffle.blocks import Block
+from sqlmr.runtime.shuffle.blocks import Block, all_blocks
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, Location, OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE
@@ -65,7 +65,7 @@ def test_a_response_that_is_cut_short_is_no_answer(length, served):
 def test_a_reader_spills_what_is_past_its_memory(served, monkeypatch):
     monkeypatch.setattr("sqlmr.runtime.shuffle.reader.OUTPUTS", {})
     reader = ShuffleReader(100, lambda block: STORE.spill(block, None, "test"), None, bool)
-    blocks = reader.read([OutputRef("key", served)], range(9999))
+    blocks = all_blocks(reader.read([OutputRef("key", served)], range(9999)))
     assert [(block.frame().height, block.is_spilled) for block in blocks] == [(1, False), (2, False), (5000, True)]
 
 
