@@ -11,13 +11,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from sqlmr.compiler.planner.stages import Shuffle
+from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import col
 from sqlmr.runtime.kernels.ordering import places, sort
 from sqlmr.runtime.shuffle.blocks import Block, Buckets, concatenated, total_size
 from sqlmr.runtime.shuffle.partitioning import by_hash, cut, sort_columns
 
 Inputs = Mapping[int, Sequence[Block]]
-Keep = Callable[[Block], Block]
+# Stores pairs of a part's number and a block, and gives them as they are now kept.
+Keep = Callable[[list[tuple[int, Block]]], list[tuple[int, Block]]]
 
 _MOST_PARTS = 256
 _SAMPLES_PER_PART = 50
@@ -104,10 +106,17 @@ def _cut_all(
     parts: dict[int, dict[int, list[Block]]] = {}
     for slot, blocks in inputs.items():
         for batch in batches_of(blocks, most):
-            rows = concatenated([block.frame() for block in batch])
-            for number, piece in cut(rows, part_of(slot, rows)).items():
-                parts.setdefault(number, {each: [] for each in inputs})[slot].append(keep(Block.of(piece)))
+            rows = rows_of(batch)
+            for number, block in keep([(n, Block.of(piece)) for n, piece in cut(rows, part_of(slot, rows)).items()]):
+                parts.setdefault(number, {each: [] for each in inputs})[slot].append(block)
     return parts
+
+
+def rows_of(blocks: Sequence[Block]) -> pl.DataFrame:
+    """Those that are spilled are read and decoded on all cores."""
+    if len(blocks) > 1 and any(block.is_spilled for block in blocks):
+        return concatenated(list(overlapped(block.frame for block in blocks)))
+    return concatenated([block.frame() for block in blocks])
 
 
 def batches_of(blocks: Iterable[Block], most: float) -> Iterator[list[Block]]:

@@ -16,20 +16,22 @@ from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
-from sqlmr.runtime.execution.repartition import batches_of, in_runs_of_buckets
+from sqlmr.runtime.execution.repartition import batches_of, in_runs_of_buckets, rows_of
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
+from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.execution.writer import OutputWriter
 from sqlmr.runtime.kernels.batches import for_each_batch
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.operators import only, run
-from sqlmr.runtime.shuffle.blocks import Block, Buckets, all_blocks, concatenated, total_size
+from sqlmr.runtime.shuffle.blocks import Block, Buckets, all_blocks, total_size
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE, StoragePolicy
 
 _LARGEST_BATCH = 128_000_000
+_LARGEST_SPILLED_BLOCK = 8_000_000
 _STREAMED_BATCH = 16_000_000
 
 
@@ -66,7 +68,6 @@ class _Task:
         self._id = secrets.token_hex(16)
         self._received: dict[int, Buckets] = {}
         self._broadcasts: dict[tuple[str, ...], Buckets] = {}
-        self._has_evicted = False
         root = for_task(program.root, index)
         self._write = root if isinstance(root, Write) else None
         self._files: list[str] = []
@@ -137,19 +138,28 @@ class _Task:
         self._context.check_cancelled()
         self._writer.add(rows)
 
-    def _keep_output(self, block: Block) -> Block | None:
+    def _keep_output(self, blocks: list[tuple[int, Block]]) -> list[tuple[int, Block]]:
         if self._write is None:
-            return self._keep(block, self._program.policy, self._program.stage)
-        rows = block.frame().select(col(column).alias(str(n)) for n, column in enumerate(self._write.written))
-        self._files += map(json.dumps, self._write.destination.write(rows, self._index, next(self._batches)))
-        return None
+            return self._keep(blocks, self._program.policy, self._program.stage)
+        for _, block in blocks:
+            rows = block.frame().select(col(column).alias(str(n)) for n, column in enumerate(self._write.written))
+            self._files += map(json.dumps, self._write.destination.write(rows, self._index, next(self._batches)))
+        return []
 
-    def _keep(self, block: Block, policy: StoragePolicy, owner: str) -> Block:
+    def _keep(self, blocks: list[tuple[int, Block]], policy: StoragePolicy, owner: str) -> list[tuple[int, Block]]:
+        """In RAM as far as there is room. The rest are compressed and spilled on all cores, in slices."""
         self._context.check_cancelled()
-        if policy.medium != "disk" and not self._has_evicted and not STORE.has_room(block.size, policy):
-            OUTPUTS.evict(lambda: STORE.has_room(block.size, policy))
-            self._has_evicted = not STORE.has_room(block.size, policy)  # then there is nothing left to evict
-        return STORE.keep(block, policy, self._context.scratch, owner)
+        size = total_size(block for _, block in blocks)
+        if policy.medium != "disk" and not STORE.has_room(size, policy):
+            OUTPUTS.evict(lambda: STORE.has_room(size, policy))
+        kept, overflow = [], []
+        for bucket, block in blocks:
+            if STORE.reserve(block, policy):
+                kept.append((bucket, block))
+            else:
+                overflow += [(bucket, piece) for piece in block.slices(_LARGEST_SPILLED_BLOCK)]
+        spills = (functools.partial(STORE.spill, block, self._context.scratch, owner) for _, block in overflow)
+        return [*kept, *zip([bucket for bucket, _ in overflow], overlapped(spills), strict=True)]
 
     def _cancellable(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         context = self._context
@@ -186,7 +196,7 @@ class _Task:
             return pl.merge_sorted(runs, [name_of(key) for key in leaf.merge_by])
         if total_size(block for block in blocks if block.is_spilled) > 2 * self._program.task_bytes:
             return _as_columns(_streamed(blocks), leaf.outputs, leaf.names)
-        return _as_columns(concatenated([block.frame() for block in blocks]).lazy(), leaf.outputs, leaf.names)
+        return _as_columns(rows_of(blocks).lazy(), leaf.outputs, leaf.names)
 
 
 def no_rows(columns: Columns) -> pl.DataFrame:
@@ -200,7 +210,7 @@ def _streamed(blocks: Sequence[Block]) -> pl.LazyFrame:
         columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         for batch in batches_of(blocks, _STREAMED_BATCH):
-            rows = concatenated([block.frame() for block in batch])
+            rows = rows_of(batch)
             if most is not None:
                 rows = rows.head(most)
                 most -= rows.height

@@ -1,7 +1,7 @@
 """The map side of a shuffle: turns a task's rows into blocks, a batch at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from sqlmr.runtime.shuffle.partitioning import into_buckets
 class OutputWriter:
     """Collects rows up to `batch_bytes`, passes them through `finish`, cuts them into buckets, and has them kept.
 
-    `keep` gives a block as it is now stored, or None if its rows have gone elsewhere.
+    `keep` takes pairs of a bucket and a block, and gives those that are now stored.
     """
 
     def __init__(
@@ -22,7 +22,7 @@ class OutputWriter:
         batch_bytes: float,
         finish: Callable[[pl.DataFrame], pl.DataFrame],
         shuffle: Shuffle | None,
-        keep: Callable[[Block], Block | None],
+        keep: Callable[[list[tuple[int, Block]]], Iterable[tuple[int, Block]]],
     ) -> None:
         self._batch_bytes, self._finish, self._shuffle, self._keep = batch_bytes, finish, shuffle, keep
         self._pending: list[pl.DataFrame] = []
@@ -50,15 +50,13 @@ class OutputWriter:
         self._pending, self._pending_bytes = [], 0
         rows = self._finish(rows)
         buckets = into_buckets(rows, self._shuffle) if self._shuffle else {0: rows}
-        del rows
-        while buckets:
-            bucket, part = buckets.popitem()
-            block = Block.of(part)
+        blocks = [(bucket, Block.of(part)) for bucket, part in buckets.items()]
+        for bucket, block in blocks:
             self.rows[bucket] += block.rows
             self.bytes[bucket] += block.size
-            if kept := self._keep(block):
-                self.blocks[bucket].append(kept)
-                self.spilled += kept.size if kept.is_spilled else 0
+        for bucket, kept in self._keep(blocks):
+            self.blocks[bucket].append(kept)
+            self.spilled += kept.size if kept.is_spilled else 0
 
     def discard(self) -> None:
         """Free the blocks now, though an error's traceback may keep this writer for longer."""

@@ -39,6 +39,15 @@ class Block:
     def frame(self) -> pl.DataFrame:
         return self._content if isinstance(self._content, pl.DataFrame) else pl.read_ipc_stream(self.encoded())
 
+    def slices(self, most: int) -> list[Block]:
+        """Its rows in blocks of about so many bytes at most."""
+        if self.size <= most:
+            return [self]
+        rows = max(1, self.rows * most // self.size)
+        return [
+            Block(part, part.height, self.size * part.height // self.rows) for part in self.frame().iter_slices(rows)
+        ]
+
     def encoded(self, *, compress: bool = False) -> bytes:
         """LZ4 leaves about a third, at 1 GB/s: that pays on a disk or a network, but not within one machine.
 

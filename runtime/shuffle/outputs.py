@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlmr.runtime.shuffle.blocks import Block, Buckets
+from sqlmr.runtime.shuffle.blocks import Buckets
 
 # A copy of another worker's blocks waits so long for the next task that reads them.
 _COPY_SECONDS = 2.0

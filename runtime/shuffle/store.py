@@ -60,21 +60,22 @@ class BlockStore:
     def has_room(self, size: int, policy: StoragePolicy) -> bool:
         return self._in_memory + size <= policy.budget
 
-    def keep(self, block: Block, policy: StoragePolicy, folder: str | None, owner: str) -> Block:
-        """The block as it is now kept. Those of one `owner` go at about the same time, so they share files."""
+    def reserve(self, block: Block, policy: StoragePolicy) -> bool:
+        """Whether the block may stay in RAM. If so, it now counts against the budget."""
         with self._lock:
             if policy.medium != "disk" and self.has_room(block.size, policy):
                 self._in_memory += block.size
                 weakref.finalize(block, self._release, block.size).atexit = False
-                return block
+                return True
         if policy.medium == "memory":
             raise ClusterError(
                 f"A shuffle needs more than the {policy.budget / 1e6:,.0f} MB that a worker has for shuffled rows, "
                 "and the setting shuffle = 'memory' forbids the disk. SET shuffle = 'auto'."
             )
-        return self.spill(block, folder, owner)
+        return False
 
     def spill(self, block: Block, folder: str | None, owner: str) -> Block:
+        """The same rows on disk. Blocks of one `owner` go at about the same time, so they share files."""
         try:
             return Block(self._file(folder, owner).append(block.encoded(compress=True)), block.rows, block.size)
         except OSError as error:
