@@ -171,15 +171,19 @@ class Exchanges:
     def _streams(self, node: Relation) -> bool:
         match node:
             case Scan(_, table):
-                return table.partitioning is None
+                return table.partitioning is None and table.fewest_tasks() <= 1
             case Receive():
                 return node.mode == "broadcast"
             case PlannedJoin():
-                is_plain_hash = node.algorithm == "hash" and (node.kind == "inner" or not node.residual)
+                is_plain_hash = node.algorithm == "hash" and (
+                    not node.residual or (node.kind == "inner" and not node.bounds)
+                )
                 return node.strategy == "broadcast" and is_plain_hash
             case Combine():
                 return not node.keys or (node in self.sizes and self.sizes[node].bytes < self.task_bytes / 100)
-        return isinstance(node, Filter | Project | KeyFilter)
+        return isinstance(node, Filter | Project | KeyFilter) and all(
+            term.effect < Effect.PINNED for term in node.terms
+        )
 
     def materialize(self, fragment: Fragment) -> Fragment:
         """The same partitions, which can now be read more than once."""

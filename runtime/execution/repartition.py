@@ -5,13 +5,13 @@ external sort.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from sqlmr.compiler.planner.stages import Shuffle
-from sqlmr.runtime.execution.threads import overlapped
+from sqlmr.runtime.execution.batches import batches_of, rows_of
 from sqlmr.runtime.kernels.dtypes import col
 from sqlmr.runtime.kernels.ordering import places, sort
 from sqlmr.runtime.shuffle.blocks import Block, Buckets, concatenated, total_size
@@ -110,24 +110,3 @@ def _cut_all(
             for number, block in keep([(n, Block.of(piece)) for n, piece in cut(rows, part_of(slot, rows)).items()]):
                 parts.setdefault(number, {each: [] for each in inputs})[slot].append(block)
     return parts
-
-
-def rows_of(blocks: Sequence[Block]) -> pl.DataFrame:
-    """Those that are spilled are read and decoded on all cores."""
-    if len(blocks) > 1 and any(block.is_spilled for block in blocks):
-        return concatenated(list(overlapped(block.frame for block in blocks)))
-    return concatenated([block.frame() for block in blocks])
-
-
-def batches_of(blocks: Iterable[Block], most: float) -> Iterator[list[Block]]:
-    """Runs of neighbouring blocks, each of up to `most` bytes or of one block."""
-    batch: list[Block] = []
-    size = 0
-    for block in blocks:
-        if batch and size + block.size > most:
-            yield batch
-            batch, size = [], 0
-        batch.append(block)
-        size += block.size
-    if batch:
-        yield batch

@@ -14,9 +14,10 @@ from polars.io.plugins import register_io_source
 from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
+from sqlmr.runtime.execution.batches import batches_of, rows_of
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
-from sqlmr.runtime.execution.repartition import batches_of, in_runs_of_buckets, rows_of
+from sqlmr.runtime.execution.repartition import in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.execution.writer import OutputWriter

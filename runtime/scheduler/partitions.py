@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from sqlmr.runtime.execution.batches import batches_of
 from sqlmr.runtime.execution.context import TASK_CONTEXT
-from sqlmr.runtime.execution.repartition import batches_of
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.executor import Executor, Task

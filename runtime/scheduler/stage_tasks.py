@@ -222,11 +222,11 @@ class StageTasks(TaskSet):
 
 
 def _policy(plan: Plan, stage: Stage) -> StoragePolicy:
-    """Unless the user says otherwise, blocks fill the RAM and then spill. A far larger shuffle leaves it to others."""
+    """Unless the user says otherwise, blocks fill the RAM and then spill. A far larger output leaves it to others."""
     budget, setting = plan.resources.kept_bytes, plan.settings.shuffle
     if stage.shuffle and setting != "auto":
         return StoragePolicy(stage.shuffle.medium, budget)
-    is_far_larger = stage.shuffle and stage.size.bytes > _FAR_LARGER * budget * plan.resources.workers
+    is_far_larger = stage.size.bytes > _FAR_LARGER * budget * plan.resources.workers
     return StoragePolicy("disk" if is_far_larger else "auto", budget)
 
 

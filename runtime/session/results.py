@@ -8,6 +8,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra.relations import Columns
 from sqlmr.errors import ClusterError
+from sqlmr.runtime.execution.batches import frames_of
 from sqlmr.runtime.execution.tasks import no_rows
 from sqlmr.runtime.kernels.dtypes import col
 from sqlmr.runtime.scheduler.partitions import Partitions
@@ -52,11 +53,11 @@ class QueryRows(Rows):
     def frames(self) -> Iterator[pl.DataFrame]:
         is_empty = True
         for index in range(self._partitions.count):
-            blocks = self._partitions.blocks(index)[::-1]
+            blocks = self._partitions.blocks(index)
             self._check_unchanged()
-            while blocks:  # each is dropped once it has been read
-                is_empty = False
-                yield self._numbered(blocks.pop().frame())
+            is_empty = is_empty and not blocks
+            yield from map(self._numbered, frames_of(blocks))
+            del blocks  # before the next partition comes
         if is_empty:
             yield self._numbered(no_rows(self._columns))
 

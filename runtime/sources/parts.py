@@ -233,7 +233,9 @@ class FileTable(BaseTable):
         return splits
 
     def _check_can_send(self, positions: Sequence[int]) -> None:
-        sent = [(f, stop - start) for f, start, stop in self._stretches if self.placement.hosts.get(f.path) == frozenset()]
+        sent = [
+            (f, stop - start) for f, start, stop in self._stretches if self.placement.hosts.get(f.path) == frozenset()
+        ]
         if sent and sum(rows for _, rows in sent) * sum(map(self.width, positions)) > _MOST_SENT_BYTES:
             raise SourceError(
                 f"No worker can see {sent[0][0].path}, and the query reads too much of such files for the client to "
