@@ -49,6 +49,11 @@ class Relation(Node):
         return (*[column for source in self.inputs for column in source.columns], *self.defines)
 
     @cached_property
+    def places(self) -> dict[Column, int]:
+        """Where each column that it defines stands among those."""
+        return {column: place for place, column in enumerate(self.defines)}
+
+    @cached_property
     def column_set(self) -> frozenset[Column]:
         return frozenset(self.columns)
 
@@ -132,6 +137,10 @@ class Reference(Leaf):
     sources: tuple[int, ...]
 
     def source_columns(self) -> dict[Column, Column]:
+        return self._source_columns
+
+    @cached_property
+    def _source_columns(self) -> dict[Column, Column]:
         by_id = {column.id: column for column in self.target.plan.columns}
         return {own: by_id[source] for own, source in zip(self.outputs, self.sources, strict=True)}
 

@@ -192,7 +192,6 @@ class AggregateCall(Scalar):
     """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty.
 
     A sum may be known to have values of at most some `magnitude`, in units of their last digit, and some in each group.
-    An `approximate` quantile may be taken from a sketch.
     """
 
     name: str
@@ -203,7 +202,15 @@ class AggregateCall(Scalar):
     distinct: tuple[Scalar, ...] = ()
     magnitude: int | None = None
     has_values: bool = False
-    approximate: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ApproximateCall(AggregateCall):
+    """A quantile that may be taken from a sketch."""
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        return ApproximateCall, *self.fields().values()
 
 
 @dataclass(frozen=True, eq=False)

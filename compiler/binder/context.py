@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -77,11 +78,19 @@ class Scope:
         return frozenset().union(*[entry.value.columns for entry in self.entries])
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Entry]]:
+    def _by_name(self) -> MutableMapping[str, list[Entry]]:
         index: dict[str, list[Entry]] = {}
         for entry in self.entries:
             index.setdefault(entry.name.lower(), []).append(entry)
         return index
+
+    def with_name(self, name: str, value: Scalar) -> Scope:
+        """With a new name for a value of this level's columns. It shares this one's index, however wide that is."""
+        entry = Entry(None, name, value)
+        scope = Scope((*self.entries, entry), self.outer)
+        scope.aliases, scope.columns = self.aliases, self.columns
+        scope._by_name = ChainMap({name.lower(): [entry]}, self._by_name)
+        return scope
 
     def levels(self) -> Iterator[Scope]:
         scope: Scope | None = self

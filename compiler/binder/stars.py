@@ -134,8 +134,7 @@ def _for_each_column(binder: Binder, node: exp.Expr, selectors: list[exp.Expr]) 
         raise BindError("All uses of COLUMNS in one expression must be the same.")
     items = []
     for (name, value), groups in _select(binder, selectors[0].this):
-        scope = Scope([*binder.scope.entries, Entry(None, "\0", value)], binder.scope.outer)
-        scope.aliases = binder.scope.aliases
+        scope = binder.scope.with_name("\0", value)
         template = node.unalias().transform(_stand_in, name)
         if isinstance(node, exp.Alias):
             name = node.alias

@@ -28,6 +28,7 @@ from sqlmr.compiler.algebra.relations import (
 from sqlmr.compiler.algebra.scalars import (
     TRUE,
     AggregateCall,
+    ApproximateCall,
     Bound,
     Call,
     Column,
@@ -117,7 +118,7 @@ class Notation:
                 return f"lambda {self.all(parameters)}: {self.term(body)}"
             case AggregateCall(name, args, _, condition, order, distinct):
                 inside = "DISTINCT " * bool(distinct) + (self.all(args) or "*" * (name == "count"))
-                name = f"approx_{name}" if term.approximate else name
+                name = f"approx_{name}" if isinstance(term, ApproximateCall) else name
                 text = f"{name}({inside}{f' ORDER BY {self.all(order)}' if order else ''})"
                 return f"{text} FILTER ({self.term(condition)})" if condition else text
             case WindowCall():

@@ -13,6 +13,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import (
     TRUE,
     AggregateCall,
+    ApproximateCall,
     Call,
     Column,
     Literal,
@@ -57,7 +58,7 @@ def combines(primitive: AggregateCall) -> bool:
 
 def is_sketched(primitive: AggregateCall) -> bool:
     """Whether it has a map part that only pays for large groups, since it is a list of up to thousands of values."""
-    return not primitive.distinct and (primitive.approximate or primitive.name == "sketch_cells")
+    return not primitive.distinct and (isinstance(primitive, ApproximateCall) or primitive.name == "sketch_cells")
 
 
 def data_arguments(primitive: AggregateCall) -> tuple[Scalar, ...]:
@@ -79,7 +80,7 @@ def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -
         return primitive.but(name="user_combine", args=(mapped(primitive),))
     if name == "sketch_cells":
         return primitive.but(args=(mapped(primitive),))
-    if primitive.approximate:
+    if isinstance(primitive, ApproximateCall):
         values = mapped(AggregateCall("sketch_values", args[:1], t.list_of(primitive.type)))
         weights = mapped(AggregateCall("sketch_weights", args[:1], t.list_of(t.BIGINT)))
         return AggregateCall("weighted_quantile", (values, weights, *args[1:]), primitive.type)
@@ -209,7 +210,8 @@ def _quantile(continuous: bool, value: Scalar, fractions: Scalar, *, approximate
         value = cast(value, t.DOUBLE if value.type.is_integer or value.type == t.NULL else value.type)
 
     def item(side: str) -> Scalar:
-        return AggregateCall("quantile", (value, fraction, text(side), descending), value.type, approximate=approximate)
+        primitive = ApproximateCall if approximate else AggregateCall
+        return primitive("quantile", (value, fraction, text(side), descending), value.type)
 
     if not continuous:
         return item("discrete")

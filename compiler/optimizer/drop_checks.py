@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Reference, Relation, Scan, Union
-from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import TRUE, AggregateCall, Call, Column, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.algebra.types import MAX_PRECISION
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -52,7 +52,10 @@ class _Facts:
 
     def simplified(self, node: Relation) -> Relation:
         match node:
-            case Project(source) | Filter(source):
+            case Project(source) if node.computed:
+                items = [(column, self._without_null_tests(source, value)) for column, value in node.items]
+                return node.but(items=tuple((column, self.unchecked(source, value)) for column, value in items))
+            case Filter(source):
                 return node.map_terms(functools.partial(self.unchecked, source))
             case Join(_, _, _, condition) if any(key.nulls_match for key in node.keys):
                 return node.but(condition=logic.all_of(self._strict(node, term) for term in logic.conjuncts(condition)))
@@ -81,16 +84,16 @@ class _Facts:
 
     def _span_of_column(self, node: Relation, column: Column) -> Span | None:
         match node:
-            case Scan(outputs, table, positions) if table.rows >= _FEWEST_ROWS:
-                bounds = table.bounds(positions[outputs.index(column)])
+            case Scan(_, table, positions) if table.rows >= _FEWEST_ROWS:
+                bounds = table.bounds(positions[node.places[column]])
                 return bounds and (Fraction(bounds[0]), Fraction(bounds[1]))
             case Reference(_, target):
                 return self.span(target.plan, node.source_columns()[column])
-            case Union(branches, sources, outputs):
-                return self._covering(list(zip(branches, [own[outputs.index(column)] for own in sources], strict=True)))
+            case Union(branches, sources):
+                return self._covering(list(zip(branches, [own[node.places[column]] for own in sources], strict=True)))
             case Project(source):
                 return self.span(source, node.computed.get(column, column))
-        givers = [] if column in node.defines else [source for source in node.inputs if column in source.column_set]
+        givers = [] if column in node.places else [source for source in node.inputs if column in source.column_set]
         return self.span(givers[0], column) if givers else None
 
     def _covering(self, values: list[tuple[Relation, Scalar]]) -> Span | None:
@@ -118,6 +121,15 @@ class _Facts:
             return term.but(own_effect=Effect.NONE)
         return term
 
+    def _without_null_tests(self, node: Relation, value: Scalar) -> Scalar:
+        """Aggregates of pairs, such as corr and arg_max, mask their arguments with these."""
+        match value:
+            case Call("not", (Call("is_null", (operand,)),)) if not operand.effect and self.is_filled(node, operand):
+                return TRUE
+            case Call("case", (condition, result, _)) if self._without_null_tests(node, condition) == TRUE:
+                return result
+        return value
+
     def _is_filled(self, node: Relation, value: Scalar) -> bool:
         """Whether a value over the node's columns is never NULL."""
         match value, node:
@@ -127,8 +139,8 @@ class _Facts:
                 return all(self.is_filled(node, arg) for arg in args)
             case Column(), _ if value not in node.column_set:
                 return False
-            case Column(), Scan(outputs, table, positions):
-                return table.rows >= _FEWEST_ROWS and not table.has_nulls(positions[outputs.index(value)])
+            case Column(), Scan(_, table, positions):
+                return table.rows >= _FEWEST_ROWS and not table.has_nulls(positions[node.places[value]])
             case Column(), Reference(_, target):
                 return self.is_filled(target.plan, node.source_columns()[value])
             case Column(), Project(source):

@@ -12,9 +12,9 @@ nor its rank, and leaves under one percent of the values distinct.
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Relation
-from sqlmr.compiler.algebra.scalars import FALSE, AggregateCall, Column, Literal, Scalar, double, text
+from sqlmr.compiler.algebra.scalars import FALSE, AggregateCall, ApproximateCall, Column, Literal, Scalar, double, text
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
-from sqlmr.compiler.functions.aggregates import POSITIONAL, SKETCH_POINTS, count
+from sqlmr.compiler.functions.aggregates import SKETCH_POINTS, count
 from sqlmr.compiler.functions.conditionals import choose
 from sqlmr.compiler.statistics.estimator import Estimator
 
@@ -22,6 +22,9 @@ Calls = list[tuple[Column, AggregateCall]]
 
 # One pass is faster, and a group of fewer rows than this fits any task.
 _HUGE_GROUP = 2_000_000
+# Sketches of so few groups stay small. Among them, one is expected to have as much as a tenth of the rows.
+_FEW_GROUPS = 500
+_WORST_SKEW = 10
 # More than the sketch's error in rank, which is under 1 / (SKETCH_POINTS - 1), and the rounding of a position.
 _MARGIN = 3 / SKETCH_POINTS
 
@@ -36,13 +39,11 @@ def _narrow(node: Relation, estimator: Estimator) -> Relation:
     by_value: dict[Scalar, Calls] = {}
     others: Calls = []
     for column, call in node.calls:
-        is_exact = call.name == "quantile" and not call.approximate and not call.distinct
+        is_exact = call.name == "quantile" and not isinstance(call, ApproximateCall) and not call.distinct
         is_narrowed = is_exact and isinstance(call.args[0], Column)
         (by_value.setdefault(call.args[0], []) if is_narrowed else others).append((column, call))
-    if not by_value or _group_rows(node, estimator) < _HUGE_GROUP:
+    if not by_value or not has_huge_groups(node, estimator):
         return node
-    if any(call.name in POSITIONAL and not call.order for _, call in others):
-        return node  # these need the rows in the order in which they came
 
     # The first pass computes the other aggregates too.
     source, shared = build.share(node.input, "rows")
@@ -59,11 +60,12 @@ def _narrow(node: Relation, estimator: Estimator) -> Relation:
     return build.keep(plan, node.columns)
 
 
-def _group_rows(node: Aggregate, estimator: Estimator) -> float:
-    """With no keys a low guess would send all rows to one task, so filters and joins are not trusted to drop any."""
-    if node.keys:
-        return estimator.rows(node.input) / max(1, estimator.rows(node))
-    return max(map(estimator.rows, node.input.walk()))
+def has_huge_groups(node: Aggregate, estimator: Estimator) -> bool:
+    """Whether one group may have more rows than a task should hold."""
+    if not node.keys:  # a low guess would send all rows to one task, so filters and joins are not trusted to drop any
+        return max(map(estimator.rows, node.input.walk())) >= _HUGE_GROUP
+    rows, groups = estimator.rows(node.input), estimator.rows(node)
+    return rows >= _HUGE_GROUP * (min(groups, _WORST_SKEW) if groups <= _FEW_GROUPS else groups)
 
 
 def _bounds(value: Scalar, calls: Calls) -> Calls:
@@ -75,7 +77,7 @@ def _bounds(value: Scalar, calls: Calls) -> Calls:
 
     def bound(name: str, fraction: float, side: str) -> tuple[Column, AggregateCall]:
         args = value, double(round(min(max(fraction, 0.0), 1.0), 6)), text(side), FALSE
-        return Column(name, value.type), AggregateCall("quantile", args, value.type, approximate=True)
+        return Column(name, value.type), ApproximateCall("quantile", args, value.type)
 
     return [
         each

@@ -218,8 +218,8 @@ class Estimator:
     def _describe(self, node: Relation, column: Column) -> ColumnEstimate:
         rows = self.rows(node)
         match node:
-            case Scan(outputs, table, positions):
-                known = table.statistics(positions[outputs.index(column)])
+            case Scan(_, table, positions):
+                known = table.statistics(positions[node.places[column]])
                 bounds = as_number(known.low), as_number(known.high)
                 return ColumnEstimate(
                     known.distinct,
@@ -233,8 +233,8 @@ class Estimator:
                     known.sketch,
                     known.clustered,
                 )
-            case Values(outputs, values):
-                distinct: float = len({repr(row[outputs.index(column)]) for row in values})
+            case Values(_, values):
+                distinct: float = len({repr(row[node.places[column]]) for row in values})
                 return ColumnEstimate(distinct, distinct)
             case Counter():
                 return ColumnEstimate(rows, rows, 0.0, 0.0, rows - 1)
@@ -243,12 +243,12 @@ class Estimator:
                 return replace(shared, origin=shared.origin and (node, shared.origin))
             case Project(source):
                 return self.value(source, node.computed.get(column, column))
-            case Union(branches, sources, outputs):
-                parts = [self.column(b, own[outputs.index(column)]) for b, own in zip(branches, sources, strict=True)]
+            case Union(branches, sources):
+                parts = [self.column(b, own[node.places[column]]) for b, own in zip(branches, sources, strict=True)]
                 widest = max(parts, key=lambda part: part.distinct)
                 distinct = sum(part.distinct for part in parts) if widest.distinct <= 1 else widest.distinct
                 return ColumnEstimate(distinct, max(distinct, *[part.domain for part in parts]), widest.null_fraction)
-            case _ if column in node.defines:
+            case _ if column in node.places:
                 return ColumnEstimate(2, 2) if isinstance(node, Join) else unknown(rows)
             case Filter(source, condition):
                 return self._filtered(source, condition, column, rows)

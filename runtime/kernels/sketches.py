@@ -15,6 +15,9 @@ from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 _CELLS = REGISTERS * RANKS
+_RANK_BITS = RANKS.bit_length() - 1
+# With up to so many registers for each value, an array of all registers is faster than sorting the values.
+_SPARSEST = 4
 
 
 @kernel("sketch_cell")
@@ -31,9 +34,15 @@ def _cell(call: Call, value: pl.Expr) -> pl.Expr:
 def highest_cells(lists: pl.Series) -> pl.Series:
     """Of each list of cells, the highest of each register: its sketch."""
     groups = FlatLists.of(lists)
-    cells = groups.owners() * _CELLS + groups.items.to_numpy()
+    own = groups.items.to_numpy()
+    if len(lists) * REGISTERS <= _SPARSEST * len(own):
+        registers = np.zeros((len(lists), REGISTERS), own.dtype)  # no cell is 0, since ranks count from 1
+        for row, part in zip(registers, np.split(own, groups.starts[1:]), strict=False):
+            np.maximum.at(row, part >> _RANK_BITS, part)
+        return FlatLists(pl.Series(registers[registers > 0]), np.count_nonzero(registers, axis=1)).lists()
+    cells = groups.owners() * _CELLS + own
     cells.sort()
-    highest = cells[np.diff(cells // RANKS, append=-1) != 0]
+    highest = cells[np.diff(cells >> _RANK_BITS, append=-1) != 0]
     lengths = np.bincount(highest // _CELLS, minlength=len(lists))
     return FlatLists(pl.Series(highest % _CELLS).cast(pl.Int32), lengths).lists()
 

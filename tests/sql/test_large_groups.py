@@ -42,6 +42,19 @@ def test_two_passes_are_exact_for_small_groups_too(con, oracle, monkeypatch):
     run_script(script, con, oracle, lambda number, sql: "median" in sql or "quantile" in sql)
 
 
+def test_the_modes_of_huge_groups(loaded, con, oracle, monkeypatch):
+    monkeypatch.setattr(narrow_quantiles, "_HUGE_GROUP", 0)
+    sql = "SELECT g, mode(x ORDER BY -i), mode(few ORDER BY i) FILTER (i > 3), sum(i) FROM t WHERE i < 99 GROUP BY g"
+    assert "mode(" not in con.explain(sql).to_dict()["optimized"]["tree"]
+    assert_same_answer(con, oracle, sql)
+
+
+def test_a_second_pass_leaves_the_order_of_rows_alone(loaded, con, oracle, monkeypatch):
+    monkeypatch.setattr(narrow_quantiles, "_HUGE_GROUP", 0)
+    sql = "SELECT median(x), mode(few // 3), first(i), last(i), list(i)[9] FROM (FROM t ORDER BY x DESC, i)"
+    assert_same_answer(con, oracle, sql)
+
+
 def test_a_sketch_keeps_to_its_error(loaded, con):
     fractions = [0, 0.01, 0.5, 0.999, 1]
     [(found, distinct)] = con.sql(f"SELECT approx_quantile(i, {fractions}), approx_count_distinct(i) FROM t").fetchall()
