@@ -7,7 +7,7 @@ The rest list every frame's rows.
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -16,23 +16,33 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, SortKey, WindowCall
 from sqlmr.compiler.functions.aggregates import counts
 from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
-from sqlmr.runtime.kernels.dtypes import from_units, name_of, units
-from sqlmr.runtime.kernels.frame_statistics import NO_VALUE, Integers, frames_where_first, kth_least, least
-from sqlmr.runtime.kernels.frames import Layout
+from sqlmr.runtime.kernels.dtypes import from_units, huge, name_of, units
+from sqlmr.runtime.kernels.frame_statistics import (
+    NO_VALUE,
+    Integers,
+    Range,
+    States,
+    frames_where_first,
+    kth_least,
+    least,
+    merge_moments,
+    merged,
+)
+from sqlmr.runtime.kernels.frames import Layout, clamp
 from sqlmr.runtime.kernels.ordering import equality_key, operand, ranks_of
 from sqlmr.runtime.kernels.quantiles import Quantile
 from sqlmr.runtime.kernels.registry import now
 
 Pieces = list[tuple[pl.Series, pl.Series]]
-Merge = Callable[[pl.Expr, pl.Expr], pl.Expr]
 
 _LISTED_AT_ONCE = 4_000_000
-_MERGES: dict[str, Merge] = {
-    "sum": operator.add,
-    "product": operator.mul,
-    "bit_and": operator.and_,
-    "bit_or": operator.or_,
-    "bit_xor": operator.xor,
+# How the aggregates that are merged from blocks combine two values, and their value for no rows.
+_MERGES: dict[str, tuple[np.ufunc, int]] = {
+    "sum": (np.add, 0),
+    "product": (np.multiply, 1),
+    "bit_and": (np.bitwise_and, -1),
+    "bit_or": (np.bitwise_or, 0),
+    "bit_xor": (np.bitwise_xor, 0),
 }
 _X, _Y = pl.col("x"), pl.col("y")
 
@@ -44,7 +54,7 @@ def pieces(frame: Frame, layout: Layout) -> Pieces:
     own = layout.index, layout.index + 1
     gap = own if frame.exclude == "CURRENT ROW" else (layout.peers.start, layout.peers.end)
     ranges = [(start, gap[0]), *[own] * (frame.exclude == "TIES"), (gap[1], end)]
-    return [(low.clip(start, end), high.clip(start, end)) for low, high in ranges]
+    return [(clamp(low, start, end), clamp(high, start, end)) for low, high in ranges]
 
 
 def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
@@ -64,26 +74,25 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
     if call.name not in (*_MERGES, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
-    kind = call.args[0].type if call.args else t.BIGINT
     present = _count(values, ranges)
     if counts(call):
         return present if call.name == "count" else _total(values, ranges)
-    if call.name == "sum" and not kind.is_float:
-        if kind.is_integer and _is_small(values):
-            total = _total(values.cast(pl.Int64), ranges)
-            return pl.select(pl.when(present > 0).then(from_units(pl.lit(total), call.type))).to_series()
-        exact = now(values, units(_X, kind))
-        rough = pl.lit(_merged(exact.cast(pl.Float64), ranges, operator.add)) if may_overflow(kind) else None
-        return pl.select(
-            pl.when(present > 0).then(exact_total(pl.lit(_total(exact, ranges)), rough, call.type))
-        ).to_series()
+    if call.name == "sum" and not call.type.is_float:
+        return _if_any(present, _exact_sum(call, values, ranges))
     if call.name == "comoment":
-        states = pl.DataFrame({"x": values, "y": layout.values(call.args[1])})
-        single = pl.when(_X.is_not_null()).then(pl.struct("x", "y", rows=pl.lit(1.0), comoment=(_X - _X) * (_Y - _Y)))
-        return _merged(now(states, single), ranges, _merge_moments).struct.field("comoment")
+        return _if_any(present, _comoment(values, layout.values(call.args[1]), ranges))
     if call.name == "sum" and window.frame.is_running:
         return _running(values, _X.cum_sum(), ranges, layout)
-    return _merged(values, ranges, _MERGES[call.name])
+    return _if_any(present, _merged(call.name, values, ranges))
+
+
+def _exact_sum(call: AggregateCall, values: pl.Series, ranges: Pieces) -> pl.Series:
+    kind = call.args[0].type
+    if _is_small(values.to_physical()):
+        return now(_total(values.to_physical().cast(pl.Int64), ranges), from_units(_X.cast(pl.Int128), call.type))
+    exact = now(values, units(_X, kind))
+    rough = pl.lit(_merged("sum", exact.cast(pl.Float64), ranges)) if may_overflow(kind) else None
+    return pl.select(exact_total(pl.lit(_total(exact, ranges)), rough, call.type)).to_series()
 
 
 def _is_small(integers: pl.Series) -> bool:
@@ -99,6 +108,11 @@ def _count(values: pl.Series, ranges: Pieces) -> pl.Series:
 
 
 def _total(values: pl.Series, ranges: Pieces) -> pl.Series:
+    if values.dtype == pl.Int64:
+        sums = np.append(0, values.fill_null(0).to_numpy().cumsum())
+        return pl.Series(
+            functools.reduce(np.add, [sums.take(end) - sums.take(start) for start, end in _arrays(ranges)])
+        )
     before = pl.concat([pl.Series([0], dtype=values.dtype), values.fill_null(0).cum_sum()], rechunk=True)
     return functools.reduce(operator.add, [before.gather(end) - before.gather(start) for start, end in ranges])
 
@@ -147,9 +161,8 @@ def _quantile(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
     values = layout.values(call.args[0])
     present = _count(values, ranges)
     ranks, holders = _ranked(layout, [SortKey(call.args[0])])
-    arrays = [(start.to_numpy(), end.to_numpy()) for start, end in ranges]
-    found = kth_least(ranks.to_numpy(), arrays, Quantile.of(call).positions(present.clip(1).to_numpy()))
-    return values.gather(holders.gather(pl.select(pl.when(present > 0).then(pl.Series(found))).to_series()))
+    found = kth_least(ranks.to_numpy(), _arrays(ranges), Quantile.of(call).positions(present.clip(1).to_numpy()))
+    return values.gather(holders.gather(_if_any(present, pl.Series(found))))
 
 
 def _distinct(window: WindowCall, layout: Layout, ranges: Pieces) -> pl.Series:
@@ -181,37 +194,40 @@ def _distinct(window: WindowCall, layout: Layout, ranges: Pieces) -> pl.Series:
     present = total(values.is_not_null())
     if call.name == "count":
         return present
-    return pl.select(
-        pl.when(present > 0).then(from_units(pl.lit(total(amounts)).cast(pl.Int128), call.type))
-    ).to_series()
+    return _if_any(present, now(total(amounts), from_units(_X.cast(pl.Int128), call.type)))
 
 
-def _merged(values: pl.Series, ranges: Pieces, merge: Merge) -> pl.Series:
-    """Each range is covered by at most one block of each size, so nothing is ever subtracted."""
+def _merged(name: str, values: pl.Series, ranges: Pieces) -> pl.Series:
+    """Of floats or integers. NumPy has no 128-bit integers, so bits are merged in two halves."""
+    operation, empty = _MERGES[name]
+    filled = now(values, (_X if values.dtype.is_float() else _X.cast(pl.Int128)).fill_null(empty))
+    halves = [(_X // huge(2**64)).cast(pl.Int64), (_X % huge(2**64)).cast(pl.UInt64).reinterpret(signed=True)]
+    parts = [filled] if values.dtype.is_float() else [now(filled, half) for half in halves]
 
-    def both(a: pl.Series, b: pl.Series) -> pl.Series:
-        return now(pl.DataFrame({"a": a, "b": b}), pl.coalesce(merge(pl.col("a"), pl.col("b")), "a", "b"))
+    def merge(left: States, right: States) -> States:
+        return list(map(operation, left, right))
 
-    result, blocks = values.clear(len(values)), values
-    longest = max(now(end - start, _X.max())[0] for start, end in ranges)
-    for level in range(longest.bit_length()):
-        size = 1 << level
-        for start, end in ranges:
-            length = pl.lit(end - start)
-            place = pl.select(pl.when(length & size > 0).then(start + length % size)).to_series()
-            result = both(result, blocks.gather(place))
-        blocks = both(blocks, blocks.shift(-size))
-    return result
+    results = merged([part.to_numpy() for part in parts], [empty] * len(parts), _arrays(ranges), merge)
+    if values.dtype.is_float():
+        return pl.Series(results[0])
+    whole = _X.cast(pl.Int128) * huge(2**64) + _Y.reinterpret(signed=False).cast(pl.Int128)
+    return now(pl.DataFrame({"x": results[0], "y": results[1]}), whole).cast(values.dtype, strict=False)
 
 
-def _merge_moments(left: pl.Expr, right: pl.Expr) -> pl.Expr:
-    a, b = left.struct.field, right.struct.field
-    rows, dx, dy = a("rows") + b("rows"), b("x") - a("x"), b("y") - a("y")
-    share = b("rows") / rows
-    comoment = a("comoment") + b("comoment") + dx * dy * a("rows") * share
-    return pl.when(rows.is_not_null()).then(
-        pl.struct(x=a("x") + dx * share, y=a("y") + dy * share, rows=rows, comoment=comoment)
-    )
+def _comoment(x: pl.Series, y: pl.Series, ranges: Pieces) -> pl.Series:
+    """Both are NULL in the same rows. One row deviates by 0 from its mean, or by NaN if it is infinite."""
+    singles = [x.is_not_null().cast(pl.Float64), x, y, (x - x) * (y - y)]
+    *_, sums = merged([part.fill_null(0).to_numpy() for part in singles], [0] * 4, _arrays(ranges), merge_moments)
+    return pl.Series(sums)
+
+
+def _arrays(ranges: Pieces) -> list[Range]:
+    return [(start.to_numpy(), end.to_numpy()) for start, end in ranges]
+
+
+def _if_any(present: pl.Series, values: pl.Series) -> pl.Series:
+    """NULL where a frame has no values."""
+    return values if present.min() else pl.select(pl.when(present > 0).then(values)).to_series()
 
 
 def _listed(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:

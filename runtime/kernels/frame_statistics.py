@@ -1,15 +1,18 @@
-"""Order statistics and distinct values of many ranges of rows at once, without listing any range's rows.
+"""Extremes, quantiles, distinct values and sums of many ranges of rows at once, without listing any range's rows.
 
-A range is a start and an end, one past its last row. All work here is on NumPy arrays of integers.
+A range is a start and an end, one past its last row. All work here is on NumPy arrays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 Integers = npt.NDArray[np.int64]
 Range = tuple[Integers, Integers]
+States = Sequence[npt.NDArray[Any]]
+Merge = Callable[[States, States], States]
 
 NO_VALUE = np.iinfo(np.int64).max
 
@@ -61,3 +64,31 @@ def frames_where_first(codes: Integers, start: Integers, end: Integers) -> Range
     starting_by, ending_by = (np.bincount(edge, minlength=rows + 1).cumsum() for edge in (start, end))
     first = np.maximum(np.where(previous < 0, 0, starting_by[previous]), ending_by[:rows])
     return first, np.maximum(first, starting_by[:rows])
+
+
+def merged(states: States, empty: Sequence[float], ranges: Sequence[Range], merge: Merge) -> States:
+    """For each row, the merged states of the rows in its ranges. `empty` is the state of no rows.
+
+    Each range is covered by at most one block of each size 1, 2, 4, ..., so nothing is ever subtracted.
+    """
+    result = [np.full(len(part), nothing, part.dtype) for part, nothing in zip(states, empty, strict=True)]
+    spans = [(start, end - start) for start, end in ranges]
+    blocks, levels = states, max(int(length.max()) for _, length in spans).bit_length()
+    with np.errstate(all="ignore"):  # infinities and NaN are values like any other
+        for size in (1 << level for level in range(levels)):
+            for start, length in spans:
+                rows = np.flatnonzero((length & size) != 0)
+                places = start.take(rows) + (length.take(rows) & (size - 1))
+                both = merge([part.take(rows) for part in result], [part.take(places) for part in blocks])
+                for part, values in zip(result, both, strict=True):
+                    part[rows] = values
+            blocks = merge([part[:-size] for part in blocks], [part[size:] for part in blocks])
+    return result
+
+
+def merge_moments(left: States, right: States) -> States:
+    """A state is a count, the means of x and y, and the sum of the products of their deviations."""
+    (left_rows, left_x, left_y, left_sum), (right_rows, right_x, right_y, right_sum) = left, right
+    rows, dx, dy = left_rows + right_rows, right_x - left_x, right_y - left_y
+    share = right_rows / np.maximum(rows, 1)
+    return [rows, left_x + dx * share, left_y + dy * share, left_sum + right_sum + left_rows * share * dx * dy]

@@ -3,15 +3,26 @@
 import copy
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Bound, Column, Frame, Scalar, SortKey
+from sqlmr.compiler.functions.windows import rows_ahead
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.ordering import equality_key, operand, places
 
 _FAR = 1 << 40
+
+
+def take(integers: pl.Series, positions: pl.Series) -> pl.Series:
+    """`gather` without NULLs, in NumPy, which is faster at that."""
+    return pl.Series(integers.to_numpy().take(positions.to_numpy()))
+
+
+def clamp(positions: pl.Series, low: pl.Series, high: pl.Series) -> pl.Series:
+    return pl.Series(np.minimum(np.maximum(positions.to_numpy(), low.to_numpy()), high.to_numpy()))
 
 
 class Runs:
@@ -20,25 +31,25 @@ class Runs:
     def __init__(self, rows: pl.DataFrame, keys: list[Scalar]) -> None:
         values = [equality_key(operand(key), key.type) for key in keys if isinstance(key, Column)]
         changes = [value.ne_missing(value.shift()) for value in values]
-        self._begins = rows.select(pl.any_horizontal(pl.int_range(pl.len()) == 0, *changes)).to_series()
+        self._begins = rows.select(pl.any_horizontal(pl.int_range(pl.len()) == 0, *changes)).to_series().to_numpy()
 
     @cached_property
     def number(self) -> pl.Series:
         """Which run each row is in."""
-        return self._begins.cum_sum().cast(pl.Int64) - 1
+        return pl.Series(self._begins.astype(np.int64).cumsum() - 1)
 
     @cached_property
     def edges(self) -> pl.Series:
         """Where each run starts, and then where the last ends."""
-        return pl.concat([self._begins.arg_true().cast(pl.Int64), pl.Series([len(self._begins)])], rechunk=True)
+        return pl.Series(np.append(np.flatnonzero(self._begins), len(self._begins)))
 
     @cached_property
     def start(self) -> pl.Series:
-        return self.edges.gather(self.number)
+        return take(self.edges, self.number)
 
     @cached_property
     def end(self) -> pl.Series:
-        return self.edges.gather(self.number + 1)
+        return take(self.edges.slice(1), self.number)
 
 
 class Layout:
@@ -66,7 +77,7 @@ class Layout:
         """Each row's frame, before any exclusion. An empty frame ends where it starts."""
         if frame not in self._spans:
             start, end = self._edge(frame.unit, frame.start, 0), self._edge(frame.unit, frame.end, 1)
-            self._spans[frame] = start, end.clip(start)
+            self._spans[frame] = start, clamp(end, start, self.partitions.end)
         return self._spans[frame]
 
     def _edge(self, unit: str, bound: Bound, past: int) -> pl.Series:
@@ -76,11 +87,19 @@ class Layout:
             return last if past else first
         if unit == "RANGE" and bound.offset:
             return self._by_value(bound.offset, past)
-        step = self.values(bound.offset).clip(None, _FAR) * bound.side + past if bound.offset else past
+        if unit != "ROWS" and not bound.offset:
+            return self.peers.end if past else self.peers.start
+        step = self._rows_ahead(bound) + past
         if unit == "ROWS":
-            return (self.index + step).clip(first, last)
+            return clamp(self.index + step, first, last)
         edges = self.peers.edges
-        return edges.gather((self.peers.number + step).clip(0, len(edges) - 1)).clip(first, last)
+        return clamp(take(edges, (self.peers.number + step).clip(0, len(edges) - 1)), first, last)
+
+    def _rows_ahead(self, bound: Bound) -> int | pl.Series:
+        if (constant := rows_ahead(bound)) is not None:
+            return max(-_FAR, min(constant, _FAR))
+        assert bound.offset
+        return self.values(bound.offset).clip(None, _FAR) * bound.side
 
     def _by_value(self, edge: Scalar, past: int) -> pl.Series:
         partition, value, key = Column("partition", t.BIGINT), Column("value", edge.type), self._order[0]

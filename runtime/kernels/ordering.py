@@ -78,12 +78,22 @@ def sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
     if len(sort_arguments(keys)[0]) < 2:
         return lazy_sort(frame, keys)
     rows = frame.collect(engine="streaming")
-    key = packed(key_values(rows, keys)) if rows.height >= _FEWEST_PACKED else None
-    if key is None:
+    if rows.height < _FEWEST_PACKED:
+        return lazy_sort(rows.lazy(), keys)
+    values = key_values(rows, keys)
+    while len(values) > 1 and _is_in_order(values[-1]):  # the sort is stable, so such a last key decides nothing
+        values.pop()
+    if (key := packed(values)) is None:
         return lazy_sort(rows.lazy(), keys)
     if key.is_sorted():
         return rows.lazy()
     return rows.with_columns(key).lazy().sort(key.name, maintain_order=True).drop(key.name)
+
+
+def _is_in_order(key: KeyValues) -> bool:
+    values = key.values
+    is_plain = values.dtype.is_integer() or values.dtype.is_temporal()
+    return is_plain and not values.has_nulls() and values.is_sorted(descending=key.descending)
 
 
 def lazy_sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:

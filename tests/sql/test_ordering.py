@@ -48,7 +48,7 @@ def test_a_packed_sort_is_the_same_stable_sort(monkeypatch):
     monkeypatch.setattr(ordering, "_FEWEST_PACKED", 0)
     for seed in range(150):
         rows, keys = random_table(seed, 200 if seed % 20 else 0)
-        frame = rows.with_row_index().lazy()
+        frame = (ordering.lazy_sort(rows.lazy(), keys[-1:]) if seed % 3 else rows.lazy()).with_row_index()
         assert ordering.sort(frame, keys).collect()["index"].equals(ordering.lazy_sort(frame, keys).collect()["index"])
 
 

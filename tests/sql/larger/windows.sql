@@ -8,6 +8,8 @@ FROM log WINDOW w AS (ORDER BY word NULLS FIRST, id ROWS BETWEEN 45 PRECEDING AN
 SELECT id, sum(n) OVER w, min(n) OVER w, count(n) OVER w, max(1) OVER w, median(2) OVER w FROM log WINDOW w AS (PARTITION BY k ORDER BY id DESC ROWS BETWEEN 2 FOLLOWING AND 4 FOLLOWING);
 SELECT id, rank() OVER w, dense_rank() OVER w, sum(n) OVER w, count(*) OVER (PARTITION BY k), lag(id) OVER (PARTITION BY k ORDER BY tie, id) FROM log WINDOW w AS (PARTITION BY k ORDER BY tie);
 SELECT id, lag(id) OVER w, rank() OVER w FROM log WINDOW w AS (PARTITION BY k, k ORDER BY k DESC, id, id DESC);
+SELECT id, sum(x) OVER w, product(n) OVER w, bit_and(far) OVER w, bit_or(n::HUGEINT * far) OVER w, bit_xor(tie::UTINYINT) OVER w, bit_and(id::UBIGINT) OVER w, var_pop(n) OVER w, covar_samp(n, id) OVER w, sum(price) OVER w, sum(n > 0) OVER w
+FROM log WINDOW w AS (PARTITION BY k ORDER BY id ROWS BETWEEN tie PRECEDING AND 1 PRECEDING);
 -- Quantiles.
 SELECT id, median(n) OVER w, quantile_disc(x, 0.3) OVER w, quantile_disc(word, -0.25) OVER w, quantile_cont(price, [0, 0.5, 1]) OVER w FROM log WINDOW w AS (PARTITION BY k ORDER BY id ROWS BETWEEN 6 PRECEDING AND 1 PRECEDING);
 SELECT id, median(n) OVER w, quantile_disc(far, 0.9) OVER w, min(word) OVER w FROM log WINDOW w AS (ORDER BY tie GROUPS 2 PRECEDING EXCLUDE TIES);
