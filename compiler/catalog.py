@@ -181,5 +181,8 @@ class Catalog(Protocol):
     def evaluate(self, constant: Scalar) -> Any:
         """The value of an expression without columns, so that constants fold exactly as kernels compute."""
 
-    def fetch(self, query: Query) -> list[tuple[Any, ...]]:
-        """The rows of a query whose answer decides the shape of another, such as the columns of a PIVOT."""
+    def fetch(self, query: Query, *, clamped: bool = False) -> list[tuple[Any, ...]]:
+        """The rows of a query whose answer decides the shape of another, such as the columns of a PIVOT.
+
+        If they are `clamped`, a date that no literal can hold becomes the nearest that one can, and is no error.
+        """

@@ -28,7 +28,7 @@ class _Job:
         return Scan(columns, self.table, tuple(range(len(columns))))
 
     def rows(self, plan: Relation, columns: Columns) -> list[tuple[Any, ...]]:
-        return self.catalog.fetch(Query(plan, columns, tuple(column.name for column in columns)))
+        return self.catalog.fetch(Query(plan, columns, tuple(column.name for column in columns)), clamped=True)
 
 
 def analyze(catalog: Catalog, table: Table, buckets: int, kind: str) -> tuple[ColumnStatistics, ...]:

@@ -9,7 +9,8 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Interval, Type
-from sqlmr.runtime.kernels.calendars import has_far_values, require_near
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 
 
@@ -50,10 +51,20 @@ def expression_of(literal: Literal) -> pl.Expr:
 
 def values_of(series: pl.Series, kind: Type) -> list[Any]:
     """Python's values. Dates beyond its range come as numbers, which `series_of` takes back but no literal may hold."""
-    if has_far_values(series):
-        return series.to_physical().to_list()
-    values = require_near(series).to_list()
+    try:
+        values = require_near(series).to_list()
+    except DataError:
+        values = series.cast(_with_counts(series.dtype)).to_list()
     return [_plain(value, kind) for value in values] if _is_compound(kind) else values
+
+
+def _with_counts(dtype: Any) -> Any:
+    """A type with integers in place of its dates and timestamps, at any depth."""
+    if isinstance(dtype, pl.List):
+        return pl.List(_with_counts(dtype.inner))
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _with_counts(field.dtype) for field in dtype.fields})
+    return pl.Int64 if dtype in (pl.Date, pl.Datetime) else dtype
 
 
 def _plain(value: Any, kind: Type) -> Any:

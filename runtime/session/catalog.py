@@ -27,7 +27,7 @@ from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
 from sqlmr.runtime.sources.frames import FrameTable
 from sqlmr.runtime.sources.listing import Hosts
-from sqlmr.runtime.sources.table import BaseTable
+from sqlmr.runtime.sources.table import BaseTable, within_calendar
 from sqlmr.runtime.storage.database import Database
 
 if TYPE_CHECKING:
@@ -192,8 +192,7 @@ class StatementCatalog:
         assert frame["value"].dtype == dtype_of(constant.type), (constant, frame["value"].dtype)
         return values_of(require_near(frame["value"]), constant.type)[0]
 
-    def fetch(self, query: Query) -> list[tuple[Any, ...]]:
+    def fetch(self, query: Query, *, clamped: bool = False) -> list[tuple[Any, ...]]:
         rows = self._catalog.engine.rows(query).whole()
-        return list(
-            zip(*[values_of(require_near(s), c.type) for s, c in zip(rows, query.columns, strict=True)], strict=True)
-        )
+        columns = map(within_calendar if clamped else require_near, rows)
+        return list(zip(*[values_of(s, c.type) for s, c in zip(columns, query.columns, strict=True)], strict=True))
