@@ -72,7 +72,7 @@ class FrameTable(BaseTable):
 
     @classmethod
     def of(cls, name: str, data: Any) -> Self:
-        """A copy of a Polars, pandas or Arrow table, or of anything else that offers an Arrow stream."""
+        """A snapshot of a Polars, pandas or Arrow table, or of anything else that offers an Arrow stream."""
         try:
             written, columns, rows = _columns_of(data)
         except (*_CONVERSION_ERRORS, OSError) as error:
@@ -150,5 +150,18 @@ def _converted(column: Any) -> tuple[t.Type, pl.Series]:
 
 
 def _copied(values: pl.Series) -> pl.Series:
-    """Values in memory of their own. Even Polars' may lie in a NumPy array that its owner goes on to change."""
+    """Values that nobody else can change.
+
+    Even in a Polars or Arrow table, numbers and times may lie in a NumPy array that its owner goes on to edit, and
+    neither library tells. Text, decimals and booleans cannot, so they are shared.
+    """
+    if not _may_lie_in_numpy(values.dtype):
+        return values
+    if len(values) > 1 and not values.dtype.is_nested():
+        return pl.concat([values[:1], values[1:]], rechunk=True)
     return pl.read_ipc_stream(values.to_frame("x").write_ipc_stream(None).getvalue()).to_series()
+
+
+def _may_lie_in_numpy(dtype: pl.DataType) -> bool:
+    """A list's offsets may, whatever its items are."""
+    return dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype.is_nested()
