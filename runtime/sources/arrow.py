@@ -4,9 +4,8 @@ PyArrow reads them, since it can check every buffer. Polars reads only those who
 """
 
 import bisect
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,6 +15,7 @@ from sqlmr.errors import SourceError
 from sqlmr.runtime.sources.columnar import (
     ColumnarPart,
     Decoder,
+    Scan,
     StoredColumn,
     polars_columns,
     scan_options,
@@ -31,7 +31,8 @@ def _is_stream(file: File) -> bool:
         return stream.read(len(MAGIC)) != MAGIC
 
 
-def _scan(file: File) -> tuple[pl.LazyFrame, pl.Schema]:
+def _scan(files: Sequence[File]) -> tuple[pl.LazyFrame, pl.Schema]:
+    [file] = files
     with reading(file, "Arrow IPC"):
         if _is_stream(file):
             with file.open() as stream:
@@ -75,7 +76,7 @@ class ArrowPart(ColumnarPart):
             with reading(file, "Arrow IPC"), file.open() as stream:
                 schema = _reader(stream, self._is_stream).schema
         except SourceError:
-            scan, polars_schema = _scan(file)
+            scan, polars_schema = _scan([file])
             with reading(file, "Arrow IPC"):
                 super().__init__(file, polars_columns(file, polars_schema), scan.select(pl.len()).collect().item())
             return
@@ -98,8 +99,8 @@ class ArrowPart(ColumnarPart):
     def ends(self) -> Sequence[int]:
         return self._ends or [self.rows]
 
-    def polars_scan(self) -> Callable[[], tuple[pl.LazyFrame, pl.Schema]]:
-        return functools.partial(_scan, self.file)
+    def polars_scan(self) -> Scan:
+        return _scan
 
     def decoder(self) -> Decoder:
         return _Decoder(self.file, self._is_stream, tuple(self._ends))

@@ -7,20 +7,21 @@ encoding that Polars gets wrong.
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError
-from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
+from sqlmr.runtime.kernels.dtypes import INFINITY, dtype_of, imported, type_of
 from sqlmr.runtime.sources.columns import aligned, check_readable, column_message, field_names, field_of, unreadable
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.objects import storage_options
-from sqlmr.runtime.sources.parts import Part, Piece
+from sqlmr.runtime.sources.parts import Batchable, Part, Piece
 
 if TYPE_CHECKING:
     from sqlmr.runtime.sources.arrow_types import Conversion
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
 # Each stream holds one of Polars' few hundred threads, and a task may have more files than that. So small pieces
 # are decoded at once.
 _FEWEST_STREAMED_ROWS = 250_000
+_LARGEST_BATCHED = 100_000  # rows
+# Both decoders take INT96's Julian day for unsigned, and wrap around. So a negative one, which Spark writes for a time
+# that overflows, shows only as a time that is absurdly far off. These are the microseconds of 4714 BC and of AD 33658.
+_INT96_RANGE = -2_440_588 * t.DAY_MICROS, 10**18
+
+
+# Gives the rows of some files of one schema, and their types. It travels to a worker.
+Scan = Callable[[tuple[File, ...]], tuple[pl.LazyFrame, pl.Schema]]
 
 
 def scan_options(file: File) -> dict[str, Any]:
@@ -51,11 +60,33 @@ class StoredColumn:
     arrow: Any = None
     annotations: tuple[str, ...] = ()
     suits_polars: bool = True
+    has_int96: bool = False
 
     def conversion(self) -> Conversion:
         from sqlmr.runtime.sources.arrow_types import conversion_of
 
         return conversion_of(self.arrow, self.annotations)
+
+    def checked(self, value: pl.Expr, file: File) -> pl.Expr:
+        """Its values in the kernels' form, or an error for an INT96 that has overflowed."""
+
+        def check(values: pl.Series) -> pl.Series:
+            if not _fits_int96(values):
+                raise SourceError(column_message(self.field.name, file.path, "an INT96 timestamp is out of range"))
+            return values
+
+        return value.map_batches(check, dtype_of(self.field.type), is_elementwise=True) if self.has_int96 else value
+
+
+def _fits_int96(values: pl.Series) -> bool:
+    if isinstance(values.dtype, pl.List):
+        return _fits_int96(values.explode(empty_as_null=False, keep_nulls=False))
+    if isinstance(values.dtype, pl.Struct):
+        return all(map(_fits_int96, values.struct.unnest()))
+    if not isinstance(values.dtype, pl.Datetime):
+        return True
+    micros = values.to_physical()
+    return (micros.is_between(*_INT96_RANGE) | (micros == INFINITY)).all()
 
 
 def stored_columns(
@@ -98,28 +129,47 @@ def polars_columns(file: File, schema: pl.Schema) -> list[StoredColumn]:
 
 
 @dataclass(frozen=True)
-class _PolarsRows:
-    """`scan` gives the whole file and its types. `stored` has the fields to read, by place; `count` is None for all."""
+class _PolarsRows(Batchable):
+    """Small whole files that have one `schema_key` are scanned together."""
 
     file: File
-    scan: Callable[[], tuple[pl.LazyFrame, pl.Schema]]
-    stored: tuple[tuple[int, Field], ...]
+    scan: Scan
+    stored: tuple[StoredColumn, ...]
     fields: tuple[Field, ...]
     start: int
-    count: int | None
+    stop: int
+    is_whole: bool
+    schema_key: bytes | None
+
+    @property
+    def rows(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def batch_key(self) -> Hashable:
+        return self.schema_key
+
+    @classmethod
+    def read_batch(cls, pieces: Sequence[Self]) -> pl.LazyFrame:
+        first = pieces[0]
+        rows, schema = first.scan(tuple(piece.file for piece in pieces))
+        return first._fields_of(rows, schema, f"{first.file.path} or a file after it")
 
     def read(self) -> pl.LazyFrame:
-        rows, schema = self.scan()
+        rows, schema = self.scan((self.file,))
+        return self._fields_of(rows if self.is_whole else rows.slice(self.start, self.rows), schema, self.file.path)
+
+    def _fields_of(self, rows: pl.LazyFrame, schema: pl.Schema, source: str) -> pl.LazyFrame:
         dtypes, values = schema.dtypes(), {}
-        for place, field in self.stored:
-            value = imported(pl.nth(place), dtypes[place], f'the column "{field.name}" of {self.file.path}')
-            values[field.name.lower()] = value, field.type
-        rows = rows if self.count is None else rows.slice(self.start, self.count)
-        return aligned(rows, values, self.fields, self.file.path)
+        for column in self.stored:
+            field, place = column.field, column.place
+            value = imported(pl.nth(place), dtypes[place], f'the column "{field.name}" of {source}')
+            values[field.name.lower()] = column.checked(value, self.file), field.type
+        return aligned(rows, values, self.fields, source)
 
 
 @dataclass(frozen=True)
-class _PyArrowRows:
+class _PyArrowRows(Batchable):
     file: File
     decoder: Decoder
     stored: tuple[StoredColumn, ...]
@@ -127,12 +177,28 @@ class _PyArrowRows:
     start: int
     stop: int
 
+    @property
+    def rows(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def batch_key(self) -> Hashable:
+        """Pieces that decode nothing are only counted."""
+        return None if self.stored or self.rows > _LARGEST_BATCHED else self.fields
+
+    @classmethod
+    def read_batch(cls, pieces: Sequence[Self]) -> pl.LazyFrame:
+        return aligned(pl.LazyFrame(height=sum(piece.rows for piece in pieces)), {}, pieces[0].fields, "")
+
     def read(self) -> pl.LazyFrame:
         if not self.stored:
-            return aligned(pl.LazyFrame(height=self.stop - self.start), {}, self.fields, self.file.path)
+            return self.read_batch([self])
         schema = {str(column.place): dtype_of(column.field.type) for column in self.stored}
-        values = {each.field.name.lower(): (pl.col(str(each.place)), each.field.type) for each in self.stored}
-        if self.stop - self.start < _FEWEST_STREAMED_ROWS:
+        values = {
+            each.field.name.lower(): (each.checked(pl.col(str(each.place)), self.file), each.field.type)
+            for each in self.stored
+        }
+        if self.rows < _FEWEST_STREAMED_ROWS:
             rows = pl.concat([pl.DataFrame(schema=schema), *self._frames(self.stop)]).lazy()
         else:
             rows = register_io_source(self._source, schema=schema)
@@ -167,14 +233,16 @@ class _PyArrowRows:
 
 
 class ColumnarPart(Part):
-    """A Parquet or Arrow file."""
+    """A Parquet or Arrow file. Those with one `schema_key` can be read in one scan."""
+
+    schema_key: bytes | None = None
 
     def __init__(self, file: File, columns: Sequence[StoredColumn], rows: int) -> None:
         super().__init__(file, tuple(column.field for column in columns), rows)
         self.columns = {column.field.name.lower(): column for column in columns}
 
     @abc.abstractmethod
-    def polars_scan(self) -> Callable[[], tuple[pl.LazyFrame, pl.Schema]]:
+    def polars_scan(self) -> Scan:
         """A function that can travel to a worker."""
 
     @abc.abstractmethod
@@ -189,6 +257,12 @@ class ColumnarPart(Part):
         check_readable(column.field for column in stored)
         if not stored or not all(map(self.suits_polars, stored)):
             return _PyArrowRows(self.file, self.decoder(), stored, fields, start, stop)
-        places = tuple((column.place, column.field) for column in stored)
-        count = None if stop - start == self.rows else stop - start
-        return _PolarsRows(self.file, self.polars_scan(), places, fields, start, count)
+        is_whole = stop - start == self.rows
+        key = self.schema_key if is_whole and self.rows <= _LARGEST_BATCHED and not self.file.is_remote else None
+        places = tuple(map(_without_arrow, stored))
+        return _PolarsRows(self.file, self.polars_scan(), places, fields, start, stop, is_whole, key)
+
+
+def _without_arrow(column: StoredColumn) -> StoredColumn:
+    """All that Polars' reader needs of it, which is less to send."""
+    return StoredColumn(column.place, column.field, has_int96=column.has_int96)

@@ -92,12 +92,15 @@ class File(NamedTuple):
         """A chmod or a new link stops no query."""
         if web.is_downloaded(self.version):
             return
-        if not self.is_remote and not os.path.exists(self.path):
+        try:
+            now = File.at(self.path)
+        except SourceError:
+            if self.is_remote or os.path.exists(self.path):
+                raise
             raise SourceError(
                 f"A worker cannot see {self.path}. If it was removed, or the worker is new, run the query again. "
                 "The files of a Delta table or a database must be at the same path on every worker."
-            )
-        now = File.at(self.path)
+            ) from None
         is_replaced = by_inode and now.inode != self.inode
         if is_replaced or (now.size, now.version) != (self.size, self.version):
             raise SourceError(f"{self.path} changed while the query ran. Run the query again.")
@@ -179,7 +182,7 @@ def _globbed(pattern: str) -> list[str]:
         else:
             found = [path for folder in found for path in _matches(folder, part) if os.path.isdir(path)]
     found = [path for folder in found for path in _matches(folder, last)]
-    return sorted(path for path in found if _is_wanted(os.path.relpath(path, root), rest))
+    return sorted(path for path in found if _is_wanted(path[len(root) :].lstrip("/"), rest))
 
 
 def _matches(folder: str, pattern: str) -> list[str]:
@@ -228,7 +231,14 @@ def _folders_under(roots: Sequence[str], enters: Callable[[str], bool]) -> list[
 def _once_each(paths: Sequence[str]) -> list[str]:
     """Leaves out the paths that only reach another one's file through a linked folder."""
     folders = {os.path.dirname(path) for path in paths}
-    real = {folder: os.path.realpath(folder) for folder in folders}
+    parents = {parent: os.path.realpath(parent) for parent in set(map(os.path.dirname, folders))}
+    real = {
+        folder: os.path.realpath(folder) if os.path.islink(folder) else os.path.join(parents[parent], name)
+        for folder in folders
+        for parent, name in [os.path.split(folder)]
+    }
+    if len(set(real.values())) == len(folders):
+        return list(dict.fromkeys(paths))
     links = {folder: sum(map(Path.is_symlink, [Path(folder), *Path(folder).parents])) for folder in folders}
     chosen: dict[tuple[str, str], str] = {}
     for path in sorted(paths, key=lambda path: links[os.path.dirname(path)]):

@@ -3,11 +3,12 @@
 import contextlib
 import datetime as dt
 import functools
+import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from sqlmr.errors import SourceError
 from sqlmr.runtime.sources.columnar import (
     ColumnarPart,
     Decoder,
+    Scan,
     StoredColumn,
     polars_columns,
     scan_options,
@@ -34,15 +36,22 @@ _BEYOND_POLARS = {
     "FIXED_LEN_BYTE_ARRAY": {"BYTE_STREAM_SPLIT", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"},
 }
 _BATCH_ROWS = 131_072
+_MOST_LAYOUTS = 256
+_TINY_FILE = 32_000
 _MISMATCH = "its footer is damaged: a row group does not match its columns."
 
 
-@functools.lru_cache(maxsize=4096)
-def _scan(file: File, int96: tuple[int, ...] = ()) -> tuple[pl.LazyFrame, pl.Schema]:
-    """A scan that has parsed its footer keeps it, for every slice taken later.
+def _scan(files: tuple[File, ...], int96: tuple[int, ...] = ()) -> tuple[pl.LazyFrame, pl.Schema]:
+    """`int96` are the places of Spark's timestamps. As nanoseconds, Polars would silently stop them in 2262."""
+    scan, schema = _scan_of_file(files[0], int96)
+    if len(files) > 1:
+        scan = pl.scan_parquet([file.location for file in files], schema=schema, **scan_options(files[0]))
+    return scan, schema
 
-    `int96` are the places of Spark's timestamps. As nanoseconds, Polars would silently stop them at the year 2262.
-    """
+
+@functools.lru_cache(maxsize=4096)
+def _scan_of_file(file: File, int96: tuple[int, ...]) -> tuple[pl.LazyFrame, pl.Schema]:
+    """A scan that has parsed its footer keeps it, for every slice taken later."""
     with reading(file, "Parquet"):
         scan = pl.scan_parquet(file.location, **scan_options(file))
         schema = scan.collect_schema()
@@ -59,6 +68,12 @@ def _opened(stream: Any, footer: Any = None, *, pre_buffer: bool = False) -> Any
     return pq.ParquetFile(stream, metadata=footer, **options)
 
 
+def _in_memory(stream: IO[bytes]) -> Any:
+    import pyarrow as pa
+
+    return pa.BufferReader(stream.read())
+
+
 class _ReadAttemptedError(Exception):
     """Stops PyArrow once it has accepted a footer."""
 
@@ -70,20 +85,32 @@ class _NoPages(ObjectReader):
         raise _ReadAttemptedError
 
 
-def _check_footer(file: File, footer: Any) -> None:
+def _first_row(opened: Any, groups: Sequence[int]) -> None:
+    next(opened.iter_batches(1, groups, None, False), None)
+
+
+def _decodes_a_row(opened: Any, groups: Sequence[int]) -> bool:
+    """For a file that is in memory, this is quicker than a reader that is stopped. A damaged page only says no."""
+    with contextlib.suppress(OSError, ValueError, TypeError, LookupError, MemoryError, RuntimeError):
+        _first_row(opened, groups)
+        return True
+    return False
+
+
+def _check_footer(file: File, opened: Any) -> None:
     """Raises an error for damage that would drop rows or abort the process.
 
     PyArrow's Python objects for a damaged column chunk abort it. Its reader raises an error instead, and to plan its
     reads it looks at every chunk, so that goes first.
     """
+    footer = opened.metadata
     groups = [footer.row_group(n) for n in range(footer.num_row_groups)]
     if any(group.num_rows < 0 or group.num_columns != footer.num_columns for group in groups):
         raise ValueError(_MISMATCH)
     filled = [n for n, group in enumerate(groups) if group.num_rows]
-    with contextlib.suppress(_ReadAttemptedError):
-        next(
-            _opened(_NoPages(file.path, file.size), footer, pre_buffer=True).iter_batches(1, filled, None, False), None
-        )
+    if not (file.size <= _TINY_FILE and _decodes_a_row(opened, filled)):
+        with contextlib.suppress(_ReadAttemptedError):
+            _first_row(_opened(_NoPages(file.path, file.size), footer, pre_buffer=True), filled)
     flat = next((n for n in range(footer.num_columns) if not footer.schema.column(n).max_repetition_level), None)
     if flat is not None and any(groups[n].column(flat).num_values != groups[n].num_rows for n in filled):
         raise ValueError(_MISMATCH)
@@ -107,6 +134,50 @@ class _Decoder:
                         first += batch.num_rows
 
 
+class _Layout(NamedTuple):
+    """What files of one schema have in common. `int96` has the places of the INT96 columns that are not nested."""
+
+    columns: tuple[StoredColumn, ...]
+    leaves: list[range]
+    int96: tuple[int, ...]
+
+
+_LAYOUTS: dict[bytes, _Layout] = {}
+
+
+def _schema_key(footer: Any, schema: Any) -> bytes:
+    """Equal for files to whose columns each decoder gives the same names and types."""
+    leaves = map(footer.schema.column, range(footer.num_columns))
+    stored = [(leaf.path, leaf.physical_type, str(leaf.logical_type), leaf.max_definition_level) for leaf in leaves]
+    described = repr((stored, footer.created_by, b"ARROW:schema" in (footer.metadata or {})))
+    return hashlib.sha256(described.encode() + schema.remove_metadata().serialize().to_pybytes()).digest()
+
+
+def _layout_of(file: File, footer: Any, schema: Any, key: bytes) -> _Layout:
+    """It is remembered unless it has something of this file alone: its name in an error, or Polars' refusal of it."""
+    if known := _LAYOUTS.get(key):
+        return known
+    from sqlmr.runtime.sources.arrow_types import count_leaves
+
+    starts = itertools.accumulate((count_leaves(field.type) for field in schema), initial=0)
+    leaves = list(itertools.starmap(range, itertools.pairwise(starts)))
+    described = [[footer.schema.column(leaf) for leaf in own] for own in leaves]
+    int96 = [place for place, own in enumerate(described) if any(leaf.physical_type == "INT96" for leaf in own)]
+    flat = tuple(place for place in int96 if not schema.field(place).type.num_fields)
+    annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
+    columns = stored_columns(file, schema, annotations, lambda: _scan((file,), flat)[1])
+    is_shared = any(column.suits_polars for column in columns)  # then no column is unreadable
+    for place in int96:
+        suits = columns[place].suits_polars and place in flat
+        columns[place] = replace(columns[place], has_int96=True, suits_polars=suits)
+    layout = _Layout(tuple(columns), leaves, flat)
+    if is_shared:
+        if len(_LAYOUTS) >= _MOST_LAYOUTS:
+            _LAYOUTS.clear()
+        _LAYOUTS[key] = layout
+    return layout
+
+
 class ParquetPart(ColumnarPart):
     """`leaves` has the numbers of the Parquet columns that store each of its fields. Empty row groups are left out."""
 
@@ -120,37 +191,31 @@ class ParquetPart(ColumnarPart):
         self._suits_polars: dict[int, bool] = {}
         try:
             with reading(file, "Parquet"), file.open() as stream:
-                opened = _opened(stream)
+                opened = _opened(_in_memory(stream), pre_buffer=True) if file.size <= _TINY_FILE else _opened(stream)
                 schema = opened.schema_arrow
         except SourceError as error:
             if "thrift" in str(error).lower():  # Polars would take what comes before the damage for the whole
                 raise
-            scan, polars_schema = _scan(file)
-            columns = polars_columns(file, polars_schema)
+            scan, polars_schema = _scan((file,))
+            columns: Sequence[StoredColumn] = polars_columns(file, polars_schema)
             with reading(file, "Parquet"):
                 self._ends = [scan.select(pl.len()).collect().item()]
         else:
             with reading(file, "Parquet"):
-                columns = self._read_footer(file, opened.metadata, schema)
+                columns = self._read_footer(file, opened, schema)
         super().__init__(file, columns, self._ends[-1] if self._ends else 0)
 
-    def _read_footer(self, file: File, footer: Any, schema: Any) -> list[StoredColumn]:
-        from sqlmr.runtime.sources.arrow_types import count_leaves
-
-        _check_footer(file, footer)
-        self.footer = footer
+    def _read_footer(self, file: File, opened: Any, schema: Any) -> Sequence[StoredColumn]:
+        _check_footer(file, opened)
+        self.footer = footer = opened.metadata
         notes = footer.metadata or {}
         self.notes = {key.decode(): value.decode() for key, value in notes.items() if key.startswith(b"sqlmr.")}
-        self.group_numbers = [n for n in range(footer.num_row_groups) if footer.row_group(n).num_rows]
-        self._ends = list(itertools.accumulate(group.num_rows for group in self._groups))
-        starts = itertools.accumulate((count_leaves(field.type) for field in schema), initial=0)
-        self.leaves = list(itertools.starmap(range, itertools.pairwise(starts)))
-        described = [[footer.schema.column(leaf) for leaf in own] for own in self.leaves]
-        int96 = [place for place, own in enumerate(described) if any(leaf.physical_type == "INT96" for leaf in own)]
-        self._int96 = tuple(place for place in int96 if not schema.field(place).type.num_fields)
-        self._suits_polars = {place: False for place in int96 if place not in self._int96}
-        annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
-        return stored_columns(file, schema, annotations, lambda: _scan(file, self._int96)[1])
+        counts = [footer.row_group(number).num_rows for number in range(footer.num_row_groups)]
+        self.group_numbers = [number for number, count in enumerate(counts) if count]
+        self._ends = list(itertools.accumulate(filter(None, counts)))
+        self.schema_key = _schema_key(footer, schema)
+        columns, self.leaves, self._int96 = _layout_of(file, footer, schema, self.schema_key)
+        return columns
 
     @functools.cached_property
     def _groups(self) -> list[Any]:
@@ -160,8 +225,8 @@ class ParquetPart(ColumnarPart):
         """It travels with its footer, since the client may lack the file. PyArrow cannot unpickle a row group."""
         return {name: value for name, value in vars(self).items() if name != "_groups"}
 
-    def polars_scan(self) -> Callable[[], tuple[pl.LazyFrame, pl.Schema]]:
-        return functools.partial(_scan, self.file, self._int96)
+    def polars_scan(self) -> Scan:
+        return functools.partial(_scan, int96=self._int96)
 
     def decoder(self) -> Decoder:
         return _Decoder(self.file)

@@ -9,7 +9,7 @@ import functools
 import heapq
 import itertools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -27,9 +27,13 @@ from sqlmr.runtime.sources.frames import FrameSplit, no_rows
 from sqlmr.runtime.sources.placement import Copy, LocalSplit, Placement, check_unchanged
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
-from sqlmr.runtime.sources.table import BaseTable, Range, collected, even_ranges
+from sqlmr.runtime.sources.table import SAMPLE_ROWS, BaseTable, Range, collected, even_ranges
 
 _INLINE_BYTES = 12  # a longer string is stored outside its 16-byte view
+_MOST_IN_BATCH = 1000
+# Files with fewer rows are decoded at once, or each would pass through every operator as a tiny batch of its own.
+_FEWEST_STREAMED = 2000
+_MOST_SAMPLED_WHOLE = 100
 # The client reads the files that no worker has, and sends their rows with the tasks: at most so many bytes of them.
 _MOST_SENT_BYTES = 500_000_000
 # How a failure to decode a file can show.
@@ -41,6 +45,24 @@ class Piece(Protocol):
 
     def read(self) -> pl.LazyFrame:
         """The wanted fields, in order. With none wanted, any columns that have the right number of rows."""
+
+
+class Batchable(abc.ABC):
+    """A piece that can be read in one scan with its like, so that small files share the fixed cost of a scan."""
+
+    @property
+    @abc.abstractmethod
+    def batch_key(self) -> Hashable:
+        """Equal for pieces that can be read together; None for one that must be read alone."""
+
+    @property
+    @abc.abstractmethod
+    def rows(self) -> int: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def read_batch(cls, pieces: Sequence[Self]) -> pl.LazyFrame:
+        """Their rows, in order."""
 
 
 class Part(abc.ABC):
@@ -97,6 +119,9 @@ class Unreadable(Part):
         return 0
 
 
+_Entry = tuple[Piece, pl.DataFrame | None]
+
+
 @dataclass(frozen=True)
 class FileSplit:
     """Some rows of some files, with a piece for each entry of `files`.
@@ -106,13 +131,17 @@ class FileSplit:
     """
 
     files: tuple[File, ...]
-    pieces: tuple[tuple[Piece, pl.DataFrame | None], ...]
+    pieces: tuple[_Entry, ...]
     order: tuple[int, ...]
     copies: tuple[tuple[Copy, ...], ...]
 
     def read(self) -> pl.LazyFrame:
         self._check_unchanged()
-        frames = in_parallel(self._read, self.pieces, self.files)
+        batches: list[list[_Entry]] = []
+        for key, group in itertools.groupby(self.pieces, _batch_key):
+            entries, size = list(group), 1 if key is None else _MOST_IN_BATCH
+            batches += [entries[start : start + size] for start in range(0, len(entries), size)]
+        frames = in_parallel(self._read, batches, self.files)
         return pl.concat(frames) if len(frames) > 1 else frames[0]
 
     def check(self) -> None:
@@ -130,13 +159,38 @@ class FileSplit:
             with reading(file):
                 piece.read().sink_batches(lambda rows: None, engine="streaming")
 
-    def _read(self, entry: tuple[Piece, pl.DataFrame | None]) -> pl.LazyFrame:
-        piece, constants = entry
-        if constants is None:
-            return piece.read()
-        values = {f"\0c{n}": pl.lit(column).first() for n, column in enumerate(constants)}
-        picked = [pl.nth(place).alias(str(number)) for number, place in enumerate(self.order)]
-        return piece.read().with_columns(**values).select(picked)
+    def _read(self, batch: Sequence[_Entry]) -> pl.LazyFrame:
+        pieces: list[Any] = [piece for piece, _ in batch]
+        rows: pl.LazyFrame = pieces[0].read_batch(pieces) if len(pieces) > 1 else pieces[0].read()
+        if len(pieces) > 1 and sum(piece.rows for piece in pieces) < _FEWEST_STREAMED * len(pieces):
+            rows = rows.collect().rechunk().lazy()
+        if not (own := [constants for _, constants in batch if constants is not None]):
+            return rows
+        constants = pl.concat(own, rechunk=True)
+        if len(pieces) == 1:
+            rows = rows.with_columns(_scalar(column).alias(f"\0c{n}") for n, column in enumerate(constants))
+        else:
+            ends = pl.Series([piece.rows for piece in pieces], dtype=pl.get_index_type()).cum_sum()
+            values = {f"\0c{n}": _by_row(pl.col("\0row"), ends, column) for n, column in enumerate(constants)}
+            rows = rows.with_row_index("\0row").with_columns(**values).drop("\0row")
+        return rows.select(pl.nth(place).alias(str(number)) for number, place in enumerate(self.order))
+
+
+def _batch_key(entry: _Entry) -> Hashable:
+    return entry[0].batch_key if isinstance(entry[0], Batchable) else None
+
+
+def _scalar(value: pl.Series) -> pl.Expr:
+    """A series' one value as a plain literal. With a literal series in each, a union of scans takes quadratic time."""
+    plain = value.to_physical() if value.dtype.is_temporal() else value
+    return pl.lit(plain[0], plain.dtype).cast(value.dtype)
+
+
+def _by_row(row: pl.Expr, ends: pl.Series, values: pl.Series) -> pl.Expr:
+    """For each row's number, the value of the piece that it lies in."""
+    return row.map_batches(
+        lambda rows: values.gather(ends.search_sorted(rows, "right")), values.dtype, is_elementwise=True
+    )
 
 
 class FileTable(BaseTable):
@@ -319,6 +373,10 @@ class FileTable(BaseTable):
         files = len({run.part for run in runs})
         table.access = f"pruned to {files:,} of {len(self.parts):,} files and {table.rows:,} of {self.rows:,} rows"
         return table
+
+    def _is_own_sample(self) -> bool:
+        """Each file has a fixed cost, however few its rows."""
+        return super()._is_own_sample() and (len(self._runs) <= _MOST_SAMPLED_WHOLE or self.rows <= SAMPLE_ROWS)
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type

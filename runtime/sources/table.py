@@ -26,6 +26,7 @@ Range = tuple[int, int]
 _WHOLE_SAMPLE = 100_000
 _RUNS = 12
 _RUN_ROWS = 2048
+SAMPLE_ROWS = _RUNS * _RUN_ROWS
 _LARGEST_SAMPLE = 50_000_000
 # An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
 _MOST_THROUGH_INDEX = 0.4
@@ -159,17 +160,20 @@ class BaseTable(PlainTable, abc.ABC):
         except Error:
             return None
         sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(c.type != t.VARCHAR for c in condition.columns)
-        return None if self.rows > _WHOLE_SAMPLE and sorted_out else max(len(hits), 0.5) / sample.height
+        return None if not self._is_own_sample() and sorted_out else max(len(hits), 0.5) / sample.height
 
     def _is_wide(self, position: int) -> bool:
         """Whether even a sample of the field is too large to hold."""
         return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
 
+    def _is_own_sample(self) -> bool:
+        return self.rows <= _WHOLE_SAMPLE
+
     def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
         return [(start, start + rows) for start, _ in even_ranges(self.rows, runs)]
 
     def _sampled_rows(self) -> list[Range]:
-        return self._sample_ranges(_RUNS, _RUN_ROWS) if self.rows > _WHOLE_SAMPLE else [(0, self.rows)]
+        return [(0, self.rows)] if self._is_own_sample() else self._sample_ranges(_RUNS, _RUN_ROWS)
 
     def _sample(self, position: int) -> pl.Series:
         if position not in self._samples:
@@ -187,7 +191,7 @@ class BaseTable(PlainTable, abc.ABC):
         if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
             values = within_calendar(sample)
             low, high = self.bounds(position) or (values.min(), values.max())
-        distinct = sample.drop_nulls().n_unique() if self.rows <= _WHOLE_SAMPLE else self._distinct(sample)
+        distinct = sample.drop_nulls().n_unique() if self._is_own_sample() else self._distinct(sample)
         if kind.is_integer and low is not None and high is not None:
             distinct = min(distinct, high - low + 1)
         # Equal values are neighbours. A sample in which no two are equal says nothing of that.
