@@ -22,9 +22,15 @@ LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_re
 	tests/formats/test_copy.py tests/formats/test_csv.py tests/formats/test_formats.py tests/formats/test_parquet.py \
 	tests/storage/test_delta.py \
 	-k '(whole or not test_sql.py) and not no_record_is_cut and not workers and not killed and not overwrite'
+# These are what holds the range of Dask releases that pyproject.toml allows.
+LOWEST_CLUSTER_TESTS := $(patsubst %,tests/cluster/test_%.py,dashboard failures recovery cluster transfer)
 
+# The tests start dozens of processes, and each would otherwise compile its imports again.
+test-lowest: export PYTHONDONTWRITEBYTECODE :=
+test-lowest: export PYTHONPYCACHEPREFIX := $(abspath $(LOWEST))/bytecode
 test-lowest: $(LOWEST)/.installed
 	$(LOWEST)/bin/pytest $(PARALLEL) $(LOWEST_TESTS)
+	$(LOWEST)/bin/pytest $(PARALLEL) $(LOWEST_CLUSTER_TESTS)
 
 # mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read the installed layout.
 lint: $(VENV)/.dev

@@ -196,7 +196,7 @@ class Connection:
 
     @property
     def dashboard_url(self) -> str | None:
-        """The Dask dashboard's address; None with `scheduler="sync"`. Asking starts the cluster."""
+        """The address of the dashboard's SQL page; None with `scheduler="sync"`. Asking starts the cluster."""
         return self._open().engine.cluster.dashboard_url()
 
     def workers(self) -> list[WorkerStatus]:

@@ -27,7 +27,7 @@ from sqlmr.runtime.cluster.calls import (
     share,
 )
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
-from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST, Monitor, Snapshot
+from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST, Monitor, Snapshot, describe
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView, Report, Task
 
 _UNLIMITED_MEMORY = 4 << 30  # what to plan for on a worker that names no limit
@@ -107,9 +107,7 @@ class DaskExecutor:
 
     def workers(self) -> list[WorkerStatus]:
         with self._translating_errors():
-            workers = (
-                self._monitor.fresh().workers if self._monitor else self.client.scheduler_info(n_workers=-1)["workers"]
-            )
+            workers = self._monitor.fresh().workers if self._monitor else describe(self.client)["workers"]
         return [
             WorkerStatus(address, each["nthreads"], each["metrics"].get("memory", 0), each["memory_limit"] or 0)
             for address, each in sorted(workers.items())

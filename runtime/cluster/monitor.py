@@ -19,6 +19,7 @@ _BUSY_SECONDS = 0.25
 _IDLE_SECONDS = 2.0
 _GREETING_SECONDS = 20
 _ANSWER_SECONDS = 30
+_DESCRIPTION_TRIES = 5
 SCHEDULER_LOST = "The connection to the scheduler is lost. Run the query again once it is back."
 _log = logging.getLogger(__name__)
 
@@ -31,6 +32,18 @@ class Snapshot:
     workers: Mapping[str, Any] = field(default_factory=dict)
     view: ClusterView = field(default_factory=ClusterView)
     fault: str = ""
+
+
+def describe(client: Client) -> Any:
+    """Dask's description of the scheduler and all its workers.
+
+    In 2026.3, a call may be given the answer to another thread's, which lists only some of the workers.
+    """
+    for _ in range(_DESCRIPTION_TRIES):
+        info = client.scheduler_info(n_workers=-1)
+        if info and len(info["workers"]) == info["n_workers"]:
+            return info
+    raise ClusterError(SCHEDULER_LOST)
 
 
 class Monitor:
@@ -96,7 +109,7 @@ class Monitor:
 
     def _look(self, now: float) -> Snapshot:
         processing = self._client.processing()  # unlike scheduler_info, it fails if the scheduler is gone
-        info = self._client.scheduler_info(n_workers=-1)
+        info = describe(self._client)
         workers = info["workers"]
         self._seen.update(workers)
         heard = max((each["last_seen"] for each in workers.values()), default=0)

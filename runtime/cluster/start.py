@@ -8,6 +8,7 @@ from typing import Any
 import dask
 import polars as pl
 from distributed import Client, LocalCluster, Security
+from distributed.scheduler import DEFAULT_EXTENSIONS
 
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.cluster.deployment import Deployment
@@ -33,9 +34,11 @@ def start(deployment: Deployment) -> DaskExecutor:
 
 
 def _local_cluster(**options: Any) -> Any:
+    """Without Dask's spans, which keep a record of every group of tasks for good. Its workers must do without too."""
+    extensions = {name: extension for name, extension in DEFAULT_EXTENSIONS.items() if name != "spans"}
     return LocalCluster(
         dashboard_address=_ANY_LOCAL_PORT,
-        scheduler_kwargs={"dashboard": False},
+        scheduler_kwargs={"dashboard": False, "extensions": extensions},
         silence_logs=logging.CRITICAL,
         **options,
     )
@@ -48,6 +51,7 @@ def _embedded(deployment: Deployment) -> Any:
         threads_per_worker=1,
         memory_limit=deployment.resources.memory,
         worker_dashboard_address=_ANY_LOCAL_PORT,
+        extensions={},
     )
 
 

@@ -37,7 +37,7 @@ CLUSTER_CONFIG = {
     "distributed.scheduler.work-stealing-interval": "50ms",
     "distributed.admin.low-level-log-length": 0,  # its messages would keep old tasks and their frames alive
     "distributed.scheduler.allowed-failures": 10,
-    # Anyone on the machine could read these pages. The scheduler's are added later, behind a key.
+    # Anyone on the machine could read these pages. The scheduler's are served elsewhere, behind a key.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
@@ -98,6 +98,7 @@ async def _serve(scheduler: str, security: Security, memory: int) -> None:
         host="127.0.0.1",
         dashboard=False,
         dashboard_address="127.0.0.1:0",
+        extensions={},  # its scheduler keeps no spans
     ) as worker:
         # Blocks stay on loopback, and the secret ids that fetch them travel under TLS. So they need none themselves.
         host_of(worker, uses_tls=False)

@@ -1,9 +1,7 @@
-"""The scheduler's record of running and past queries, as their clients report them."""
+"""The scheduler's record of running and past queries, as their connections report them."""
 
-import time
+from collections.abc import Iterable
 from typing import Any
-
-from distributed import Scheduler, SchedulerPlugin
 
 # So many past queries are kept of those that ran on the cluster, and as many of those that ran in a client.
 HISTORY = 50
@@ -11,35 +9,37 @@ HISTORY = 50
 Query = dict[str, Any]
 
 
-class Board(SchedulerPlugin):
-    name = "sqlmr-board"
-
-    def __init__(self, scheduler: Scheduler) -> None:
+class Board:
+    def __init__(self) -> None:
         self._queries: dict[str, Query] = {}
-        scheduler.handlers["sqlmr_report"] = self.report
+        self._owners: dict[str, str] = {}  # the connection of each running query
 
-    def report(self, client: str, updates: list[Query]) -> None:
+    def record(self, owner: str, updates: Iterable[Query]) -> None:
+        """A query is listed from the first update that has its text and plan."""
         for update in updates:
-            query = self._queries.setdefault(update["id"], {"client": client})
-            query.setdefault("started", time.time() - update["age"])
-            query.update(update)
-            if query["state"] != "running":
-                self._settle(query)
+            if update["id"] in self._queries or "text" in update:
+                query = self._queries.setdefault(update["id"], {})
+                query.update(update)
+                self._owners[query["id"]] = owner
+                if query["state"] != "running":
+                    self._move_to_history(query)
+        self._forget_old_queries()
+
+    def abandon(self, owner: str) -> None:
+        """End the running queries of a connection that has gone."""
+        for query in [self._queries[each] for each, its_owner in self._owners.items() if its_owner == owner]:
+            query.update(state="cancelled", error="Its client has disconnected.")
+            self._move_to_history(query)
         self._forget_old_queries()
 
     def queries(self) -> list[Query]:
         """The running ones first, and then the newest."""
         return sorted(self._queries.values(), key=lambda query: (query["state"] != "running", -query["started"]))
 
-    def remove_client(self, scheduler: Scheduler, client: str) -> None:
-        for query in list(self._queries.values()):
-            if query["client"] == client and query["state"] == "running":
-                query.update(state="cancelled", error="Its client has disconnected.")
-                self._settle(query)
-
-    def _settle(self, query: Query) -> None:
-        """It moves to the end, so that a long query is not the first to be forgotten."""
+    def _move_to_history(self, query: Query) -> None:
+        """History is in order of ending, so that a long query is not the first to be forgotten."""
         self._queries[query["id"]] = self._queries.pop(query["id"])
+        del self._owners[query["id"]]
 
     def _forget_old_queries(self) -> None:
         past = [query for query in self._queries.values() if query["state"] != "running"]

@@ -1,10 +1,13 @@
-"""A client's link to its cluster's dashboard. This is all that the session knows of the dashboard."""
+"""A connection's link to its cluster's dashboard. This is all that the session knows of the dashboard."""
 
-from contextlib import suppress
+from urllib.parse import urljoin, urlsplit
 
 from distributed import Client
 
-from sqlmr.runtime.dashboard.install import install
+from sqlmr.errors import ClusterError
+from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST
+from sqlmr.runtime.dashboard.membership import Membership
+from sqlmr.runtime.dashboard.pages import PAGE
 from sqlmr.runtime.dashboard.private import PrivateDashboard
 from sqlmr.runtime.dashboard.reporter import Reporter
 from sqlmr.runtime.scheduler.progress import Tracker
@@ -15,24 +18,32 @@ class DashboardLink:
 
     def __init__(self, client: Client, *, is_local: bool) -> None:
         self._client = client
-        self._private = PrivateDashboard(client.cluster.scheduler) if is_local and client.cluster else None
-        self._is_installed = False
-        self._reporter = Reporter(client)
+        self._membership = Membership(client)
+        self._private = PrivateDashboard(client, self._membership.key) if is_local else None
+        self._reporter = Reporter(self._membership)
 
     def url(self) -> str:
-        with suppress(ImportError):  # Dask's own pages work on a cluster that cannot run our queries
-            self._install()
-        return str(self._client.sync(self._private.url) if self._private else self._client.dashboard_link)
+        """The address of the SQL page. Where a scheduler cannot serve that, it is Dask's own."""
+        try:
+            prefix = self._membership.renew()["prefix"]
+        except ImportError:  # the scheduler does not have sqlmr
+            prefix = None
+        except OSError:
+            raise ClusterError(SCHEDULER_LOST) from None
+        if self._private:
+            return self._private.url()
+        link = str(self._client.dashboard_link)
+        if prefix is None:
+            return link
+        # Dask's link lacks the scheduler's prefix, unless it has been configured, as for a proxy.
+        folder = prefix if urlsplit(link).path == "/status" else "."
+        return urljoin(link, f"{folder}/{self._membership.key}/{PAGE}")
 
     def show(self, tracker: Tracker) -> None:
-        """List a query on the SQL page, wherever it runs."""
-        self._install()
+        """List a query on the SQL page, wherever it runs. This does not wait."""
         self._reporter.follow(tracker)
 
     def close(self) -> None:
         self._reporter.close()
-
-    def _install(self) -> None:
-        if not self._is_installed:
-            self._client.run_on_scheduler(install)
-            self._is_installed = True
+        if self._private:
+            self._private.close()

@@ -18,15 +18,15 @@ _MOST_OPERATORS = 40
 _URL_TAIL = re.compile(r"(?<=://)(?:[^\s']|'')+")
 
 
-def status_of(tracker: Tracker) -> dict[str, Any]:
-    """Times are spans and not moments, since the scheduler's clock may differ."""
+def status_of(tracker: Tracker, clock_offset: float) -> dict[str, Any]:
+    """The start is by the scheduler's clock, which is `clock_offset` seconds ahead of ours."""
     ending, age = tracker.ending, time.monotonic() - tracker.started
     return {
         "id": tracker.id,
         "name": tracker.name,
         "state": ending.state if ending else "running",
         "error": _shown(ending.error, _LONGEST_TEXT) if ending else "",
-        "age": age,
+        "started": time.time() - age + clock_offset,
         "seconds": ending.seconds if ending else age,
         "attempts": tracker.attempt,
         "started_tasks": [(stage.number, stage.tasks) for stage in tracker.stages()],
@@ -70,13 +70,15 @@ def without_credentials(words: str) -> str:
             address, query = found[0], ""
         if "@" in query and "@" not in address:  # it may be a password's as well, so no part is known to be safe
             return "***"
-        return "***@" * ("@" in address) + address.rpartition("@")[2] + "?***" * bool(query)
+        _, has_user, place = address.rpartition("@")
+        return ("***@" if has_user else "") + place + ("?***" if query else "")
 
     return _URL_TAIL.sub(hide, words)
 
 
 def _lines(lines: list[str]) -> list[str]:
-    return [_shown(line, _LONGEST_LINE) for line in lines[:_MOST_OPERATORS]] + ["…"] * (len(lines) > _MOST_OPERATORS)
+    shown = [_shown(line, _LONGEST_LINE) for line in lines[:_MOST_OPERATORS]]
+    return [*shown, "…"] if len(lines) > _MOST_OPERATORS else shown
 
 
 def _shown(words: str, width: int) -> str:

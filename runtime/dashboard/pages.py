@@ -1,15 +1,18 @@
-"""Serves the SQL page beside Dask's own, and links it in their menu."""
+"""Serves the SQL page. It shows queries' text and errors, so its address holds a connection's secret key."""
 
+import re
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
-from distributed import Scheduler
 from tornado import web
 
 from sqlmr.runtime.dashboard.board import Board, Query
 
+PAGE = "sql"
 _FOLDER = Path(__file__).parent
-_PAGE = "sql"
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_KEY = "([0-9a-f]{32})"
 _LISTED = ("id", "name", "state", "started", "seconds")
 _LISTED_CHARACTERS = 160
 _HEADERS = {
@@ -20,55 +23,56 @@ _HEADERS = {
 }
 
 
-def add_sql_page(scheduler: Scheduler) -> None:
-    """Nothing is added to a scheduler that has no dashboard."""
-    bokeh = next((each for each in scheduler.http_application.applications if hasattr(each, "app_paths")), None)
-    if bokeh is None:
-        return
-    path, shown = f"{bokeh.prefix}/{_PAGE}", {"board": scheduler.plugins[Board.name], "menu": _link(scheduler)}
-    routes = [
-        (path, _Page, shown),
-        (rf"{path}/queries\.json", _Queries, shown),
-        (rf"{path}/(\w+\.(?:css|js))", web.StaticFileHandler, {"path": str(_FOLDER)}),
+def sql_routes(prefix: str, board: Board, keys: Container[str]) -> list[Any]:
+    """The page is at `prefix/KEY/sql`. The keys are in no route, since Dask's site map lists those."""
+    page, shown = f"{re.escape(prefix)}/{_KEY}/{PAGE}", {"board": board, "keys": keys}
+    return [
+        (page, _File, shown),
+        (rf"{page}/(\w+\.(?:css|js))", _File, shown),
+        (rf"{page}/queries\.json", _Queries, shown),
     ]
-    scheduler.http_application.add_handlers(".*", routes)  # type: ignore[arg-type]
 
 
-def _link(scheduler: Scheduler) -> dict[str, str]:
-    """Returns the menu. Dask labels each link with its address in title case, which would give "Sql"."""
-    from distributed.dashboard.components.scheduler import env
-    from distributed.dashboard.scheduler import template_variables
-    from jinja2.filters import do_title
-
-    def label(page: str) -> str:
-        return "SQL" if page == _PAGE else do_title(page)
-
-    env.filters["title"] = label
-    pages = template_variables(scheduler)["pages"]
-    pages.insert(1, _PAGE)
-    return {page: label(page) for page in pages}
+def pages_beside_dasks(prefix: str, board: Board, keys: Container[str]) -> web.Application:
+    """For a scheduler that serves Dask's pages at `prefix`. The SQL page's links to them are redirected there."""
+    return web.Application([*sql_routes(prefix, board, keys), (f"{re.escape(prefix)}/{_KEY}/(.*)", _DasksPage)])
 
 
 class _Handler(web.RequestHandler):
-    def initialize(self, board: Board, menu: dict[str, str]) -> None:
-        self.board, self.menu = board, menu
+    def initialize(self, board: Board, keys: Container[str]) -> None:
+        self.board, self.keys = board, keys
 
     def set_default_headers(self) -> None:
         for name, value in _HEADERS.items():
             self.set_header(name, value)
 
+    def prepare(self) -> None:
+        if self.path_args[0] not in self.keys:
+            raise web.HTTPError(404)
 
-class _Page(_Handler):
-    def get(self) -> None:
-        self.render(str(_FOLDER / "sql.html"), menu=self.menu, here=_PAGE)
+
+class _File(_Handler):
+    def get(self, key: str, name: str = "sql.html") -> None:
+        file = _FOLDER / name
+        if not file.is_file():
+            raise web.HTTPError(404)
+        self.set_header("Content-Type", f"{_MEDIA_TYPES[file.suffix]}; charset=utf-8")
+        self.write(file.read_bytes())
 
 
 class _Queries(_Handler):
-    def get(self) -> None:
+    def get(self, key: str) -> None:
         """A line for each query, and all about the one that `id` names, or else the first."""
         queries, wanted = self.board.queries(), self.get_argument("id", "")
         chosen = next((query for query in queries if query["id"] == wanted), queries[0] if queries else None)
         self.write({"queries": [_line(query) for query in queries], "chosen": chosen})
+
+
+class _DasksPage(web.RequestHandler):
+    def get(self, key: str, page: str) -> None:
+        """The same path without the key. It is relative, since a proxy may have added a prefix of its own."""
+        path = self.request.path.partition(f"/{key}/")[2]
+        self.redirect("../" * (1 + path.count("/")) + path)
 
 
 def _line(query: Query) -> dict[str, Any]:

@@ -1,58 +1,84 @@
-"""The dashboard of a cluster that sqlmr starts.
+"""The dashboard of a cluster that sqlmr starts: Dask's pages and the SQL page, on a server of our own.
 
 Other users of the machine, and pages in the user's browser, can reach a loopback port. So every page is under a
 path that cannot be guessed. A cookie would not do: browsers send it to the other ports of the same host too.
+The scheduler's own server cannot be used, since its site map and its redirect from `/` would give the path away.
 """
 
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 import dask
-from distributed import Scheduler
+from distributed import Client, Scheduler
+from distributed.http.routing import RoutingApplication
 from distributed.http.utils import get_handlers
 from tornado import web
-from tornado.httputil import HTTPServerRequest
+from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
+from tornado.netutil import bind_sockets
+from tornado.routing import Router
 
-from sqlmr.runtime.dashboard.pages import add_sql_page
+from sqlmr.errors import Error
+from sqlmr.runtime.dashboard.pages import PAGE, sql_routes
+from sqlmr.runtime.dashboard.plugin import plugin_of
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 
 class PrivateDashboard:
-    """For a scheduler that was started with no routes."""
+    """For a client whose scheduler runs in its own event loop, and was started with no routes."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._prefix = f"/{secrets.token_hex(16)}/"
+    def __init__(self, client: Client, key: str) -> None:
+        self._client, self._key = client, key
+        self._server: HTTPServer | None = None
+        self._port = 0
 
-    async def url(self) -> str:
-        """The pages are added when their address is first asked for, since loading Bokeh takes half a second."""
-        if not self._scheduler.http_application.applications:
-            self._guard()
-            self._add_pages()
-        return f"http://127.0.0.1:{self._scheduler.service_ports['dashboard']}{self._prefix}status"
+    def url(self) -> str:
+        """The server starts when its address is first asked for, since importing Bokeh takes half a second."""
+        from distributed.dashboard.scheduler import connect  # here, and not in the event loop that queries need
 
-    def _guard(self) -> None:
-        """It covers all addresses, since Dask's site map and its redirect from `/` would give the path away."""
-        application = self._scheduler.http_application
-        find_handler = application.find_handler
+        if self._client.status != "running":
+            raise Error("The connection is closed.")
+        self._client.sync(self._start, connect)
+        return f"http://127.0.0.1:{self._port}/{self._key}/{PAGE}"
 
-        def guarded(request: HTTPServerRequest, **details: Any) -> Any:
-            has_key = secrets.compare_digest(request.path[: len(self._prefix)].encode(), self._prefix.encode())
-            if has_key and request.host_name in _LOOPBACK_NAMES:
-                return find_handler(request, **details)
-            return application.get_handler_delegate(request, _Refusal)
+    def close(self) -> None:
+        if self._server and self._client.loop and self._client.status == "running":
+            self._client.loop.add_callback(_stop, self._server)
 
-        application.find_handler = guarded  # type: ignore[method-assign]
+    async def _start(self, add_bokeh_pages: Callable[..., None]) -> None:
+        if self._server:
+            return
+        scheduler: Scheduler = self._client.cluster.scheduler  # type: ignore[union-attr]
+        if (plugin := plugin_of(scheduler)) is None:
+            raise Error("The connection is closed.")
+        prefix = f"/{self._key}/"
+        dasks_routes = get_handlers(scheduler, dask.config.get("distributed.scheduler.http.routes"), prefix)
+        pages = RoutingApplication([*sql_routes("", plugin.board, {self._key}), *dasks_routes])
+        server = HTTPServer(_Guard(pages, prefix))
+        add_bokeh_pages(pages, server, scheduler, prefix)
+        [socket] = bind_sockets(0, "127.0.0.1")
+        server.add_socket(socket)
+        self._server, self._port = server, socket.getsockname()[1]
 
-    def _add_pages(self) -> None:
-        from distributed.dashboard.scheduler import connect
 
-        scheduler, application = self._scheduler, self._scheduler.http_application
-        modules = dask.config.get("distributed.scheduler.http.routes")
-        application.add_handlers(".*", get_handlers(scheduler, modules, self._prefix))
-        connect(application, scheduler.http_server, scheduler, self._prefix)
-        add_sql_page(scheduler)
+async def _stop(server: HTTPServer) -> None:
+    server.stop()
+    await server.close_all_connections()
+
+
+class _Guard(Router):
+    """Passes on only requests under `prefix` that name a loopback host, which a rebound DNS name does not."""
+
+    def __init__(self, pages: web.Application, prefix: str) -> None:
+        self._pages, self._prefix = pages, prefix.encode()
+
+    def find_handler(self, request: HTTPServerRequest, **details: Any) -> HTTPMessageDelegate:
+        has_key = secrets.compare_digest(request.path.encode()[: len(self._prefix)], self._prefix)
+        if has_key and request.host_name in _LOOPBACK_NAMES:
+            return self._pages.find_handler(request, **details)
+        return self._pages.get_handler_delegate(request, _Refusal)
 
 
 class _Refusal(web.RequestHandler):

@@ -1,27 +1,29 @@
-"""Tells the scheduler about a client's queries.
+"""Tells the scheduler about a connection's queries.
 
-It does so from a thread of its own, a few times a second, so a query waits for none of it.
+It does so from a thread of its own, a few times a second, so a query waits for none of it and cannot fail from it.
 """
 
 import logging
 import threading
-from typing import Any
-
-from distributed import Client
+from collections.abc import Callable
 
 from sqlmr.compiler.planner.plan import Plan
-from sqlmr.runtime.dashboard.board import HISTORY
+from sqlmr.runtime.dashboard.board import HISTORY, Query
+from sqlmr.runtime.dashboard.membership import ANSWER_SECONDS, Membership
 from sqlmr.runtime.dashboard.outline import outline_of, status_of
+from sqlmr.runtime.dashboard.plugin import Admission
 from sqlmr.runtime.scheduler.progress import Tracker
 
-_EVERY = 0.2
-_ANSWER_SECONDS = 5
+# The seconds between two reports, and between two looks for a restarted scheduler while no query runs.
+_BUSY_SECONDS = 0.2
+_IDLE_SECONDS = 2.0
 _log = logging.getLogger(__name__)
 
 
 class Reporter:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, membership: Membership) -> None:
+        self._membership = membership
+        self._admission: Admission | None = None
         self._followed: dict[Tracker, Plan | None] = {}  # each with the plan that the scheduler has
         self._has_news, self._is_closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True, name="sqlmr-reporter")
@@ -32,42 +34,51 @@ class Reporter:
         self._has_news.set()
 
     def close(self) -> None:
-        """Waits for a last report, unless the garbage collector calls this in the very thread that makes it."""
+        """Make a last report and leave the scheduler.
+
+        That is waited for, unless the scheduler is lost or the garbage collector calls this in the reporting thread.
+        """
         self._is_closing.set()
         self._has_news.set()
-        if threading.current_thread() is not self._thread:
-            self._thread.join(_ANSWER_SECONDS)
+        if self._membership.is_connected and threading.current_thread() is not self._thread:
+            self._thread.join(ANSWER_SECONDS)
 
     def _run(self) -> None:
         is_last = False
         while not is_last:
-            self._has_news.wait()
-            is_last = self._is_closing.wait(_EVERY)
+            self._has_news.wait(_IDLE_SECONDS)
+            is_last = self._is_closing.wait(_BUSY_SECONDS)
             self._has_news.clear()
-            try:
-                self._report()
-            except Exception:  # the queries themselves notice a lost scheduler
-                _log.debug("A report to the scheduler failed.", exc_info=True)
+            if self._followed or self._membership.is_member:
+                _attempt(self._report)
             if self._followed or self._is_closing.is_set():
                 self._has_news.set()
+        _attempt(self._membership.leave)
 
     def _report(self) -> None:
+        """A query that has ended is let go first, so that none pile up while the scheduler is away."""
         followed = self._followed.copy()
         ended = [tracker for tracker in followed if tracker.ending]
         for tracker in ended:
             del self._followed[tracker]
         for unseen in [each for each in ended if not each.name and not followed[each]][:-HISTORY]:
             del followed[unseen]
+        if (admission := self._membership.renew()) != self._admission:  # this scheduler has none of the plans
+            followed = dict.fromkeys(followed)
         plans = {tracker: tracker.plan for tracker in followed}
-        updates = [_update(tracker, plan, followed[tracker]) for tracker, plan in plans.items() if plan]
-        if not updates or self._client.status != "running":
-            return
-        report = self._client.scheduler.sqlmr_report  # type: ignore[union-attr]
-        self._client.sync(report, client=self._client.id, updates=updates, callback_timeout=_ANSWER_SECONDS)
+        if updates := [self._update(tracker, plan, followed[tracker]) for tracker, plan in plans.items() if plan]:
+            self._membership.send(updates)
+        self._admission = admission
         for tracker in plans.keys() - ended:
             self._followed[tracker] = plans[tracker]
 
+    def _update(self, tracker: Tracker, plan: Plan, sent: Plan | None) -> Query:
+        outline = {} if plan is sent else outline_of(tracker, plan)
+        return outline | status_of(tracker, self._membership.clock_offset)
 
-def _update(tracker: Tracker, plan: Plan, sent: Plan | None) -> dict[str, Any]:
-    outline = {} if plan is sent else outline_of(tracker, plan)
-    return outline | status_of(tracker)
+
+def _attempt(step: Callable[[], None]) -> None:
+    try:
+        step()
+    except Exception:  # the queries themselves notice a lost scheduler
+        _log.debug("The scheduler's dashboard could not be updated.", exc_info=True)

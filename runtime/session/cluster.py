@@ -52,9 +52,11 @@ class SharedCluster:
         return started[0].resources(worker_wait) if started else self.deployment.resources
 
     def dashboard_url(self) -> str | None:
+        """The lock is not held while the pages are set up, since queries need it."""
         with self._lock:
             self.executor()
-            return self._started[1].url() if self._started else None
+            started = self._started
+        return started[1].url() if started else None
 
     def show(self, tracker: Tracker) -> None:
         """List a query on the dashboard, if the cluster has started."""

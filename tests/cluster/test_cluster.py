@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,10 +7,12 @@ import urllib.request
 import psutil
 import pytest
 from clusters import client_of, wait_for
+from distributed.scheduler import TaskGroup
 from processes import dask_cluster
 
 import sqlmr
-from sqlmr.runtime.dashboard.board import HISTORY, Board
+from sqlmr.runtime.dashboard.board import HISTORY
+from sqlmr.runtime.dashboard.plugin import plugin_of
 
 SPREAD = "SET split_rows = 5000; SET reducers = 4; SET broadcast_bytes = 0"
 JOIN = """
@@ -83,13 +86,14 @@ def test_a_cluster_forgets_old_queries():
         for _ in range(queries):
             connection.sql("SELECT i % 3, count(*) FROM range(100) t(i) GROUP BY 1").fetchall()
         wait_for(lambda: not scheduler.tasks)
-        return len(scheduler.task_prefixes)
+        gc.collect()
+        return len(scheduler.task_prefixes), sum(type(each) is TaskGroup for each in gc.get_objects())
 
     with sqlmr.connect() as connection:
         scheduler = client_of(connection).cluster.scheduler
         connection.sql("SET split_rows = 50; SET reducers = 2")
         assert names_after(HISTORY + 2) == names_after(5)
-        wait_for(lambda: len(scheduler.plugins[Board.name].queries()) == HISTORY)
+        wait_for(lambda: len(plugin_of(scheduler).board.queries()) == HISTORY)
 
 
 def test_the_readers_of_a_broadcast_are_dealt_out_to_the_workers():

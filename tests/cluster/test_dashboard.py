@@ -1,22 +1,25 @@
 """Dask's pages and the SQL page, over HTTP and in Chromium."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import threading
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
-from urllib.parse import urljoin, urlsplit
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote, urljoin, urlsplit
 
 import distributed
 import polars as pl
 import pytest
-from clusters import meanwhile, wait_for
+from clusters import Gate, client_of, meanwhile, wait_for
 from playwright.sync_api import expect, sync_playwright
-from processes import LOOPBACK, program, running
+from processes import LOOPBACK, dask_cluster, free_ports, program, running
 
 import sqlmr
+from sqlmr.runtime.dashboard.membership import Membership
 from sqlmr.runtime.dashboard.outline import without_credentials
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -25,6 +28,9 @@ SPREAD = "SET split_rows = 100000; SET reducers = 2; SET shuffle = 'disk'"
 STUCK = f"""{SPREAD};
 SELECT max(xor(a, b)) FROM (SELECT DISTINCT k FROM customer) t(a), (SELECT unnest(range(100000))) u(b), range(9) v
 """
+ORPHANED = "SELECT max(xor(a, b)) AS orphaned FROM range(3000000) t(a), range(3000000) u(b)"
+PLOTTED = "JSON.stringify(window.Bokeh?.documents[0]?.to_json())"
+PLOTS = ("individual-exceptions", "tasks", "graph", "profile")
 OFFLINE = ("disable-quic", "disable-background-networking", "disable-component-update", "disable-sync")
 
 
@@ -59,15 +65,16 @@ def local():
 
 
 @pytest.fixture(scope="module")
+def processes():
+    with sqlmr.connect(workers=2) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module")
 def remote(tmp_path_factory):
-    address = ("--scheduler-file", tmp_path_factory.mktemp("dask") / "scheduler.json")
-    with ExitStack() as stack:
-        stack.enter_context(running(program("dask"), "scheduler", "--port", 0, *address, *LOOPBACK, "--dashboard"))
-        worker = program("dask"), "worker", "--no-nanny", "--nthreads", 1, "--local-directory", address[1].parent
-        stack.enter_context(running(*worker, *address, *LOOPBACK))
-        client = distributed.Client(scheduler_file=str(address[1]), set_as_default=False, timeout=60)
-        stack.enter_context(client).wait_for_workers(1, timeout=60)
-        yield stack.enter_context(sqlmr.connect(scheduler=client))
+    folder = tmp_path_factory.mktemp("dask")
+    with dask_cluster(folder, 1, "--dashboard") as (client, _, _), sqlmr.connect(scheduler=client) as connection:
+        yield connection
 
 
 def status(url, **headers):
@@ -79,9 +86,13 @@ def status(url, **headers):
             return refusal.code
 
 
+def read(url):
+    with urllib.request.urlopen(url) as response:
+        return response.read().decode()
+
+
 def ask(connection, query=""):
-    with urllib.request.urlopen(urljoin(connection.dashboard_url, f"sql/queries.json?id={query}")) as response:
-        return json.load(response)
+    return json.loads(read(urljoin(connection.dashboard_url, f"sql/queries.json?id={query}")))
 
 
 def ended(connection, words):
@@ -99,12 +110,10 @@ def test_both_pages_follow_a_running_query(deployment, page, request):
     connection = request.getfixturevalue(deployment)
     connection.register("customer", pl.select(k=pl.int_range(300_000)))
     page.goto(connection.dashboard_url)
+    page.get_by_role("link", name="Status", exact=True).click()
     with meanwhile(connection, STUCK):
-        page.wait_for_function(
-            """() => [...window.Bokeh?.documents[0]?.all_models ?? []].some(
-                (model) => model.data?.name?.some?.((name) => /^q\\d+_s\\d+_map_scan_customer$/.test(name)))"""
-        )
-        page.get_by_role("link", name="SQL", exact=True).click()
+        page.wait_for_function(f"() => /q\\d+_s\\d+_map_scan_customer/.test({PLOTTED})", polling=500)
+        page.go_back()
         expect(page.locator("#summary .state")).to_have_text("running")
         expect(page.locator("#text")).to_contain_text("SELECT DISTINCT k FROM customer")
         scan = page.locator(".stage", has_text="map · customer")
@@ -124,7 +133,7 @@ def test_a_failure_is_shown_and_markup_stays_text(local, page):
     with pytest.raises(sqlmr.DataError):
         local.sql(f"SET split_rows = 2; {sql}")
     local.sql("SELECT count(*) AS later FROM range(4)")
-    page.goto(urljoin(local.dashboard_url, "sql"))
+    page.goto(local.dashboard_url)
     expect(page.locator("#text")).to_contain_text("later")
     page.locator('.query[data-state="failed"]', has_text=MARKUP).click()
     expect(page.locator("#text")).to_have_text(sql)
@@ -149,11 +158,54 @@ def test_a_query_that_runs_in_the_client_is_listed(local):
     assert (query["name"], query["state"], query["measured"][0]["rows"]) == ("", "finished", 1)
 
 
-def test_a_query_is_one_span_with_all_its_tasks(local):
-    local.sql("SET split_rows = 2; SET reducers = 2; SELECT i % 2 AS spanned FROM range(4) t(i) GROUP BY 1")
-    name = ended(local, "spanned")["name"]
-    [span] = local._session.engine.cluster.executor().client.cluster.scheduler.extensions["spans"].find_by_tags(name)
-    assert {group.prefix.name for group in span.groups} == {f"{name}_s1_map", f"{name}_s1_shuffle", f"{name}_s2_reduce"}
+@pytest.mark.parametrize("deployment", ["local", "processes", "remote"])
+def test_no_markup_or_credential_reaches_dasks_pages(deployment, page, request, tmp_path):
+    """Dask shows a task only while it is held. So here the failed tasks are held, and another is kept running."""
+    connection = request.getfixturevalue(deployment)
+    client, value = client_of(connection), f"{MARKUP} https://me:hunter2@127.0.0.1/"
+    pl.DataFrame({MARKUP: [value] * 4}).write_parquet(file := tmp_path / f"{MARKUP}.parquet", row_group_size=2)
+
+    def refuse(text: str) -> int:
+        raise ValueError(text)
+
+    connection.create_function("refuse", refuse)
+    connection.sql("SET split_rows = 2")
+    with pytest.MonkeyPatch.context() as patch:
+        held = []
+        patch.setattr(distributed.Future, "release", lambda future: held.append(future))
+        for failing in (f'"{MARKUP}"::INTEGER', f'refuse("{MARKUP}")', f"error('{value}' || \"{MARKUP}\")::INTEGER"):
+            with pytest.raises(sqlmr.Error, match=re.escape(MARKUP)):
+                connection.sql(f"SELECT sum({failing}) FROM '{file}'")
+        gate = Gate(connection, tmp_path, "gate", is_open=False)
+        with ThreadPoolExecutor(1) as pool:
+            query = pool.submit(connection.sql, f"SELECT sum(gate(length(\"{MARKUP}\"))) FROM '{file}'")
+            try:
+                wait_for(gate.rows)
+                tasks = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
+                assert len({key.partition("_")[0] for key in tasks}) >= 4
+                shown = all_that_dask_shows(page, connection.dashboard_url, tasks, client.nthreads())
+            finally:
+                gate.open()
+        assert query.result().fetchall() == [(4 * len(value),)]
+    for future in held:
+        future.release()
+    assert "map_scan_imgsrcxonerroralert1" in shown  # a task's name
+    assert "in run_task" in shown  # a call stack
+    assert not re.findall(r"src=x|alert\(1\)|hunter2", shown)
+
+
+def all_that_dask_shows(page, url, tasks, workers):
+    """The HTML of Dask's plain pages, and the data that the browser holds for its plots."""
+    plain = [f"main/{name}" for name in ("workers", "exceptions", "logs")]
+    plain += [f"{kind}/{quote(key, safe='')}" for kind in ("task", "call-stack") for key in tasks]
+    plain += [f"{kind}/{quote(each, safe='')}" for kind in ("worker", "logs", "call-stacks") for each in workers]
+    shown = [page.request.get(urljoin(url, f"info/{path}.html")).text() for path in plain]
+    for plot in PLOTS:
+        page.goto(urljoin(url, plot))
+        page.wait_for_function("() => window.Bokeh?.documents[0]?.is_idle")
+        shown.append(page.evaluate(PLOTTED))
+        assert page.locator('img[src="x"]').count() == 0
+    return "\n".join(shown)
 
 
 def test_a_local_dashboard_needs_its_key_and_a_loopback_name(local):
@@ -163,6 +215,20 @@ def test_a_local_dashboard_needs_its_key_and_a_loopback_name(local):
         assert status(urljoin(url, path), Host="example.invalid") == 403
         assert status(urljoin(url, f"/{path}")) == status(urljoin(url, f"/{'0' * 32}/{path}")) == 403
     assert status(urljoin(url, "/")) == status(urljoin(url, "/sitemap.json")) == 403
+    schedulers_own = f"http://127.0.0.1:{client_of(local).scheduler_info()['services']['dashboard']}"
+    assert json.loads(read(f"{schedulers_own}/sitemap.json")) == {"paths": ["/sitemap.json"]}
+
+
+def test_the_sql_page_of_your_own_scheduler_needs_its_key(remote):
+    url = remote.dashboard_url
+    key = urlsplit(url).path.split("/")[1]
+    for path in ("sql", "sql/queries.json", "sql/sql.js"):
+        assert status(urljoin(url, path)) == 200
+        assert status(urljoin(url, f"/{path}")) == status(urljoin(url, f"/{'0' * 32}/{path}")) == 404
+    assert status(urljoin(url, "statics/images/dask-logo.svg")) == status(urljoin(url, "info")) == 200
+    remote.sql("SELECT 1 AS keyed")
+    assert key not in json.dumps(ended(remote, "keyed"))
+    assert key not in read(urljoin(url, "/info/main/logs.html"))
 
 
 def test_credentials_never_reach_the_scheduler(local):
@@ -186,10 +252,104 @@ def test_what_is_hidden_of_a_url(url, shown):
     assert without_credentials(f"FROM '{url}' WHERE a = 'b@c'") == f"FROM '{shown}' WHERE a = 'b@c'"
 
 
-def test_the_query_of_a_client_that_dies_is_not_left_running(remote):
-    sql = "SELECT max(xor(a, b)) AS orphaned FROM range(3000000) t(a), range(3000000) u(b)"
-    with running(
-        program("sqlmr"), "--scheduler", remote._session.engine.cluster.executor().client.scheduler.address, "-c", sql
-    ):
-        wait_for(lambda: any("orphaned" in query["text"] for query in ask(remote)["queries"]))
-    assert ended(remote, "orphaned")["error"] == "Its client has disconnected."
+def scheduler_state(client):
+    """All that a client could leave on a scheduler. Dask itself gives each client and worker a topic of events."""
+
+    def state(dask_scheduler):
+        from distributed.dashboard.components.scheduler import env
+        from distributed.dashboard.scheduler import template_variables
+
+        events, application = dask_scheduler.get_events(), dask_scheduler.http_application
+        return {
+            "plugins": sorted(dask_scheduler.plugins),
+            "handlers": {name: id(each) for name, each in dask_scheduler.handlers.items()},
+            "stream handlers": sorted(dask_scheduler.stream_handlers),
+            "extensions": sorted(dask_scheduler.extensions),
+            "metadata": repr(dask_scheduler.task_metadata),
+            "routes": list(map(id, application.default_router.rules + application.wildcard_router.rules)),
+            "applications": repr(application.applications),
+            "attributes": sorted([*vars(dask_scheduler), *vars(application)]),
+            "topics": sorted(topic for topic in events if not topic.startswith(("Client-", "tcp://"))),
+            "events with SQL": "SELECT" in repr(events),
+            "templates": repr((template_variables(dask_scheduler), env.filters)),
+        }
+
+    return client.run_on_scheduler(state)
+
+
+def test_the_last_connection_to_close_or_die_leaves_the_scheduler_as_it_was(tmp_path):
+    with dask_cluster(tmp_path, 1, "--dashboard", "--dashboard-prefix", "team") as (client, _, _):
+        client.submit(int).result()  # with a client's first task, Dask starts its topic of stealing
+        before = scheduler_state(client)
+        with sqlmr.connect(scheduler=client) as first, sqlmr.connect(scheduler=client.scheduler.address) as second:
+            first.sql(f"{SPREAD}; SELECT count(DISTINCT i) AS earlier FROM range(300000) t(i)")
+            urls = first.dashboard_url, second.dashboard_url
+            assert urlsplit(urls[0]).path.startswith("/team/") and status(urljoin(urls[0], "health")) == 200
+            assert scheduler_state(client) != before
+            first.close()
+            assert [status(url) for url in urls] == [404, 200]
+            assert ended(second, "earlier")["state"] == "finished"
+        assert scheduler_state(client) == before
+        assert status(urls[1]) == 404
+
+        def orphan():
+            return running(program("sqlmr"), "--scheduler", client.scheduler.address, "-c", ORPHANED)
+
+        def is_listed(count):
+            return sum("orphaned" in query["text"] for query in ask(watcher)["queries"]) == count
+
+        with sqlmr.connect(scheduler=client) as watcher:
+            with orphan():
+                wait_for(lambda: is_listed(1))
+            assert ended(watcher, "orphaned")["error"] == "Its client has disconnected."
+            with orphan():
+                wait_for(lambda: is_listed(2))
+                watcher.close()
+                assert scheduler_state(client) != before
+        wait_for(lambda: scheduler_state(client) == before)
+
+
+def test_a_scheduler_that_restarts_gets_the_page_again():
+    port, web_port = free_ports(2)
+    web = ("--dashboard", "--dashboard-address", f"127.0.0.1:{web_port}")
+    scheduler = program("dask"), "scheduler", "--port", port, *LOOPBACK, *web
+
+    def answers():
+        with contextlib.suppress(OSError):
+            return status(url) == 200
+
+    with contextlib.ExitStack() as stack:
+        with running(*scheduler):
+            client = distributed.Client(f"tcp://127.0.0.1:{port}", set_as_default=False, timeout=60)
+            connection = stack.enter_context(sqlmr.connect(scheduler=stack.enter_context(client)))
+            url = connection.dashboard_url
+            assert answers()
+        with running(*scheduler):
+            wait_for(answers)
+            assert connection.dashboard_url == url
+            client.close()
+
+
+def test_a_query_does_not_wait_for_the_dashboard(local, monkeypatch):
+    """The report is held up until the query has ended, and then fails."""
+    is_reporting, has_ended = threading.Event(), threading.Event()
+
+    def stuck(membership):
+        is_reporting.set()
+        has_ended.wait(60)
+        raise OSError
+
+    assert local.dashboard_url
+    with monkeypatch.context() as patch:
+        patch.setattr(Membership, "renew", stuck)
+        assert is_reporting.wait(60)
+        assert local.sql("SET split_rows = 2; SELECT sum(i) FROM range(4) t(i)").fetchall() == [(6,)]
+        has_ended.set()
+    local.sql("SELECT 1 AS afterwards")
+    assert ended(local, "afterwards")["state"] == "finished"
+
+
+def test_a_scheduler_without_a_dashboard_serves_no_page(tmp_path):
+    with dask_cluster(tmp_path, 0) as (client, _, _), sqlmr.connect(scheduler=client) as connection:
+        assert connection.dashboard_url == client.dashboard_link
+        assert "sql" not in read(urljoin(client.dashboard_link, "/sitemap.json"))

@@ -40,12 +40,14 @@ LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 
 @contextmanager
-def dask_cluster(folder, workers):
+def dask_cluster(folder, workers, *scheduler_options):
     """`dask scheduler` and `dask worker` on loopback. Gives a client, the scheduler's process and the workers'."""
     address = folder / "scheduler.json"
     with ExitStack() as stack:
         scheduler = stack.enter_context(
-            running(program("dask"), "scheduler", "--port", 0, "--scheduler-file", address, *LOOPBACK)
+            running(
+                program("dask"), "scheduler", "--port", 0, "--scheduler-file", address, *LOOPBACK, *scheduler_options
+            )
         )
         worker = program("dask"), "worker", "--scheduler-file", address, "--no-nanny", "--nthreads", 1, *LOOPBACK
         started = [stack.enter_context(running(*worker, "--local-directory", folder / f"w{n}")) for n in range(workers)]
