@@ -78,7 +78,7 @@ def _movement(shuffle: Report) -> list[str]:
     if not shuffle["keys"]:
         return [shuffle["partitioning"]]
     where = "in RAM" if shuffle["medium"] == "memory" else "on disk"
-    hot = f", with {_plural(shuffle['hot_keys'], 'hot key')} split" * bool(shuffle["hot_keys"])
+    hot = f", with {_plural(shuffle['hot_keys'], 'hot partition')} split" if shuffle["hot_keys"] else ""
     by = visible(f"shuffle by {shuffle['partitioning']} of {', '.join(shuffle['keys'])}")
     return [by, f"into {_plural(shuffle['buckets'], 'bucket')} {where}{hot}"]
 
