@@ -63,6 +63,8 @@ class Chainer(Planner):
                 return self._reference(node, wanted)
             case WorkTable(outputs, token):
                 work = self.work_tables[token]
+                if work is None:
+                    return Fragment(node, 1, self.size(node))
                 return _renamed(work, dict(zip(outputs, work.root.columns, strict=True)))
             case Join():
                 return plan_join(self, node, wanted)

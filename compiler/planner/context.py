@@ -28,7 +28,10 @@ class Need(NamedTuple):
 
 
 class Planner(Exchanges, abc.ABC):
-    """`work_tables` has the last round's rows of each recursion whose step is being planned."""
+    """`work_tables` has the last round's rows of each recursion whose step is being planned.
+
+    It has None for one that runs within a task.
+    """
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class Planner(Exchanges, abc.ABC):
     ) -> None:
         super().__init__(settings, resources, adaptation, started)
         self.estimator = estimator
-        self.work_tables: dict[Column, Fragment] = {}
+        self.work_tables: dict[Column, Fragment | None] = {}
         self.needs: list[Need] = []
 
     @abc.abstractmethod

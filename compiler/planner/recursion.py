@@ -1,22 +1,48 @@
-"""Plans a recursive CTE as a first job and a job that is repeated."""
+"""Plans a recursive CTE: within one task if all of it fits there, and else as stages that are repeated."""
 
 from dataclasses import replace
 
 from sqlmr.compiler.algebra import build, logic
-from sqlmr.compiler.algebra.relations import Aggregate, Columns, Project, Recursion, Relation
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Project, Recursion, Relation, WorkTable
 from sqlmr.compiler.planner.context import Planner
 from sqlmr.compiler.planner.exchanges import all_of
 from sqlmr.compiler.planner.fragments import Fragment
 from sqlmr.compiler.planner.plan import Loop
-from sqlmr.compiler.planner.stages import PlannedJoin
+from sqlmr.compiler.planner.stages import LocalRecursion, PlannedJoin
 from sqlmr.errors import UnsupportedError
 
 
 def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
-    """Both the newest rows and all rows so far are partitioned by whole rows, so repeats meet in one task."""
     if node.free:
         raise UnsupportedError("A recursive CTE that reads the rounds of another is not supported.")
     buckets = planner.buckets_for(planner.estimator.bytes(node))
+    if buckets == 1 and _has_local_step(planner, node):
+        seed = planner.gather(planner.plan(node.branches[0]))
+        branches, limit = (seed.root, _local_step(planner, node).root), planner.settings.recursion_limit
+        root = LocalRecursion(branches, node.sources, node.outputs, node.token, node.distinct, limit)
+        return Fragment(root, 1, planner.size(node))
+    return _as_repeated_stages(planner, node, buckets)
+
+
+def _has_local_step(planner: Planner, node: Recursion) -> bool:
+    """Whether a round needs no exchange, as a trial plan shows."""
+    trial = type(planner)(planner.estimator, planner.settings, planner.resources)
+    step = _local_step(trial, node)
+    in_stages = (below for stage in trial.stages for below in stage.root.walk())
+    return step.tasks == 1 and not any(
+        isinstance(below, WorkTable) and below.token == node.token for below in in_stages
+    )
+
+
+def _local_step(planner: Planner, node: Recursion) -> Fragment:
+    planner.work_tables[node.token] = None
+    step = planner.plan(node.branches[1])
+    del planner.work_tables[node.token]
+    return step
+
+
+def _as_repeated_stages(planner: Planner, node: Recursion, buckets: int) -> Fragment:
+    """Both the newest rows and all rows so far are partitioned by whole rows, so repeats meet in one task."""
 
     def rows_of(branch: int, columns: Columns) -> Fragment:
         items = tuple(zip(columns, node.sources[branch], strict=True))

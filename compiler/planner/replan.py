@@ -10,8 +10,7 @@ from sqlmr.compiler.algebra.relations import Relation
 from sqlmr.compiler.algebra.sharing import bottom_up
 from sqlmr.compiler.planner.adaptive import with_sizes
 from sqlmr.compiler.planner.plan import Loop, Measurement, Observed, Plan, Sampling, SizeCheck
-from sqlmr.compiler.planner.stages import Receive, Stage
-from sqlmr.errors import LimitError
+from sqlmr.compiler.planner.stages import Receive, Stage, too_many_rounds
 
 
 def replan(plan: Plan, observations: Mapping[Measurement, Observed]) -> Plan:
@@ -39,10 +38,7 @@ def _with_bounds(plan: Plan, sampling: Sampling, sample: Sequence[tuple[Any, ...
 def _next_round(plan: Plan, loop: Loop) -> Plan:
     """The body gets new ids and starts from the last round's stages, which have run and leave the plan."""
     if loop.round > loop.limit:
-        raise LimitError(
-            f'The recursive CTE "{loop.name}" still adds rows after {loop.limit:,} rounds. '
-            "If it does end, raise the setting recursion_limit."
-        )
+        raise too_many_rounds(loop.name, loop.limit)
     fresh = dict(zip(loop.body, itertools.count(max(plan.by_id) + 1), strict=False))
     ids = fresh | dict(loop.carried)
 

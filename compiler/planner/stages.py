@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Relation, Union
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Recursion, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.catalog import Destination
+from sqlmr.errors import LimitError
 
 Order = tuple[SortKey, ...]
 Medium = Literal["memory", "disk"]
@@ -109,6 +110,20 @@ class PlannedJoin(Join):
     build: str = "right"
     reason: str = ""
     probe: Columns = ()
+
+
+@dataclass(frozen=True, eq=False)
+class LocalRecursion(Recursion):
+    """A recursion whose rounds, up to `limit` of them, all run within one task."""
+
+    limit: int
+
+
+def too_many_rounds(name: str, limit: int) -> LimitError:
+    return LimitError(
+        f'The recursive CTE "{name}" still adds rows after {limit:,} rounds. '
+        "If it does end, raise the setting recursion_limit."
+    )
 
 
 @dataclass(frozen=True, eq=False)

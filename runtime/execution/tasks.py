@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
@@ -21,7 +20,7 @@ from sqlmr.runtime.execution.repartition import in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.execution.writer import OutputWriter
-from sqlmr.runtime.kernels.batches import for_each_batch
+from sqlmr.runtime.kernels.batches import for_each_batch, from_batches
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -206,19 +205,7 @@ def no_rows(columns: Columns) -> pl.DataFrame:
 
 def _streamed(blocks: Sequence[Block]) -> pl.LazyFrame:
     """A few blocks at a time from the disk."""
-
-    def read(
-        columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for batch in batches_of(blocks, _STREAMED_BATCH):
-            rows = rows_of(batch)
-            if most is not None:
-                rows = rows.head(most)
-                most -= rows.height
-            rows = rows if predicate is None else rows.filter(predicate)
-            yield rows if columns is None else rows.select(columns)
-
-    return register_io_source(read, schema=blocks[0].frame().schema)
+    return from_batches(lambda: map(rows_of, batches_of(blocks, _STREAMED_BATCH)), blocks[0].frame().schema)
 
 
 def _as_columns(frame: pl.LazyFrame, columns: Columns, names: Sequence[str] | None) -> pl.LazyFrame:

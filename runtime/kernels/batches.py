@@ -1,8 +1,10 @@
-"""Runs a Polars pipeline, and hands over its rows as they come."""
+"""Takes a Polars pipeline's rows as they come, and feeds one with rows as they are made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 
 def for_each_batch(pipeline: pl.LazyFrame, take: Callable[[pl.DataFrame], None]) -> None:
@@ -22,3 +24,21 @@ def for_each_batch(pipeline: pl.LazyFrame, take: Callable[[pl.DataFrame], None])
     pipeline.sink_batches(stops, engine="streaming")
     if errors:
         raise errors.pop()
+
+
+def from_batches(batches: Callable[[], Iterable[pl.DataFrame]], schema: Mapping[str, Any]) -> pl.LazyFrame:
+    """A source that asks for a batch only when the pipeline is ready for it, and for no more once a LIMIT is met."""
+
+    def source(
+        columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for rows in batches():
+            if most is not None:
+                rows = rows.head(most)
+                most -= rows.height
+            rows = rows if predicate is None else rows.filter(predicate)
+            yield rows if columns is None else rows.select(columns)
+            if most == 0:
+                return
+
+    return register_io_source(source, schema=dict(schema))

@@ -20,7 +20,15 @@ from sqlmr.compiler.algebra.relations import (
     Window,
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, Page, PlannedJoin, Sample, SortedAggregate
+from sqlmr.compiler.planner.stages import (
+    KeyFilter,
+    KeySummary,
+    LocalRecursion,
+    Page,
+    PlannedJoin,
+    Sample,
+    SortedAggregate,
+)
 from sqlmr.runtime.kernels.aggregates import aggregate
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import col, name_of
@@ -30,6 +38,8 @@ from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import key_filter, summarize
 from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.pages import page, share_of_page
+from sqlmr.runtime.kernels.recursion import recursion
+from sqlmr.runtime.kernels.unnest import unnest
 from sqlmr.runtime.kernels.windows import window
 
 # With more keys than this, testing each row against them as it is read costs more than it saves the join.
@@ -47,6 +57,9 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
     """
     if isinstance(node, Leaf):
         return read(node)
+    if isinstance(node, LocalRecursion):
+        frame = recursion(node, functools.partial(run, watch=watch), read)
+        return watch(frame) if watch else frame
     if isinstance(node, Limit) and isinstance(top := node.input, Sort):
         frame = run(top.input, read, watch)
         return page(watch(frame) if watch else frame, top.keys, node.count, node.offset)
@@ -74,8 +87,8 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             frame = group_limit(frame.collect(engine="streaming"), keys, order, count).lazy()
         case Window():
             frame = window(node, frame)
-        case Unnest(_, items):
-            frame = _unnest(with_values(frame, _named(items)), [col(column) for column, _ in items])
+        case Unnest():
+            frame = unnest(node, frame)
         case Sort(_, keys):
             frame = sort(frame, keys)
         case Limit(_, count, offset):
@@ -127,11 +140,3 @@ def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.
 
 def _named(items: Iterable[tuple[Column, Scalar]]) -> list[tuple[str, Scalar]]:
     return [(name_of(column), value) for column, value in items]
-
-
-def _unnest(frame: pl.LazyFrame, lists: list[pl.Expr]) -> pl.LazyFrame:
-    if len(lists) > 1:
-        places = pl.int_ranges(0, pl.max_horizontal([items.list.len() for items in lists]))
-        padded = [items.fill_null([]).list.gather(places.fill_null([]), null_on_oob=True) for items in lists]
-        frame = frame.with_columns(padded)
-    return frame.explode([items.meta.output_name() for items in lists], empty_as_null=False, keep_nulls=False)

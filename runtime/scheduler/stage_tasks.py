@@ -5,12 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import relations
-from sqlmr.compiler.algebra.relations import Aggregate, Join, Leaf, Relation, Scan, Unnest, Values, Window
+from sqlmr.compiler.algebra.relations import (
+    Aggregate,
+    Join,
+    Leaf,
+    Recursion,
+    Relation,
+    Scan,
+    Unnest,
+    Values,
+    Window,
+    WorkTable,
+)
 from sqlmr.compiler.algebra.sharing import bottom_up
 from sqlmr.compiler.planner.plan import Observed, Plan
 from sqlmr.compiler.planner.repeatable import is_repeatable
@@ -19,6 +31,7 @@ from sqlmr.runtime.execution.program import BlockInput, Program, Slot, branch_of
 from sqlmr.runtime.execution.repartition import Repartitioner
 from sqlmr.runtime.execution.status import TaskStatus
 from sqlmr.runtime.execution.tasks import Split, run_task
+from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.scheduler.executor import Task
 from sqlmr.runtime.scheduler.progress import Tracker, work_of
@@ -34,6 +47,7 @@ TINY_WORK = 8_000_000
 # A task prefers a worker that holds more than this share of its input.
 _MOSTLY_LOCAL = 0.8
 _FAR_LARGER = 4
+_COUNTED_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -70,10 +84,10 @@ class StageTasks(TaskSet):
         self._rows: dict[int, int] = {}
         self._split_rows = plan.settings.split_rows
         self._splits: dict[Leaf, list[Split]] = {}
-        leaves = dict.fromkeys(node for node in stage.root.walk() if isinstance(node, Leaf))
+        leaves = dict.fromkeys(filter(_is_input, stage.root.walk()))
         self._slots = {leaf: self._slot(leaf, number) for number, leaf in enumerate(leaves)}
         self._work = sum(plan.sizes[node].bytes for node in stage.root.walk() if node in plan.sizes)
-        root = bottom_up(stage.root, lambda node: self._slots[node] if isinstance(node, Leaf) else node)
+        root = bottom_up(stage.root, lambda node: self._slots[node] if _is_input(node) else node)
         details = self._repartitioner(plan), plan.resources.task_bytes, _policy(plan, stage), inline_bytes
         self._program = Program(self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset())
 
@@ -187,13 +201,11 @@ class StageTasks(TaskSet):
     def _suits_driver(self) -> bool:
         """Whether it is a single tiny task whose input the driver already has.
 
-        The output of a join or an unnest may be far larger than expected, and the driver would have to send it on.
+        A join, an unnest or a recursion may give far more than expected, which the driver would have to send on.
         """
         if self.count > 1 or not self._upstream or self._work > TINY_WORK or self._program.inline_bytes <= 0:
             return False
-        barred = (
-            (Scan, relations.Counter, Write) if self._in_process else (Scan, relations.Counter, Write, Join, Unnest)
-        )
+        barred = (Scan, relations.Counter, Write) + (() if self._in_process else (Join, Unnest, Recursion))
         received = [each for source in self.inputs for each in source.finished.values()]
         is_at_hand = all(each.output.inline is not None for each in received)
         is_tiny = sum(each.bytes for each in received) <= TINY_WORK
@@ -247,7 +259,13 @@ class _CounterSplit:
     stop: int
 
     def read(self) -> pl.LazyFrame:
-        return pl.LazyFrame().select(pl.int_range(self.start, self.stop))
+        if self.stop - self.start <= _COUNTED_AT_ONCE:
+            return pl.LazyFrame().select(pl.int_range(self.start, self.stop))
+        return from_batches(self._batches, {"number": pl.Int64})
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        for start in range(self.start, self.stop, _COUNTED_AT_ONCE):
+            yield pl.int_range(start, min(start + _COUNTED_AT_ONCE, self.stop), eager=True).to_frame("number")
 
     def check(self) -> None:
         """It cannot change."""
@@ -263,9 +281,14 @@ def _splits(leaf: Leaf, tasks: int, most_rows: int) -> list[Split]:
     return [FrameSplit(rows[start:stop]) for start, stop in even_ranges(rows.height, tasks)]
 
 
+def _is_input(node: Relation) -> TypeGuard[Leaf]:
+    """A recursion that runs within a task makes its own work table."""
+    return isinstance(node, Leaf) and not isinstance(node, WorkTable)
+
+
 def _leaves_of_task(node: Relation, index: int, tasks: int) -> Iterator[tuple[Leaf, int, int]]:
     """The leaves that a task reads, each with the task's place among those that share it, and their number."""
-    if isinstance(node, Leaf):
+    if _is_input(node):
         yield node, index, tasks
     elif isinstance(node, Concat):
         branch, index = branch_of(node, index)

@@ -115,3 +115,13 @@ def test_endless_recursion_names_the_setting(con):
     assert con.sql(counting.format(20)).fetchall() == [(21,)]
     with pytest.raises(sqlmr.LimitError, match="recursion_limit"):
         con.sql(counting.format(21))
+
+
+@pytest.mark.parametrize("union", ["UNION", "UNION ALL"])
+def test_a_limit_ends_an_endless_recursion_in_one_task(union, con):
+    sql = f"WITH RECURSIVE r(n) AS (SELECT 1 {union} SELECT n + 1 FROM r) FROM r WHERE n % 7 = 0 LIMIT 3"
+    assert con.sql(sql).fetchall() == [(7,), (14,), (21,)]
+
+
+def test_a_limit_ends_a_huge_range(con):
+    assert con.sql("FROM range(1e15::BIGINT) t(i) WHERE i % 7 = 3 LIMIT 2").fetchall() == [(3,), (10,)]
