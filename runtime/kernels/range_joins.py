@@ -4,19 +4,23 @@ Each inequality is packed, behind the join's keys, into one integer a side. The 
 at most the right ones, and the second that they are at least those, so that both together imply equal keys.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Inequality, Join
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
+from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary
+from sqlmr.runtime.kernels.frame_statistics import Integers
 from sqlmr.runtime.kernels.ordering import comparable, operand, search
 
 # How many candidates may be tested for each row and each certain match, before Polars' inequality join is faster.
 _MOST_WASTE = 16
+_PAIRS_AT_ONCE = 131_072
 
 
 class _Side(NamedTuple):
@@ -122,23 +126,27 @@ def _named(one: _Side, other: _Side) -> tuple[list[pl.DataFrame], pl.Expr]:
 
 
 def _expanded(probing: pl.DataFrame, other: pl.DataFrame, start: pl.Series, end: pl.Series) -> pl.LazyFrame:
-    """Each probing row beside the other rows from its `start` to its `end`. A pair's number says which rows it has."""
-    pairs_through = (end - start).cum_sum().rechunk()
-
-    def probing_row(numbers: pl.Series) -> pl.Series:
-        return pairs_through.search_sorted(numbers, "right")
+    """Each probing row beside the other rows from its `start` to its `end`."""
 
     def gathered(values: pl.Series, rows: str) -> pl.Expr:
-        values = values.rechunk()
-        return pl.col(rows).map_batches(lambda at: values.gather(at), values.dtype, is_elementwise=True)
+        whole = values.rechunk()
+        return (
+            pl.col(rows).map_batches(lambda at: whole.gather(at), values.dtype, is_elementwise=True).alias(values.name)
+        )
 
-    total = pairs_through[-1] if len(pairs_through) else 0
-    pairs = pl.LazyFrame().select(pair=pl.int_range(total))
-    pairs = pairs.with_columns(
-        probing=pl.col("pair").map_batches(probing_row, pl.get_index_type(), is_elementwise=True)
-    )
-    pairs = pairs.with_columns(other=pl.col("pair") + gathered(end - pairs_through, "probing"))
-    return pairs.select(
-        *[gathered(values, "probing").alias(values.name) for values in probing],
-        *[gathered(values, "other").alias(values.name) for values in other],
-    )
+    schema = pl.Schema({"probing": pl.Int64, "other": pl.Int64})
+    pairs = from_batches(lambda: _row_numbers(start.to_numpy(), end.to_numpy()), schema)
+    return pairs.select(*[gathered(each, "probing") for each in probing], *[gathered(each, "other") for each in other])
+
+
+def _row_numbers(start: Integers, end: Integers) -> Iterator[pl.DataFrame]:
+    """The two rows of each pair, a bounded number of pairs at a time."""
+    pairs_through = (end - start).cumsum()
+    total = int(pairs_through[-1]) if len(start) else 0
+    for first in range(0, total, _PAIRS_AT_ONCE):
+        stop = min(first + _PAIRS_AT_ONCE, total)
+        low, high = pairs_through.searchsorted([first, stop - 1], "right")
+        counts = np.diff(pairs_through[low : high + 1].clip(first, stop), prepend=first)
+        probing = np.arange(low, high + 1)
+        other = np.arange(first, stop) + (end[probing] - pairs_through[probing]).repeat(counts)
+        yield pl.DataFrame({"probing": probing.repeat(counts), "other": other})

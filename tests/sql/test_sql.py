@@ -59,6 +59,7 @@ def test_script(path, partitioning, con, oracle):
 )
 def test_algorithms_that_need_more_rows(path, memory, setting, oracle, monkeypatch):
     monkeypatch.setattr("sqlmr.runtime.kernels.windows._CHUNK_ROWS", 30)
+    monkeypatch.setattr("sqlmr.runtime.kernels.range_joins._PAIRS_AT_ONCE", 50)
     monkeypatch.setattr("sqlmr.runtime.kernels.pages._MOST_IN_HEAP", 0)
     monkeypatch.setattr("sqlmr.runtime.kernels.pages._FEWEST_PRUNED", 0)
     monkeypatch.setattr("sqlmr.compiler.planner.limits._FAR_OFFSET", 10)
