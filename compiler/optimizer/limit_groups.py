@@ -21,7 +21,7 @@ def limit_groups(root: Relation, estimator: Estimator) -> Relation:
 def _limit(node: Relation) -> Relation:
     if not isinstance(node, Filter) or not isinstance(window := node.input, Window):
         return node
-    order = tuple(key for key in window.order if isinstance(key.value, Column))
+    order = tuple(key for key in window.order if isinstance(key.value, Column) and key.value not in window.partition)
     # A rank depends only on the rows before its own. Other functions may need those that would be dropped.
     if not order or not all(call.name in RANKS for _, call in window.calls):
         return node

@@ -5,8 +5,9 @@ by 64-bit sums, which costs about a nanosecond a row.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
@@ -17,7 +18,7 @@ from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.runtime.kernels.comparisons import extreme
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
-from sqlmr.runtime.kernels.group_limits import group_numbers, is_leading
+from sqlmr.runtime.kernels.group_limits import group_numbers, leaders
 from sqlmr.runtime.kernels.numbers import wrapped
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, operand, sort_arguments
 from sqlmr.runtime.kernels.quantiles import Quantile, quantiles, sketch, weighted_quantiles
@@ -32,6 +33,7 @@ _SAFE_DIGITS = 25
 # Nor can that many values of up to this size overflow a 64-bit sum.
 _SAFE_IN_64_BITS = 2**20
 _ONE = "one"  # a column of ones, whose sum is the number of rows
+_GROUP = "group"  # a column of group numbers
 
 
 def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_order: bool = False) -> pl.LazyFrame:
@@ -40,10 +42,9 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
     frame, picked = _with_picks(frame, keys, calls)
     reductions = _Reductions(calls)
-    results = {
-        name_of(column): reductions.pick(call, *picked[call]) if call in picked else reductions.result(call)
-        for column, call in calls
-    }
+    results = {name_of(column): picked[call] if call in picked else reductions.result(call) for column, call in calls}
+    if picked:
+        reductions.named[_GROUP] = pl.col(_GROUP).first()
     by = []
     for key in keys:
         by.append(equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key))
@@ -58,28 +59,33 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
 
 def _with_picks(
     frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls
-) -> tuple[pl.LazyFrame, dict[AggregateCall, tuple[str, pl.DataFrame]]]:
+) -> tuple[pl.LazyFrame, dict[AggregateCall, pl.Expr]]:
     """Finds the row that each `first` or `last` with an order picks from each group, once for all that pick alike.
 
-    Such a call gets the name of a new column, which has the row's number in that row only, and the numbered rows.
+    The frame gets a column of group numbers, and each such call an expression that gives its value for that number.
     """
     picking = [call for _, call in calls if call.name in ("first", "last") and call.order]
     if not picking:
         return frame, {}
     rows = frame.collect(engine="streaming")
     groups = group_numbers(rows, keys)
-    names = {(call.name, call.order, call.filter): temporary() for call in picking}
-    numbers = {}
-    for (end, order, condition), name in names.items():
-        if isinstance(condition, Column) and not rows[name_of(condition)].fill_null(False).all():
-            # Rows that pass come before those that do not, so that every group still has a pick.
-            passing = SortKey(condition, descending=True)
-            order = (passing if end == "first" else passing.reversed(), *order)
-        numbers[name] = pl.when(is_leading(rows, groups, order, last=end == "last")).then(pl.int_range(pl.len()))
-    marked = rows.with_columns(**numbers)
-    if len(picking) == len(calls):
-        marked = marked.filter(pl.any_horizontal(pl.col(*numbers).is_not_null()))
-    return marked.lazy(), {call: (names[call.name, call.order, call.filter], rows) for call in picking}
+    count = int(groups.max(initial=-1)) + 1
+
+    @cache
+    def picked_rows(end: str, order: tuple[SortKey, ...], condition: Scalar | None) -> pl.Series:
+        places = leaders(rows, groups, order, condition, last=end == "last")
+        return pl.Series(dtype=pl.Int64).clear(count).scatter(groups[places], places)
+
+    values = {
+        call: rows.select(operand(call.args[0])).to_series().gather(picked_rows(call.name, call.order, call.filter))
+        for call in picking
+    }
+    numbered = rows.with_columns(pl.Series(_GROUP, groups))
+    if all(call in values for _, call in calls):  # then any one row of each group is enough
+        members = np.empty(count, np.int64)
+        members[groups] = np.arange(len(groups))
+        numbered = numbered[members]
+    return numbered.lazy(), {call: in_batches([pl.col(_GROUP)], call.type, own.gather) for call, own in values.items()}
 
 
 def with_constants(frame: pl.LazyFrame, calls: Calls) -> tuple[pl.LazyFrame, Calls]:
@@ -127,11 +133,6 @@ class _Reductions:
         name = self._names.setdefault(reduction.meta.serialize(), temporary())
         self.named[name] = reduction
         return pl.col(name)
-
-    def pick(self, call: AggregateCall, numbers: str, rows: pl.DataFrame) -> pl.Expr:
-        value = operand(call.args[0])
-        values = rows.select(pl.when(operand(call.filter)).then(value) if call.filter else value).to_series()
-        return in_batches([self.of(pl.col(numbers).max())], call.type, values.rechunk().gather)
 
     def result(self, call: AggregateCall) -> pl.Expr:
         if not call.args:

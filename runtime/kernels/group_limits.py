@@ -11,16 +11,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
 from sqlmr.runtime.kernels.dtypes import col, huge, name_of
 from sqlmr.runtime.kernels.flat_lists import Integers
-from sqlmr.runtime.kernels.ordering import equality_key, sort, sort_arguments
+from sqlmr.runtime.kernels.ordering import equality_key, hash_of, sort, sort_arguments
 from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
 
 _GREATEST = np.iinfo(np.int64).max
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # With no more rows than this for each one that is wanted, further sort keys are left to the sort.
 _FEW_ENOUGH = 2
+# Integer keys number their own groups if they span no more than so many values for each row.
+_SPARSEST = 4
+_MOST_SLOT_BITS = 21
+# No shuffle hashes with this seed, so the rows of one bucket still use all slots.
+_SEED = 7919
 
 
 def group_limit(rows: pl.DataFrame, keys: Sequence[Column], order: Sequence[SortKey], count: int) -> pl.DataFrame:
@@ -28,19 +33,24 @@ def group_limit(rows: pl.DataFrame, keys: Sequence[Column], order: Sequence[Sort
     return rows[_candidates(rows, group_numbers(rows, keys), order, count)] if rows.height > count else rows
 
 
-def is_leading(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], *, last: bool) -> pl.Series:
-    """Marks the row of each group that a stable sort would put first, or last."""
-    marks = np.zeros(rows.height, np.bool_)
-    if rows.height:
-        places = _candidates(rows, groups, [key.reversed() for key in order] if last else order, 1)
-        is_tied = np.bincount(groups[places])[groups[places]] > 1
-        marks[places[~is_tied]] = True
-        tied = places[is_tied]
-        numbered = rows[tied].with_columns(place=tied, group=groups[tied])
-        group = pl.col("group")
-        winners = sort(numbered.lazy(), order).filter(group.is_last_distinct() if last else group.is_first_distinct())
-        marks[winners.select("place").collect().to_series().to_numpy()] = True
-    return pl.Series(marks)
+def leaders(
+    rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], condition: Scalar | None, *, last: bool
+) -> Integers:
+    """The place of the row of each group that a stable sort would put first, or last, among those that pass."""
+    passing = np.arange(rows.height)
+    keys = rows.select(list({name_of(column) for key in order for column in key.columns}) or rows.columns[0])
+    if isinstance(condition, Column) and not (passes := rows[name_of(condition)].fill_null(False)).all():
+        passing = np.flatnonzero(passes.to_numpy())
+        keys, groups = keys.filter(passes), groups[passing]
+    if not len(passing):
+        return passing
+    places = _candidates(keys, groups, [key.reversed() for key in order] if last else order, 1)
+    is_tied = np.bincount(groups[places])[groups[places]] > 1
+    tied, group = places[is_tied], pl.col("group")
+    in_order = sort(keys[tied].with_columns(place=tied, group=groups[tied]).lazy(), order)
+    winners = in_order.filter(group.is_last_distinct() if last else group.is_first_distinct()).select("place")
+    found: Integers = passing[np.concatenate([places[~is_tied], winners.collect().to_series().to_numpy()])]
+    return found
 
 
 def group_numbers(rows: pl.DataFrame, keys: Sequence[Column]) -> Integers:
@@ -48,13 +58,31 @@ def group_numbers(rows: pl.DataFrame, keys: Sequence[Column]) -> Integers:
     if not keys or rows.is_empty():
         return np.zeros(rows.height, np.int64)
     values = rows.select(equality_key(col(key), key.type).alias(name_of(key)) for key in keys)
-    codes = packed([KeyValues(column) for column in values])
-    if codes is None or (codes >= 4 * rows.height).any():
-        codes = values.with_row_index("row").select(pl.col("row").first().over(values.columns)).to_series()
-    sparse = codes.cast(pl.Int64).to_numpy()
+    codes = packed([KeyValues(column) for column in values]) if all(key.type.is_exact for key in keys) else None
+    if codes is None or (codes >= _SPARSEST * rows.height).any():
+        sparse = _representatives(values, rows.select(hash_of(keys, _SEED)).to_series().to_numpy())
+    else:
+        sparse = codes.cast(pl.Int64).to_numpy()
     is_used = np.zeros(sparse.max() + 1, np.bool_)
     is_used[sparse] = True
     return sparse if is_used.all() else (np.cumsum(is_used) - 1)[sparse]
+
+
+def _representatives(keys: pl.DataFrame, hashes: NDArray[np.uint64]) -> Integers:
+    """For each row, the place of one row that stands for all with its keys.
+
+    One row takes each slot of a hash table. Only those whose keys differ from that row's need Polars' slower grouping.
+    """
+    bits = min(keys.height.bit_length(), _MOST_SLOT_BITS)
+    slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
+    owners = np.empty(1 << bits, np.uint32)
+    owners[slots] = np.arange(keys.height, dtype=np.uint32)
+    places = owners[slots]
+    is_same = pl.all_horizontal(key.eq_missing(key.rechunk().gather(places)) for key in keys)
+    collided = np.flatnonzero(~pl.select(is_same).to_series().to_numpy())
+    others = keys[collided].with_columns(place=collided)
+    places[collided] = others.select(pl.col("place").first().over(keys.columns)).to_series().to_numpy()
+    return places.astype(np.int64)
 
 
 def _candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> Integers:
@@ -65,7 +93,9 @@ def _candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], 
     if group_count * count > rows.height:
         return places
     for width in range(1, len(by) + 1):
-        codes = packed(list(map(KeyValues, keys.get_columns()[:width], descending, nulls_last)))
+        leading = list(map(KeyValues, keys.get_columns()[:width], descending, nulls_last))
+        if (codes := packed(leading)) is None and width == 1:  # such as text with many values
+            codes = packed([leading[0]._replace(values=leading[0].values.rank("dense"))])
         if codes is None:
             break
         kept = np.flatnonzero(_may_lead(_in_64_bits(codes), groups, group_count, count))
