@@ -243,3 +243,9 @@ def test_a_host_that_loses_its_worker_during_a_query(returns, site, con, places,
         host.start()
         site[0].wait_for_workers(2, timeout=60)
     assert con.sql(query).fetchall() == [(190,)]
+
+
+def test_files_that_all_hosts_share_bind_no_task(con, tmp_path):
+    write(tmp_path / "t/0.parquet", 0, 10)
+    assert total(con, tmp_path / "t") == [(10, 45)]
+    assert [stage["tasks"] for stage in con.explain(f"FROM '{tmp_path}/t'").to_dict()["stages"]] == [1]
