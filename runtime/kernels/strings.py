@@ -1,7 +1,7 @@
 """Kernels for text. Positions count characters from 1."""
 
 import functools
-import hashlib
+import typing
 
 import polars as pl
 import pyarrow as pa
@@ -260,10 +260,13 @@ def _decode(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], t.VARCHAR, decode)
 
 
-@kernel("md5", "sha1", "sha256")
+@kernel("md5", "sha1", "sha256", inline=True)
 def _digest(call: Call, value: pl.Expr) -> pl.Expr:
-    name = call.name
-    return value.cast(pl.Binary).map_elements(lambda data: hashlib.new(name, data).hexdigest(), pl.String)
+    import polars_hash  # a large library, which few queries need
+
+    data = typing.cast(polars_hash.HExpr, value)
+    digest: pl.Expr = {"md5": data.nchash.md5, "sha1": data.nchash.sha1, "sha256": data.chash.sha2_256}[call.name]()
+    return digest
 
 
 @kernel("unhex")

@@ -26,3 +26,4 @@ SELECT upper('ﬁŉᾳßǅé'), array_to_string([1, 2], NULL), concat_ws(NULL, 1
 SELECT format('{:.2}', x), format('{:.5}', x), format('{:+.1}', x) FROM unnest([1000.125e0, 1, 0.5, 100, 1e-7, 12, 0, 1.26e20, 0.012, 1.5, -9.996, 'inf']) t(x);
 -- error: is not UTF-8
 SELECT decode('\xC3'::BLOB);
+SELECT s, md5(s), sha1(s), sha256(s), md5(encode(s) || '\xFF\x00'::BLOB), sha256(encode(s) || '\xFF'::BLOB), sha1(''), md5(NULL::VARCHAR) FROM w;
