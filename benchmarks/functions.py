@@ -106,6 +106,7 @@ WRITTEN = {
     "make_timestamp": ["make_timestamp({BIGINT})", "make_timestamp({BIGINT} % 50 + 1980, {BIGINT}, 3, 4, 5, 6)"],
     "range": ["range({BIGINT} % 9)", "range({TIMESTAMP}::DATE, {TIMESTAMPTZ}::DATE + 3, INTERVAL 1 DAY)"],
     "generate_series": ["generate_series({BIGINT} % 9, {BIGINT})"],
+    "array_to_string": ["array_to_string({BIGINT[]}, ', ')", "array_to_string({VARCHAR[]}, ', ')"],
     "if": ["if({BOOLEAN}, {VARCHAR}, {VARCHAR})", "if({BOOLEAN}, {BIGINT}, 0)"],
     "whole_part": ["trunc({DOUBLE})"],
     "struct_pack": ["struct_pack(a := {BIGINT}, b := {VARCHAR})"],
@@ -170,7 +171,7 @@ def spelt(name: str, arguments: list[str]) -> str:
     if name in INFIX:
         return f"({arguments[0]} {INFIX[name]} {' ESCAPE '.join(arguments[1:])})"
     if name[0].isalpha():
-        return f"{name}({', '.join(arguments)})"
+        return f"{'strpos' if name == 'position' else name}({', '.join(arguments)})"
     return f"({f' {name} '.join(arguments)})" if len(arguments) == 2 else f"({name} {arguments[0]})"
 
 
@@ -180,6 +181,10 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
     choices = [FAMILIES.get(parameter, (parameter,)) for parameter in parameters]
     for variant in range(max(map(len, choices), default=1)):
         kinds = [each[variant % len(each)] for each in choices]
+        if kinds and kinds[0] in ("VARCHAR", "DATE"):  # DuckDB takes no wider count after these
+            kinds = [
+                "INTEGER" if parameter == "BIGINT" else kind for parameter, kind in zip(parameters, kinds, strict=True)
+            ]
         values = [typed(special.get(n, VALUES[kind][min(n, 1)]), kind) for n, kind in enumerate(kinds)]
         places = [f"{{{n}}}" for n in range(len(values))]
         yield Case(spelt(name, kinds), spelt(name, places), tuple(values))
@@ -192,7 +197,8 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
 def casts() -> Iterator[Case]:
     """Each pair of types. The pairs that have no cast are dropped when they are bound."""
     for source, to in itertools.permutations(VALUES, 2):
-        value = typed(typed(VALUES[to][0], to) if source == "VARCHAR" else VALUES[source][0], source)
+        is_spelt = source == "VARCHAR" or (source, to) == ("VARCHAR[]", "BIGINT[]")
+        value = typed(typed(VALUES[to][0], to) if is_spelt else VALUES[source][0], source)
         yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
     for to in ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP"):
         value = f"if(# % 50 = 0, 'n/a', {typed(VALUES[to][0], to)}::VARCHAR)"
@@ -231,7 +237,7 @@ class Engine:
         """The better of two runs, if the first was short."""
         total = "count(" + re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql) + ")"
         first = self._run(total)
-        return max(min(first, self._run(total) if first < 0.1 else first) - self._fixed_cost, 1e-4)
+        return max(min(first, self._run(total) if first < 0.5 else first) - self._fixed_cost, 1e-4)
 
 
 def main() -> None:

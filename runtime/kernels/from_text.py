@@ -13,7 +13,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.intervals import parse_interval
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
-from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge
+from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, interval
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.numbers import drop_digits
 from sqlmr.runtime.kernels.registry import in_batches, now, patched
@@ -26,6 +26,12 @@ _MONTH_AND_DAY = r"(?<first_mark>[-/ ])(?<month>[0-9]{1,2})(?<second_mark>[-/ ])
 _DAY = r"(?<year>[0-9]{1,4})" + _MONTH_AND_DAY
 _FAR_DAY = r"(?<year>-?[0-9]{1,7})" + _MONTH_AND_DAY + r"(?<era> \(BC\))?"
 _ISO_IN_UTC = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|\+00|\+00:00)?)?$".replace(r"\d", "[0-9]")
+_INTERVAL_UNITS = ("year", "month", "day", "hour", "minute", "second")
+_PLAIN_INTERVAL = (
+    "^"
+    + "".join(rf"(?:(?<{unit}s>-?[0-9]{{1,7}}) {unit}s?(?: |$))?" for unit in _INTERVAL_UNITS)
+    + r"(?:(?<hour>[01][0-9]|2[0-3]):(?<minute>[0-5][0-9]):(?<second>[0-5][0-9])(?:\.(?<fraction>[0-9]{1,6}))?)?$"
+)
 _PLAIN_PLACES = 18
 _TRIAL_ROWS = 100
 
@@ -41,7 +47,7 @@ def from_text(value: pl.Expr, to: Type, *, as_cast: bool = False) -> pl.Expr:
     if to == t.BOOLEAN:
         return value.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
     if to == t.INTERVAL:
-        return in_batches([value], to, lambda texts: _each_distinct(texts, to, parse_interval))
+        return in_batches([value], to, _intervals)
     if to == t.BLOB:
         return in_batches([value], to, _blobs)
     return in_batches([value], to, lambda texts: _parse(texts, to))
@@ -51,6 +57,22 @@ def _each_distinct(texts: pl.Series, to: Type, parse: Callable[[str], object]) -
     distinct = texts.drop_nulls().unique().sort()
     parsed = series_of([*map(parse, distinct), None], to)
     return parsed.gather(distinct.search_sorted(texts).zip_with(texts.is_not_null(), pl.Series([len(distinct)])))
+
+
+def _intervals(texts: pl.Series) -> pl.Series:
+    """Whole amounts from the largest unit to the smallest are read at once, and other spellings one by one."""
+    distinct = texts.unique()
+    if distinct.null_count() == len(distinct):
+        return pl.Series(dtype=dtype_of(t.INTERVAL)).clear(len(texts))
+    parts = distinct.str.extract_groups(_PLAIN_INTERVAL).struct.unnest()
+    seconds = (_field("hours") * 60 + _field("minutes")) * 60 + _field("seconds")
+    micros = seconds * 1_000_000 + _nanos() // 1000
+    is_plain = pl.any_horizontal(pl.all().is_not_null())
+    plain = now(
+        parts, interval(pl.when(is_plain).then(_field("years") * 12 + _field("months")), _field("days"), micros)
+    )
+    values = _or_else(plain, lambda rest: _each_distinct(rest, t.INTERVAL, parse_interval), distinct)
+    return values.gather(texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64))
 
 
 def _blobs(texts: pl.Series) -> pl.Series:
@@ -140,8 +162,9 @@ def _loose_times(texts: pl.Series) -> pl.Series:
     texts = texts.str.strip_chars()
     if texts.str.contains(r"^24:00?(:00?(\.0*)?)?$").any():
         raise DataError("The time 24:00:00 is not supported.")
-    midnights = _parse(texts, t.TIMESTAMP).dt.time()
-    return _parse(texts.str.replace(":$", ":00"), t.TIME).fill_null(midnights)
+    moments = _or_else(_parse(texts, t.TIMESTAMP), partial(_far_dates, t.TIMESTAMP), texts)
+    nanos = pl.when(calendars.is_finite(_X, t.TIMESTAMP)).then(_X.to_physical() % t.DAY_MICROS * 1000)
+    return _parse(texts.str.replace(":$", ":00"), t.TIME).fill_null(now(moments, nanos.cast(pl.Time)))
 
 
 def _far_dates(to: Type, texts: pl.Series) -> pl.Series:

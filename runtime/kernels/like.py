@@ -1,11 +1,14 @@
-"""Kernels for LIKE and ILIKE."""
+"""Kernels for LIKE, ILIKE and GLOB."""
+
+import re
+from functools import partial
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.patterns import with_regex_by_row
+from sqlmr.runtime.kernels.patterns import contains_regex, with_regex, with_regex_by_row
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, shown
 from sqlmr.runtime.kernels.strings import lower
 
@@ -63,10 +66,34 @@ def _like_constant(value: pl.Expr, pattern: str, escape: str) -> pl.Expr:
 
 
 def _like_by_row(texts: pl.Series, patterns: pl.Series, escape: str) -> pl.Series:
+    """One search decides a pattern that has wildcards only at its ends, and rules out most texts for the others."""
+    if escape == "%":
+        return _like_in_steps(texts, patterns, escape)
+    inner = patterns.str.strip_chars("%")
+    lead = inner
+    for mark in {"%", "_", escape} - {""}:
+        if lead.str.contains(mark, literal=True).any():
+            lead = lead.str.splitn(mark, 2).struct[0]
+    rows = pl.DataFrame({"text": texts, "pattern": patterns, "lead": lead})
+    text, pattern = pl.col("text"), pl.col("pattern")
+    has_lead = now(rows, text.str.contains(pl.col("lead"), literal=True))
+    is_plain = lead == inner
+    open_start, open_end = pattern.str.starts_with("%"), pattern.str.ends_with("%")
+
+    def in_place(*columns: pl.Series) -> pl.Series:
+        starts, ends = text.str.starts_with(pl.col("lead")), text.str.ends_with(pl.col("lead"))
+        found = pl.when(open_start).then(open_end | ends).when(open_end).then(starts).otherwise(text == pattern)
+        return now(pl.DataFrame(columns), found)
+
+    found = patched(has_lead, has_lead & is_plain, in_place, *rows)
+    return patched(found, has_lead & ~is_plain, partial(_like_in_steps, escape=escape), texts, patterns)
+
+
+def _like_in_steps(texts: pl.Series, patterns: pl.Series, escape: str) -> pl.Series:
     """Compiling a regular expression costs as much as hundreds of searches, so searches decide all that they can."""
 
     def by_regex(texts: pl.Series, patterns: pl.Series) -> pl.Series:
-        return with_regex_by_row(texts, patterns, lambda each: _regex(each, escape), lambda s, r: s.str.contains(r))
+        return with_regex_by_row(texts, patterns, lambda each: _regex(each, escape), contains_regex)
 
     steps = patterns.str.replace_all("_", "%_%", literal=True).str.split("%")
     is_hard = steps.list.len() > _MOST_SEARCHES
@@ -100,3 +127,26 @@ def _has_in_order(texts: pl.Series, steps: pl.Series) -> pl.Series:
         next_step = pl.when(count > place + 1).then(pl.col("steps").list.get(place, null_on_oob=True))
         rows = rows.with_columns(step=next_step.fill_null("")).with_columns(rest=after_step).drop_nulls("rest")
     return is_equal.scatter(rows["row"], True)
+
+
+def _glob_regex(pattern: str) -> str:
+    def translate(piece: re.Match[str]) -> str:
+        if piece[2] is None:
+            return {"*": ".*", "?": "."}.get(piece[0]) or pl.escape_regex(piece[0][-1])
+        return ("[^" if piece[1] else "[") + pl.escape_regex(piece[2]).replace(r"\-", "-") + "]"
+
+    return "(?s)^" + re.sub(r"\[(!?)(.[^]]*)\]|\\?.", translate, pattern, flags=re.S) + "$"
+
+
+@kernel("glob", inline=True)
+def _glob(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
+    if constant_at(call, 1) is not None:
+        return with_regex(call, value, pattern, _glob_regex, contains_regex)
+
+    def by_row(texts: pl.Series, patterns: pl.Series) -> pl.Series:
+        """A pattern with no class and no escape is a LIKE pattern with other wildcards."""
+        found = _like_by_row(texts, patterns.str.replace_many({"*": "%", "?": "_"}), "")
+        by_regex = partial(with_regex_by_row, translate=_glob_regex, apply=contains_regex)
+        return patched(found, patterns.str.contains_any(["[", "\\", "%", "_"]), by_regex, texts, patterns)
+
+    return in_batches([value, pattern], t.BOOLEAN, by_row)

@@ -1,4 +1,4 @@
-"""Kernels for GLOB and regular expressions. SQL's are RE2's, which Polars' nearly are."""
+"""Kernels for regular expressions. SQL's are RE2's, which Polars' nearly are."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ Translate = Callable[[str], str]
 Apply = Callable[..., pl.Expr]
 
 
-def _with_regex(
+def with_regex(
     call: Call, value: pl.Expr, pattern: pl.Expr, translate: Translate, apply: Apply, *others: pl.Expr
 ) -> pl.Expr:
     """Apply a call's pattern, which is its second argument, as the regular expression that `translate` makes of it."""
@@ -52,22 +52,8 @@ def with_regex_by_row(
     return results.gather(nowhere.scatter(known["row"], pl.int_range(len(known), eager=True)))
 
 
-def _contains(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
+def contains_regex(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
     return text.str.contains(regex)
-
-
-def _glob_regex(pattern: str) -> str:
-    def translate(piece: re.Match[str]) -> str:
-        if piece[2] is None:
-            return {"*": ".*", "?": "."}.get(piece[0]) or pl.escape_regex(piece[0][-1])
-        return ("[^" if piece[1] else "[") + pl.escape_regex(piece[2]).replace(r"\-", "-") + "]"
-
-    return "(?s)^" + re.sub(r"\[(!?)(.[^]]*)\]|\\?.", translate, pattern, flags=re.S) + "$"
-
-
-@kernel("glob", inline=True)
-def _glob(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
-    return _with_regex(call, value, pattern, _glob_regex, _contains)
 
 
 def _regex(pattern: str, options: str = "") -> str:
@@ -106,12 +92,12 @@ def _valid(regex: str, written: str) -> str:
 
 @kernel("regexp_matches", inline=True, fixed_from=2)
 def _matches(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
-    return _with_regex(call, value, pattern, lambda written: _regex(written, options), _contains)
+    return with_regex(call, value, pattern, lambda written: _regex(written, options), contains_regex)
 
 
 @kernel("regexp_full_match", inline=True, fixed_from=2)
 def _matches_whole(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
-    return _with_regex(call, value, pattern, lambda written: f"^{_enclosed(written, options)}$", _contains)
+    return with_regex(call, value, pattern, lambda written: f"^{_enclosed(written, options)}$", contains_regex)
 
 
 def _enclosed(pattern: str, options: str) -> str:
@@ -132,7 +118,7 @@ def _replace(call: Call, value: pl.Expr, pattern: pl.Expr, replacement: pl.Expr,
 
     template = replacement.str.replace_many({"$": "$$", "\\\\": "\\"} | {f"\\{n}": f"${{{n}}}" for n in range(10)})
     if constant_at(call, 2) is not None:
-        return _with_regex(call, value, pattern, translate, replace, pl.lit(pl.select(template).item()))
+        return with_regex(call, value, pattern, translate, replace, pl.lit(pl.select(template).item()))
     return in_batches(
         [value, pattern, template],
         call.type,
@@ -151,7 +137,7 @@ def _extract(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, optio
     def extract(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
         return pl.when(text.is_not_null()).then(text.str.extract(regex, _group(group)).fill_null(""))
 
-    return _with_regex(call, value, pattern, lambda written: _regex(written, options), extract)
+    return with_regex(call, value, pattern, lambda written: _regex(written, options), extract)
 
 
 @kernel("regexp_extract_all", inline=True, fixed_from=2)
@@ -163,7 +149,7 @@ def _extract_all(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, o
         marked = text.str.replace_all(regex, f"{_OPEN}${{{group}}}{_CLOSE}")
         return marked.str.extract_all(f"{_OPEN}[^{_CLOSE}]*").list.eval(pl.element().str.slice(1))
 
-    return _with_regex(call, value, pattern, lambda written: _enclosed(written, options), extract)
+    return with_regex(call, value, pattern, lambda written: _enclosed(written, options), extract)
 
 
 @kernel("regexp_split_to_array")
@@ -175,7 +161,7 @@ def _split(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
             raise DataError(f"Cannot split at {shown(written)}, which also matches the empty text.")
         return _regex(written) if written else _NO_MATCH
 
-    pieces = _with_regex(call, value, pattern, translate, lambda text, regex: text.str.split(regex, literal=False))
+    pieces = with_regex(call, value, pattern, translate, lambda text, regex: text.str.split(regex, literal=False))
     if constant_at(call, 1):
         return pieces
     return pl.when(pattern == "").then(pl.when(pattern == "").then(value).str.extract_all("(?s).")).otherwise(pieces)

@@ -22,3 +22,4 @@ SELECT regexp_extract('a', p) FROM (VALUES ('a'), ('[')) v(p);
 SELECT regexp_replace('a', p, '') FROM (VALUES ('a'), ('a)(b')) v(p);
 -- error: ends with its escape character
 SELECT 'ab' LIKE p ESCAPE '!' FROM (VALUES ('a'), ('a!')) v(p);
+SELECT s, p, s GLOB p, s GLOB translate(p, '%_', '*?') FROM texts, likes;
