@@ -44,6 +44,8 @@ def from_text(value: pl.Expr, to: Type, *, as_cast: bool = False) -> pl.Expr:
         return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), _loose_times, texts))
     if as_cast and to in calendars.CALENDAR_TYPES:
         return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), partial(_far_dates, to), texts))
+    if as_cast and to.is_float:  # a number beyond the type's range is infinity
+        return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), partial(_any_float, to), texts))
     if to == t.BOOLEAN:
         return value.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
     if to == t.INTERVAL:
@@ -174,6 +176,10 @@ def _far_dates(to: Type, texts: pl.Series) -> pl.Series:
     is_bc = pl.col("era").is_not_null()
     year = pl.when(~is_bc).then(pl.col("year").cast(pl.Int64)).when(_field("year") > 0).then(1 - _field("year"))
     return named.fill_null(now(parts, _moment(year, to)))
+
+
+def _any_float(to: Type, texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().cast(dtype_of(to), strict=False)
 
 
 def _float(to: Type) -> pl.Expr:
