@@ -253,6 +253,7 @@ def main() -> None:
     clock = time.process_time if options.cpu else time.perf_counter
     oracle = duckdb.connect()
     oracle.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    oracle.sql("SET disabled_optimizers = 'statistics_propagation'")  # or it skips a call that is never NULL
     ours, theirs = (Engine(each, values, options.rows, clock) for each in (sqlmr.connect(), oracle))
     timed, failures = 0, []
     print(f"{'sqlmr ms':>9} {'DuckDB ms':>9} {'ratio':>6}")

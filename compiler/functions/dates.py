@@ -89,6 +89,11 @@ def _shift_nanos(moment: Scalar, interval: Scalar) -> Scalar:
     return Call("with_nanos", (shifted, moment), t.TIMESTAMP_NS, Effect.FAILS)
 
 
+def _at_time(day: Scalar, time: Scalar) -> Scalar:
+    amounts = bigint(0), bigint(0), call("epoch_us", time)
+    return Call("shift", (cast(day, t.TIMESTAMP), *amounts), t.TIMESTAMP, Effect.FAILS)
+
+
 def _add_days(day: Scalar, days: Scalar) -> Scalar:
     return Call("add_days", (day, days), t.DATE, Effect.FAILS)
 
@@ -142,7 +147,7 @@ dates.define("+", "TIMESTAMP_NS, INTERVAL", _shift_nanos)
 dates.define("+", "INTERVAL, TIMESTAMP_NS", lambda interval, moment: _shift_nanos(moment, interval))
 dates.define("+", "DATE, BIGINT", _add_days)
 dates.define("+", "BIGINT, DATE", lambda days, day: _add_days(day, days))
-dates.define("+", "DATE, TIME", lambda d, time: call("+", d, interval_of("microsecond", call("epoch_us", time))))
+dates.define("+", "DATE, TIME", _at_time)
 dates.define("+", "TIME, DATE", lambda time, day: call("+", day, time))
 dates.define("+", "INTERVAL, INTERVAL", partial(_by_component, "+"))
 dates.define("-", "DATE, DATE", lambda a, b: call("-", _day_number(finite(a)), _day_number(finite(b))))

@@ -8,6 +8,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import can_fail
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
+from sqlmr.runtime.kernels.dates import by_range, near_date
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, pack, units
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
@@ -61,9 +62,20 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
 
 
 def _from_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
-    """Between dates, timestamps and times, by way of microseconds. Infinity stays infinity."""
+    """Between dates, timestamps and times."""
     if source.is_timestamp and to.is_timestamp:
         return value
+    if t.TIMESTAMP_NS in (source, to):
+        return _from_any_moment(value, source, to)
+
+    def near(moment: pl.Expr) -> pl.Expr:
+        return moment.to_physical() % t.DAY_MICROS * 1000 if to == t.TIME else near_date(moment, source)
+
+    return by_range(value, to, near, lambda far: _from_any_moment(far, source, to))
+
+
+def _from_any_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
+    """By way of microseconds. Infinity stays infinity."""
     number, is_finite = value.to_physical().cast(pl.Int64), calendars.is_finite(value, source)
     micros = number
     if source == t.DATE:

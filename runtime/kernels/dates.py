@@ -32,6 +32,8 @@ from sqlmr.runtime.kernels.calendars import (
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge, interval
 from sqlmr.runtime.kernels.registry import constant_at, fail_where, in_batches, kernel, now, patched, shown
 
+Unary = Callable[[pl.Expr], pl.Expr]
+
 _TRUNCATIONS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w"}
 _MOST_MONTHS = 12 * 10_000
 _CONVERSIONS = {
@@ -44,7 +46,7 @@ _CONVERSIONS = {
 }
 _SAME_CONVERSIONS = "aAbBdGhHIjmMpSTuUVwWyY%"
 
-_DAY_PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+_DAY_PARTS: dict[str, Unary] = {
     "year": lambda day: day.dt.year(),
     "quarter": lambda day: day.dt.quarter(),
     "month": lambda day: day.dt.month(),
@@ -63,16 +65,36 @@ _CLOCK_PARTS = {
 }
 
 
-@kernel("day_number")
+def by_range(moment: pl.Expr, result: t.Type, near: Unary, anywhere: Unary) -> pl.Expr:
+    """A function of dates or timestamps, in a fast form for the years 1 to 9999 and one for batches with others."""
+
+    def compute(moments: pl.Series) -> pl.Series:
+        form = anywhere if has_far_values(moments) else near
+        return now(moments, form(pl.col("x")).cast(dtype_of(result)))
+
+    return in_batches([moment], result, compute)
+
+
+def near_date(moment: pl.Expr, kind: t.Type) -> pl.Expr:
+    """The day of a date or timestamp in the years 1 to 9999."""
+    return moment if kind == t.DATE else (moment.to_physical() // DAY_MICROS).cast(pl.Int32).cast(pl.Date)
+
+
+@kernel("day_number", inline=True)
 def _day_number(call: Call, moment: pl.Expr) -> pl.Expr:
-    return day_number(moment, call.args[0].type).cast(pl.Int64)
+    kind = call.args[0].type
+    return by_range(moment, t.BIGINT, lambda x: near_date(x, kind).to_physical(), lambda x: day_number(x, kind))
 
 
-@kernel(*_DAY_PARTS)
+@kernel(*_DAY_PARTS, inline=True)
 def _day_part(call: Call, moment: pl.Expr) -> pl.Expr:
-    days = day_number(moment, call.args[0].type)
-    part = _DAY_PARTS[call.name](near_day(days))
-    return (part + years_moved(days) if call.name in ("year", "isoyear") else part).cast(pl.Int64)
+    kind, part = call.args[0].type, _DAY_PARTS[call.name]
+
+    def anywhere(moment: pl.Expr) -> pl.Expr:
+        days = day_number(moment, kind)
+        return part(near_day(days)) + (years_moved(days) if call.name in ("year", "isoyear") else 0)
+
+    return by_range(moment, t.BIGINT, lambda x: part(near_date(x, kind)), anywhere)
 
 
 @kernel("last_day")
@@ -117,9 +139,15 @@ def _with_nanos(call: Call, whole: pl.Expr, source: pl.Expr) -> pl.Expr:
     return fail_where(result < whole, result, call.type, "{} plus the interval does not fit TIMESTAMP_NS.", source)
 
 
-@kernel("finite")
+@kernel("finite", inline=True)
 def _finite(call: Call, moment: pl.Expr) -> pl.Expr:
-    return fail_where(~is_finite(moment, call.type), moment, call.type, "Cannot compute with {}.", moment)
+    def check(moments: pl.Series) -> pl.Series:
+        far = far_values(moments)
+        if len(far) and len(infinite := far.filter(~now(far, is_finite(pl.col("x"), call.type)))):
+            raise DataError(f"Cannot compute with {spell(infinite.head(1))[0]}.")
+        return moments
+
+    return in_batches([moment], call.type, check)
 
 
 @kernel("near", inline=True)
@@ -259,8 +287,22 @@ def _make_time(call: Call, hour: pl.Expr, minute: pl.Expr, second: pl.Expr) -> p
     return fail_where(~valid & result.is_not_null(), result, t.TIME, "There is no time {}:{}:{}.", hour, minute, second)
 
 
-@kernel("date_trunc", fixed_from=1)
+@kernel("date_trunc", inline=True, fixed_from=1)
 def _truncate(call: Call, moment: pl.Expr, unit: str) -> pl.Expr:
+    def near(moment: pl.Expr) -> pl.Expr:
+        if unit not in _TRUNCATIONS:
+            step = UNITS[unit].micros or DAY_MICROS
+            return moment.to_physical() // step * step
+        day = near_date(moment, call.type)
+        if unit == "quarter":
+            return day.dt.truncate("1q")
+        place = day.dt.ordinal_day() if unit == "year" else day.dt.day() if unit == "month" else day.dt.weekday()
+        return (day.to_physical() - place + 1).cast(pl.Int64) * DAY_MICROS
+
+    return by_range(moment, call.type, near, lambda far: _truncate_anywhere(call, far, unit))
+
+
+def _truncate_anywhere(call: Call, moment: pl.Expr, unit: str) -> pl.Expr:
     micros = moment.to_physical()
     if unit in _TRUNCATIONS:
         day = near_day(day_number(moment, call.type))
