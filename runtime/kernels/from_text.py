@@ -30,7 +30,7 @@ _INTERVAL_UNITS = ("year", "month", "day", "hour", "minute", "second")
 _PLAIN_INTERVAL = (
     "^"
     + "".join(rf"(?:(?<{unit}s>-?[0-9]{{1,7}}) {unit}s?(?: |$))?" for unit in _INTERVAL_UNITS)
-    + r"(?:(?<hour>[01][0-9]|2[0-3]):(?<minute>[0-5][0-9]):(?<second>[0-5][0-9])(?:\.(?<fraction>[0-9]{1,6}))?)?$"
+    + r"(?:(?<hour>[0-9]{2,7}):(?<minute>[0-5][0-9]):(?<second>[0-5][0-9])(?:\.(?<fraction>[0-9]{1,6}))?)?$"
 )
 _PLAIN_PLACES = 18
 _TRIAL_ROWS = 100
@@ -67,8 +67,9 @@ def _intervals(texts: pl.Series) -> pl.Series:
     if distinct.null_count() == len(distinct):
         return pl.Series(dtype=dtype_of(t.INTERVAL)).clear(len(texts))
     parts = distinct.str.extract_groups(_PLAIN_INTERVAL).struct.unnest()
-    seconds = (_field("hours") * 60 + _field("minutes")) * 60 + _field("seconds")
-    micros = seconds * 1_000_000 + _nanos() // 1000
+    hours, minutes, seconds = (_field(unit) + _field(f"{unit}s") for unit in ("hour", "minute", "second"))
+    fraction = pl.col("fraction").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    micros = ((hours * 60 + minutes) * 60 + seconds) * 1_000_000 + fraction
     is_plain = pl.any_horizontal(pl.all().is_not_null())
     plain = now(
         parts, interval(pl.when(is_plain).then(_field("years") * 12 + _field("months")), _field("days"), micros)

@@ -10,5 +10,5 @@ SELECT s, try_cast(s AS BLOB), try_cast(s AS BLOB)::VARCHAR, encode(s)::VARCHAR 
 SELECT s, try_strptime(s, '%d/%m/%Y')::VARCHAR, try_strptime(s, '%H:%M'), try_strptime(s, '%Y') FROM (VALUES ('29/02/2024'), ('1/2/2024'), ('30/02/2024'), (' 13:14 '), ('1999'), ('infinity'), (''), (NULL)) v(s) WHERE s IS DISTINCT FROM 'infinity';
 -- error: Cannot convert '2023-02-29' to DATE
 SELECT s::DATE FROM moments WHERE s IN ('2024-02-29', '2023-02-29');
-SELECT s, try_cast(s AS INTERVAL)::VARCHAR FROM (VALUES ('1 year 2 months 3 days 04:05:06.5'), ('-3 days'), ('9999999 years 9999999 hours'), ('1 hour -5 minutes 2 seconds'), ('00:00:00'), ('1 day'), ('1 day'), ('1.5 days'), ('2 weeks ago'), ('-01:00:00'), ('é'), (''), (NULL)) v(s);
+SELECT s, try_cast(s AS INTERVAL)::VARCHAR FROM (VALUES ('1 year 2 months 3 days 04:05:06.5'), ('-3 days'), ('9999999 years 9999999 hours'), ('1 hour -5 minutes 2 seconds'), ('00:00:00'), ('1 day'), ('1 day'), ('1.5 days'), ('2 weeks ago'), ('-01:00:00'), ('1 month 100:00:01.000002'), ('é'), (''), (NULL)) v(s);
 SELECT s, try_cast(s AS FLOAT)::VARCHAR, try_cast(s AS DOUBLE)::VARCHAR FROM (VALUES ('1e39'), (' -1e400'), ('inf'), ('1_0'), ('x'), (NULL)) v(s);
