@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import weakref
 from collections import Counter
 
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView
@@ -14,6 +15,9 @@ _STRAGGLER_SECONDS = 2.0
 _SILENT_SECONDS = 3.0
 _SILENT_SECONDS_PER_WORKER = 0.025
 _MOST_ATTEMPTS_AT_ONCE = 3
+# A healthy worker hands over an attempt's outcome within so many seconds, unless it is very large.
+_DELIVERY_SECONDS = 1.0
+_MOST_DOUBLINGS = 6
 
 
 class Speculator:
@@ -25,6 +29,7 @@ class Speculator:
         self._view = ClusterView()
         self._false_alarms: Counter[str] = Counter()
         self._since: dict[str, float] = {}
+        self._has_result_since: weakref.WeakKeyDictionary[Attempt, float] = weakref.WeakKeyDictionary()
 
     def observe(self, view: ClusterView) -> None:
         """A worker that comes back was only busy, as with a function that holds the GIL, and gets twice as long."""
@@ -36,10 +41,19 @@ class Speculator:
         self._since = {key: self._since.get(key, now) for key in view.assigned}
         self._view = view
 
-    def is_stuck(self, attempt: Attempt) -> bool:
-        """Whether a silent worker has it, or may have its outcome."""
-        worker = self._view.assigned.get(attempt.key)
-        return worker in self.silent if worker else bool(self.silent) and attempt.has_result
+    def is_stuck(self, attempt: Attempt, failures: int) -> bool:
+        """Whether a silent worker has it, or may have its outcome.
+
+        Nothing says who has an outcome, so one that is overdue counts. Each of its task's `failures` doubles the wait.
+        """
+        if worker := self._view.assigned.get(attempt.key):
+            return worker in self.silent
+        if not attempt.has_result:
+            self._has_result_since.pop(attempt, None)
+            return False
+        now = time.monotonic()
+        waited = now - self._has_result_since.setdefault(attempt, now)
+        return bool(self.silent) and waited > _DELIVERY_SECONDS * 2 ** min(failures, _MOST_DOUBLINGS)
 
     def idle_workers(self) -> list[str]:
         return [worker for worker in self._view.idle if worker not in self.silent]

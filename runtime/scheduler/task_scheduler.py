@@ -167,8 +167,8 @@ class TaskScheduler:
 
     def _handle_next_event(self, is_cancelled: Callable[[], bool]) -> None:
         if self._executor and time.monotonic() - self._checked > _TICK_SECONDS:
-            self._checked = time.monotonic()
             self._check_workers(self._executor.view(self._worker_wait))
+            self._checked = time.monotonic()  # afterwards, or a check that outlasts a tick would starve the outcomes
         elif self._for_driver and self._outcomes.empty():
             if (attempt := self._for_driver.popleft()).key in self._running:
                 self._handle(attempt.key, _run_here(attempt.task, is_cancelled))
@@ -277,7 +277,10 @@ class TaskScheduler:
                 and set(running.workers).isdisjoint(speculator.healthy)
             )
             can_start = isinstance(attempt, WaitingAttempt) and attempt.can_start(view, speculator.silent)
-            if is_stranded or can_start or speculator.is_stuck(attempt):
+            is_stuck = speculator.is_stuck(attempt, running.tasks.failures[running.index])
+            if is_stuck:
+                running.tasks.failures[running.index] += 1
+            if is_stranded or can_start or is_stuck:
                 self._end(running)
                 running.attempt.release()
                 self._has_news = True
