@@ -103,8 +103,9 @@ class TaskScheduler:
             self.advance(demand, kept, is_cancelled, keeps_lineage=True)
 
     def release(self, sets: Iterable[TaskSet]) -> None:
+        """A detached set cannot be run again, so its outputs stay for as long as a reader might have to be."""
         for tasks in list(sets):
-            for index in list(tasks.finished):
+            for index in [] if tasks.is_detached and self.can_lose_outputs else list(tasks.finished):
                 self._drop_output(tasks, index)
             self._holding.discard(tasks)
             self._spent.discard(tasks)

@@ -50,6 +50,8 @@ class TaskSet(abc.ABC):
         self.decisive_rows: dict[int, int] = {}
         # Whether a reader has forgotten its lineage, and so can no longer be rolled back.
         self.has_detached_readers = False
+        # Whether it has forgotten its own, and so can no longer be run.
+        self.is_detached = False
 
     @abc.abstractmethod
     def tasks(self, indexes: Sequence[int], spent: frozenset[str]) -> list[Task]:
@@ -77,4 +79,4 @@ class TaskSet(abc.ABC):
         for source in self.inputs:
             source.has_detached_readers = True
             source.readers.discard(self)
-        self.inputs = []
+        self.inputs, self.is_detached = [], True
