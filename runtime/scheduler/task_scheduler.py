@@ -73,6 +73,7 @@ class TaskScheduler:
         self._failures_by_place: collections.Counter[tuple[object, ...]] = collections.Counter()
         self._speculator = Speculator()
         self._needed_workers: weakref.WeakKeyDictionary[Attempt, tuple[str, ...]] = weakref.WeakKeyDictionary()
+        self._departed: Collection[str] = ()
         self._checked = 0.0
         self._has_news = False
 
@@ -202,6 +203,10 @@ class TaskScheduler:
     def _accept(self, running: _Running, status: TaskStatus) -> None:
         tasks, index, output, metrics = running.tasks, running.index, status.output, status.metrics
         self._end(running)
+        if tasks.published.get(index) == output.id and output.location and output.location.worker in self._departed:
+            running.attempt.release()  # its worker has retired, and handed over the status without the blocks
+            self._has_news = True
+            return
         self._cancel(tasks, index)
         holds = output.location is not None and not isinstance(running.attempt, _DriverAttempt)
         rows, size = (int(metrics.rows.sum()), int(metrics.bytes.sum())) if metrics else (0, 0)
@@ -262,6 +267,7 @@ class TaskScheduler:
             return
         speculator = self._speculator
         speculator.observe(view)
+        self._departed = view.departed
         for tasks in list(self._holding) if view.departed or speculator.silent else ():
             for index, finished in list(tasks.finished.items()):
                 worker = finished.output.location.worker if finished.output.location else None
