@@ -37,6 +37,7 @@ class Partitions:
         self._counts = {index: each.rows for index, each in tasks.finished.items()}
         self.rows = sum(self._counts.values())
         self.is_repeatable = tasks.is_repeatable
+        self._is_beyond_repair = False
 
     @property
     def rollbacks(self) -> int:
@@ -49,8 +50,9 @@ class Partitions:
         return any(each.rows != self._counts[index] for index, each in self.snapshot().items())
 
     @property
-    def is_reachable(self) -> bool:
-        return self._executor is None or self._executor.is_connected
+    def is_usable(self) -> bool:
+        """Not once the cluster is gone, or a partition is lost that only a new run of the whole query can replace."""
+        return not self._is_beyond_repair and (self._executor is None or self._executor.is_connected)
 
     def blocks(self, index: int) -> list[Block]:
         """A whole partition, from one attempt of its task: another might give the rows in another order."""
@@ -73,7 +75,7 @@ class Partitions:
             return finished.output.id, function(all_blocks(finished.output.inline))
         with self._lock:
             probe = _Probe(self._tasks, index, function, in_driver)
-            self._complete(probe, range(1), lambda: False)
+            self._complete(lambda: False, probe)
             return cast(tuple[str, _T], probe.value)
 
     def current(self, index: int, suspect: str | None, is_cancelled: Callable[[], bool]) -> Finished:
@@ -82,16 +84,22 @@ class Partitions:
             finished = self._tasks.finished.get(index)
             if finished and finished.output.location and finished.output.id == suspect:
                 self._scheduler.suspect(self._tasks, index)
-            self._complete(self._tasks, range(index, index + 1), is_cancelled)
+            self._complete(is_cancelled)
             return self._tasks.finished[index]
 
     def snapshot(self) -> dict[int, Finished]:
         return self._tasks.finished.copy()
 
-    def _complete(self, tasks: TaskSet, indexes: range, is_cancelled: Callable[[], bool]) -> None:
+    def _complete(self, is_cancelled: Callable[[], bool], *readers: TaskSet) -> None:
+        """All lost partitions are computed together, since their inputs are dropped afterwards.
+
+        One at a time, each would run those inputs again, and if they cannot be repeated, withdraw the others.
+        """
+        demand = {tasks: range(tasks.count) for tasks in (*readers, self._tasks)}
         try:
-            self._scheduler.complete({tasks: indexes}, [self._tasks], is_cancelled)
+            self._scheduler.complete(demand, [self._tasks], is_cancelled)
         except MustRestart:
+            self._is_beyond_repair = True
             self._tasks.rollbacks += 1
             raise
         finally:

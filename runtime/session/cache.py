@@ -48,7 +48,7 @@ class Cached:
             [(table.origin, table.identity) for table in tables],
         )
         with self._lock:
-            if not (self._latest and self._latest[0] == version and self._latest[1].partitions.is_reachable):
+            if not (self._latest and self._latest[0] == version and self._latest[1].partitions.is_usable):
                 if not may_compute:
                     return None
                 self._latest = None
