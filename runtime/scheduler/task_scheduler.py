@@ -173,13 +173,29 @@ class TaskScheduler:
             self._checked = time.monotonic()  # afterwards, or a check that outlasts a tick would starve the outcomes
         elif self._for_driver and self._outcomes.empty():
             if (attempt := self._for_driver.popleft()).key in self._running:
-                self._handle(attempt.key, _run_here(attempt.task, is_cancelled))
+                self._handle(attempt.key, self._run_in_driver(attempt.task, is_cancelled))
         else:
             try:
                 key, outcome = self._outcomes.get(timeout=_TICK_SECONDS)
             except queue.Empty:
                 return
             self._handle(key, outcome)
+
+    def _run_in_driver(self, task: Task, is_cancelled: Callable[[], bool]) -> Outcome:
+        """No check of the workers runs meanwhile, so a task that fetches from one stops itself if that goes silent."""
+
+        def should_stop() -> bool:
+            if task.workers and self._executor:
+                self._speculator.observe(self._executor.view(self._worker_wait))
+            return is_cancelled() or not self._speculator.silent.isdisjoint(task.workers)
+
+        try:
+            return _run_here(task, should_stop)
+        except Interrupted as interruption:
+            if is_cancelled():
+                raise
+            self._checked = 0.0
+            return interruption
 
     def _handle(self, key: str, outcome: Outcome) -> None:
         if (running := self._running.get(key)) is None:  # it was cancelled, or another attempt has won

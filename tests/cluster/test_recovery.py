@@ -129,6 +129,19 @@ def test_a_result_that_is_being_read(key, cluster, monkeypatch):
         assert numbers.to_list() == sorted(range(ROWS), key=lambda i: i * 7919 % 400009)
 
 
+def test_a_result_is_not_awaited_from_a_frozen_worker(cluster, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.scheduler.driver.SMALL_ANSWER", 0)
+    monkeypatch.setattr("sqlmr.runtime.shuffle.transfer._SILENCE_SECONDS", 3600)
+    result, pids = cluster.sql(f"SELECT i + 1 AS i FROM range({ROWS}) t(i)"), worker_pids(cluster)
+    holder = next(workers[0] for workers in client_of(cluster).who_has().values() if workers)
+    with ThreadPoolExecutor(1) as pool:
+        os.kill(pids[holder], signal.SIGSTOP)
+        try:
+            assert pool.submit(result.to_polars).result(timeout=30).height == ROWS
+        finally:
+            os.kill(pids[holder], signal.SIGCONT)
+
+
 def test_workers_retire_and_join(tmp_path, monkeypatch):
     monkeypatch.setattr("sqlmr.runtime.scheduler.driver.SMALL_ANSWER", 0)
     monkeypatch.setattr("sqlmr.runtime.scheduler.partitions._MESSAGE_BYTES", 1)
