@@ -47,6 +47,8 @@ _FUNCTION_OPERATORS = {
     "^@": "starts_with",
     "&&": "list_has_any",
     "@>": "list_has_all",
+    "->": "json_extract",
+    "->>": "json_extract_string",
     "SIMILAR TO": "regexp_full_match",
 }
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
@@ -173,6 +175,10 @@ class ExpressionBuilder(Transformer[Token, Any]):
     def struct(self, *fields: tuple[Node, Node]) -> Node:
         return call("struct_pack", *(self.named_argument(name, value) for name, value in fields))
 
+    def map_literal(self, *entries: tuple[Node, Node]) -> Node:
+        keys, values = [key for key, _ in entries], [value for _, value in entries]
+        return call("map", self.list_literal(keys), self.list_literal(values))
+
     def comprehension(self, item: Node, name: Node, source: Node, condition: Node | None) -> Node:
         if condition:
             source = call("list_filter", source, self.lambda_(name.copy(), condition))
@@ -216,6 +222,8 @@ class ExpressionBuilder(Transformer[Token, Any]):
             left, symbol, right = right, "@>", left
         options = exp.Literal.string("i") if symbol.lstrip("!") == "~*" else None
         applied = at(call(_FUNCTION_OPERATORS[symbol.lstrip("!")], left, right, options), operator)
+        if symbol.startswith("->"):
+            applied.meta["operator"] = symbol
         return _negate(applied, symbol.startswith("!"))
 
     def unary(self, operator: Token, operand: Node) -> Node:

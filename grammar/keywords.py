@@ -27,9 +27,16 @@ FOLLOWERS = {
     "GROUPING": _words("LPAR SETS"),
     "INTERVAL": _words("LPAR NUMBER STRING"),
     "LAMBDA": _words("WORD QUOTED_NAME NAME VALUE ROW DATA TYPE"),
+    "MAP": _words("LBRACE"),
     "ANTI": _words("JOIN"),
     "SEMI": _words("JOIN"),
 }
+
+# Functions whose second argument is a lambda. There, `x -> ...` does not extract from JSON.
+LAMBDA_TAKERS = _words("""
+    APPLY ARRAY_APPLY ARRAY_FILTER ARRAY_REDUCE ARRAY_TRANSFORM FILTER LIST_APPLY LIST_FILTER LIST_REDUCE
+    LIST_TRANSFORM REDUCE
+""")
 
 UNITS = frozenset(
     unit + plural

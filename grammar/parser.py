@@ -25,6 +25,7 @@ def parse(text: str) -> list[exp.Expr]:
         raise syntax_errors.bad_character(text, error.pos_in_stream or 0) from None
     tokens.append(Token("$END", "", start_pos=len(text.rstrip())))
     _number_parameters(tokens)
+    _mark_lambda_arrows(tokens)
     for index, token in enumerate(tokens):
         for token.type in _readings(tokens, index):
             try:
@@ -94,6 +95,36 @@ def _number_parameters(tokens: list[Token]) -> None:
         elif token == "?":
             count += 1
             tokens[index] = token.update(value=f"${count}")
+
+
+def _mark_lambda_arrows(tokens: list[Token]) -> None:
+    """Give its own terminal to each `->` that follows a lambda's parameters, since it binds loosest of all."""
+    if all(token.type != "ARROW" for token in tokens):
+        return
+    to_lambda: list[int] = []  # for each open bracket, how many commas are left before its lambda; negative if none
+    for index, token in enumerate(tokens):
+        if token.type in ("LPAR", "LSQB", "LBRACE"):
+            to_lambda.append(_lambda_position(tokens, index))
+        elif token.type == "COMMA" and to_lambda:
+            to_lambda[-1] -= 1
+        else:
+            if token.type in ("RPAR", "RSQB", "RBRACE") and to_lambda:
+                to_lambda.pop()
+            continue
+        if to_lambda[-1] == 0:
+            last = index + 1
+            if tokens[last].type == "LPAR":
+                last = next((i for i in range(last, len(tokens)) if tokens[i].type == "RPAR"), last)
+            if last + 1 < len(tokens) and tokens[last + 1].type == "ARROW":
+                tokens[last + 1].type = "_LAMBDA_ARROW"
+
+
+def _lambda_position(tokens: list[Token], bracket: int) -> int:
+    """Which of the arguments after an opening bracket is a lambda, counting from 0; -1 if none is."""
+    name = tokens[bracket - 1].upper().strip('"') if tokens[bracket].type == "LPAR" else ""
+    if name in keywords.LAMBDA_TAKERS:
+        return 0 if tokens[bracket - 2].type == "DOT" else 1
+    return 0 if name == "COLUMNS" else -1
 
 
 @functools.cache

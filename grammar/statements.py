@@ -3,6 +3,7 @@
 from lark import v_args
 from sqlglot import exp
 
+from sqlmr.errors import ParseError
 from sqlmr.grammar.expressions import Node
 from sqlmr.grammar.queries import QueryBuilder, select_all
 
@@ -43,6 +44,15 @@ class StatementBuilder(QueryBuilder):
 
     def create_index(self, replace: Flag, exists: Flag, name: Node, table: Node, keys: Names, included: Names) -> Node:
         return _create("INDEX", replace, exists, table, keys, None, index=name, included=included)
+
+    def create_type(self, replace: Flag, temp: Flag, exists: Flag, name: Node, definition: Node) -> Node:
+        """The definition is a type, or the query that gives an ENUM's values."""
+        return _create("TYPE", replace, exists, name, None, definition, temporary=temp)
+
+    def create_enum_from(self, replace: Flag, temp: Flag, exists: Flag, name: Node, kind: Node, query: Node) -> Node:
+        if kind.name.upper() != "ENUM":
+            raise ParseError("Syntax error: only an ENUM can be made from a query.", kind.meta["start"])
+        return self.create_type(replace, temp, exists, name, query)
 
     def refresh(self, table: Node, in_full: Flag) -> Node:
         return exp.Refresh(this=table, kind="FULL" if in_full else "")
@@ -114,6 +124,10 @@ class StatementBuilder(QueryBuilder):
 
     def set(self, name: Node, value: Node | None) -> Node:
         return exp.SetItem(this=name, expressions=[value] if value else [])
+
+    def set_time_zone(self, zone: Node | None = None) -> Node:
+        is_local = isinstance(zone, exp.Column) and zone.name.upper() == "LOCAL"
+        return self.set(exp.to_identifier("TimeZone"), None if is_local else zone)
 
     def reset(self, name: Node) -> Node:
         return self.set(name, None)

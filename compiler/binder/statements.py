@@ -23,7 +23,7 @@ from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statements import Analyze, Configure, Explain, Statement, Vacuum, WithQuery
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.compiler.statistics.histograms import KINDS
-from sqlmr.errors import BindError
+from sqlmr.errors import BindError, UnsupportedError
 
 _DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
 
@@ -40,6 +40,8 @@ def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mappi
 
 def _bind(node: exp.Expr, context: Context) -> Statement:
     match node:
+        case exp.Create(kind="TYPE") | exp.Drop(kind="TYPE"):
+            raise UnsupportedError(f"{node.key.upper()} TYPE is not supported.")
         case exp.Create():
             return bind_create(node, context)
         case exp.Insert():

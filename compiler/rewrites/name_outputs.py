@@ -28,6 +28,8 @@ def spell(node: exp.Expr) -> str:
     match node:
         case exp.Paren():
             return spell(node.this)
+        case exp.Anonymous() if "operator" in node.meta:
+            return f"({spell(node.expressions[0])} {node.meta['operator']} {spell(node.expressions[1])})"
         case exp.Anonymous():
             return _spell_call(node)
         case exp.Not(this=exp.Is() as test):
