@@ -28,10 +28,9 @@ from sqlmr.runtime.kernels.operators import only, run
 from sqlmr.runtime.shuffle.blocks import Block, Buckets, all_blocks, total_size
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
-from sqlmr.runtime.shuffle.store import STORE, StoragePolicy
+from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK, STORE, StoragePolicy
 
 _LARGEST_BATCH = 128_000_000
-_LARGEST_SPILLED_BLOCK = 8_000_000
 _STREAMED_BATCH = 16_000_000
 
 
@@ -157,7 +156,7 @@ class _Task:
             if STORE.reserve(block, policy):
                 kept.append((bucket, block))
             else:
-                overflow += [(bucket, piece) for piece in block.slices(_LARGEST_SPILLED_BLOCK)]
+                overflow += [(bucket, piece) for piece in block.slices(LARGEST_SPILLED_BLOCK)]
         spills = (functools.partial(STORE.spill, block, self._context.scratch, owner) for _, block in overflow)
         return [*kept, *zip([bucket for bucket, _ in overflow], overlapped(spills), strict=True)]
 

@@ -9,7 +9,7 @@ from sqlmr.compiler.planner.plan import Plan
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.scheduler.partitions import Partitions
-from sqlmr.runtime.sources.frames import FrameSplit
+from sqlmr.runtime.sources.session_table import FrameSplit
 from sqlmr.runtime.sources.table import BaseTable, Range
 
 

@@ -38,8 +38,8 @@ from sqlmr.runtime.scheduler.progress import Tracker, work_of
 from sqlmr.runtime.scheduler.task_sets import TaskSet
 from sqlmr.runtime.shuffle.outputs import OutputRef
 from sqlmr.runtime.shuffle.store import StoragePolicy
-from sqlmr.runtime.sources.frames import FrameSplit
 from sqlmr.runtime.sources.placement import Locality, LocalSplit
+from sqlmr.runtime.sources.session_table import FrameSplit
 from sqlmr.runtime.sources.table import BaseTable, even_ranges
 
 # A task that handles fewer bytes takes less time than a trip to the scheduler and back.

@@ -25,8 +25,9 @@ from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
-from sqlmr.runtime.sources.frames import FrameTable
+from sqlmr.runtime.sources.frames import snapshot
 from sqlmr.runtime.sources.listing import Hosts
+from sqlmr.runtime.sources.session_table import SessionTable
 from sqlmr.runtime.sources.table import BaseTable, within_calendar
 from sqlmr.runtime.storage.database import Database
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from sqlmr.runtime.session.cache import Cached
     from sqlmr.runtime.session.results import Rows
 
-Entry = Source | FrameTable | View | DeclaredTable
+Entry = Source | SessionTable | View | DeclaredTable
 Found = BaseTable | DeclaredTable | View
 
 # So many quoted paths keep what has been learnt about their files.
@@ -88,7 +89,7 @@ class Catalog:
         elif format or options:
             raise BindError("A format and options are for files, not for a frame.")
         else:
-            self.put(FrameTable.of(name, source))
+            self.put(snapshot(name, source))
 
     def register_folder(self, folder: str | os.PathLike[str]) -> None:
         """No file is opened yet, so one that is broken spoils only the queries that read it."""

@@ -1,11 +1,14 @@
 """Carries out the statements that change something."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.binder.statements import text_rows
-from sqlmr.compiler.catalog import Table, View
+from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.statements import (
     Analyze,
     Change,
@@ -25,7 +28,7 @@ from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, UnsupportedError
 from sqlmr.runtime.kernels.failures import check_row_count
 from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
-from sqlmr.runtime.sources.frames import FrameTable
+from sqlmr.runtime.sources.session_table import SessionTable
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import changes as stored
 from sqlmr.runtime.storage.database import Database
@@ -52,24 +55,27 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case CreateTable(creation) if database := _database_for(creation, catalog):
             return Outcome(stored.create(database, statement))
         case CreateTable(creation, fields, query, order, stays_sorted):
-            rows = catalog.engine.rows(sorted_by(query, order if stays_sorted else ())).whole()
-            return _keep(FrameTable(creation.name, fields, rows), catalog)
+            rows = _checked_rows(sorted_by(query, order if stays_sorted else ()), fields, creation.name, catalog)
+            catalog.put(made := SessionTable.of(creation.name, fields, rows, _budget(catalog)))
+            return Outcome(made.rows)
         case Insert(StoredTable() as table, query):
             added = stored.insert(_home_of(table, catalog), table, query)
             return Outcome(added, is_change=added > 0)
         case Insert(table, query):
-            before = _in_memory(table)
-            added = _keep(before.extended(catalog.engine.rows(query).whole()), catalog).rows - before.rows
-            return Outcome(added, is_change=added > 0)
+            before = _of_session(table)
+            after = before.extended(_checked_rows(query, before.fields, before.name, catalog), _budget(catalog))
+            catalog.put(after)
+            return Outcome(after.rows - before.rows, is_change=after.rows > before.rows)
         case Rewrite(StoredTable() as table):
             is_written = stored.rewrite(_home_of(table, catalog), statement, seen.fetch)
             return Outcome(is_change=is_written and statement.kind != "OPTIMIZE")
         case Rewrite(table, fields, query):
-            before = _in_memory(table)
-            after = FrameTable(before.name, fields, catalog.engine.rows(query).whole())
+            before = _of_session(table)
+            rows = _checked_rows(query, fields, before.name, catalog)
+            after = SessionTable.of(before.name, fields, rows, _budget(catalog))
             if statement.kind != "DELETE":
                 check_row_count(after.rows, before.rows)
-            _keep(after, catalog)
+            catalog.put(after)
             return Outcome(is_change=statement.kind in ("UPDATE", "ALTER") or after.rows != before.rows)
         case Define(creation, View()) if database := _database_for(creation, catalog):
             database.define_view(creation)
@@ -106,7 +112,7 @@ def pretend(statement: Change, catalog: Catalog, seen: StatementCatalog) -> None
     match statement:
         case CreateTable(creation) | Define(creation):
             apply(dataclasses.replace(statement, creation=dataclasses.replace(creation, temporary=True)), catalog, seen)
-        case Insert(FrameTable()) | Rewrite(FrameTable()):
+        case Insert(SessionTable()) | Rewrite(SessionTable()):
             apply(statement, catalog, seen)
         case Analyze(tables) if not any(isinstance(table, StoredTable) for table in tables):
             apply(statement, catalog, seen)
@@ -126,19 +132,25 @@ def _home_of(table: Table, catalog: Catalog) -> Database:
     return next(database for database in catalog.databases if database.folder.path == table.place.parent)
 
 
-def _in_memory(table: Table) -> FrameTable:
+def _of_session(table: Table) -> SessionTable:
     if isinstance(table, DeclaredTable):
         raise UnsupportedError(f'"{table.name}" is declared by its statistics, and cannot hold rows.')
-    if not isinstance(table, FrameTable):
+    if not isinstance(table, SessionTable):
         raise UnsupportedError(f'"{table.name}" is read from files, which sqlmr does not change.')
     return table
 
 
-def _keep(table: FrameTable, catalog: Catalog) -> Outcome:
-    """The table changes only once all its new rows are known to be good."""
-    check_not_null(table.frame, table.fields, table.name)
-    catalog.put(table)
-    return Outcome(table.rows)
+def _budget(catalog: Catalog) -> float:
+    """The RAM for the session's tables. They leave half of what the process may keep to shuffles."""
+    engine = catalog.engine
+    return engine.cluster.resources(engine.settings.worker_wait).kept_bytes / 2
+
+
+def _checked_rows(query: Query, fields: Sequence[Field], table: str, catalog: Catalog) -> Iterator[pl.DataFrame]:
+    """A session's table changes only once all its new rows have passed."""
+    for rows in catalog.engine.rows(query).frames():
+        check_not_null(rows, fields, table)
+        yield rows
 
 
 def _create_index(statement: CreateIndex, catalog: Catalog) -> None:
@@ -148,7 +160,7 @@ def _create_index(statement: CreateIndex, catalog: Catalog) -> None:
     check_storable([field for field in table.fields if field.name in (*statement.keys, *(statement.included or ()))])
     home = (
         None
-        if isinstance(table, FrameTable)
+        if isinstance(table, SessionTable)
         else _home_of(table, catalog)
         if isinstance(table, StoredTable)
         else catalog.stored

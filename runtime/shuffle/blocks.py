@@ -36,8 +36,12 @@ class Block:
     def is_spilled(self) -> bool:
         return callable(self._content)
 
-    def frame(self) -> pl.DataFrame:
-        return self._content if isinstance(self._content, pl.DataFrame) else pl.read_ipc_stream(self.encoded())
+    def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        if isinstance(self._content, pl.DataFrame):
+            return self._content if columns is None else self._content[list(columns)]
+        if columns is None:
+            return pl.read_ipc_stream(self.encoded())
+        return pl.read_ipc_stream(self.encoded(), columns=list(columns))[list(columns)]
 
     def slices(self, most: int) -> list[Block]:
         """Its rows in blocks of about so many bytes at most."""

@@ -16,6 +16,8 @@ from sqlmr.runtime.shuffle.blocks import Block
 
 # Large enough for few open files, small enough to give the disk back while a query runs.
 _SCRATCH_FILE_BYTES = 512_000_000
+# A spilled block is read back whole.
+LARGEST_SPILLED_BLOCK = 8_000_000
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,19 @@
-"""Tables held in the client's memory: those that SQL made, and registered frames."""
+"""Turns a registered Polars, pandas or Arrow table into a table of the session."""
 
 import sys
-import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError, SourceError
-from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
 from sqlmr.runtime.kernels.registry import now
-from sqlmr.runtime.sources.columns import check_readable, field_names, unreadable
-from sqlmr.runtime.sources.table import BaseTable
+from sqlmr.runtime.shuffle.blocks import Block
+from sqlmr.runtime.sources.columns import field_names, unreadable
+from sqlmr.runtime.sources.session_table import SessionTable
 
-# Each INSERT adds a chunk, and many small ones slow every scan.
-_MOST_CHUNKS = 64
 _CONVERSION_ERRORS = (
     TypeError,
     ValueError,
@@ -32,82 +27,24 @@ _CONVERSION_ERRORS = (
 )
 
 
-@dataclass(frozen=True)
-class FrameSplit:
-    rows: pl.DataFrame
-
-    def read(self) -> pl.LazyFrame:
-        return self.rows.lazy()
-
-    def check(self) -> None:
-        """It cannot change."""
-
-
-def no_rows(fields: Sequence[Field]) -> FrameSplit:
-    schema = {str(place): dtype_of(field.type) for place, field in enumerate(fields)}
-    return FrameSplit(pl.DataFrame(schema=schema or {"filler": pl.Boolean}))
-
-
-class FrameTable(BaseTable):
-    def __init__(self, name: str, fields: tuple[Field, ...], frame: pl.DataFrame) -> None:
-        """The frame is in the kernels' form, with a column for each field."""
-        super().__init__(name, fields, frame.height)
-        self.frame = frame
-        self._bounds: dict[int, tuple[Any, Any] | None] = {}
-        self.origin, self.identity = uuid.uuid4().hex, (str(frame.height),)
-
-    def extended(self, rows: pl.DataFrame) -> "FrameTable":
-        """Each INSERT is a source, named by the row that it ends at."""
-        frame = pl.concat([self.frame, rows], rechunk=self.frame.n_chunks() > _MOST_CHUNKS)
-        table = FrameTable(self.name, self.fields, frame)
-        table.origin, table.identity = self.origin, self.identity + table.identity * bool(rows.height)
-        return table
-
-    def of_sources(self, sources: Sequence[str]) -> BaseTable:
-        """The sources are consecutive INSERTs, so their rows are one slice."""
-        first = self.identity.index(sources[0])
-        return FrameTable(
-            self.name, self.fields, self.frame[int(self.identity[first - 1]) if first else 0 : int(sources[-1])]
-        )
-
-    @classmethod
-    def of(cls, name: str, data: Any) -> Self:
-        """A snapshot of a Polars, pandas or Arrow table, or of anything else that offers an Arrow stream."""
+def snapshot(name: str, data: Any) -> SessionTable:
+    """The present rows of a Polars, pandas or Arrow table, or of anything else that offers an Arrow stream."""
+    try:
+        written, columns, rows = _columns_of(data)
+    except (*_CONVERSION_ERRORS, OSError) as error:
+        raise SourceError(f'Cannot register "{name}": {error}') from None
+    source = f'"{name}"'
+    fields, copies = [], []
+    for own_name, column in zip(field_names(written, source), columns, strict=True):
         try:
-            written, columns, rows = _columns_of(data)
-        except (*_CONVERSION_ERRORS, OSError) as error:
-            raise SourceError(f'Cannot register "{name}": {error}') from None
-        source = f'"{name}"'
-        fields, copies = [], []
-        for own_name, column in zip(field_names(written, source), columns, strict=True):
-            try:
-                kind, values = _converted(column)
-                copies.append(_copied(values))
-                fields.append(Field(own_name, kind))
-            except _CONVERSION_ERRORS as error:
-                fields.append(unreadable(own_name, source, error))
-                copies.append(pl.Series(dtype=dtype_of(t.NULL)).clear(rows))
-        return cls(name, tuple(fields), pl.DataFrame({str(place): copy for place, copy in enumerate(copies)}))
-
-    def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
-        check_readable(self.fields[position] for position in positions)
-        return FrameSplit(self.frame[start:stop, list(positions) or [0]])
-
-    def bounds(self, position: int) -> tuple[Any, Any] | None:
-        column = self.frame.to_series(position)
-        if position not in self._bounds:
-            is_known = self.fields[position].type.is_exact and column.count()
-            self._bounds[position] = (column.min(), column.max()) if is_known else None
-        return self._bounds[position]
-
-    def has_nulls(self, position: int) -> bool:
-        return self.frame.to_series(position).has_nulls()
-
-    def width(self, position: int) -> float:
-        kind = self.fields[position].type
-        if kind.kind in ("VARCHAR", "BLOB", "LIST", "STRUCT"):
-            return 16 + self.frame.to_series(position).estimated_size() / max(self.rows, 1)
-        return kind.width
+            kind, values = _converted(column)
+            copies.append(_copied(values))
+            fields.append(Field(own_name, kind))
+        except _CONVERSION_ERRORS as error:
+            fields.append(unreadable(own_name, source, error))
+            copies.append(pl.Series(dtype=dtype_of(t.NULL)).clear(rows))
+    frame = pl.DataFrame({str(place): copy for place, copy in enumerate(copies)})
+    return SessionTable(name, tuple(fields), [Block.of(frame)])
 
 
 def _columns_of(data: Any) -> tuple[list[str], list[Any], int]:

@@ -23,10 +23,10 @@ from sqlmr.errors import Error, InternalError, SourceError
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.sources.columns import UnreadableField, check_readable
 from sqlmr.runtime.sources.files import File, in_parallel, reading
-from sqlmr.runtime.sources.frames import FrameSplit, no_rows
 from sqlmr.runtime.sources.placement import Copy, LocalSplit, Placement, check_unchanged
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
+from sqlmr.runtime.sources.session_table import FrameSplit, no_rows
 from sqlmr.runtime.sources.table import SAMPLE_ROWS, BaseTable, Range, collected, even_ranges
 
 _INLINE_BYTES = 12  # a longer string is stored outside its 16-byte view

@@ -10,6 +10,8 @@ from oracle import assert_same_rows
 import sqlmr
 from sqlmr.runtime.execution import repartition, tasks
 from sqlmr.runtime.scheduler import driver, task_scheduler
+from sqlmr.runtime.shuffle.store import BlockStore, StoragePolicy
+from sqlmr.runtime.sources import session_table
 
 TABLES = """
 CREATE TABLE facts AS
@@ -184,3 +186,16 @@ def test_a_large_result_comes_from_the_workers_in_parts():
         assert numbers.equals(pl.int_range(6_000_000, eager=True))
     with pytest.raises(sqlmr.Error, match="closed"):
         result.fetchall()
+
+
+def test_a_session_table_larger_than_memory_is_spilled_and_still_changes(small, oracle, monkeypatch):
+    monkeypatch.setattr(session_table, "STORE", store := BlockStore())
+    changes = """
+    INSERT INTO facts SELECT i + 200000, k, hot, few, NULL FROM facts WHERE i % 3 = 0;
+    INSERT INTO facts VALUES (-1, -1, -1, -1, 'one');
+    UPDATE facts SET s = s || '!' WHERE few = 1;
+    DELETE FROM facts WHERE k % 5 = 0;
+    SELECT s, i, few FROM facts
+    """
+    assert small.sql(changes).fetchall() == oracle.sql(f"{TABLES}; {changes}").fetchall()
+    assert store.has_room(0, StoragePolicy("auto", 1_000_000))
