@@ -1,28 +1,51 @@
-"""SQL types, and the Python values that literals of each type hold."""
+"""SQL types, and the table `KINDS` of what the compiler knows about each kind of type.
+
+Some types are held as another, their physical type: a MAP is a list of structs, and an ENUM an integer. Such a type
+has the literals, the equality and the order of its physical type. Its casts are in `compiler/functions/cast_rules.py`,
+and its text and outside forms in `runtime/kernels/forms.py`.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 MAX_PRECISION = 38
 DAY_MICROS = 86_400_000_000
 
-# Bits, and whether signed.
-_INTEGERS = {
-    "TINYINT": (8, True),
-    "UTINYINT": (8, False),
-    "SMALLINT": (16, True),
-    "USMALLINT": (16, False),
-    "INTEGER": (32, True),
-    "UINTEGER": (32, False),
-    "BIGINT": (64, True),
-    "UBIGINT": (64, False),
-    "HUGEINT": (128, True),
-}
-_WIDTHS = {"BOOLEAN": 1, "FLOAT": 4, "DATE": 4, "DECIMAL": 16, "INTERVAL": 16, "VARCHAR": 24, "BLOB": 24}
+Kind = Literal[
+    "NULL",
+    "BOOLEAN",
+    "TINYINT",
+    "UTINYINT",
+    "SMALLINT",
+    "USMALLINT",
+    "INTEGER",
+    "UINTEGER",
+    "BIGINT",
+    "UBIGINT",
+    "HUGEINT",
+    "DECIMAL",
+    "FLOAT",
+    "DOUBLE",
+    "VARCHAR",
+    "BLOB",
+    "DATE",
+    "TIME",
+    "TIMESTAMP",
+    "TIMESTAMP_NS",
+    "TIMESTAMPTZ",
+    "INTERVAL",
+    "UUID",
+    "ENUM",
+    "JSON",
+    "LIST",
+    "ARRAY",
+    "STRUCT",
+    "MAP",
+]
 
 
 class Interval(NamedTuple):
@@ -33,17 +56,23 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Type:
-    """A list has one child. A struct has a child per field, and no names if it is a row value."""
+    """A kind with its parameters.
 
-    kind: str
+    A LIST has one child, and so has an ARRAY, which also has a `size`. A MAP's children are its key and its value.
+    A STRUCT has a child per field, and no `names` if it is a row value. An ENUM has `labels`, in their order.
+    """
+
+    kind: Kind
     precision: int = 0
     scale: int = 0
     children: tuple[Type, ...] = ()
     names: tuple[str, ...] = ()
+    size: int = 0
+    labels: tuple[str, ...] = ()
 
     @property
     def is_integer(self) -> bool:
-        return self.kind in _INTEGERS
+        return KINDS[self.kind].signed is not None
 
     @property
     def is_float(self) -> bool:
@@ -70,19 +99,43 @@ class Type:
         return self.kind == "LIST"
 
     @property
+    def is_array(self) -> bool:
+        return self.kind == "ARRAY"
+
+    @property
     def is_struct(self) -> bool:
         return self.kind == "STRUCT"
 
     @property
+    def is_map(self) -> bool:
+        return self.kind == "MAP"
+
+    @property
+    def is_enum(self) -> bool:
+        return self.kind == "ENUM"
+
+    @property
     def element(self) -> Type:
-        return self.children[0]
+        """The type of the items of a LIST or an ARRAY, or of the entries of a MAP."""
+        return struct_of(self.children, ("key", "value")) if self.is_map else self.children[0]
+
+    @property
+    def physical(self) -> Type:
+        """The type that this one is held as, which for most is itself. Its children stay as they are."""
+        held_as = KINDS[self.kind].held_as
+        return held_as(self) if held_as else self
+
+    @property
+    def varies_in_width(self) -> bool:
+        return bool(self.children) or self.physical in (VARCHAR, BLOB)
 
     @property
     def bounds(self) -> tuple[int, int]:
         """The least and greatest value of an exact type, in units of its last digit."""
         if self.is_decimal:
             return 1 - 10**self.precision, 10**self.precision - 1
-        bits, signed = _INTEGERS[self.kind]
+        bits, signed = 8 * KINDS[self.kind].width, KINDS[self.kind].signed
+        assert signed is not None
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
 
     @property
@@ -93,26 +146,17 @@ class Type:
     @property
     def width(self) -> int:
         """Bytes per value in memory; a guess for types whose values vary."""
-        if self.is_integer:
-            return _INTEGERS[self.kind][0] // 8
         if self.children:
-            return sum(child.width for child in self.children) * (8 if self.is_list else 1)
-        return _WIDTHS.get(self.kind, 8)
+            items = 1 if self.is_struct else self.size or _GUESSED_ITEMS
+            return items * sum(child.width for child in self.children)
+        return KINDS[self.physical.kind].width
 
     def contains(self, other: Type) -> bool:
         return self == other or any(child.contains(other) for child in self.children)
 
     def __str__(self) -> str:
-        if self.is_decimal:
-            return f"DECIMAL({self.precision},{self.scale})"
-        if self.is_list:
-            return f"{self.element}[]"
-        if self.names:
-            fields = (f"{quote(n)} {c}" for n, c in zip(self.names, self.children, strict=True))
-            return f"STRUCT({', '.join(fields)})"
-        if self.is_struct:
-            return f"TUPLE({', '.join(map(str, self.children))})"
-        return "TIMESTAMP WITH TIME ZONE" if self.kind == "TIMESTAMPTZ" else self.kind
+        spell = KINDS[self.kind].spell
+        return spell(self) if spell else self.kind
 
 
 def quote(name: str) -> str:
@@ -127,8 +171,20 @@ def list_of(element: Type) -> Type:
     return Type("LIST", children=(element,))
 
 
+def array_of(element: Type, size: int) -> Type:
+    return Type("ARRAY", children=(element,), size=size)
+
+
 def struct_of(children: Iterable[Type], names: Iterable[str] = ()) -> Type:
     return Type("STRUCT", children=tuple(children), names=tuple(names))
+
+
+def map_of(key: Type, value: Type) -> Type:
+    return Type("MAP", children=(key, value))
+
+
+def enum_of(labels: Iterable[str]) -> Type:
+    return Type("ENUM", labels=tuple(labels))
 
 
 NULL = Type("NULL")
@@ -138,6 +194,10 @@ SMALLINT = Type("SMALLINT")
 INTEGER = Type("INTEGER")
 BIGINT = Type("BIGINT")
 HUGEINT = Type("HUGEINT")
+UTINYINT = Type("UTINYINT")
+USMALLINT = Type("USMALLINT")
+UINTEGER = Type("UINTEGER")
+UBIGINT = Type("UBIGINT")
 FLOAT = Type("FLOAT")
 DOUBLE = Type("DOUBLE")
 VARCHAR = Type("VARCHAR")
@@ -148,26 +208,89 @@ TIMESTAMP = Type("TIMESTAMP")
 TIMESTAMP_NS = Type("TIMESTAMP_NS")
 TIMESTAMPTZ = Type("TIMESTAMPTZ")
 INTERVAL = Type("INTERVAL")
+UUID = Type("UUID")
+JSON = Type("JSON")
 
-INTEGERS = tuple(Type(kind) for kind in _INTEGERS)
+_GUESSED_ITEMS = 8
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What all types of one kind share.
+
+    `names` are what a query may call the type; a kind that needs parameters has none. `signed` is None for all but the
+    integers. `held_as` gives the physical type. `delta` is the kind's name in a Delta Lake schema; a kind that Delta
+    lacks is `stored_as` another type and cast back when it is read, and one with neither cannot be stored.
+    """
+
+    names: str = ""
+    width: int = 8
+    signed: bool | None = None
+    spell: Callable[[Type], str] | None = None
+    held_as: Callable[[Type], Type] | None = None
+    delta: str | None = None
+    stored_as: Callable[[Type], Type] | None = None
+
+
+def _spell_struct(kind: Type) -> str:
+    if not kind.names:
+        return f"TUPLE({', '.join(map(str, kind.children))})"
+    fields = (f"{quote(name)} {child}" for name, child in zip(kind.names, kind.children, strict=True))
+    return f"STRUCT({', '.join(fields)})"
+
+
+def _spell_enum(kind: Type) -> str:
+    return "ENUM({})".format(", ".join("'" + label.replace("'", "''") + "'" for label in kind.labels))
+
+
+def _enum_code(kind: Type) -> Type:
+    return next(code for code in (UTINYINT, USMALLINT, UINTEGER) if len(kind.labels) <= code.bounds[1])
+
+
+def _list_of_elements(kind: Type) -> Type:
+    return list_of(kind.element)
+
+
+KINDS: dict[Kind, Definition] = {
+    "NULL": Definition(),
+    "BOOLEAN": Definition("BOOLEAN, BOOL, LOGICAL", 1, delta="boolean"),
+    "TINYINT": Definition("TINYINT, INT1", 1, signed=True, delta="byte"),
+    "UTINYINT": Definition("UTINYINT, UINT8", 1, signed=False, stored_as=lambda _: SMALLINT),
+    "SMALLINT": Definition("SMALLINT, INT2, INT16, SHORT", 2, signed=True, delta="short"),
+    "USMALLINT": Definition("USMALLINT, UINT16", 2, signed=False, stored_as=lambda _: INTEGER),
+    "INTEGER": Definition("INTEGER, INT, INT4, INT32, SIGNED, INTEGRAL", 4, signed=True, delta="integer"),
+    "UINTEGER": Definition("UINTEGER, UINT32", 4, signed=False, stored_as=lambda _: BIGINT),
+    "BIGINT": Definition("BIGINT, INT8, INT64, LONG, OID", 8, signed=True, delta="long"),
+    "UBIGINT": Definition("UBIGINT, UINT64", 8, signed=False, stored_as=lambda _: decimal(20, 0)),
+    "HUGEINT": Definition("HUGEINT, INT128", 16, signed=True, stored_as=lambda _: decimal(MAX_PRECISION, 0)),
+    "DECIMAL": Definition(width=16, spell=lambda kind: f"DECIMAL({kind.precision},{kind.scale})", delta="decimal"),
+    "FLOAT": Definition("FLOAT, REAL, FLOAT4", 4, delta="float"),
+    "DOUBLE": Definition("DOUBLE, DOUBLE PRECISION, FLOAT8", delta="double"),
+    "VARCHAR": Definition(
+        "VARCHAR, TEXT, STRING, CHAR, BPCHAR, CHARACTER, CHARACTER VARYING, NVARCHAR", 24, delta="string"
+    ),
+    "BLOB": Definition("BLOB, BYTEA, BINARY, VARBINARY", 24, delta="binary"),
+    "DATE": Definition("DATE", 4, delta="date"),
+    "TIME": Definition("TIME, TIME WITHOUT TIME ZONE"),
+    "TIMESTAMP": Definition("TIMESTAMP, DATETIME, TIMESTAMP WITHOUT TIME ZONE, TIMESTAMP_US", delta="timestamp_ntz"),
+    "TIMESTAMP_NS": Definition("TIMESTAMP_NS"),
+    "TIMESTAMPTZ": Definition(
+        "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
+    ),
+    "INTERVAL": Definition("INTERVAL", 16),
+    # Its 128 bits with the highest flipped, so that the integers sort as the texts do.
+    "UUID": Definition("UUID, GUID", held_as=lambda _: HUGEINT, stored_as=lambda _: VARCHAR),
+    # The label's position, from 0.
+    "ENUM": Definition(spell=_spell_enum, held_as=_enum_code, stored_as=lambda _: VARCHAR),
+    "JSON": Definition("JSON", held_as=lambda _: VARCHAR, stored_as=lambda _: VARCHAR),
+    "LIST": Definition(spell=lambda kind: f"{kind.element}[]", delta="array"),
+    "ARRAY": Definition(
+        spell=lambda kind: f"{kind.element}[{kind.size}]", held_as=_list_of_elements, stored_as=_list_of_elements
+    ),
+    "STRUCT": Definition(spell=_spell_struct, delta="struct"),
+    "MAP": Definition(spell=lambda kind: "MAP({}, {})".format(*kind.children), held_as=_list_of_elements, delta="map"),
+}
+
+BY_NAME = {name: Type(kind) for kind, own in KINDS.items() if own.names for name in own.names.split(", ")}
+INTEGERS = tuple(Type(kind) for kind, own in KINDS.items() if own.signed is not None)
 SIGNED_INTEGERS = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)
-
-_SYNONYMS = {
-    BOOLEAN: "BOOL, LOGICAL",
-    TINYINT: "INT1",
-    SMALLINT: "INT2, INT16, SHORT",
-    INTEGER: "INT, INT4, INT32, SIGNED",
-    BIGINT: "INT8, INT64, LONG",
-    HUGEINT: "INT128",
-    FLOAT: "REAL, FLOAT4",
-    DOUBLE: "DOUBLE PRECISION, FLOAT8",
-    VARCHAR: "TEXT, STRING, CHAR, BPCHAR, CHARACTER, CHARACTER VARYING, NVARCHAR",
-    BLOB: "BYTEA, BINARY, VARBINARY",
-    TIME: "TIME WITHOUT TIME ZONE",
-    TIMESTAMP: "DATETIME, TIMESTAMP WITHOUT TIME ZONE, TIMESTAMP_US",
-    TIMESTAMPTZ: "TIMESTAMP WITH TIME ZONE",
-}
-BY_NAME = {
-    **{kind.kind: kind for kind in (*INTEGERS, *_SYNONYMS, DATE, TIMESTAMP_NS, INTERVAL)},
-    **{name: kind for kind, names in _SYNONYMS.items() for name in names.split(", ")},
-}

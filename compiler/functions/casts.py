@@ -3,12 +3,14 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Context, Decimal
 from typing import Any
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.cast_rules import rule_for
 from sqlmr.compiler.functions.intervals import parse_interval
 from sqlmr.errors import BindError
 
@@ -23,22 +25,24 @@ def cast(value: Scalar, to: Type, *, lenient: bool = False) -> Scalar:
         return converted
     if value.type == to:
         return value
-    if not _castable(value.type, to):
+    if not castable(value.type, to):
         raise BindError(f"Cannot cast {value.type} to {to}.")
     if not can_fail(value.type, to):
         return Call("cast", (value,), to)
     return Call("try_cast", (value,), to) if lenient else Call("cast", (value,), to, Effect.FAILS)
 
 
-def _castable(source: Type, to: Type) -> bool:
+def castable(source: Type, to: Type) -> bool:
     if source in (t.NULL, to) or to == t.VARCHAR:
         return True
+    if rule := rule_for(source, to):
+        return rule.exists(source, to)
     if source.kind == to.kind and source.children:
         if source.names and to.names:
             fields = dict(zip(map(str.lower, to.names), to.children, strict=True))
             named = list(zip(map(str.lower, source.names), source.children, strict=True))
-            return all(name in fields and _castable(child, fields[name]) for name, child in named)
-        return len(source.children) == len(to.children) and all(map(_castable, source.children, to.children))
+            return all(name in fields and castable(child, fields[name]) for name, child in named)
+        return len(source.children) == len(to.children) and all(map(castable, source.children, to.children))
     if source == t.VARCHAR:
         return not to.children
     if source.is_numeric or source == t.BOOLEAN:
@@ -49,6 +53,8 @@ def _castable(source: Type, to: Type) -> bool:
 def can_fail(source: Type, to: Type) -> bool:
     if source in (t.NULL, to) or to == t.VARCHAR:
         return False
+    if rule := rule_for(source, to):
+        return rule.can_fail(source, to)
     if source.is_integer and to.is_integer:
         return source.bounds[0] < to.bounds[0] or source.bounds[1] > to.bounds[1]
     if source.is_exact and to.is_decimal:
@@ -101,6 +107,8 @@ def implicit_cost(value: Scalar, to: Type) -> int | None:
             return 1
     if value.type in (to, t.NULL):
         return 0
+    if (rule := rule_for(value.type, to)) and rule.implicit_cost is not None:
+        return rule.implicit_cost if rule.exists(value.type, to) else None
     if _wider(value.type, to) != to and (value.type, to) != (t.TIMESTAMP_NS, t.TIMESTAMP):
         return None
     return 2 if to.is_integer or to == t.TIMESTAMP else 3 if to == t.DOUBLE else 4
@@ -109,6 +117,9 @@ def implicit_cost(value: Scalar, to: Type) -> int | None:
 def _wider(a: Type, b: Type) -> Type | None:
     if a == b or t.NULL in (a, b):
         return b if a == t.NULL else a
+    for source, to in ((a, b), (b, a)):
+        if (rule := rule_for(source, to)) and rule.widens and rule.exists(source, to):
+            return to
     if a.is_integer and b.is_integer:
         low, high = min(a.bounds[0], b.bounds[0]), max(a.bounds[1], b.bounds[1])
         return next(kind for kind in t.INTEGERS if kind.bounds[0] <= low and high <= kind.bounds[1])
@@ -130,7 +141,7 @@ def _wider(a: Type, b: Type) -> Type | None:
     if a.kind == b.kind and a.children and len(a.children) == len(b.children):
         children = tuple(filter(None, map(mix, a.children, b.children)))
         if len(children) == len(a.children):
-            return Type(a.kind, children=children, names=a.names or b.names)
+            return replace(a, children=children, names=a.names or b.names)
     return None
 
 

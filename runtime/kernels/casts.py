@@ -5,11 +5,13 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.cast_rules import entry_for
 from sqlmr.compiler.functions.casts import can_fail
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
 from sqlmr.runtime.kernels.dates import by_range, near_date
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, pack, units
+from sqlmr.runtime.kernels.forms import CAST_KERNELS
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now, shown
@@ -24,7 +26,8 @@ def _cast(call: Call, value: pl.Expr) -> pl.Expr:
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
     converted = convert(value, source, to, True)
-    return _or_fail(value, converted, source, to) if can_fail(source, to) and not to.children else converted
+    checks_its_parts = source.kind == to.kind and (to.is_list or to.is_struct)
+    return _or_fail(value, converted, source, to) if can_fail(source, to) and not checks_its_parts else converted
 
 
 def _or_fail(value: pl.Expr, converted: pl.Expr, source: Type, to: Type) -> pl.Expr:
@@ -46,6 +49,8 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
         return value
     if to == t.VARCHAR:
         return to_text(value, source)
+    if own_kernel := entry_for(CAST_KERNELS, source, to):
+        return own_kernel(value, source, to, strict)
     if source == t.VARCHAR:
         return from_text(value, to, as_cast=True)
     if to.children:

@@ -11,14 +11,14 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column
-from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.algebra.types import Kind, Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.errors import DataError
 
 # DuckDB writes an infinite timestamp as this count or its negative, whatever the unit.
 INFINITY = 2**63 - 1
 
-_PLAIN: dict[str, pl.DataType] = {
+_PLAIN: dict[Kind, pl.DataType] = {
     "BOOLEAN": pl.Boolean(),
     "TINYINT": pl.Int8(),
     "SMALLINT": pl.Int16(),
@@ -39,7 +39,7 @@ _PLAIN: dict[str, pl.DataType] = {
     "TIMESTAMP_NS": pl.Datetime("ns"),
     "INTERVAL": pl.Struct({"months": pl.Int32(), "days": pl.Int32(), "micros": pl.Int64()}),
 }
-_HELD_AS = {"NULL": "INTEGER", "TIMESTAMPTZ": "TIMESTAMP"}
+_SHARED: dict[Kind, Kind] = {"NULL": "INTEGER", "TIMESTAMPTZ": "TIMESTAMP"}
 
 
 def name_of(column: Column) -> str:
@@ -52,13 +52,14 @@ def col(column: Column) -> pl.Expr:
 
 @functools.cache
 def dtype_of(kind: Type) -> pl.DataType:
+    kind = kind.physical
     if kind.is_decimal:
         return pl.Decimal(kind.precision, kind.scale)
     if kind.is_list:
         return pl.List(dtype_of(kind.element))
     if kind.is_struct:
         return pl.Struct({f"f{place}": dtype_of(child) for place, child in enumerate(kind.children)})
-    return _PLAIN[_HELD_AS.get(kind.kind, kind.kind)]
+    return _PLAIN[_SHARED.get(kind.kind, kind.kind)]
 
 
 def type_of(dtype: object) -> Type | None:

@@ -13,6 +13,7 @@ from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.kernels.to_text import to_text
 
@@ -23,7 +24,7 @@ def to_python(series: pl.Series, kind: Type) -> list[Any]:
     require_near(series, "is outside what Python can hold. Cast it to VARCHAR.")
     try:
         values = series.to_list()
-        if contains(kind, lambda part: part.is_struct or part in (t.INTERVAL, t.TIMESTAMPTZ)):
+        if contains(kind, lambda part: part.is_struct or part in (t.INTERVAL, t.TIMESTAMPTZ) or part != part.physical):
             return [_python_value(value, kind) for value in values]
     except (ValueError, OverflowError) as error:
         raise DataError(f"A {kind} is outside what Python can hold ({error}). Cast it to VARCHAR.") from None
@@ -33,7 +34,9 @@ def to_python(series: pl.Series, kind: Type) -> list[Any]:
 def _python_value(value: Any, kind: Type) -> Any:
     if value is None:
         return None
-    if kind.is_list:
+    if own := form_of(kind).to_python:
+        return own(value, kind)
+    if kind.physical.is_list:
         return [_python_value(item, kind.element) for item in value]
     if kind.is_struct:
         fields = tuple(map(_python_value, value.values(), kind.children))
@@ -47,8 +50,15 @@ def _field_names(kind: Type) -> Sequence[str]:
     return kind.names or [f"element{place + 1}" for place in range(len(kind.children))]
 
 
+def _differs_outside(kind: Type) -> bool:
+    return kind.is_struct or kind in (t.HUGEINT, t.TIMESTAMPTZ) or kind != kind.physical
+
+
 def _outside(value: pl.Expr, kind: Type, *, for_arrow: bool) -> pl.Expr:
-    if kind.is_list and contains(kind, lambda part: part.is_struct or part in (t.HUGEINT, t.TIMESTAMPTZ)):
+    if own := form_of(kind).to_polars:
+        return own(value, kind)
+    kind = kind.physical
+    if kind.is_list and contains(kind, _differs_outside):
         return value.list.eval(_outside(pl.element(), kind.element, for_arrow=for_arrow))
     if kind.is_struct:
         fields = [
@@ -71,21 +81,22 @@ def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
 
 
 def to_arrow(series: pl.Series, kind: Type) -> Any:
-    return _with_intervals(to_arrow_form(series, kind).to_arrow(), kind)
+    return _in_arrow(to_arrow_form(series, kind).to_arrow(), kind)
 
 
-def _with_intervals(array: Any, kind: Type) -> Any:
-    if not contains(kind, lambda part: part == t.INTERVAL):
+def _in_arrow(array: Any, kind: Type) -> Any:
+    if own := form_of(kind).to_arrow:
+        return own(array, kind)
+    kind = kind.physical
+    if not contains(kind, lambda part: part == t.INTERVAL or form_of(part).to_arrow is not None):
         return array
     import numpy as np
     import pyarrow as pa
 
     if kind.is_list:
-        return pa.LargeListArray.from_arrays(
-            array.offsets, _with_intervals(array.values, kind.element), mask=array.is_null()
-        )
+        return pa.LargeListArray.from_arrays(array.offsets, _in_arrow(array.values, kind.element), mask=array.is_null())
     if kind.is_struct:
-        fields = [_with_intervals(array.field(n), child) for n, child in enumerate(kind.children)]
+        fields = [_in_arrow(array.field(n), child) for n, child in enumerate(kind.children)]
         return pa.StructArray.from_arrays(fields, _field_names(kind), mask=array.is_null())
     months, days, micros = (array.field(n).fill_null(0).to_numpy() for n in range(3))
     if (np.abs(micros) > 2**63 // 1000).any():

@@ -14,6 +14,7 @@ from sqlmr.compiler.functions.intervals import parse_interval
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, interval
+from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.numbers import drop_digits
 from sqlmr.runtime.kernels.registry import in_batches, now, patched
@@ -40,6 +41,8 @@ _X = pl.col("x")
 
 def from_text(value: pl.Expr, to: Type, *, as_cast: bool = False) -> pl.Expr:
     """A cast also takes spellings from which no type should be guessed, such as `infinity`, far years and `11:`."""
+    if own := form_of(to).from_text:
+        return own(value, to)
     if as_cast and to == t.TIME:
         return in_batches([value], to, lambda texts: _or_else(_parse(texts, to), _loose_times, texts))
     if as_cast and to in calendars.CALENDAR_TYPES:

@@ -22,7 +22,7 @@ def series_of(values: Sequence[Any], kind: Type, name: str = "") -> pl.Series:
     """Compound values are put together from plain series, as Polars' constructors guess at nested types."""
     if not _is_compound(kind) or all(value is None for value in values):
         return pl.Series(name, values, dtype_of(kind))
-    if kind.is_list:
+    if kind.physical.is_list:
         return _lists(values, kind).alias(name)
     children = kind.children or (t.INTEGER, t.INTEGER, t.BIGINT)
     fields = [series_of([value and value[n] for value in values], child) for n, child in enumerate(children)]
@@ -70,6 +70,6 @@ def _with_counts(dtype: Any) -> Any:
 def _plain(value: Any, kind: Type) -> Any:
     if value is None or not _is_compound(kind):
         return value
-    if kind.is_list:
+    if kind.physical.is_list:
         return tuple(_plain(item, kind.element) for item in value)
     return tuple(map(_plain, value.values(), kind.children)) if kind.is_struct else Interval(**value)

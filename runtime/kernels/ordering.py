@@ -28,6 +28,7 @@ def operand(value: Scalar) -> pl.Expr:
 
 def order_key(value: pl.Expr, kind: Type) -> pl.Expr:
     """A value that Polars sorts rightly: a month is 30 days, and a NULL inside a value is the greatest."""
+    kind = kind.physical
     if kind == t.INTERVAL:
         months, days, micros = (value.struct.field(name).cast(pl.Int128) for name in t.Interval._fields)
         return (months * huge(30) + days) * huge(t.DAY_MICROS) + micros

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.calendars import spell, trim_fraction
+from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.registry import in_batches, patched
 
 _NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"\\]"""
@@ -16,6 +17,9 @@ _ESCAPES = {chr(n): f"\\x{n:02X}" for n in range(256) if not 32 <= n < 127 or ch
 
 
 def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
+    if own := form_of(kind).to_text:
+        return own(value, kind)
+    kind = kind.physical
     if kind.is_float:
         return in_batches([value], t.VARCHAR, _floats)
     if kind.is_list:

@@ -27,23 +27,20 @@ from sqlmr.runtime.writing.encoders import Parquet, converted
 Written = dict[str, Any]
 
 _ORDER = "sqlmr.order"
-# Delta has no unsigned or 128-bit integers. They are stored in a wider type, and read back as they were.
-_STORED_AS = {
-    "UTINYINT": t.SMALLINT,
-    "USMALLINT": t.INTEGER,
-    "UINTEGER": t.BIGINT,
-    "UBIGINT": t.decimal(20, 0),
-    "HUGEINT": t.decimal(t.MAX_PRECISION, 0),
-}
 
 
 def stored_type(kind: Type) -> Type:
-    return _STORED_AS.get(kind.kind) or replace(kind, children=tuple(map(stored_type, kind.children)))
+    """The type that Delta holds in place of one that it lacks, such as an unsigned integer or a UUID."""
+    if stored_as := t.KINDS[kind.kind].stored_as:
+        kind = stored_as(kind)
+    return replace(kind, children=tuple(map(stored_type, kind.children)))
 
 
 def is_storable(kind: Type) -> bool:
-    lacking = (t.TIME, t.INTERVAL, t.TIMESTAMP_NS, t.NULL)
-    return not contains(kind, lambda part: part in lacking or (part.is_struct and not part.names))
+    def is_lacking(part: Type) -> bool:
+        return t.KINDS[part.kind].delta is None or (part.is_struct and not part.names)
+
+    return not contains(stored_type(kind), is_lacking)
 
 
 def check_storable(fields: Sequence[Field]) -> None:

@@ -39,6 +39,8 @@ def _plain(value: Any) -> Any:
     match value:
         case _ if type(value) in _TEXTS:
             return {tag: str(value)}
+        case Type():  # only the parameters that its kind has
+            return {tag: {name: _plain(own) for name, own in vars(value).items() if own}}
         case _ if isinstance(value, _RECORDS):
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
             return {tag: {name: _plain(getattr(value, name)) for name in names}}

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlmr import grammar
-from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.algebra.types import KINDS, Type
 from sqlmr.compiler.catalog import Field, View
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.errors import ConflictError, UnsupportedError
@@ -25,15 +25,6 @@ from sqlmr.runtime.storage.rules import Operation, rules_of, without_metadata
 # The table's own description is kept in its Delta metadata, so that a commit changes both or neither.
 _DESCRIPTION = "sqlmr.description"
 _STATE = "sqlmr.state"
-_DELTA_NAMES = {
-    "TINYINT": "byte",
-    "SMALLINT": "short",
-    "BIGINT": "long",
-    "VARCHAR": "string",
-    "BLOB": "binary",
-    "TIMESTAMP": "timestamp_ntz",
-    "TIMESTAMPTZ": "timestamp",
-}
 
 
 @dataclass(frozen=True)
@@ -84,7 +75,10 @@ def _delta_type(kind: Type) -> Any:
         return {"type": "array", "elementType": _delta_type(kind.element), "containsNull": True}
     if kind.is_struct:
         return {"type": "struct", "fields": list(map(_delta_field, kind.names, kind.children))}
-    return _DELTA_NAMES.get(kind.kind, str(kind).lower())
+    if kind.is_map:
+        key, value = map(_delta_type, kind.children)
+        return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
+    return str(kind).lower() if kind.is_decimal else KINDS[kind.kind].delta
 
 
 def statement_of(text: str) -> exp.Expr:
