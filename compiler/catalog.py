@@ -156,9 +156,21 @@ class View:
     columns: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Definition:
+    """Something named that is no table, kept as the `text` of its CREATE statement. Each kind has its own names."""
+
+    kind: str
+    name: str
+    text: str
+
+
 class Catalog(Protocol):
     @property
     def functions(self) -> Mapping[str, UserFunction]: ...
+
+    def definitions(self, kind: str) -> Mapping[str, Definition]:
+        """Those of one kind, such as MACRO or TABLE MACRO, by their names in lower case."""
 
     def find(self, name: str) -> Table | View | None: ...
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Scalar
-from sqlmr.compiler.catalog import Field, Table, View
+from sqlmr.compiler.catalog import Definition, Field, Table, View
 from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statistics.declared import DeclaredTable
 
@@ -116,6 +116,19 @@ class Drop:
 
 
 @dataclass(frozen=True)
+class AddDefinition:
+    definition: Definition
+    replace: bool
+    temporary: bool
+
+
+@dataclass(frozen=True)
+class DropDefinition:
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Configure:
     settings: Settings
 
@@ -144,4 +157,4 @@ Change = (
     | Drop
 )
 # None is a statement that turns out to have nothing to do, such as DROP TABLE IF EXISTS of no table.
-Statement = Query | Change | Configure | Explain | None
+Statement = Query | Change | AddDefinition | DropDefinition | Configure | Explain | None

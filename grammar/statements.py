@@ -1,6 +1,6 @@
 """Builds sqlglot nodes for the grammar's statement rules."""
 
-from lark import v_args
+from lark import Token, v_args
 from sqlglot import exp
 
 from sqlmr.errors import ParseError
@@ -53,6 +53,24 @@ class StatementBuilder(QueryBuilder):
         if kind.name.upper() != "ENUM":
             raise ParseError("Syntax error: only an ENUM can be made from a query.", kind.meta["start"])
         return self.create_type(replace, temp, exists, name, query)
+
+    def create_macro(self, replace: Flag, temp: Flag, exists: Flag, name: Node, *overloads: Node) -> Node:
+        if len({overload.args["is_table"] for overload in overloads}) > 1:
+            raise ParseError("Syntax error: a macro's overloads must all give tables, or none.", name.meta["start"])
+        kind = "TABLE MACRO" if overloads[0].args["is_table"] else "MACRO"
+        return _create(kind, replace, exists, name, None, exp.MacroOverloads(expressions=[*overloads]), temporary=temp)
+
+    def scalar_overload(self, parameters: list[Node], body: Node) -> Node:
+        return exp.MacroOverload(this=body, expressions=parameters, is_table=False)
+
+    def table_overload(self, parameters: list[Node], query: Node) -> Node:
+        return exp.MacroOverload(this=query, expressions=parameters, is_table=True)
+
+    def macro_parameter(self, name: Node, kind: Node | None, default: Node | None) -> Node:
+        return exp.ColumnDef(this=name, kind=kind, default=default)
+
+    def macro_kind(self, *words: Token) -> str:
+        return "TABLE MACRO" if len(words) > 1 else "MACRO"
 
     def refresh(self, table: Node, in_full: Flag) -> Node:
         return exp.Refresh(this=table, kind="FULL" if in_full else "")

@@ -22,7 +22,8 @@ from sqlmr.compiler.algebra.scalars import (
     Term,
     WindowCall,
 )
-from sqlmr.compiler.binder.context import Entry, Scope
+from sqlmr.compiler.binder import macros
+from sqlmr.compiler.binder.context import Argument, Entry, Scope
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.functions import FUNCTIONS, call
@@ -43,6 +44,9 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if isinstance(node, exp.Window):
         return _window(binder, node)
     special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "struct_pack": _struct}
+    macro = macros.scalar_macro(binder.context, node.name)
+    if macro and not any(map(node.args.get, _MODIFIERS)):
+        return macros.expand_scalar(binder, macro, *macros.arguments_of(binder, node))
     kind = "scalar" if node.name in special else _kind(binder, node)
     if kind == "window":
         raise BindError(f"{node.name} needs an OVER clause.")
@@ -54,13 +58,20 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
         return special[node.name](binder, node)
     arguments: list[Scalar] = []
     for argument in node.expressions:
-        is_lambda = isinstance(argument, exp.Lambda) and arguments
-        arguments.append(_lambda(binder, argument, arguments[0].type) if is_lambda else binder.bind(argument))
+        passed = binder.context.argument_for(argument)
+        owner, written = (passed.binder, passed.node) if passed else (binder, argument)
+        is_lambda = isinstance(written, exp.Lambda) and arguments
+        arguments.append(_lambda(owner, written, arguments[0].type) if is_lambda else binder.bind(argument))
     value = _call(binder, node.name, arguments)
     return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
 
 
 def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
+    if macro := macros.scalar_macro(binder.context, name):
+        value = macros.expand_scalar(binder, macro, [Argument(each, exp.Null(), binder) for each in arguments], {})
+        if AggregateCall not in value.kinds:
+            raise BindError(f"{name} is no aggregate, so it takes no OVER, FILTER, DISTINCT or ORDER BY.")
+        return value
     own = binder.context.catalog.functions.get(name)
     return own.call(*arguments) if own else call(name, *arguments)
 
@@ -70,8 +81,13 @@ def _kind(binder: Binder, node: exp.Expr) -> str:
         if own.kind == "table":
             raise BindError(f"{node.name} is a table function. Call it in FROM.")
         return own.kind
+    if macros.scalar_macro(binder.context, node.name):  # it has OVER or a modifier, which go to its aggregates
+        return "aggregate"
     if node.name not in FUNCTIONS:
-        hint = did_you_mean(node.name, binder.context.catalog.functions) or hint_for(node.name)
+        catalog = binder.context.catalog
+        if node.name in catalog.definitions("TABLE MACRO"):
+            raise BindError(f"{node.name} is a table macro. Call it in FROM.")
+        hint = did_you_mean(node.name, [*catalog.functions, *catalog.definitions("MACRO")]) or hint_for(node.name)
         raise BindError(f'There is no function "{node.name}".{hint}')
     return FUNCTIONS[node.name].kind
 

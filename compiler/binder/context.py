@@ -8,22 +8,43 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.rewrites.mark_macro_parameters import MACRO
 from sqlmr.compiler.settings import Settings
 from sqlmr.errors import BindError, Error
+
+if TYPE_CHECKING:
+    from sqlmr.compiler.binder.expressions import Binder
 
 # There is one namespace. These are the names that other systems give to their default one.
 _DEFAULT_NAMESPACES = ("main", "memory", "temp", "public")
 
 
+class UnknownColumn(BindError):
+    """A name that is no column in view."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An argument of a macro, and the binder of its call. It has no `value` if it means nothing there."""
+
+    value: Scalar | None
+    node: exp.Expr
+    binder: Binder
+
+
 @dataclass(frozen=True)
 class Context:
-    """`ctes` gives a fresh use of each CTE in view. `views` are those being expanded, to catch a cycle."""
+    """`ctes` gives a fresh use of each CTE in view. `views` and `macros` are those being expanded, to catch a cycle.
+
+    `arguments` are those of the innermost macro.
+    """
 
     catalog: Catalog
     settings: Settings
@@ -33,6 +54,14 @@ class Context:
     ctes: Mapping[str, Callable[[], Query]] = field(default_factory=dict)
     views: tuple[str, ...] = ()
     uses_cache: bool = True
+    macros: tuple[exp.Expr, ...] = ()
+    arguments: Mapping[str, Argument] = field(default_factory=dict)
+    in_built_in: bool = False
+
+    def argument_for(self, node: exp.Expr) -> Argument | None:
+        """What a node stands for, if it is a macro's parameter."""
+        is_parameter = isinstance(node, exp.Placeholder) and node.args.get("kind") == MACRO
+        return self.arguments[node.name] if is_parameter else None
 
     def uncached(self) -> Context:
         return replace(self, uses_cache=False)
@@ -69,6 +98,7 @@ class Scope:
     def __init__(self, entries: Iterable[Entry] = (), outer: Scope | None = None) -> None:
         self.entries = tuple(entries)
         self.outer = outer
+        self.hides_outer = False
         self.aliases: dict[str, Scalar] = {}
         # Aggregates that a subquery took over this level's columns, and so belong to this level.
         self.lent: dict[AggregateCall, Column] = {}
@@ -88,9 +118,22 @@ class Scope:
         """With a new name for a value of this level's columns. It shares this one's index, however wide that is."""
         entry = Entry(None, name, value)
         scope = Scope((*self.entries, entry), self.outer)
-        scope.aliases, scope.columns = self.aliases, self.columns
+        scope.aliases, scope.columns, scope.lent = self.aliases, self.columns, self.lent
+        scope.hides_outer = self.hides_outer
         scope._by_name = ChainMap({name.lower(): [entry]}, self._by_name)
         return scope
+
+    def without_names(self) -> Scope:
+        """The same query level as a macro's body sees it."""
+        scope = Scope((), self.outer)
+        scope.hides_outer, scope.columns, scope.lent = True, self.columns, self.lent
+        return scope
+
+    def visible_levels(self) -> Iterator[Scope]:
+        for scope in self.levels():
+            yield scope
+            if scope.hides_outer:
+                return
 
     def levels(self) -> Iterator[Scope]:
         scope: Scope | None = self

@@ -9,7 +9,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, double, null
 from sqlmr.compiler.binder import calls, constants
-from sqlmr.compiler.binder.context import Context, Scope, place, schema_of
+from sqlmr.compiler.binder.context import Context, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, for_comparison
@@ -45,6 +45,9 @@ class Binder:
 
     def within(self, scope: Scope) -> Binder:
         return Binder(self.context, scope)
+
+    def in_macro(self, context: Context) -> Binder:
+        return Binder(context, self.scope.without_names())
 
     def bind(self, node: exp.Expr) -> Scalar:
         first_part = len(self._bound)
@@ -148,6 +151,8 @@ class Binder:
                 return call("struct_extract" if value.type.is_struct else "list_extract", value, key)
             case exp.Parameter():
                 return self._operands[int(node.expression.name)]
+            case exp.Placeholder() if argument := self.context.argument_for(node):
+                return argument.value or Binder(argument.binder.context, self.scope).bind(argument.node)
             case exp.Placeholder():
                 if node.name.lower() not in self.context.parameters:
                     raise BindError(f"No value was given for the parameter ${node.name}.")
@@ -204,7 +209,7 @@ class Binder:
 
     def _column(self, parts: list[str]) -> Scalar:
         """`a.b.c` may start with a schema, a table or a column, and go on into struct fields."""
-        for scope in self.scope.levels():
+        for scope in self.scope.visible_levels():
             if found := self._find(scope, parts):
                 value, fields = found
                 for name in fields:
@@ -212,7 +217,7 @@ class Binder:
                 return value
         if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS:
             return self.bind(exp.Anonymous(this=parts[0].lower()))
-        raise BindError(self._unknown(parts))
+        raise UnknownColumn(self._unknown(parts))
 
     def _find(self, scope: Scope, parts: list[str]) -> tuple[Scalar, list[str]] | None:
         for start in reversed(range(len(parts) - 1)):
@@ -231,7 +236,7 @@ class Binder:
         return None
 
     def _unknown(self, parts: list[str]) -> str:
-        entries = [entry for scope in self.scope.levels() for entry in scope.entries]
+        entries = [entry for scope in self.scope.visible_levels() for entry in scope.entries]
         if len(parts) == 1:
             known = [*[entry.name for entry in entries], *self.scope.aliases]
             return f'There is no column "{parts[0]}".{did_you_mean(parts[0], known)}'

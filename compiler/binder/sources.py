@@ -12,13 +12,14 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.joins import Source, bind_join
+from sqlmr.compiler.binder.macros import expand_table, users_macro
 from sqlmr.compiler.binder.pivots import bind_pivot
 from sqlmr.compiler.binder.readers import is_file, open_files
 from sqlmr.compiler.binder.table_functions import bind_table_function
 from sqlmr.compiler.catalog import Table, View
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.folding import fold
-from sqlmr.errors import BindError, Error, did_you_mean
+from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
 from sqlmr.grammar.limits import MAX_TABLES, check_count
 
 
@@ -58,6 +59,10 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         case exp.Pivot():
             plan, entries = _joined(node.this, context, outer)
             query = bind_pivot(node, plan, Binder(context, Scope(entries, outer)))
+        case exp.Table(this=exp.Anonymous()) if macro := users_macro(context, "TABLE MACRO", node.this.name):
+            if node.args.get("ordinality"):
+                raise UnsupportedError(f"{macro.name} is a macro, and takes no WITH ORDINALITY.")
+            name, query = node.this.name, expand_table(Binder(context, Scope((), outer)), macro, node.this)
         case exp.Table(this=exp.Literal() | exp.Anonymous()) if is_file(node):
             table = open_files(node, context)
             name, query = table.name.split(".")[0] if node.this.is_string else node.this.name, scan(table)

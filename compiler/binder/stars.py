@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar
-from sqlmr.compiler.binder.context import Entry, Scope, pointing_at, schema_of
+from sqlmr.compiler.binder.context import Entry, pointing_at, schema_of
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.placement import StructSpread, forbid
 from sqlmr.compiler.functions.lists import field_at
+from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.errors import BindError, did_you_mean
 
 UNNAMED = "?column?"
@@ -43,7 +44,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
         return _fields(value.struct, value.recursive)
     if StructSpread in value.kinds:
         forbid(value, "an expression")
-    return [Item(_name(binder.scope, node), value)]
+    return [Item(_name(binder, node), value)]
 
 
 def bind_for_each(binder: Binder, node: exp.Expr) -> list[Scalar]:
@@ -62,14 +63,16 @@ def may_expand(node: exp.Expr) -> bool:
     return _is_star(node) or bool(_selectors(node)) or (isinstance(bare, exp.Anonymous) and bare.name == "unnest")
 
 
-def _name(scope: Scope, node: exp.Expr) -> str:
+def _name(binder: Binder, node: exp.Expr) -> str:
     if isinstance(node, exp.Alias):
         return node.alias
+    if argument := binder.context.argument_for(node):
+        return argument.node.name if isinstance(argument.node, exp.Column) else spell(argument.node)
     bare = node
     while isinstance(bare, exp.Paren):
         bare = bare.this
     if isinstance(bare, exp.Column):
-        own = scope.find(bare.name, bare.table or None, schema_of([bare.db]).lower() if bare.db else None)
+        own = binder.scope.find(bare.name, bare.table or None, schema_of([bare.db]).lower() if bare.db else None)
         return own.name if own and own.name.lower() == bare.name.lower() else bare.name
     return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
 

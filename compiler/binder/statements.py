@@ -12,6 +12,7 @@ from sqlmr.compiler.binder.changes import bind_copy, bind_insert, bind_rewrite, 
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.definitions import bind_cache, bind_create, bind_drop, bind_refresh
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.named import bind_create_macro, bind_drop_definition
 from sqlmr.compiler.binder.options import bind_options
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import find
@@ -42,6 +43,10 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
     match node:
         case exp.Create(kind="TYPE") | exp.Drop(kind="TYPE"):
             raise UnsupportedError(f"{node.key.upper()} TYPE is not supported.")
+        case exp.Create(kind="MACRO" | "TABLE MACRO"):
+            return bind_create_macro(node, context)
+        case exp.Drop(kind="MACRO" | "TABLE MACRO"):
+            return bind_drop_definition(node, context)
         case exp.Create():
             return bind_create(node, context)
         case exp.Insert():

@@ -24,7 +24,8 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
             raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
         return _user_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
     if name not in TABLE_FUNCTIONS:
-        raise BindError(f'There is no table function "{name}".{did_you_mean(name, TABLE_FUNCTIONS)}')
+        hint = did_you_mean(name, [*TABLE_FUNCTIONS, *binder.context.catalog.definitions("TABLE MACRO")])
+        raise BindError(f'There is no table function "{name}".{hint}')
     arguments = [binder.plain(argument, name) for argument in node.this.expressions]
     if not arguments:
         raise BindError(f"{name} needs an argument.")

@@ -4,7 +4,7 @@
 from sqlmr.compiler.functions import numbers
 
 # isort: split
-from sqlmr.compiler.functions import aggregates, conditionals, dates, lists, strings, windows
+from sqlmr.compiler.functions import aggregates, compositions, conditionals, dates, lists, strings, windows
 from sqlmr.compiler.functions.table import FUNCTIONS, Function, call
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Function",
     "aggregates",
     "call",
+    "compositions",
     "conditionals",
     "dates",
     "lists",

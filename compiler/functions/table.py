@@ -47,12 +47,16 @@ class Overload:
 
 @dataclass
 class Function:
-    """`kind` is scalar, aggregate or window; `section` places it in the manual."""
+    """`kind` is scalar, aggregate or window; `section` places it in the manual.
+
+    One that is written in SQL has a `definition` in place of overloads, and only the binder can call it.
+    """
 
     names: tuple[str, ...]
     kind: str
     section: str
     overloads: list[Overload] = field(default_factory=list)
+    definition: str = ""
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -77,6 +81,14 @@ class Section:
         """A function with a kernel of its first name. With no result type, it has its first argument's."""
         name, effect = names.split()[0], Effect.FAILS if fails else Effect.NONE
         self.define(names, signatures, lambda *args: Call(name, args, result or args[0].type, effect))
+
+    def macro(self, names: str, definition: str) -> None:
+        """A function in SQL, as it would follow the name in CREATE MACRO: `(a, b := 1) AS a + b`.
+
+        The text is parsed at the first call.
+        """
+        synonyms = tuple(names.split())
+        FUNCTIONS.update(dict.fromkeys(synonyms, Function(synonyms, self._kind, self._title, definition=definition)))
 
     def __call__(self, names: str, signatures: str) -> Callable[[Build], Build]:
         def register(build: Build) -> Build:

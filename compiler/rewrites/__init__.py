@@ -8,6 +8,7 @@ from sqlmr.compiler.rewrites.expand_between import expand_between
 from sqlmr.compiler.rewrites.expand_simple_case import expand_simple_case
 from sqlmr.compiler.rewrites.inline_named_windows import inline_named_windows
 from sqlmr.compiler.rewrites.lower_within_group import lower_within_group
+from sqlmr.compiler.rewrites.mark_macro_parameters import mark_macro_parameters
 from sqlmr.compiler.rewrites.name_outputs import name_outputs
 
 # Each rewrite takes one node of its class, and returns that node or its replacement.
@@ -17,6 +18,7 @@ REWRITES: tuple[tuple[type[exp.Expr], Callable[..., exp.Expr]], ...] = (
     (exp.WithinGroup, lower_within_group),
     (exp.Between, expand_between),
     (exp.Case, expand_simple_case),
+    (exp.MacroOverload, mark_macro_parameters),
 )
 
 

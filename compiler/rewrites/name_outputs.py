@@ -48,6 +48,8 @@ def spell(node: exp.Expr) -> str:
             return f"{spell(node.this)}[{_spell_all(node.expressions)}]"
         case exp.Window():
             return f"{spell(node.this)} OVER ({_spell_window(node)})"
+        case exp.PropertyEQ():
+            return f"{node.name} := {spell(node.expression)}"
         case exp.Boolean():
             return str(node.this).lower()
         case exp.Placeholder():

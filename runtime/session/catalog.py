@@ -1,4 +1,4 @@
-"""The tables, views and functions of a connection. Its own hide stored ones of the same name."""
+"""The tables, views, functions and definitions of a connection. Its own hide stored ones of the same name."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Scalar
-from sqlmr.compiler.catalog import View
+from sqlmr.compiler.catalog import Definition, View
 from sqlmr.compiler.functions.user import UserFunction
+from sqlmr.compiler.statements import AddDefinition, DropDefinition
 from sqlmr.compiler.statistics.declared import DeclaredTable
-from sqlmr.errors import BindError, Error
+from sqlmr.errors import BindError, Error, UnsupportedError
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
@@ -63,6 +64,7 @@ class Catalog:
         self.engine = engine
         self.entries: dict[str, Entry] = {}
         self.functions: dict[str, UserFunction] = {}
+        self.definitions: dict[tuple[str, str], Definition] = {}
         self.cached: dict[str, Cached] = {}
         self.stored = None if database is None else Database(database, engine.written)
         self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)
@@ -99,9 +101,24 @@ class Catalog:
     def put(self, entry: Entry) -> None:
         self.entries[entry.name.lower()] = entry
 
+    def change_definition(self, statement: AddDefinition | DropDefinition, *, pretend: bool = False) -> None:
+        """What replaces a definition of the connection's own stays its own. To `pretend` changes no database."""
+        if isinstance(statement, AddDefinition):
+            definition = statement.definition
+            key = definition.kind, definition.name.lower()
+            if self.stored and not (statement.temporary or pretend or key in self.definitions):
+                self.stored.add_definition(definition, statement.replace)
+            else:
+                self.definitions[key] = definition
+        elif not self.definitions.pop((statement.kind, statement.name.lower()), None) and self.stored:
+            if pretend:
+                raise UnsupportedError("explain changes no files, so run this statement first.")
+            self.stored.drop_definition(statement.kind, statement.name)
+
     def copy_from(self, other: Catalog) -> None:
         """To look at. Whoever copies must not change the databases."""
         self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
+        self.definitions = dict(other.definitions)
         self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
         if other.engine.is_remote:
             self.engine = other.engine
@@ -134,6 +151,7 @@ class StatementCatalog:
     def __init__(self, catalog: Catalog, *, sampled: bool = False) -> None:
         self._catalog, self._sampled = catalog, sampled
         self._found: dict[str, Found | None] = {}
+        self._definitions: dict[str, dict[str, Definition]] = {}
         self._tables: dict[Source, BaseTable] = {}
         self._hosts = catalog.engine.hosts()
         self.functions = catalog.functions
@@ -141,6 +159,13 @@ class StatementCatalog:
     @property
     def remarks(self) -> list[str]:
         return [remark for table in self._tables.values() for remark in table.remarks]
+
+    def definitions(self, kind: str) -> Mapping[str, Definition]:
+        if kind not in self._definitions:
+            stored = self._catalog.stored.definitions(kind) if self._catalog.stored else []
+            own = [each for each in self._catalog.definitions.values() if each.kind == kind]
+            self._definitions[kind] = {each.name.lower(): each for each in (*stored, *own)}
+        return self._definitions[kind]
 
     def find(self, name: str) -> Found | None:
         if (key := name.lower()) not in self._found:

@@ -24,7 +24,16 @@ from sqlmr.compiler.binder.statements import text_rows
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.pipeline import bind_statement, deep_recursion
-from sqlmr.compiler.statements import Cache, Configure, Explain, Statement, Uncache, WithQuery
+from sqlmr.compiler.statements import (
+    AddDefinition,
+    Cache,
+    Configure,
+    DropDefinition,
+    Explain,
+    Statement,
+    Uncache,
+    WithQuery,
+)
 from sqlmr.errors import BindError, DataError, Error, SourceError
 from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.kernels.failures import translating_panics
@@ -116,6 +125,8 @@ class Session:
                     last = statement if isinstance(statement, Query) else statement.query, scratch.engine.settings
                 elif isinstance(statement, Configure):
                     scratch.engine.settings = statement.settings
+                elif isinstance(statement, AddDefinition | DropDefinition):
+                    scratch.catalog.change_definition(statement, pretend=True)
                 elif statement and not is_last:
                     changes.pretend(statement, scratch.catalog, seen)
         if last is None:
@@ -189,6 +200,9 @@ class Session:
                 return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
             case Configure(settings):
                 self.engine.settings = settings
+            case AddDefinition() | DropDefinition():
+                self.catalog.change_definition(statement)
+                self.has_uncommitted_change = True
             case Cache():
                 self._cache(statement)
             case Uncache(name):

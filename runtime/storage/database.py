@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlmr.compiler.catalog import View
+from sqlmr.compiler.catalog import Definition, View
 from sqlmr.compiler.statements import Creation
 from sqlmr.errors import BindError, Error
 from sqlmr.runtime.sources.delta import LOG, opened
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import log, records
 from sqlmr.runtime.storage.draft import Draft, Run
-from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, is_own, name_in
+from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, folder_name, is_own, name_in
 from sqlmr.runtime.storage.indexes import MANIFEST, Index, IndexPath
 from sqlmr.runtime.storage.rules import Operation
 from sqlmr.runtime.storage.tables import Commit, StoredTable, conflict, name_of, statement_of, view_of
@@ -25,7 +25,7 @@ _VIEW = "view.json"
 
 
 class Database:
-    """The tables, views and indexes in one database folder."""
+    """The tables, views, indexes and definitions in one database folder."""
 
     def __init__(self, path: str | os.PathLike[str], run: Run) -> None:
         self.folder, self._run = Folder(path), run
@@ -112,6 +112,26 @@ class Database:
             if current and not (creation.replace and isinstance(current, View)):
                 raise conflict(creation.name)
             records.write(place / OWN / _VIEW, {"name": creation.name, "text": creation.text})
+
+    def definitions(self, kind: str) -> list[Definition]:
+        paths = self.folder.definitions.glob(f"{folder_name(kind)}.*.json")
+        return [found for path in paths if (found := self._read(path, lambda saved: Definition(**saved)))]
+
+    def add_definition(self, definition: Definition, replace: bool) -> None:
+        self.folder.claim(self.folder.definitions)
+        path = self._definition_path(definition.kind, definition.name)
+        with self.folder.committing():
+            if path.exists() and not replace:
+                raise conflict(definition.name)
+            records.write(path, vars(definition))
+
+    def drop_definition(self, kind: str, name: str) -> None:
+        with self.folder.committing(), writing_to(self.folder.definitions):
+            self._definition_path(kind, name).unlink(missing_ok=True)
+            sync_folder(self.folder.definitions)
+
+    def _definition_path(self, kind: str, name: str) -> Path:
+        return self.folder.definitions / f"{folder_name(kind)}.{folder_name(name)}.json"
 
     def drop(self, name: str) -> None:
         with self.folder.committing():

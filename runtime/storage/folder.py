@@ -1,7 +1,8 @@
 """The database folder's layout and its locks.
 
-Each table or view has a sub-folder, and each index one under `_indexes`. Only a sub-folder that holds `_sqlmr` is
-sqlmr's, so nothing else is ever changed or deleted. The system frees the locks of a process that dies.
+Each table or view has a sub-folder, and each index one under `_indexes`. Each macro or other definition has a
+file in `_definitions`. Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever changed or deleted.
+The system frees the locks of a process that dies.
 """
 
 import hashlib
@@ -24,6 +25,7 @@ CLAIM = "claimed"  # an empty file there, since some ways of copying a folder le
 
 _MARKER = "_sqlmr.json"
 _INDEXES = "_indexes"
+_DEFINITIONS = "_definitions"
 _LONGEST_NAME = 100
 _PATIENCE_SECONDS = 60
 
@@ -73,7 +75,11 @@ class Folder:
     def places(self, *, index: bool = False) -> list[Path]:
         parent = self.path / _INDEXES if index else self.path
         names = sorted(os.listdir(parent)) if parent.is_dir() else []
-        return [parent / name for name in names if not name.startswith(".") and is_own(parent / name)]
+        return [parent / name for name in names if not name.startswith((".", "_")) and is_own(parent / name)]
+
+    @property
+    def definitions(self) -> Path:
+        return self.path / _DEFINITIONS
 
     def claim(self, place: Path) -> None:
         """Make the sub-folder, unless it is there."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from processes import LOOPBACK, free_ports, program, running
 
+from sqlmr.compiler.binder import macros
 from sqlmr.compiler.functions import FUNCTIONS
 
 ROOT = Path(__file__).parents[2]
@@ -19,6 +20,7 @@ INTRODUCTION = """# Functions
 They mean what they do in [DuckDB](https://duckdb.org/docs/stable/sql/functions/overview). Besides SQL's types, a
 signature can have ANY type, any NUMBER, any INT, an EXACT number (integer or DECIMAL), any LIST, a MOMENT (TIMESTAMP or
 TIMESTAMPTZ), a LAMBDA, or one type T for several arguments. A `const` argument must be a constant.
+An argument in lower case can be given by its name, and `:=` shows its default.
 
 `unnest`, `grouping` and the table functions are part of the [query syntax](sql.md#queries).
 """
@@ -104,7 +106,9 @@ def test_the_walk_shows_the_real_stages(con):
 def test_the_function_list_is_the_function_table():
     sections = {}
     for function in sorted({id(each): each for each in FUNCTIONS.values()}.values(), key=lambda each: each.names):
-        signatures = " ".join(f"`({overload.signature})`" for overload in function.overloads)
+        taken = [overload.signature for overload in function.overloads]
+        taken = taken or macros.signatures(macros.built_in(function.names[0], function.definition))
+        signatures = " ".join(f"`({signature})`" for signature in taken)
         names = ", ".join(f"`{name}`" for name in function.names).replace("|", r"\|")
         sections.setdefault(function.section, []).append(f"| {names} | {signatures} |\n")
     tables = (
