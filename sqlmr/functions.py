@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.constants import type_named
 from sqlmr.compiler.binder.table_functions import TABLE_FUNCTIONS
+from sqlmr.compiler.binder.type_names import type_named
 from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.errors import InterfaceError

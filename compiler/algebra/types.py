@@ -9,11 +9,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
+
+from sqlmr.grammar.keywords import RESERVED
 
 MAX_PRECISION = 38
 DAY_MICROS = 86_400_000_000
+# A UUID is held as its 128 bits less this, so that the signed integers sort as the texts do.
+UUID_OFFSET = 1 << 127
 
 Kind = Literal[
     "NULL",
@@ -126,6 +130,13 @@ class Type:
         return held_as(self) if held_as else self
 
     @property
+    def stored(self) -> Type:
+        """With what a Delta Lake table holds in place of each type that it lacks, at any depth."""
+        stored_as = KINDS[self.kind].stored_as
+        kind = stored_as(self) if stored_as else self
+        return replace(kind, children=tuple(child.stored for child in kind.children))
+
+    @property
     def varies_in_width(self) -> bool:
         return bool(self.children) or self.physical in (VARCHAR, BLOB)
 
@@ -232,11 +243,23 @@ class Definition:
     stored_as: Callable[[Type], Type] | None = None
 
 
+def _spell_children(kind: Type) -> list[str]:
+    return ['"NULL"' if child == NULL else str(child) for child in kind.children]
+
+
+def _spell_sequence(kind: Type) -> str:
+    return f"{_spell_children(kind)[0]}[{kind.size or ''}]"
+
+
 def _spell_struct(kind: Type) -> str:
     if not kind.names:
-        return f"TUPLE({', '.join(map(str, kind.children))})"
-    fields = (f"{quote(name)} {child}" for name, child in zip(kind.names, kind.children, strict=True))
-    return f"STRUCT({', '.join(fields)})"
+        return f"TUPLE({', '.join(_spell_children(kind))})"
+    names = [f'"{name}"' if name.upper() in RESERVED else quote(name) for name in kind.names]
+    return f"STRUCT({', '.join(map(' '.join, zip(names, _spell_children(kind), strict=True)))})"
+
+
+def _spell_map(kind: Type) -> str:
+    return f"MAP({', '.join(_spell_children(kind))})"
 
 
 def _spell_enum(kind: Type) -> str:
@@ -278,17 +301,14 @@ KINDS: dict[Kind, Definition] = {
         "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
     ),
     "INTERVAL": Definition("INTERVAL", 16),
-    # Its 128 bits with the highest flipped, so that the integers sort as the texts do.
     "UUID": Definition("UUID, GUID", held_as=lambda _: HUGEINT, stored_as=lambda _: VARCHAR),
     # The label's position, from 0.
     "ENUM": Definition(spell=_spell_enum, held_as=_enum_code, stored_as=lambda _: VARCHAR),
     "JSON": Definition("JSON", held_as=lambda _: VARCHAR, stored_as=lambda _: VARCHAR),
-    "LIST": Definition(spell=lambda kind: f"{kind.element}[]", delta="array"),
-    "ARRAY": Definition(
-        spell=lambda kind: f"{kind.element}[{kind.size}]", held_as=_list_of_elements, stored_as=_list_of_elements
-    ),
+    "LIST": Definition(spell=_spell_sequence, delta="array"),
+    "ARRAY": Definition(spell=_spell_sequence, held_as=_list_of_elements, stored_as=_list_of_elements),
     "STRUCT": Definition(spell=_spell_struct, delta="struct"),
-    "MAP": Definition(spell=lambda kind: "MAP({}, {})".format(*kind.children), held_as=_list_of_elements, delta="map"),
+    "MAP": Definition(spell=_spell_map, held_as=_list_of_elements, delta="map"),
 }
 
 BY_NAME = {name: Type(kind) for kind, own in KINDS.items() if own.names for name in own.names.split(", ")}

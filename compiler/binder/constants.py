@@ -1,33 +1,20 @@
-"""Literals and type names from the text, and literals from Python values."""
+"""Literals from the text and from Python values."""
 
 import datetime as dt
 import re
+import uuid
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from sqlglot import exp
-
-from sqlmr import grammar
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar, double, integer, null
 from sqlmr.compiler.algebra.types import Interval, Type
+from sqlmr.compiler.binder.type_names import type_of as type_of
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
-from sqlmr.errors import BindError, Error, ParseError, UnsupportedError, did_you_mean
-
-_UNSUPPORTED_TYPES = (
-    "UUID",
-    "JSON",
-    "MAP",
-    "UNION",
-    "ENUM",
-    "BIT",
-    "UHUGEINT",
-    "TIMETZ",
-    "TIME WITH TIME ZONE",
-)
+from sqlmr.errors import BindError
 
 
 def number(spelling: str) -> Literal:
@@ -51,46 +38,13 @@ def negative_number(spelling: str) -> Scalar:
     return call("-", number(spelling))
 
 
-def type_of(node: exp.Expr) -> Type:
-    if node.this == exp.DType.ARRAY:
-        return t.list_of(type_of(node.expressions[0]))
-    name, arguments = node.args["kind"], node.expressions
-    if name in ("STRUCT", "ROW") and arguments and all(isinstance(a, exp.ColumnDef) for a in arguments):
-        fields = [null(type_of(argument.args["kind"])) for argument in arguments]
-        return make_struct(fields, [argument.name for argument in arguments]).type
-    if name in _UNSUPPORTED_TYPES:
-        raise UnsupportedError(f"The type {name} is not supported.", node.meta["start"])
-    if name not in (*t.BY_NAME, "DECIMAL", "NUMERIC", "DEC"):
-        hint = did_you_mean(name, [*t.BY_NAME, "DECIMAL"])
-        raise BindError(f'There is no type "{name}".{hint}', node.meta["start"])
-    sizes = [int(argument.name) if argument.is_int else -1 for argument in arguments]
-    if name not in t.BY_NAME:
-        precision, scale, *extra = [*sizes, 0][: max(len(sizes), 2)] if sizes else (18, 3)
-        if extra or not 0 <= scale <= precision or not 1 <= precision <= t.MAX_PRECISION:
-            raise BindError("DECIMAL takes a precision from 1 to 38, and a scale up to that.", node.meta["start"])
-        return t.decimal(precision, scale)
-    kind = t.BY_NAME[name]
-    if kind == t.FLOAT and len(sizes) == 1:
-        return t.DOUBLE if sizes[0] > 24 else t.FLOAT
-    if sizes and kind != t.VARCHAR and not (kind.is_timestamp and sizes == [6]):
-        raise UnsupportedError(f"{name} with a size is not supported.", node.meta["start"])
-    return kind
-
-
-def type_named(text: str) -> Type:
-    try:
-        [cast] = [select.expressions[0] for select in grammar.parse(f"SELECT CAST(NULL AS {text})")]
-        return type_of(cast.args["to"])
-    except (ParseError, KeyError, ValueError, IndexError):
-        raise BindError(f"{text!r} is not a type.") from None
-    except Error as error:
-        raise type(error)(str(error)) from None
-
-
 def to_python(value: Any, kind: Type) -> Any:
-    """A literal's value, with its structs as dicts."""
+    """A literal's value, with its structs and maps as dicts."""
     if value is None or not kind.children:
         return value
+    if kind.is_map and not kind.children[0].children:
+        return {key: to_python(item, kind.children[1]) for key, item in value}
+    kind = kind.physical
     if kind.names:
         return dict(zip(kind.names, map(to_python, value, kind.children), strict=True))
     return [to_python(item, kind.element if kind.is_list else kind.children[n]) for n, item in enumerate(value)]
@@ -119,6 +73,8 @@ def from_python(value: object) -> Literal:
             return Literal(str(value), t.VARCHAR, adaptable=True)
         case bytes() | bytearray() | memoryview():
             return Literal(bytes(value), t.BLOB)
+        case uuid.UUID():
+            return Literal(value.int - t.UUID_OFFSET, t.UUID)
         case dt.datetime() if value.utcoffset() is not None:
             return Literal(value.astimezone(dt.UTC).replace(tzinfo=None), t.TIMESTAMPTZ)
         case dt.datetime():
@@ -131,9 +87,15 @@ def from_python(value: object) -> Literal:
             return Literal(Interval(0, value.days, value.seconds * 1_000_000 + value.microseconds), t.INTERVAL)
         case list() | tuple():
             return constant(call("list_value", *map(from_python, value)), "A list parameter")
-        case Mapping() if value:
+        case Mapping() if not value or not all(isinstance(key, str) for key in value):
+            keys, values = from_python(list(value)), from_python(list(value.values()))
+            if None in keys.value:
+                raise BindError("The key of a map cannot be NULL.")
+            entries = tuple(zip(keys.value, values.value, strict=True))
+            return Literal(entries, t.map_of(keys.type.element, values.type.element))
+        case Mapping():
             fields = [from_python(item) for item in value.values()]
-            return constant(make_struct(fields, [str(key) for key in value]), "A struct parameter")
+            return constant(make_struct(fields, list(value)), "A struct parameter")
     if getattr(value, "shape", None) is not None and hasattr(value, "tolist"):
         return from_python(value.tolist())
     raise BindError(f"A parameter cannot be of type {type(value).__name__}.")

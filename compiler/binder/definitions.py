@@ -9,10 +9,10 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Project, Query, Sort, Values
 from sqlmr.compiler.algebra.scalars import null
 from sqlmr.compiler.binder.changes import default_of, find_table, positions_of, rows_for
-from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, unique_names
 from sqlmr.compiler.binder.options import declare
 from sqlmr.compiler.binder.sources import catalog_name, find, with_names
+from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.statements import (
     Cache,
@@ -97,7 +97,7 @@ def _storable(kind: t.Type) -> t.Type:
 
 
 def _field(definition: exp.Expr, inferred: t.Type | None, context: Context) -> Field:
-    kind = type_of(definition.args["kind"]) if definition.args.get("kind") else inferred
+    kind = type_of(definition.args["kind"], context.catalog) if definition.args.get("kind") else inferred
     if kind is None:
         raise BindError(f'The column "{definition.name}" needs a type.', definition.this.meta["start"])
     default = definition.find(exp.DefaultColumnConstraint)

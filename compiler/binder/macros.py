@@ -17,9 +17,9 @@ from sqlglot import exp
 from sqlmr import grammar
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, Term
-from sqlmr.compiler.binder import constants
 from sqlmr.compiler.binder.context import Argument, Context, Scope, UnknownColumn
 from sqlmr.compiler.binder.placement import forbid
+from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.functions.casts import cast, implicit_cost
 from sqlmr.compiler.functions.folding import fold
@@ -175,7 +175,7 @@ def _fit(
             arguments[name] = Argument(binder.within(Scope()).bind(default), default, binder)
         value, cost = arguments[name].value, _UNTYPED_COST
         if parameter.args.get("kind") and value:
-            kind = constants.type_of(parameter.args["kind"])
+            kind = type_of(parameter.args["kind"], binder.context.catalog)
             if (found := implicit_cost(value, kind)) is None:
                 return None
             cost, value = found, fold(cast(value, kind), binder.context.catalog)
@@ -197,7 +197,10 @@ def check_overloads(binder: Binder, name: str, overloads: Sequence[exp.Expr]) ->
     """Refuse a definition that no call could use. What its body names is only looked up when it is called."""
     seen = set()
     for overload in overloads:
-        kinds = tuple(each.args.get("kind") and constants.type_of(each.args["kind"]) for each in overload.expressions)
+        kinds = tuple(
+            each.args.get("kind") and type_of(each.args["kind"], binder.context.catalog)
+            for each in overload.expressions
+        )
         if kinds in seen:
             raise BindError(f'Two overloads of "{name}" have the same parameters.')
         seen.add(kinds)

@@ -2,11 +2,15 @@
 
 from sqlglot import exp
 
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.binder.changes import rows_for
 from sqlmr.compiler.binder.context import Context, Scope
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.macros import check_overloads
 from sqlmr.compiler.binder.sources import catalog_name
-from sqlmr.compiler.catalog import Definition
+from sqlmr.compiler.binder.type_names import is_built_in, type_of
+from sqlmr.compiler.catalog import Definition, Field
 from sqlmr.compiler.statements import AddDefinition, DropDefinition, Statement
 from sqlmr.errors import BindError, did_you_mean
 
@@ -17,6 +21,27 @@ def bind_create_macro(node: exp.Expr, context: Context) -> Statement:
         raise BindError(f'"{name}" is a function written in Python.', node.this.this.meta["start"])
     check_overloads(Binder(context, Scope()), name, node.expression.expressions)
     return add_definition(node, node.meta["text"], context)
+
+
+def bind_create_type(node: exp.Expr, context: Context) -> Statement:
+    """The type is kept spelt out. A table holds its own copy of it, so dropping the name changes no table."""
+    name = catalog_name(node.this.this)
+    if is_built_in(name):
+        raise BindError(f'"{name}" is a built-in type.', node.this.this.meta["start"])
+    if isinstance(node.expression, exp.DataType):
+        if (kind := type_of(node.expression, context.catalog)) == t.NULL:
+            raise BindError("NULL is no type to give a name to.")
+    else:
+        kind = _enum_from(context.bind(node.expression, None), context)
+    return add_definition(node, f"CREATE TYPE defined AS {kind}", context)
+
+
+def _enum_from(query: Query, context: Context) -> t.Type:
+    """The labels are the query's values in their order, without NULLs and repetitions."""
+    if len(query.columns) != 1:
+        raise BindError(f"The query of an ENUM must give one column, not {len(query.columns)}.")
+    rows = context.catalog.fetch(rows_for([Field("label", t.VARCHAR)], query.plan, query.columns))
+    return t.enum_of(dict.fromkeys(label for (label,) in rows if label is not None))
 
 
 def add_definition(node: exp.Expr, text: str, context: Context) -> Statement:

@@ -4,19 +4,37 @@
 from sqlmr.compiler.functions import numbers
 
 # isort: split
-from sqlmr.compiler.functions import aggregates, compositions, conditionals, dates, lists, strings, windows
+from sqlmr.compiler.functions import (
+    aggregates,
+    arrays,
+    compositions,
+    conditionals,
+    dates,
+    enums,
+    lists,
+    maps,
+    nested_casts,
+    strings,
+    uuids,
+    windows,
+)
 from sqlmr.compiler.functions.table import FUNCTIONS, Function, call
 
 __all__ = [
     "FUNCTIONS",
     "Function",
     "aggregates",
+    "arrays",
     "call",
     "compositions",
     "conditionals",
     "dates",
+    "enums",
     "lists",
+    "maps",
+    "nested_casts",
     "numbers",
     "strings",
+    "uuids",
     "windows",
 ]

@@ -26,6 +26,8 @@ def cast(value: Scalar, to: Type, *, lenient: bool = False) -> Scalar:
     if value.type == to:
         return value
     if not castable(value.type, to):
+        if lenient:
+            return Call("try_cast", (value,), to)
         raise BindError(f"Cannot cast {value.type} to {to}.")
     if not can_fail(value.type, to):
         return Call("cast", (value,), to)
@@ -37,14 +39,8 @@ def castable(source: Type, to: Type) -> bool:
         return True
     if rule := rule_for(source, to):
         return rule.exists(source, to)
-    if source.kind == to.kind and source.children:
-        if source.names and to.names:
-            fields = dict(zip(map(str.lower, to.names), to.children, strict=True))
-            named = list(zip(map(str.lower, source.names), source.children, strict=True))
-            return all(name in fields and castable(child, fields[name]) for name, child in named)
-        return len(source.children) == len(to.children) and all(map(castable, source.children, to.children))
     if source == t.VARCHAR:
-        return not to.children
+        return to != t.NULL
     if source.is_numeric or source == t.BOOLEAN:
         return to.is_numeric or to == t.BOOLEAN
     return source in _TIME_ORDER and (to in _TIME_ORDER or (to == t.TIME and source != t.DATE))
@@ -60,10 +56,8 @@ def can_fail(source: Type, to: Type) -> bool:
     if source.is_exact and to.is_decimal:
         grows = source.digits - source.scale > to.precision - to.scale
         return grows or to.scale < source.scale or source == t.HUGEINT
-    if source.is_list:
-        return can_fail(source.element, to.element)
     narrows = (source, to) == (t.DOUBLE, t.FLOAT) or (to.is_exact and not (source == t.BOOLEAN and to.is_integer))
-    return narrows or source == t.VARCHAR or source.is_struct or to == t.TIMESTAMP_NS
+    return narrows or source == t.VARCHAR or to == t.TIMESTAMP_NS
 
 
 def cast_exactly(literal: Literal, to: Type) -> Literal | None:
@@ -92,6 +86,8 @@ def _convert(value: Any, source: Type, to: Type) -> Any:
         return dt.datetime.combine(value, dt.time()) if source == t.DATE else value
     elif source.is_timestamp and to == t.DATE and value.time() == dt.time():
         return value.date()
+    elif source == t.VARCHAR and to.is_enum and value in to.labels:
+        return to.labels.index(value)
     elif source.is_list and to.is_list:
         items = [cast_exactly(Literal(item, source.element), to.element) for item in value]
         return tuple(item.value for item in items if item) if all(items) else None
@@ -120,6 +116,10 @@ def _wider(a: Type, b: Type) -> Type | None:
     for source, to in ((a, b), (b, a)):
         if (rule := rule_for(source, to)) and rule.widens and rule.exists(source, to):
             return to
+    if a.is_enum and b.is_enum:
+        return t.VARCHAR
+    if {a.kind, b.kind} <= {"LIST", "ARRAY"} and a.size != b.size:
+        return _wider(a.physical, b.physical)
     if a.is_integer and b.is_integer:
         low, high = min(a.bounds[0], b.bounds[0]), max(a.bounds[1], b.bounds[1])
         return next(kind for kind in t.INTEGERS if kind.bounds[0] <= low and high <= kind.bounds[1])
@@ -152,6 +152,12 @@ def mix(a: Type, b: Type) -> Type | None:
     return _wider(a, b)
 
 
+def _adapts(literal: Literal, to: Type) -> bool:
+    if literal.type == t.VARCHAR:
+        return not to.is_enum
+    return to.is_integer and cast_exactly(literal, to) is not None
+
+
 def common_type(values: Sequence[Scalar]) -> Type | None:
     """Strings and integers written in the query adapt to the other values where they can."""
     adaptable = [value for value in values if isinstance(value, Literal) and value.adaptable]
@@ -160,7 +166,7 @@ def common_type(values: Sequence[Scalar]) -> Type | None:
     for kind in dict.fromkeys(fixed):
         common = common and mix(common, kind)
     for literal in adaptable:
-        if common and literal.type != t.VARCHAR and not (common.is_integer and cast_exactly(literal, common)):
+        if common and not _adapts(literal, common):
             common = mix(common, literal.type)
     return t.VARCHAR if common == t.NULL and adaptable else common
 
@@ -176,12 +182,14 @@ def unify(values: Sequence[Scalar], what: str) -> list[Scalar]:
 def for_comparison(values: Sequence[Scalar], *, equality: bool) -> list[Scalar]:
     """Values of one type. Constants give way where they can, which leaves a column bare for pruning."""
     variable = [value.type for value in values if not isinstance(value, Literal)]
-    if len(set(variable)) == 1 and (variable[0].is_exact or variable[0] == t.DATE):
+    if len(set(variable)) == 1 and (
+        variable[0].is_exact or variable[0] == t.DATE or (equality and variable[0].is_enum)
+    ):
         narrowed = [cast_exactly(v, variable[0]) if isinstance(v, Literal) else v for v in values]
         if all(narrowed):
             return [value for value in narrowed if value]
     if equality and common_type(values) is None:
         others = [value for value in values if value.type != t.VARCHAR]
-        if (common := common_type(others)) and not common.children:
+        if common := common_type(others):
             return [cast(value, common) for value in values]
     return unify(values, "a comparison")

@@ -23,4 +23,4 @@ def fold(value: Scalar, catalog: Catalog) -> Scalar:
         result = catalog.evaluate(value)
     except DataError:
         return value
-    return value if value.type.is_list and len(result or ()) > _MOST_ITEMS else Literal(result, value.type)
+    return value if value.type.physical.is_list and len(result or ()) > _MOST_ITEMS else Literal(result, value.type)

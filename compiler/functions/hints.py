@@ -15,7 +15,7 @@ _OURS = {
     "explode": "unnest(list)",
     "collect_list": "list(value)",
     "collect_set": "list(DISTINCT value)",
-    "size cardinality": "len(list)",
+    "size": "len(list)",
     "rand": "random()",
     "regexp_like rlike": "regexp_matches(text, pattern)",
     "regexp_substr": "regexp_extract(text, pattern)",

@@ -3,9 +3,10 @@
 A signature lists parameter types. Besides SQL's own there are:
 
     ANY       any type, as it is          T, T[]    one type that all these arguments share, or a list of it
-    NUMBER    any numeric type            LIST      any list
+    NUMBER    any numeric type            LIST      any list; an array is cast to one
     INT       any integer type            MOMENT    TIMESTAMP or TIMESTAMPTZ
     EXACT     an integer or a DECIMAL     LAMBDA    a lambda
+    MAP       any map                     ENUM      any enum
 
 A parameter marked `const` must be a constant, and one followed by `...` repeats.
 """
@@ -28,6 +29,8 @@ _FAMILIES: dict[str, tuple[Callable[[Type], bool], Type | None]] = {
     "INT": (lambda kind: kind.is_integer, t.BIGINT),
     "EXACT": (lambda kind: kind.is_exact, t.BIGINT),
     "LIST": (lambda kind: kind.is_list, t.list_of(t.NULL)),
+    "MAP": (lambda kind: kind.is_map, t.map_of(t.NULL, t.NULL)),
+    "ENUM": (lambda kind: kind.is_enum, None),
     "MOMENT": (lambda kind: kind.is_timestamp, t.TIMESTAMP),
     "LAMBDA": (lambda kind: True, None),
 }
@@ -144,7 +147,9 @@ def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] |
         if parameter in ("T", "T[]"):
             kind = shared and (shared if parameter == "T" else t.list_of(shared))
         else:
-            if parameter in _FAMILIES:
+            if parameter == "LIST" and arg.type.is_array:
+                kind = arg.type.physical
+            elif parameter in _FAMILIES:
                 accepts, fallback = _FAMILIES[parameter]
                 kind = arg.type if accepts(arg.type) else fallback
             else:
@@ -164,7 +169,7 @@ def _shared_type(parameters: Sequence[str], args: Sequence[Scalar]) -> Type | No
         if parameter == "T":
             values.append(arg)
         elif parameter == "T[]" and arg.type != t.NULL:
-            if not arg.type.is_list:
+            if not (arg.type.is_list or arg.type.is_array):
                 return None
             values.append(null(arg.type.element))
     return common_type(values)

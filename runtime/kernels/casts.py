@@ -6,11 +6,11 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.cast_rules import entry_for
-from sqlmr.compiler.functions.casts import can_fail
+from sqlmr.compiler.functions.casts import can_fail, castable
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import calendars
 from sqlmr.runtime.kernels.dates import by_range, near_date
-from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, pack, units
+from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, units
 from sqlmr.runtime.kernels.forms import CAST_KERNELS
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
@@ -43,7 +43,7 @@ def _or_fail(value: pl.Expr, converted: pl.Expr, source: Type, to: Type) -> pl.E
 
 def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     """`strict` applies to the items and fields of a nested value."""
-    if source == t.NULL:
+    if source == t.NULL or _has_no_cast(source, to):
         return in_batches([value], to, lambda nulls: pl.Series(dtype=dtype_of(to)).clear(len(nulls)))
     if source == to:
         return value
@@ -53,8 +53,6 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
         return own_kernel(value, source, to, strict)
     if source == t.VARCHAR:
         return from_text(value, to, as_cast=True)
-    if to.children:
-        return _nested(value, source, to, strict)
     if to == t.BOOLEAN:
         return value.to_physical() != 0
     if to.is_exact:
@@ -64,6 +62,11 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     if source in calendars.CALENDAR_TYPES:
         return _from_moment(value, source, to)
     return value.cast(dtype_of(to))
+
+
+def _has_no_cast(source: Type, to: Type) -> bool:
+    """Only TRY_CAST asks for one. Between two lists it still gives a list, of NULLs."""
+    return not castable(source, to) and not (source.physical.is_list and entry_for(CAST_KERNELS, source, to))
 
 
 def _from_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
@@ -101,23 +104,6 @@ def _scaled(number: pl.Expr, factor: int) -> pl.Expr:
     """A 64-bit product; NULL where it would wrap."""
     most = 2**63 // factor
     return pl.when(number.is_between(-most, most)).then(number) * factor
-
-
-def _nested(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
-    def part(inner: pl.Expr, old: Type, new: Type) -> pl.Expr:
-        return checked(inner, old, new) if strict else convert(inner, old, new, False)
-
-    if to.is_list:
-        return value.list.eval(part(pl.element(), source.element, to.element))
-    by_name = {name.lower(): place for place, name in enumerate(source.names)}
-    places = [by_name.get(name.lower()) for name in to.names] if source.names and to.names else range(len(to.children))
-    fields = [
-        pl.lit(None, dtype_of(child))
-        if place is None
-        else part(value.struct.field(f"f{place}"), source.children[place], child)
-        for place, child in zip(places, to.children, strict=True)
-    ]
-    return pack(fields, value.is_not_null())
 
 
 def _to_exact(value: pl.Expr, source: Type, to: Type) -> pl.Expr:

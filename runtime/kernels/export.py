@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.casts import checked
-from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.kernels.dtypes import contains, pack
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.registry import now
@@ -25,21 +26,22 @@ def to_python(series: pl.Series, kind: Type) -> list[Any]:
     try:
         values = series.to_list()
         if contains(kind, lambda part: part.is_struct or part in (t.INTERVAL, t.TIMESTAMPTZ) or part != part.physical):
-            return [_python_value(value, kind) for value in values]
+            return [python_form(value, kind) for value in values]
     except (ValueError, OverflowError) as error:
         raise DataError(f"A {kind} is outside what Python can hold ({error}). Cast it to VARCHAR.") from None
     return values
 
 
-def _python_value(value: Any, kind: Type) -> Any:
+def python_form(value: Any, kind: Type) -> Any:
+    """From the value that Polars gives for the kernels' form."""
     if value is None:
         return None
     if own := form_of(kind).to_python:
         return own(value, kind)
     if kind.physical.is_list:
-        return [_python_value(item, kind.element) for item in value]
+        return [python_form(item, kind.element) for item in value]
     if kind.is_struct:
-        fields = tuple(map(_python_value, value.values(), kind.children))
+        fields = tuple(map(python_form, value.values(), kind.children))
         return dict(zip(kind.names, fields, strict=True)) if kind.names else fields
     if kind == t.INTERVAL:
         return dt.timedelta(days=value["months"] * 30 + value["days"], microseconds=value["micros"])
@@ -50,41 +52,42 @@ def _field_names(kind: Type) -> Sequence[str]:
     return kind.names or [f"element{place + 1}" for place in range(len(kind.children))]
 
 
-def _differs_outside(kind: Type) -> bool:
-    return kind.is_struct or kind in (t.HUGEINT, t.TIMESTAMPTZ) or kind != kind.physical
-
-
-def _outside(value: pl.Expr, kind: Type, *, for_arrow: bool) -> pl.Expr:
+def polars_form(value: pl.Expr, kind: Type) -> pl.Expr:
+    """With the fields' names, the time zone, and Polars' own types for maps and the like."""
     if own := form_of(kind).to_polars:
         return own(value, kind)
-    kind = kind.physical
-    if kind.is_list and contains(kind, _differs_outside):
-        return value.list.eval(_outside(pl.element(), kind.element, for_arrow=for_arrow))
+    if kind.is_list and contains(kind, lambda part: part.is_struct or part == t.TIMESTAMPTZ or part != part.physical):
+        return value.list.eval(polars_form(pl.element(), kind.element))
     if kind.is_struct:
-        fields = [
-            _outside(value.struct[n], child, for_arrow=for_arrow).alias(f"f{n}")
-            for n, child in enumerate(kind.children)
-        ]
-        return pl.when(value.is_not_null()).then(pl.struct(fields)).struct.rename_fields(_field_names(kind))
-    if kind == t.HUGEINT and for_arrow:
-        return checked(value, kind, t.decimal(t.MAX_PRECISION, 0))
+        fields = [polars_form(value.struct[n], child) for n, child in enumerate(kind.children)]
+        return pack(fields, value.is_not_null()).struct.rename_fields(_field_names(kind))
     return value.dt.replace_time_zone("UTC") if kind == t.TIMESTAMPTZ else value
 
 
 def to_polars(series: pl.Series, kind: Type) -> pl.Series:
-    return now(series, _outside(_X, kind, for_arrow=False))
+    return now(series, polars_form(_X, kind))
+
+
+def _without_huge_integers(kind: Type) -> Type:
+    """Arrow has none of 128 bits."""
+    if kind == t.HUGEINT:
+        return t.decimal(t.MAX_PRECISION, 0)
+    return replace(kind, children=tuple(map(_without_huge_integers, kind.children)))
 
 
 def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
+    """The Polars form, in types that Polars can hand to Arrow."""
+    narrower = _without_huge_integers(kind)
     with translating_errors():
-        return now(series, _outside(_X, kind, for_arrow=True))
+        return to_polars(now(series, checked(_X, kind, narrower)), narrower)
 
 
 def to_arrow(series: pl.Series, kind: Type) -> Any:
-    return _in_arrow(to_arrow_form(series, kind).to_arrow(), kind)
+    return arrow_form(to_arrow_form(series, kind).to_arrow(), kind)
 
 
-def _in_arrow(array: Any, kind: Type) -> Any:
+def arrow_form(array: Any, kind: Type) -> Any:
+    """From the Polars form as an Arrow array, with the types that only Arrow has."""
     if own := form_of(kind).to_arrow:
         return own(array, kind)
     kind = kind.physical
@@ -94,9 +97,11 @@ def _in_arrow(array: Any, kind: Type) -> Any:
     import pyarrow as pa
 
     if kind.is_list:
-        return pa.LargeListArray.from_arrays(array.offsets, _in_arrow(array.values, kind.element), mask=array.is_null())
+        return pa.LargeListArray.from_arrays(
+            array.offsets, arrow_form(array.values, kind.element), mask=array.is_null()
+        )
     if kind.is_struct:
-        fields = [_in_arrow(array.field(n), child) for n, child in enumerate(kind.children)]
+        fields = [arrow_form(array.field(n), child) for n, child in enumerate(kind.children)]
         return pa.StructArray.from_arrays(fields, _field_names(kind), mask=array.is_null())
     months, days, micros = (array.field(n).fill_null(0).to_numpy() for n in range(3))
     if (np.abs(micros) > 2**63 // 1000).any():

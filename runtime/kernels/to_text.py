@@ -23,7 +23,7 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     if kind.is_float:
         return in_batches([value], t.VARCHAR, _floats)
     if kind.is_list:
-        items = value.list.eval(_item(pl.element(), kind.element))
+        items = value.list.eval(item_text(pl.element(), kind.element))
         return pl.concat_str(pl.lit("["), items.list.join(", "), pl.lit("]"))
     if kind.is_struct:
         return _struct(value, kind)
@@ -70,7 +70,8 @@ def _blobs(blobs: pl.Series) -> pl.Series:
     return texts.str.replace_many(_ESCAPES)
 
 
-def _item(value: pl.Expr, kind: Type) -> pl.Expr:
+def item_text(value: pl.Expr, kind: Type) -> pl.Expr:
+    """As a part of a nested value: in quotes if it could be misread, and never NULL."""
     text = to_text(value, kind)
     if not kind.children and not kind.is_numeric:
         quoted = pl.concat_str(pl.lit("'"), text.str.replace_all(r"(['\\])", r"\${1}"), pl.lit("'"))
@@ -79,7 +80,7 @@ def _item(value: pl.Expr, kind: Type) -> pl.Expr:
 
 
 def _struct(value: pl.Expr, kind: Type) -> pl.Expr:
-    fields = [_item(value.struct.field(f"f{place}"), child) for place, child in enumerate(kind.children)]
+    fields = [item_text(value.struct.field(f"f{place}"), child) for place, child in enumerate(kind.children)]
     if kind.names:
         labels = ["'" + name.replace("\\", "\\\\").replace("'", "\\'") + "': " for name in kind.names]
         fields = [pl.lit(label) + field for label, field in zip(labels, fields, strict=True)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.constants import type_named
+from sqlmr.compiler.binder.type_names import type_named
 from sqlmr.errors import BindError, SourceError, did_you_mean
 
 _SYNONYMS = {

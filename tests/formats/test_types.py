@@ -107,7 +107,7 @@ def test_arrow_types(name, form, con, here, capfd):
     register(con, pa.table({"n": [1, 2, 3], "x": array, "s": nested}), form)
     assert con.sql("SELECT count(*), sum(n) FROM t").fetchall() == [(3, 6)]
     result = con.sql("SELECT x, s.items FROM t")
-    assert result.types == [kind, f"{kind}[]"]
+    assert result.types == [kind, '"NULL"[]' if kind == "NULL" else f"{kind}[]"]
     assert result.fetchall() == [(value, [value]), (other, []), (value, [other, value])]
     con.set("split_rows", 1)
     assert con.sql("SELECT x FROM t WHERE n > 1").fetchall() == [(other,), (value,)]

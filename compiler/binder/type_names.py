@@ -1,0 +1,130 @@
+"""Types as a query writes them: built-in names with their arguments, and the names that CREATE TYPE has given."""
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from sqlmr import grammar
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import null
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.context import pointing_at
+from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.functions.lists import make_struct
+from sqlmr.errors import BindError, Error, ParseError, UnsupportedError, did_you_mean
+
+_LARGEST_ARRAY = 100_000
+_DECIMALS = ("DECIMAL", "NUMERIC", "DEC")
+_NESTED = ("STRUCT", "ROW", "TUPLE", "MAP", "LIST")
+_UNSUPPORTED = (
+    "JSON",
+    "UNION",
+    "BIT",
+    "BITSTRING",
+    "BIGNUM",
+    "VARINT",
+    "VARIANT",
+    "GEOMETRY",
+    "UHUGEINT",
+    "TIMETZ",
+    "TIME WITH TIME ZONE",
+)
+
+
+def is_built_in(name: str) -> bool:
+    return name.upper() in (*t.BY_NAME, *_DECIMALS, *_NESTED, "ENUM", "NULL", *_UNSUPPORTED)
+
+
+def type_of(node: exp.Expr, catalog: Catalog | None = None) -> Type:
+    """Without a catalog, only the built-in names are known."""
+    with pointing_at(node):
+        if node.this == exp.DType.ARRAY:
+            element, sizes = type_of(node.expressions[0], catalog), _sizes(node.args.get("values") or [])
+            if sizes and not 1 <= sizes[0] <= _LARGEST_ARRAY:
+                raise BindError(f"The size of an array is from 1 to {_LARGEST_ARRAY:,}.")
+            return t.array_of(element, sizes[0]) if sizes else t.list_of(element)
+        name, arguments = node.args["kind"], node.expressions
+        if name in _UNSUPPORTED:
+            raise UnsupportedError(f"The type {name} is not supported.")
+        if name in _NESTED:
+            return _nested(name, arguments, catalog)
+        if name == "ENUM":
+            if not all(argument.is_string for argument in arguments):
+                raise BindError("The labels of an ENUM are strings, as in ENUM('low', 'high').")
+            return enum_with([argument.name for argument in arguments])
+        if name in _DECIMALS:
+            return _decimal(_sizes(arguments))
+        return _with_sizes(name, t.BY_NAME.get(name) or _defined(name, catalog), _sizes(arguments))
+
+
+def _sizes(arguments: Sequence[exp.Expr]) -> list[int]:
+    return [int(argument.name) if argument.is_int else -1 for argument in arguments]
+
+
+def _nested(name: str, arguments: Sequence[exp.Expr], catalog: Catalog | None) -> Type:
+    if name in ("STRUCT", "ROW"):
+        if not arguments or not all(isinstance(argument, exp.ColumnDef) for argument in arguments):
+            raise BindError(f"{name} takes fields with names, as in {name}(a INTEGER).")
+        fields = [null(type_of(argument.args["kind"], catalog)) for argument in arguments]
+        return make_struct(fields, [argument.name for argument in arguments]).type
+    children = [type_of(argument, catalog) for argument in arguments if isinstance(argument, exp.DataType)]
+    match name, children:
+        case _ if len(children) < len(arguments):
+            pass
+        case "MAP", [key, value]:
+            return t.map_of(key, value)
+        case "LIST", [element]:
+            return t.list_of(element)
+        case "TUPLE", [_, *_]:
+            return t.struct_of(children)
+    example = "INTEGER" if name == "LIST" else "VARCHAR, INTEGER"
+    raise BindError(f"{name} takes types, as in {name}({example}).")
+
+
+def enum_with(labels: Sequence[str]) -> Type:
+    if len(set(labels)) < len(labels):
+        raise BindError(f"The label {Counter(labels).most_common(1)[0][0]!r} is in the ENUM twice.")
+    return t.enum_of(labels)
+
+
+def _decimal(sizes: Sequence[int]) -> Type:
+    precision, scale, *extra = [*sizes, 0][: max(len(sizes), 2)] if sizes else (18, 3)
+    if extra or not 0 <= scale <= precision or not 1 <= precision <= t.MAX_PRECISION:
+        raise BindError("DECIMAL takes a precision from 1 to 38, and a scale up to that.")
+    return t.decimal(precision, scale)
+
+
+def _with_sizes(name: str, kind: Type, sizes: Sequence[int]) -> Type:
+    if kind == t.FLOAT and len(sizes) == 1:
+        return t.DOUBLE if sizes[0] > 24 else t.FLOAT
+    if sizes and kind != t.VARCHAR and not (kind.is_timestamp and sizes == [6]):
+        raise UnsupportedError(f"{name} with a size is not supported.")
+    return kind
+
+
+def _defined(name: str, catalog: Catalog | None) -> Type:
+    if name == "NULL":
+        return t.NULL
+    defined = catalog.definitions("TYPE") if catalog else {}
+    if name.lower() not in defined:
+        hint = did_you_mean(name, [*t.BY_NAME, "DECIMAL", *[each.name for each in defined.values()]])
+        raise BindError(f'There is no type "{name}".{hint}')
+    return _created_by(defined[name.lower()].text)
+
+
+@functools.lru_cache(maxsize=256)
+def _created_by(statement: str) -> Type:
+    """A kept CREATE TYPE spells its type out, so it depends on no other."""
+    return type_of(grammar.parse(statement)[0].expression)
+
+
+def type_named(text: str) -> Type:
+    try:
+        [cast] = [select.expressions[0] for select in grammar.parse(f"SELECT CAST(NULL AS {text})")]
+        return type_of(cast.args["to"])
+    except (ParseError, KeyError, ValueError, IndexError):
+        raise BindError(f"{text!r} is not a type.") from None
+    except Error as error:
+        raise type(error)(str(error)) from None

@@ -1,0 +1,121 @@
+"""UUIDs. One is held as its 128 bits less 2^127, a signed integer that sorts as the text does."""
+
+import uuid
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import UUID_OFFSET, Type
+from sqlmr.runtime.kernels.dtypes import dtype_of, huge
+from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
+from sqlmr.runtime.kernels.registry import fail_where, in_batches, kernel, now
+
+# The two hexadecimal digits of each byte.
+_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
+# Where each group of digits starts and ends, before hyphens are put between them.
+_GROUPS = ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32))
+_TEXT_LENGTH = 36
+_X = pl.col("x")
+
+
+def from_bytes(blob: pl.Expr) -> pl.Expr:
+    """NULL unless there are 16."""
+    return blob.bin.reinterpret(dtype=pl.Int128, endianness="big") ^ huge(-UUID_OFFSET)
+
+
+def _from_text(text: pl.Expr, kind: Type) -> pl.Expr:
+    """Hyphens may stand anywhere, and braces around all."""
+
+    def parse(texts: pl.Series) -> pl.Series:
+        if texts.str.starts_with("{").any():
+            texts = texts.str.replace(r"^\{(.*)\}$", "${1}")
+        digits = texts.str.replace_all("-", "", literal=True)
+        return now(digits.str.decode("hex", strict=False), from_bytes(_X))
+
+    return in_batches([text], kind, parse)
+
+
+def _octets(values: pl.Series) -> Any:
+    """A matrix with the 16 bytes of each UUID in a row."""
+    halves = np.empty((len(values), 2), ">u8")
+    numbers = values.fill_null(0)
+    halves[:, 0] = now(numbers, (_X // huge(1 << 64) + huge(1 << 63)).cast(pl.UInt64)).to_numpy()
+    halves[:, 1] = now(numbers, (_X & huge((1 << 64) - 1)).cast(pl.UInt64)).to_numpy()
+    return halves.view(np.uint8)
+
+
+def _of_rows(rows: Any, arrow_type: Any, values: pl.Series) -> pl.Series:
+    """A text or a blob for each row of a matrix of bytes; NULL where the values are."""
+    offsets = np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1]
+    validity = np.packbits(values.is_not_null().to_numpy(), bitorder="little")
+    buffers = [pa.py_buffer(each) for each in (validity, offsets, rows.ravel())]
+    return pl.Series(pa.Array.from_buffers(arrow_type, len(rows), buffers))
+
+
+def _texts(values: pl.Series) -> pl.Series:
+    digits = _DIGITS.take(_octets(values)).view(np.uint8)
+    texts = np.full((len(values), _TEXT_LENGTH), ord("-"), np.uint8)
+    for hyphens, (start, end) in enumerate(_GROUPS):
+        texts[:, start + hyphens : end + hyphens] = digits[:, start:end]
+    return _of_rows(texts, pa.large_string(), values)
+
+
+def _to_text(value: pl.Expr, kind: Type) -> pl.Expr:
+    return in_batches([value], t.VARCHAR, _texts)
+
+
+def _to_arrow(texts: Any, kind: Type) -> Any:
+    blobs = pl.Series(texts).str.replace_all("-", "", literal=True).str.decode("hex")
+    return pa.ExtensionArray.from_storage(pa.uuid(), blobs.to_arrow().cast(pa.binary(16)))
+
+
+# Polars has no such type, so it gets the text.
+FORMS["UUID"] = Form(_to_text, _from_text, lambda value, _: uuid.UUID(int=value + UUID_OFFSET), _to_text, _to_arrow)
+
+
+@cast_kernel("UUID", "BLOB")
+def _to_blob(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    return in_batches([value], to, lambda values: _of_rows(_octets(values), pa.large_binary(), values))
+
+
+@cast_kernel("BLOB", "UUID")
+def _from_blob(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    return from_bytes(value)
+
+
+def _bits(draw: pl.Expr, count: int) -> pl.Expr:
+    """Up to 53 random bits, from a draw between 0 and 1."""
+    return (draw * float(1 << count)).cast(pl.Int64).cast(pl.Int128)
+
+
+def _of_version(version: int, first_48_bits: pl.Expr, one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    """The layout of RFC 9562: 48 bits, the version, 12 random bits, the variant 0b10, and 62 random bits."""
+    random = _bits(one, 37) * huge(1 << 37) + _bits(other, 37)
+    marks = huge((version << 76) + (0b10 << 62) - UUID_OFFSET)
+    return marks + first_48_bits * huge(1 << 80) + random // huge(1 << 62) * huge(1 << 64) + random % huge(1 << 62)
+
+
+@kernel("uuidv4")
+def _version_4(call: Call, one: pl.Expr, other: pl.Expr, third: pl.Expr) -> pl.Expr:
+    return _of_version(4, _bits(third, 48), one, other)
+
+
+@kernel("uuidv7")
+def _version_7(call: Call, one: pl.Expr, other: pl.Expr, moment: pl.Expr) -> pl.Expr:
+    return _of_version(7, (moment.to_physical() // 1000).cast(pl.Int128), one, other)
+
+
+@kernel("uuid_extract_version", inline=True)
+def _version(call: Call, value: pl.Expr) -> pl.Expr:
+    return (value // huge(1 << 76) % huge(16)).cast(pl.UInt32)
+
+
+@kernel("uuid_extract_timestamp")
+def _timestamp(call: Call, value: pl.Expr) -> pl.Expr:
+    millis, version = (value // huge(1 << 80) + huge(1 << 47)).cast(pl.Int64), _version(call, value)
+    message = "uuid_extract_timestamp takes a UUID of version 7, not of version {}."
+    return fail_where(version != 7, (millis * 1000).cast(dtype_of(call.type)), call.type, message, version)
