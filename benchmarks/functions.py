@@ -68,6 +68,7 @@ MEANINGFUL: dict[str, dict[int, str]] = {
     "regexp_extract.*": {1: REGEX, 2: "# % 2", 3: "'i'"},
     "regexp_.*": {1: REGEX, 2: "'i'"},
     "string_split|split_part": {1: "substring('/.=', # % 3 + 1, 1)"},
+    "replace": {2: "'<' || # % 7"},  # DuckDB skips a replacement that is the text sought
     "[lr]pad": {1: "# % 12 + 60"},
     "l?r?trim": {1: "'hpst' || # % 9973"},
     "unhex": {0: "md5(#::VARCHAR)"},
@@ -135,6 +136,7 @@ SYNTAX = [
     "{VARCHAR} LIKE '%site12%'",
     "{VARCHAR} ILIKE '%item/12%'",
     "{VARCHAR} LIKE '%' || {VARCHAR} || '%'",
+    "{VARCHAR} LIKE 'https%site_2%Item/%7_%page=1'",
     "regexp_replace({VARCHAR}, '^https?://(?:www\\.)?([^/]+)/.*$', '\\1')",
     "regexp_extract({VARCHAR}, 'ref=([^&]*)', 1)",
     "{TIMESTAMP} + INTERVAL 90 MINUTE",

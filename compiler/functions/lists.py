@@ -106,13 +106,6 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
     return Call("series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS)
 
 
-def _position(items: Scalar, item: Scalar) -> Scalar:
-    element = Column("item", item.type)
-    place = Column("place", t.INTEGER)
-    match = logic.only_if(logic.compare("same", element, item), place)
-    return call("list_min", call("list_transform", items, Lambda((element, place), match, t.INTEGER)))
-
-
 def _intersect(left: Scalar, right: Scalar) -> Scalar:
     return _each(call("list_distinct", left), partial(call, "list_contains", right), "list_filter")
 
@@ -145,7 +138,7 @@ lists.define("list_append array_append", "T[], T", lambda items, item: call("lis
 lists.define("list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items))
 lists.kernel("list_contains list_has array_contains array_has", "T[], T", t.BOOLEAN)
 lists.define("contains", "T[], T", partial(call, "list_contains"))
-lists.define("list_position list_indexof array_position", "T[], T", _position)
+lists.kernel("list_position list_indexof array_position array_indexof", "T[], T", t.INTEGER)
 lists.kernel("list_reverse array_reverse", "LIST", None)
 lists.define("list_distinct array_distinct", "LIST", lambda v: Call("list_unique", (_without_nulls(v),), v.type))
 lists.define(

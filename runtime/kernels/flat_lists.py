@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from sqlmr.runtime.kernels.list_items import count_true, items_of, lengths_of, lists_of, owners_by_length
 
 Integers = NDArray[np.int64]
 
@@ -22,12 +25,13 @@ class FlatLists:
     @staticmethod
     def of(lists: pl.Series) -> FlatLists:
         """NULL items are dropped, and a NULL list is empty."""
-        items = lists.explode(empty_as_null=False, keep_nulls=False)
-        lengths = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
-        if not items.has_nulls():
-            return FlatLists(items, lengths)
-        present_before = np.concatenate([[0], items.is_not_null().to_numpy().cumsum()])
-        return FlatLists(items.drop_nulls(), np.diff(present_before[lengths.cumsum()], prepend=0))
+        return FlatLists(items_of(lists), lengths_of(lists)).without_nulls()
+
+    def where(self, keep: pl.Series) -> FlatLists:
+        return FlatLists(self.items.filter(keep), count_true(keep, self.lengths))
+
+    def without_nulls(self) -> FlatLists:
+        return self.where(self.items.is_not_null()) if self.items.has_nulls() else self
 
     @cached_property
     def starts(self) -> Integers:
@@ -36,11 +40,24 @@ class FlatLists:
 
     def owners(self) -> Integers:
         """For each item, the number of its list."""
-        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+        return owners_by_length(self.lengths)
+
+    def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """Folds each list's share of the values, of which each item has one. An empty list gets an arbitrary result."""
+        result = np.zeros(len(self.lengths), values.dtype)
+        filled = np.searchsorted(self.starts, len(values))  # the lists after these are empty
+        with np.errstate(all="ignore"):
+            operation.reduceat(values, self.starts[:filled], out=result[:filled])
+        return result
+
+    def unless_empty(self, results: pl.Series) -> pl.Series:
+        """A value for each list, with NULL for an empty one."""
+        return results if self.lengths.all() else results.zip_with(pl.Series(self.lengths > 0), results.clear(1))
+
+    def item_at(self, places: Integers) -> pl.Series:
+        """Each list's item at a place, counting from 0; NULL for an empty list."""
+        return self.items.gather(self.unless_empty(pl.Series(self.starts + places)))
 
     def lists(self) -> pl.Series:
         """As a column again, with NULL for an empty list."""
-        owned = pl.DataFrame({"owner": self.owners(), "item": self.items}).set_sorted("owner")
-        filled = owned.group_by("owner", maintain_order=True).agg("item")["item"]
-        places = pl.Series((self.lengths > 0).cumsum() - 1)
-        return filled.gather(places.scatter(np.flatnonzero(self.lengths == 0), None))
+        return lists_of(self.items, self.unless_empty(pl.Series(self.lengths)))

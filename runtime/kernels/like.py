@@ -16,6 +16,7 @@ _ANY_TEXT = ("%", True)
 # Underscores with no % beside them, which fix the distance between their neighbours.
 _FIXED_GAP = r"(?:^|[^%_])_+(?:[^%_]|$)"
 _MOST_SEARCHES = 64
+_WHOLE = 2**32 - 1  # more bytes than any text has
 
 
 def _pieces(pattern: str, escape: str) -> list[tuple[str, bool]]:
@@ -69,20 +70,19 @@ def _like_by_row(texts: pl.Series, patterns: pl.Series, escape: str) -> pl.Serie
     """One search decides a pattern that has wildcards only at its ends, and rules out most texts for the others."""
     if escape == "%":
         return _like_in_steps(texts, patterns, escape)
+    text, pattern, lead = map(pl.col, ("text", "pattern", "lead"))
     inner = patterns.str.strip_chars("%")
-    lead = inner
-    for mark in {"%", "_", escape} - {""}:
-        if lead.str.contains(mark, literal=True).any():
-            lead = lead.str.splitn(mark, 2).struct[0]
-    rows = pl.DataFrame({"text": texts, "pattern": patterns, "lead": lead})
-    text, pattern = pl.col("text"), pl.col("pattern")
-    has_lead = now(rows, text.str.contains(pl.col("lead"), literal=True))
-    is_plain = lead == inner
+    ends = inner.str.find(f"[%_{pl.escape_regex(escape)}]")  # in bytes
+    rows = pl.DataFrame({"text": texts.cast(pl.Binary), "pattern": patterns, "lead": inner.cast(pl.Binary)})
+    is_plain = ends.is_null()
+    if not is_plain.all():
+        rows = rows.with_columns(lead.bin.head(pl.lit(ends.fill_null(_WHOLE))))
+    has_lead = now(rows, text.bin.contains(lead))
     open_start, open_end = pattern.str.starts_with("%"), pattern.str.ends_with("%")
 
     def in_place(*columns: pl.Series) -> pl.Series:
-        starts, ends = text.str.starts_with(pl.col("lead")), text.str.ends_with(pl.col("lead"))
-        found = pl.when(open_start).then(open_end | ends).when(open_end).then(starts).otherwise(text == pattern)
+        starts, ends = text.bin.starts_with(lead), text.bin.ends_with(lead)
+        found = pl.when(open_start).then(open_end | ends).when(open_end).then(starts).otherwise(text == lead)
         return now(pl.DataFrame(columns), found)
 
     found = patched(has_lead, has_lead & is_plain, in_place, *rows)

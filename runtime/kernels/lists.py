@@ -1,12 +1,15 @@
 """Kernels for lists and structs. Positions count from 1, or from the end if negative."""
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import DAY_MICROS
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
-from sqlmr.runtime.kernels.list_items import filtered, items_of, owners
+from sqlmr.runtime.kernels.flat_lists import FlatLists
+from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of, owners
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up, now
@@ -16,12 +19,22 @@ _LONGEST_SERIES = 1 << 28
 
 direct(
     {
-        "list_value": pl.list,
         "list_reverse": lambda items: items.list.reverse(),
         "list_join": lambda items, separator: items.list.join(separator, ignore_nulls=True),
         "flatten": lambda items: items.list.eval(pl.element().explode(empty_as_null=False, keep_nulls=False)),
     }
 )
+
+
+@kernel("list_value", inline=True)
+def _list_value(call: Call, *items: pl.Expr) -> pl.Expr:
+    """Polars interleaves plain values faster as an array, and as bytes faster than as bits."""
+    element = call.type.element
+    if element == t.BOOLEAN:
+        lists = pl.concat_arr([item.cast(pl.UInt8) for item in items]).arr.to_list()
+    else:
+        lists = pl.concat_arr(items).arr.to_list() if element.is_numeric else pl.list(*items)
+    return lists.cast(dtype_of(call.type))
 
 
 @kernel("list_drop_nulls", inline=True)
@@ -81,6 +94,24 @@ def _contains(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
         items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
     known = items.is_not_null() & (item.is_not_null() | (items.list.len() == 0))
     return pl.when(known).then(items.list.contains(item, nulls_equal=False).fill_null(False))
+
+
+@kernel("list_position")
+def _position(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
+    """Of the first item that is not distinct from the one sought."""
+    kind = call.args[1].type
+    if needs_equality_key(kind):
+        items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
+
+    def find(lists: pl.Series, sought: pl.Series) -> pl.Series:
+        flat = FlatLists(items_of(lists), lengths_of(lists))
+        sought = sought.head(1) if isinstance(call.args[1], Literal) else for_each_item(sought, flat.lengths)
+        matches = np.flatnonzero(flat.items.eq_missing(sought).to_numpy())
+        rows, found = np.searchsorted(flat.starts, matches, "right") - 1, np.zeros(len(lists), np.int32)
+        found[rows[::-1]] = (matches - flat.starts.take(rows) + 1)[::-1]  # backwards, so that the first match stays
+        return pl.Series(pa.array(found, mask=found == 0))
+
+    return in_batches([items, item], call.type, find)
 
 
 @kernel("list_unique", inline=True)

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import numpy.typing as npt
 import polars as pl
+import pyarrow.compute as pc
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
@@ -16,7 +17,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, with_nulls_of
 
 Floats = npt.NDArray[np.float64]
 
@@ -108,10 +109,7 @@ def _quotients(left: pl.Series, right: pl.Series) -> pl.Series:
 
 def _with_numpy(function: np.ufunc, left: pl.Series, right: pl.Series) -> pl.Series:
     with np.errstate(all="ignore"):
-        result = pl.Series(function(left.to_numpy(), right.to_numpy()))
-    if left.has_nulls() or right.has_nulls():
-        return result.zip_with(left.is_not_null() & right.is_not_null(), result.clear(1))
-    return result
+        return with_nulls_of(pl.Series(function(left.to_numpy(), right.to_numpy())), left, right)
 
 
 @kernel("//", "%")
@@ -237,26 +235,48 @@ def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
 
 @kernel("<<", ">>", inline=True)
 def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
-    """By a power of two, since Polars has no shifts."""
-    kind, dtype = call.type, dtype_of(call.type)
-    magnitude_bits = kind.bounds[1].bit_length()
-    powers = pl.Series([1 << n for n in range(magnitude_bits)], dtype=dtype)
+    kind, count = call.type, constant_at(call, 1)
+    if call.name == ">>" and count is not None and 0 <= count <= _highest_bit(kind):
+        return value // pl.lit(1 << count, dtype_of(kind))
+    return in_batches([value, bits], kind, partial(_shift_left if call.name == "<<" else _shift_right, kind))
 
-    def shift(values: pl.Series, counts: pl.Series) -> pl.Series:
-        value, count = pl.col("value"), pl.col("count")
-        rows = pl.DataFrame({"value": values, "count": counts})
-        rows = rows.with_columns(power=powers.gather(counts.clip(0, magnitude_bits - 1).cast(pl.UInt32)))
-        power, inside, zero = pl.col("power"), count.is_between(0, magnitude_bits - 1), value - value
-        if call.name == ">>":
-            only_sign = (count == magnitude_bits) & (value < 0)
-            beyond = pl.when(only_sign).then(~zero).when(count.is_not_null()).then(zero)
-            return now(rows, pl.when(inside).then(value // power).otherwise(beyond))
-        too_big = (value > pl.lit(kind.bounds[1], dtype) // power) | (~inside & (value != 0))
-        if (bad := rows.drop_nulls().filter((value < 0) | (count < 0) | too_big)).height:
-            raise DataError("Overflow in {} << {}.".format(*bad.row(0)))
-        return now(rows, value * power)
 
-    return in_batches([value, bits], kind, shift)
+def _highest_bit(kind: Type) -> int:
+    """Not counting the sign."""
+    return kind.bounds[1].bit_length() - 1
+
+
+def _shifted(kind: Type, values: pl.Series, counts: pl.Series, *, left: bool) -> pl.Series:
+    """By counts up to the type's highest bit. Polars has no shifts, and Arrow no 128-bit integers."""
+    if kind == t.HUGEINT:
+        powers = pl.Series([1 << count for count in range(127)], dtype=pl.Int128).gather(counts.cast(pl.UInt32))
+        return values * powers if left else values // powers
+    return pl.Series((pc.shift_left if left else pc.shift_right)(values.to_arrow(), counts.to_arrow()))
+
+
+def _within(values: pl.Series, low: int, high: int) -> bool:
+    return all(not isinstance(end, int) or low <= end <= high for end in (values.min(), values.max()))
+
+
+def _shift_right(kind: Type, values: pl.Series, counts: pl.Series) -> pl.Series:
+    """A count that is negative, or no less than the width, gives 0."""
+    if _within(counts, 0, _highest_bit(kind)):
+        return _shifted(kind, values, counts, left=False)
+    allowed = counts.clip(0, 8 * kind.width - 1)
+    shifted = _shifted(kind, _shifted(kind, values, allowed // 2, left=False), allowed - allowed // 2, left=False)
+    return shifted * (counts == allowed).cast(values.dtype)
+
+
+def _shift_left(kind: Type, values: pl.Series, counts: pl.Series) -> pl.Series:
+    """It is an error to lose a bit, or for either operand to be negative."""
+    greatest, highest, farthest = kind.bounds[1], _highest_bit(kind), counts.max()
+    if isinstance(farthest, int) and _within(counts, 0, highest) and _within(values, 0, greatest >> farthest):
+        return _shifted(kind, values, counts, left=True)
+    room = _shift_right(kind, pl.repeat(greatest, len(values), dtype=values.dtype, eager=True), counts)
+    bad = ((values > room) | (values < 0) | (counts < 0)) & values.is_not_null() & counts.is_not_null()
+    if bad.any():
+        raise DataError(f"Overflow in {values.filter(bad)[0]} << {counts.filter(bad)[0]}.")
+    return _shifted(kind, values, counts.clip(0, highest), left=True)
 
 
 @kernel("random")

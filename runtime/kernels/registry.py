@@ -1,5 +1,7 @@
 """The table of scalar kernels, and the means by which a kernel raises an error."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,6 +77,12 @@ def patched(result: pl.Series, rows: pl.Series, compute: Callable[..., pl.Series
     sources = np.arange(len(result))
     sources[places.to_numpy()] = np.arange(len(result), len(result) + len(patch))
     return pl.concat([result, patch], rechunk=True).gather(sources)
+
+
+def with_nulls_of(result: pl.Series, *inputs: pl.Series) -> pl.Series:
+    """The result, with NULL in each row where an input has one."""
+    known = [values.is_not_null() for values in inputs if values.has_nulls()]
+    return result.zip_with(functools.reduce(operator.and_, known), result.clear(1)) if known else result
 
 
 def look_up(values: pl.Series, index: pl.Expr, result: Type) -> pl.Expr:

@@ -3,6 +3,7 @@
 import functools
 import typing
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,8 +12,20 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, now, patched, shown
+from sqlmr.runtime.kernels.registry import (
+    constant_at,
+    direct,
+    fail_where,
+    in_batches,
+    kernel,
+    now,
+    patched,
+    shown,
+    with_nulls_of,
+)
+from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices, is_beyond_ascii
 
+_DROPPED = 0xFF  # a byte that UTF-8 never has
 _LONGEST = 1 << 30
 _LAST_CASED = 0x1FFFF  # no later character has a case
 _FAR = 1 << 40  # beyond any text, and safe to add to
@@ -61,16 +74,12 @@ def _upper(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], t.VARCHAR, upper)
 
 
-def _beyond_ascii(texts: pl.Series) -> pl.Series:
-    return texts.str.len_bytes() != texts.str.len_chars()
-
-
 @kernel("reverse", inline=True)
 def _reverse(call: Call, value: pl.Expr) -> pl.Expr:
     """By grapheme, which in ASCII is by byte."""
 
     def reverse(texts: pl.Series) -> pl.Series:
-        is_wide = _beyond_ascii(texts)
+        is_wide = is_beyond_ascii(texts)
         plain = texts.zip_with(~is_wide, texts.clear(1)) if is_wide.any() else texts
         backwards = pl.Series(pc.binary_reverse(plain.to_arrow().view(pa.large_binary())).view(pa.large_string()))
         return patched(backwards, is_wide, lambda wide: wide.str.reverse(), texts)
@@ -83,7 +92,7 @@ def _strip_accents(call: Call, value: pl.Expr) -> pl.Expr:
     def strip(texts: pl.Series) -> pl.Series:
         return texts.str.normalize("NFD").str.replace_all(r"\p{M}", "").str.normalize("NFC")
 
-    return in_batches([value], t.VARCHAR, lambda texts: patched(texts, _beyond_ascii(texts), strip, texts))
+    return in_batches([value], t.VARCHAR, lambda texts: patched(texts, is_beyond_ascii(texts), strip, texts))
 
 
 @kernel("concat_ws", inline=True)
@@ -128,16 +137,20 @@ def _trim(call: Call, value: pl.Expr, characters: pl.Expr | None = None) -> pl.E
     return pl.when(characters != "").then(strip[call.name](characters)).when(characters == "").then(value)
 
 
-def _repeated(value: pl.Expr, times: pl.Expr, name: str) -> pl.Expr:
-    too_long = value.str.len_bytes().cast(pl.Float64) * times > _LONGEST
-    times = fail_where(too_long, times, t.BIGINT, f"The result of {name} would be longer than 1 GB.")
-    times = pl.when(value != "").then(times.clip(0)).otherwise(times * 0)
-    return pl.when(value.is_not_null()).then(value).repeat_by(times).list.join("", ignore_nulls=False)
+def _repeated(value: pl.Expr, times: pl.Expr, call: Call) -> pl.Expr:
+    def repeat(texts: pl.Series, counts: pl.Series) -> pl.Series:
+        sizes = texts.cast(pl.Binary).bin.size()
+        counts = counts.clip(0) * (sizes > 0).cast(pl.Int64)
+        if (sizes.cast(pl.Float64) * counts > _LONGEST).any():
+            raise DataError(f"The result of {call.name} would be longer than 1 GB.")
+        return with_nulls_of(pl.Series(pc.binary_repeat(texts.to_arrow(), counts.fill_null(0).to_arrow())), counts)
+
+    return in_batches([value, times], call.type, repeat)
 
 
-@kernel("repeat")
+@kernel("repeat", inline=True)
 def _repeat(call: Call, value: pl.Expr, times: pl.Expr) -> pl.Expr:
-    return pl.when(value.is_not_null()).then(_repeated(value, times, "repeat"))
+    return _repeated(value, times, call)
 
 
 @kernel("lpad", "rpad")
@@ -153,7 +166,7 @@ def _pad(call: Call, value: pl.Expr, length: pl.Expr, fill: pl.Expr) -> pl.Expr:
     fill = pl.when(value.is_not_null()).then(fill)
     missing = fail_where((fill == "") & (missing > 0), missing, t.BIGINT, f"{call.name} has nothing to pad with.")
     times = missing // fill.str.len_chars().cast(pl.Int64).clip(1) + 1
-    padding, kept = _repeated(fill, times, call.name).str.head(missing), value.str.head(length)
+    padding, kept = _repeated(fill, times, call).str.head(missing), value.str.head(length)
     return padding + kept if call.name == "lpad" else kept + padding
 
 
@@ -195,20 +208,31 @@ def _translate(call: Call, value: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Exp
 
 
 def _translate_by_row(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
-    """With a row for each character, in the texts that have any."""
-    character, old = pl.col("character"), pl.col("old")
+    is_wide = is_beyond_ascii(olds) | is_beyond_ascii(news)
+    narrow = [side.zip_with(~is_wide, side.clear(1)) for side in (olds, news)] if is_wide.any() else [olds, news]
+    translated = with_nulls_of(in_slices(_translate_bytes, texts, *narrow), texts, olds, news)
+    return patched(translated, is_wide & (texts != ""), _translate_characters, texts, olds, news)
 
-    def translate(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
-        letters = texts.str.split("")
-        rows = (
-            pl.DataFrame({"old": olds, "new": news}).gather(owners(letters)).with_columns(character=items_of(letters))
-        )
-        place = old.str.splitn(character, 2).struct[0].str.len_chars()
-        translated = pl.when(place < old.str.len_chars()).then(pl.col("new").str.slice(place, 1)).otherwise(character)
-        return lists_of(now(rows, translated), letters.list.len()).list.join("")
 
-    known = texts.zip_with(olds.is_not_null() & news.is_not_null(), texts.clear(1))
-    return patched(known, (known != "") & (olds != ""), translate, texts, olds, news)
+def _translate_bytes(*columns: pl.Series) -> pl.Series:
+    """Between ASCII characters, by a table of 256 bytes for each row."""
+    texts, olds, news = map(TextBytes.of, columns)
+    rows, places = olds.owners(), olds.places()
+    sources = np.where(places < news.lengths[rows], news.offsets[rows] + places, -1)
+    tables = np.tile(np.arange(256, dtype=np.uint8), len(texts.lengths))
+    # Backwards, because the last assignment to a place is the one that stays.
+    tables[(rows * 256 + olds.data)[::-1]] = np.append(news.data, np.uint8(_DROPPED))[sources[::-1]]
+    translated = tables.take(np.repeat(np.arange(0, len(tables), 256), texts.lengths) + texts.data)
+    return TextBytes(translated, texts.offsets).where(translated != _DROPPED).texts()
+
+
+def _translate_characters(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.Series:
+    """With a row for each character."""
+    character, old, letters = pl.col("character"), pl.col("old"), texts.str.split("")
+    rows = pl.DataFrame({"old": olds, "new": news}).gather(owners(letters)).with_columns(character=items_of(letters))
+    place = old.str.splitn(character, 2).struct[0].str.len_chars()
+    translated = pl.when(place < old.str.len_chars()).then(pl.col("new").str.slice(place, 1)).otherwise(character)
+    return with_nulls_of(lists_of(now(rows, translated), letters.list.len()).list.join(""), olds, news)
 
 
 @kernel("position")

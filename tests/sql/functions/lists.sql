@@ -22,3 +22,9 @@ SELECT k, list_sum(l), list_sum(l::INTEGER[]), list_avg(l) FROM bags WHERE k > 0
 SELECT k, list_transform(l, lambda x, n: x::HUGEINT * n + k), list_transform(l, lambda x: {'a': [x::VARCHAR || 'é']}), list_transform(l, lambda x: 7), list_filter(l, lambda x: x > k), list_filter(l, lambda x, n: n > 1), list_filter(l, lambda x: false) FROM bags;
 SELECT k, CASE WHEN k > 0 THEN list_transform(l, lambda x: (x + 1) // x) END, ['a', NULL, 'c'][k], ['a', 'b'][-k] FROM bags;
 SELECT k, CASE k WHEN 0 THEN 'a' WHEN 1 THEN NULL WHEN 1 THEN 'c' WHEN 2 THEN 'é' ELSE 'other ' || 6 // k END, CASE WHEN k > 3 THEN 1.5 WHEN k > 2 THEN 2 WHEN k > 0 THEN 3 WHEN k IS NULL THEN 4 END FROM bags;
+CREATE TABLE samples (v DOUBLE[], n BIGINT[], b BOOLEAN[], s VARCHAR[]);
+INSERT INTO samples VALUES ([], [], [], []), ([0.1, 0.1, 0.1], [9223372036854775807, 1], [true, NULL], ['b', NULL, 'a']), (NULL, NULL, NULL, NULL), ([NULL], [NULL], [NULL], [NULL]),
+    ([1e9 + 1, NULL, 1e9 + 3, -2], [NULL, 6, -3, 6], [false, true], ['a', 'a']), ([], [], [], []);
+SELECT list_sum(v), list_product(v), list_min(v), list_max(v), list_aggregate(v, 'stddev'), list_aggregate(v, 'var_pop'), list_bool_and(b), list_bool_or(b), list_count(s) FROM samples;
+SELECT list_sum(n), list_aggregate(n, 'bit_xor'), list_first(n), list_last(s), list_aggregate(n, 'any_value'), list_aggregate(s, 'string_agg'), list_sum(b) FROM samples;
+SELECT list_position(n, 6), list_position(n, NULL), list_position(s, s[-1]), list_position([n, NULL], n), list_min(['nan'::DOUBLE, v[1]]), list_max(['nan'::DOUBLE, v[1]]) FROM samples;

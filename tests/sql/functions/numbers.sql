@@ -49,3 +49,6 @@ SELECT i, round(i / 200, 2), round(i / 20, 1), round(i / 2000, 3), round(i * 5::
 SELECT round(x, 2) = y FROM (VALUES (1.585::DOUBLE, 1.58::DOUBLE), (2.675, 2.67), (-0.125, -0.13), (1e300, 1e300), (NULL, 1)) AS v(x, y);
 SELECT format('{:,} {:+} {} {:>12} {:09}', x, x, x, x, x) FROM (VALUES (1234567.5), (1500.00), (-0.25), (NULL)) AS v(x);
 SELECT format('{:,} {:+} {:05} {}', 1234567, 3, 42, 7);
+SELECT a >> b, a::HUGEINT >> b, a::TINYINT >> b::TINYINT, a >> 1, a >> 31 FROM (VALUES (-8, 31), (-8, 32), (-8, 127), (-7, 7), (8, -1), (NULL, 1), (1, NULL), (100, 2)) t(a, b);
+-- error: Overflow in 1 << 31
+SELECT a << b FROM (VALUES (0, 40), (1, 31)) t(a, b);

@@ -1,0 +1,74 @@
+"""A column of texts or blobs as one run of bytes, for kernels that work on all of them at once with NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+import pyarrow as pa
+
+from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, running_total
+
+Bytes = npt.NDArray[np.uint8]
+
+_CACHED_ROWS = 2048
+
+
+class TextBytes(NamedTuple):
+    """Row n has the bytes `data[offsets[n]:offsets[n + 1]]`. A NULL has none."""
+
+    data: Bytes
+    offsets: Integers
+
+    @staticmethod
+    def of(texts: pl.Series) -> TextBytes:
+        array = texts.cast(pl.Binary).fill_null(b"").to_arrow()
+        _, offsets, data = array.buffers()
+        edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+        return TextBytes(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
+
+    @staticmethod
+    def of_rows(matrix: Bytes) -> TextBytes:
+        """Texts of one length, which are the rows of a matrix."""
+        return TextBytes(matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+    def owners(self) -> Integers:
+        """For each byte, its row."""
+        return owners_by_length(self.lengths)
+
+    def places(self) -> Integers:
+        """For each byte, how many of its row come before it."""
+        return np.arange(len(self.data)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    def where(self, keep: npt.NDArray[np.bool_]) -> TextBytes:
+        if keep.all():
+            return self
+        return TextBytes(self.data[keep], self.offsets - np.searchsorted(np.flatnonzero(~keep), self.offsets))
+
+    def count(self, mask: npt.NDArray[np.bool_]) -> Integers:
+        """For each row, how many of its bytes are true in the mask."""
+        return np.diff(running_total(mask).take(self.offsets))
+
+    def blobs(self) -> pl.Series:
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(np.ascontiguousarray(self.data))]
+        return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(self.offsets) - 1, buffers))
+
+    def texts(self) -> pl.Series:
+        return self.blobs().cast(pl.String)
+
+
+def is_beyond_ascii(texts: pl.Series) -> pl.Series:
+    return texts.str.len_bytes() != texts.str.len_chars()
+
+
+def in_slices(function: Callable[..., pl.Series], *columns: pl.Series) -> pl.Series:
+    """Call a function on so few rows at a time that an array with a number for each of their bytes stays in cache."""
+    starts = range(0, max(len(columns[0]), 1), _CACHED_ROWS)
+    return pl.concat([function(*[column.slice(start, _CACHED_ROWS) for column in columns]) for start in starts])
