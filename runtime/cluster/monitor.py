@@ -118,6 +118,7 @@ class Monitor:
             departed=self._seen - workers.keys(),
             assigned={key: address for address, keys in processing.items() for key in keys},
             idle=[address for address, keys in processing.items() if not keys and address in workers],
+            retiring=[address for address, each in workers.items() if each["status"] == "closing_gracefully"],
         )
         fault = self._fault(info["id"], workers, view) if self._is_foreign else ""
         self._hosts = {address: host for address, host in self._hosts.items() if address in workers}

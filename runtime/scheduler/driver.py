@@ -135,6 +135,7 @@ class _Driver:
         if tasks.has(range(wave)):
             if sum(each.rows for each in tasks.finished.values()) >= enough:
                 tasks.count = wave
+                tasks.fix_row_counts()
             self._waves[tasks.stage.id] = min(4 * wave + 1, tasks.count)
 
     def _replan(self) -> None:

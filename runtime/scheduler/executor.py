@@ -55,6 +55,7 @@ class ClusterView:
     """The cluster a moment ago.
 
     `silence` has, for each worker, the seconds by which its last heartbeat is behind the latest of any worker.
+    `retiring` workers start no more tasks, but serve their outputs until they have handed those over.
     `assigned` has the worker of each unfinished attempt that has been given to one, by key.
     `hosts` has the host of each worker that has named it, on a user's own cluster.
     """
@@ -64,6 +65,7 @@ class ClusterView:
     assigned: Mapping[str, str] = field(default_factory=dict)
     idle: Collection[str] = ()
     hosts: Mapping[str, str] = field(default_factory=dict)
+    retiring: Collection[str] = ()
 
 
 class Executor(Protocol):

@@ -13,15 +13,15 @@ from sqlmr.runtime.scheduler.executor import ClusterView, Task
 from sqlmr.runtime.sources.placement import Locality
 
 
-def workers_for(locality: Locality, view: ClusterView, silent: Collection[str]) -> tuple[str, ...]:
-    return tuple(worker for worker, host in view.hosts.items() if host in locality.hosts and worker not in silent)
+def workers_for(locality: Locality, view: ClusterView, unavailable: Collection[str]) -> tuple[str, ...]:
+    return tuple(worker for worker, host in view.hosts.items() if host in locality.hosts and worker not in unavailable)
 
 
-def placed(task: Task, view: ClusterView, silent: Collection[str]) -> Task:
+def placed(task: Task, view: ClusterView, unavailable: Collection[str]) -> Task:
     """The task for the workers that can read its files. It has none if their hosts have no healthy one."""
     if task.locality is None:
         return task
-    return replace(task, workers=workers_for(task.locality, view, silent), needs_workers=True)
+    return replace(task, workers=workers_for(task.locality, view, unavailable), needs_workers=True)
 
 
 class WaitingAttempt:
@@ -34,9 +34,9 @@ class WaitingAttempt:
         self.key = f"waiting-{next(self._numbers)}"
         self._locality, self._deadline = locality, time.monotonic() + patience
 
-    def can_start(self, view: ClusterView, silent: Collection[str]) -> bool:
+    def can_start(self, view: ClusterView, unavailable: Collection[str]) -> bool:
         """Raises an error once it has waited too long."""
-        if workers_for(self._locality, view, silent):
+        if workers_for(self._locality, view, unavailable):
             return True
         if view.silence and time.monotonic() > self._deadline:  # a cluster with no workers has an error of its own
             raise ClusterError(

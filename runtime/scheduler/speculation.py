@@ -21,10 +21,15 @@ _MOST_DOUBLINGS = 6
 
 
 class Speculator:
-    """`silent` are the workers that are frozen or cut off, as far as can be told, and `healthy` the others."""
+    """`silent` are the workers that are frozen or cut off, as far as can be told.
+
+    They are `unavailable` for tasks, and so are those that retire, which can take long if their heir is silent. The
+    others are `healthy`.
+    """
 
     def __init__(self) -> None:
         self.silent: set[str] = set()
+        self.unavailable: set[str] = set()
         self.healthy: tuple[str, ...] = ()
         self._view = ClusterView()
         self._false_alarms: Counter[str] = Counter()
@@ -36,18 +41,19 @@ class Speculator:
         patience = _SILENT_SECONDS + _SILENT_SECONDS_PER_WORKER * len(view.silence)
         silent = {worker for worker, gap in view.silence.items() if gap > patience * 2 ** self._false_alarms[worker]}
         self._false_alarms.update(self.silent - silent)
-        self.silent, self.healthy = silent, tuple(sorted(view.silence.keys() - silent))
+        self.silent, self.unavailable = silent, silent.union(view.retiring)
+        self.healthy = tuple(sorted(view.silence.keys() - self.unavailable))
         now = time.monotonic()
         self._since = {key: self._since.get(key, now) for key in view.assigned}
         self._view = view
 
     def is_stuck(self, attempt: Attempt, failures: int) -> bool:
-        """Whether a silent worker has it, or may have its outcome.
+        """Whether an unavailable worker has it, or a silent one may have its outcome.
 
         Nothing says who has an outcome, so one that is overdue counts. Each of its task's `failures` doubles the wait.
         """
         if worker := self._view.assigned.get(attempt.key):
-            return worker in self.silent
+            return worker in self.unavailable
         if not attempt.has_result:
             self._has_result_since.pop(attempt, None)
             return False
@@ -56,7 +62,7 @@ class Speculator:
         return bool(self.silent) and waited > _DELIVERY_SECONDS * 2 ** min(failures, _MOST_DOUBLINGS)
 
     def idle_workers(self) -> list[str]:
-        return [worker for worker in self._view.idle if worker not in self.silent]
+        return [worker for worker in self._view.idle if worker not in self.unavailable]
 
     def stragglers(self, tasks: TaskSet) -> list[int]:
         """The tasks whose attempts have all taken far longer than the set's finished ones did."""

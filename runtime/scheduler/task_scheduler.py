@@ -141,7 +141,7 @@ class TaskScheduler:
         remote: list[tuple[int, Task]] = []
         for index, task in zip(indexes, tasks.tasks(indexes, frozenset(each.id for each in self._spent)), strict=True):
             if task.locality and self._executor:
-                task = placed(task, self._executor.view(self._worker_wait), self._speculator.silent)
+                task = placed(task, self._executor.view(self._worker_wait), self._speculator.unavailable)
                 if is_backup and only_on[0] not in task.workers:
                     continue
                 if task.locality and not task.workers:
@@ -299,7 +299,7 @@ class TaskScheduler:
                 and not attempt.has_result
                 and set(running.workers).isdisjoint(speculator.healthy)
             )
-            can_start = isinstance(attempt, WaitingAttempt) and attempt.can_start(view, speculator.silent)
+            can_start = isinstance(attempt, WaitingAttempt) and attempt.can_start(view, speculator.unavailable)
             is_stuck = speculator.is_stuck(attempt, running.tasks.failures[running.index])
             if is_stuck:
                 running.tasks.failures[running.index] += 1

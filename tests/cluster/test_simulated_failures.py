@@ -14,6 +14,7 @@ from shuffled_queries import TABLES, THRESHOLDS, Generator, assert_same_bag
 from simulated_cluster import SimulatedCluster
 
 import sqlmr
+from sqlmr.runtime.scheduler.driver import _Driver
 from sqlmr.runtime.shuffle.outputs import OUTPUTS
 
 EXAMPLES = int(os.environ.get("SQLMR_EXAMPLES", "20"))
@@ -96,3 +97,25 @@ def test_a_cached_table_that_cannot_be_repaired_is_computed_anew(con, calm):
     with contextlib.suppress(sqlmr.ClusterError):
         con.sql(sql)
     assert con.sql(sql).fetchall() == [(20_000, 20_000)]
+
+
+def test_a_limit_whose_first_wave_gives_fewer_rows_the_second_time(nothing_inline, monkeypatch, tmp_path):
+    """The wave has enough rows and is then lost, while its size waits for that of the join's other side."""
+    cluster, marker = SimulatedCluster(random.Random(0), monkeypatch), tmp_path / "lost"
+    next_wave = _Driver._next_wave
+
+    def next_wave_and_loss(driver, tasks, enough):
+        next_wave(driver, tasks, enough)
+        if tasks.is_complete and not marker.exists():
+            marker.touch()
+            for_each_worker(cluster, cluster.kill)
+
+    monkeypatch.setattr(_Driver, "_next_wave", next_wave_and_loss)
+    with sqlmr.connect(scheduler="sync", memory_limit=4_000_000) as con:
+        con.create_function("least_kept", lambda values: values * 0 + 9000 * marker.exists(), [int], int, batch=True)
+        sql = """
+        SET split_rows = 5000; SELECT count(*) FROM (FROM range(20000) t(i) WHERE i >= least_kept(i) LIMIT 100)
+        JOIN (SELECT max(j) AS most FROM range(200000) t(j)) ON i < most
+        """
+        assert con.sql(sql).fetchall() == [(100,)]
+    assert marker.exists()

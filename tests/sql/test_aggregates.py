@@ -3,7 +3,7 @@
 import pytest
 
 import sqlmr
-from sqlmr.runtime.kernels import operators
+from sqlmr.runtime.kernels import pages
 
 
 def test_mode_takes_the_least_of_equally_common_values(con):
@@ -25,7 +25,7 @@ def test_one_task_sums_32_bit_values_past_64_bits(con):
 
 @pytest.mark.parametrize("clause", ["OFFSET 3", "LIMIT 1000 OFFSET 3"])
 def test_a_limit_never_ends_quietly_at_the_greatest_index(clause, con, monkeypatch):
-    monkeypatch.setattr(operators, "_MOST_ROWS", 100)
+    monkeypatch.setattr(pages, "_MOST_ROWS", 100)
     assert con.sql(f"SELECT count(*) FROM (FROM range(99) {clause})").fetchall() == [(96,)]
     with pytest.raises(sqlmr.LimitError, match="cannot count past 99 rows"):
         con.sql(f"SELECT count(*) FROM (FROM range(200) {clause})").fetchall()
