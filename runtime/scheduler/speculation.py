@@ -37,7 +37,12 @@ class Speculator:
         self._has_result_since: weakref.WeakKeyDictionary[Attempt, float] = weakref.WeakKeyDictionary()
 
     def observe(self, view: ClusterView) -> None:
-        """A worker that comes back was only busy, as with a function that holds the GIL, and gets twice as long."""
+        """A worker that comes back was only busy, as with a function that holds the GIL, and gets twice as long.
+
+        A view without workers, as when the scheduler is slow to answer, says nothing about any of them.
+        """
+        if not view.silence:
+            return
         patience = _SILENT_SECONDS + _SILENT_SECONDS_PER_WORKER * len(view.silence)
         silent = {worker for worker, gap in view.silence.items() if gap > patience * 2 ** self._false_alarms[worker]}
         self._false_alarms.update(self.silent - silent)

@@ -86,7 +86,10 @@ def test_the_links_lead_somewhere():
             assert target.exists(), (page.name, path)
             if heading:
                 titles = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], (page.name, heading)
+                assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], (
+                    page.name,
+                    heading,
+                )
 
 
 def test_the_walk_names_real_functions():

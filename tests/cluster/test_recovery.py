@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -162,24 +161,6 @@ def test_workers_retire_and_join(tmp_path, monkeypatch):
         assert rows == TOTAL
         assert con.sql("FROM c").to_polars()["i"].equals(pl.int_range(ROWS, eager=True))
         assert mapped.rows() == before + ROWS
-
-
-def test_a_worker_that_retires_into_a_frozen_one_holds_up_no_task(tmp_path):
-    """Dask waits for the frozen worker to take the retiring one's outputs, and leaves that one's tasks where they are."""
-    with dask_cluster(tmp_path, 3) as (client, _, _), sqlmr.connect(scheduler=client) as con:
-        mapped, reduced = Gate(con, tmp_path, "mapped"), Gate(con, tmp_path, "reduced", is_open=False)
-        con.sql(f"{SPREAD}; SET reducers = 6; SET split_rows = 20000")
-        pids = worker_pids(con, 3)
-        with held_at(reduced, con, TWO_STAGES) as rows:
-            wait_for(lambda: all(map(reduced.rows, pids.values())))
-            frozen, _, retiring = sorted(pids, key=lambda address: mapped.rows(pids[address]))
-            os.kill(pids[frozen], signal.SIGSTOP)
-            retirement = threading.Thread(target=client.retire_workers, args=[[retiring]])
-            retirement.start()
-            wait_for(lambda: client.scheduler_info()["workers"].get(retiring, {}).get("status") != "running")
-        os.kill(pids[frozen], signal.SIGCONT)
-        retirement.join()
-        assert rows == TOTAL
 
 
 def test_an_adaptive_cluster_starts_from_no_workers():

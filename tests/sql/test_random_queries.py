@@ -1,5 +1,6 @@
 """Seeded property tests. SQLMR_EXAMPLES sets how many examples each gets."""
 
+import functools
 import os
 import re
 
@@ -46,24 +47,15 @@ def test_any_partitioning_gives_duckdbs_answer(random):
         assert_same_rows(connection.sql(f"{setup}; {partitioning}; {sql}").fetchall(), wanted, ordered=ordered)
 
 
+SCRIPT_TEXTS = {path: list(filter(str.strip, path.read_text(encoding="utf-8").split(";\n"))) for path in SCRIPTS}
 STATEMENTS = [
-    re.findall(r"'[^']*'|[\w.]+|::|[<>=!|/]+|\S", re.sub(r"--.*", "", statement))
-    for path in SCRIPTS
-    for statement in re.split(r";\n", path.read_text(encoding="utf-8"))
-    if statement.strip()
+    (path, re.findall(r"'[^']*'|[\w.]+|::|[<>=!|/]+|\S", re.sub(r"--.*", "", statement)))
+    for path, statements in SCRIPT_TEXTS.items()
+    for statement in statements
 ]
 TOKENS = sorted(
-    {token for statement in STATEMENTS for token in statement} | {"'", '"', "?", "\0", "\ud800", ";", "NULL"}
+    {token for _, statement in STATEMENTS for token in statement} | {"'", '"', "?", "\0", "\ud800", ";", "NULL"}
 )
-SETUP = (FOLDER / "tables.sql").read_text() + ";".join(
-    statement
-    for path in SCRIPTS
-    if path.parent.name == "functions"
-    for statement in re.split(r";\n", path.read_text(encoding="utf-8"))
-    if statement.startswith(("CREATE", "INSERT"))
-)
-
-
 EXTREMES = [value for values in VALUES.values() for value in values]
 
 
@@ -85,16 +77,25 @@ def damaged(tokens, random):
 
 
 def test_damaged_statements_get_an_answer_or_a_clear_error(con):
-    con.sql(SETUP + "; SET recursion_limit = 4")
+    @functools.cache
+    def session_for(path):
+        """It has the tables of that script."""
+        session = con.session()
+        session.sql((FOLDER / "tables.sql").read_text() + "SET recursion_limit = 4")
+        for statement in SCRIPT_TEXTS[path] if path.parent.name == "functions" else ():
+            if statement.lstrip().startswith(("CREATE", "INSERT")):
+                session.sql(statement)
+        return session
 
     @settings(seeded, max_examples=5 * EXAMPLES)
     @given(st.randoms(use_true_random=True))
     def damage(random):
-        tokens = random.choice(STATEMENTS)
+        path, tokens = random.choice(STATEMENTS)
+        session = session_for(path)
         assume(tokens[0] not in ("DROP", "CREATE", "INSERT", "SET"))
         note(sql := damaged(tokens, random))
         try:
-            con.sql(sql).fetchall()
+            session.sql(sql).fetchall()
         except sqlmr.InternalError:
             raise
         except sqlmr.Error:
