@@ -31,6 +31,8 @@ from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK, STORE, StoragePolicy
 
 _LARGEST_BATCH = 128_000_000
+# Each batch gives every bucket a block. With room to spare, a split that is as large as planned makes only one.
+_BATCH_PER_TASK_BYTE = 1.5
 _STREAMED_BATCH = 16_000_000
 
 
@@ -75,7 +77,7 @@ class _Task:
         in_batches = isinstance(root, GroupLimit) or (isinstance(root, Combine) and root.in_batches)
         self._combine = root if in_batches else None
         self._root = self._combine.inputs[0] if self._combine else root
-        batch_bytes = min(program.task_bytes, _LARGEST_BATCH)
+        batch_bytes = min(_BATCH_PER_TASK_BYTE * program.task_bytes, _LARGEST_BATCH)
         self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
 
     def run(self, inputs: Mapping[int, BlockInput]) -> None:

@@ -15,6 +15,8 @@ from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
 Side = typing.Literal["left", "right"]
 
 _FEWEST_PACKED = 4_000
+# With more columns, sorting the row numbers and then gathering each column is faster than sorting the rows.
+_MOST_COLUMNS_MOVED = 4
 _MOST_CACHED = 200_000
 
 
@@ -74,10 +76,10 @@ def sort_arguments(keys: Sequence[SortKey]) -> tuple[list[pl.Expr], list[bool], 
 def sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
     """All the rows in order. Ties keep their order, so that an answer depends little on the partitioning.
 
-    With several keys the rows are computed at once, since packing needs the range of each key.
+    The rows are computed at once, since packing needs the range of each key.
     """
-    if len(sort_arguments(keys)[0]) < 2:
-        return lazy_sort(frame, keys)
+    if not sort_arguments(keys)[0]:
+        return frame
     rows = frame.collect(engine="streaming")
     if rows.height < _FEWEST_PACKED:
         return lazy_sort(rows.lazy(), keys)
@@ -88,7 +90,11 @@ def sort(frame: pl.LazyFrame, keys: Sequence[SortKey]) -> pl.LazyFrame:
         return lazy_sort(rows.lazy(), keys)
     if key.is_sorted():
         return rows.lazy()
-    return rows.with_columns(key).lazy().sort(key.name, maintain_order=True).drop(key.name)
+    if rows.width <= _MOST_COLUMNS_MOVED:
+        return rows.with_columns(key).lazy().sort(key.name, maintain_order=True).drop(key.name)
+    numbered = key.to_frame().lazy().with_row_index("row")
+    order = numbered.sort(key.name, maintain_order=True).select("row").collect(engine="streaming")
+    return rows.rechunk()[order.to_series().rechunk()].lazy()
 
 
 def _is_in_order(key: KeyValues) -> bool:
