@@ -41,8 +41,13 @@ CLUSTER_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
-# Both allocators give freed memory back at once, or a worker's size would be that of its past and not its present.
-_ALLOCATORS = {"MALLOC_TRIM_THRESHOLD_": "65536", "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0"}
+# Both allocators give freed memory back soon, or a worker's size would be that of its past and not its present. The C
+# library keeps enough for a spilled block's buffers, since mapping those anew each time adds a quarter to a large sort.
+_ALLOCATORS = {
+    "MALLOC_TRIM_THRESHOLD_": "16000000",
+    "MALLOC_MMAP_THRESHOLD_": "8000000",
+    "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0",
+}
 _RESTART_PAUSE = 0.2
 
 

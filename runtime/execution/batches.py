@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.shuffle.blocks import Block, concatenated
+from sqlmr.runtime.shuffle.threads import overlapped
 
 
 def frames_of(blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:

@@ -18,7 +18,6 @@ from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
 from sqlmr.runtime.execution.repartition import in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
-from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.execution.writer import OutputWriter
 from sqlmr.runtime.kernels.batches import for_each_batch, from_batches
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
@@ -29,6 +28,7 @@ from sqlmr.runtime.shuffle.blocks import Block, Buckets, all_blocks, total_size
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, OutputRef
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK, STORE, StoragePolicy
+from sqlmr.runtime.shuffle.threads import overlapped
 
 _LARGEST_BATCH = 128_000_000
 # Each batch gives every bucket a block. With room to spare, a split that is as large as planned makes only one.

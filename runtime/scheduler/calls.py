@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlmr.runtime.execution.status import TaskStatus
-from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.executor import Task
 from sqlmr.runtime.scheduler.task_sets import TaskSet
 from sqlmr.runtime.shuffle.outputs import OutputRef
+from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.sources.placement import PlacedCall
 
 _CALLS_PER_TASK = 8

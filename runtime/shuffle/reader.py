@@ -1,5 +1,6 @@
 """The reduce side of a shuffle: collects a task's blocks, from this process and from other workers."""
 
+import functools
 import random
 import ssl
 import threading
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sqlmr.runtime.shuffle.blocks import Block, Buckets
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, Location, OutputRef
+from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.shuffle.transfer import FetchFailed, fetch
 
 _WORKERS_AT_ONCE = 4
@@ -50,9 +52,13 @@ class ShuffleReader:
 
     def _fetch(self, location: Location, outputs: Sequence[str], buckets: range) -> Mapping[str, Buckets]:
         found: dict[str, dict[int, list[Block]]] = {output: defaultdict(list) for output in outputs}
-        for output, bucket, block in fetch(location, outputs, buckets, self._tls, self._is_cancelled):
-            with self._lock:
-                self._room -= block.size
-                fits = self._room >= 0
-            found[output][bucket].append(Block(block.frame(), block.rows, block.size) if fits else self._spill(block))
+        arriving = fetch(location, outputs, buckets, self._tls, self._is_cancelled)
+        for output, bucket, block in overlapped(functools.partial(self._kept, *each) for each in arriving):
+            found[output][bucket].append(block)
         return found
+
+    def _kept(self, output: str, bucket: int, block: Block) -> tuple[str, int, Block]:
+        with self._lock:
+            self._room -= block.size
+            fits = self._room >= 0
+        return output, bucket, Block(block.frame(), block.rows, block.size) if fits else self._spill(block)

@@ -11,10 +11,10 @@ import polars as pl
 
 from sqlmr.compiler.catalog import Field
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.shuffle.blocks import Block, concatenated
 from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK, STORE, StoragePolicy
+from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.sources.columns import check_readable
 from sqlmr.runtime.sources.table import BaseTable
 

@@ -16,9 +16,9 @@ from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError, InternalError, SourceError
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.execution.threads import overlapped
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.parts import FileSplit, FileTable, Part, Piece
 from sqlmr.runtime.sources.table import Range
