@@ -5,6 +5,7 @@ import inspect
 import re
 import types
 import typing
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,7 @@ _CLASSES = {
     dt.time: t.TIME,
     dt.datetime: t.TIMESTAMP,
     dt.timedelta: t.INTERVAL,
+    uuid.UUID: t.UUID,
 }
 
 
@@ -80,6 +82,9 @@ def _type_of(annotation: Any) -> Type | None:
     if origin in (typing.Union, types.UnionType, list) and len(inner) == 1:
         element = _type_of(inner[0])
         return element and (t.list_of(element) if origin is list else element)
+    if origin is dict and len(inner) == 2:
+        key, value = map(_type_of, inner)
+        return key and value and t.map_of(key, value)
     return _CLASSES.get(annotation) if isinstance(annotation, type) else None
 
 

@@ -15,6 +15,7 @@ from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
 from sqlmr.runtime.kernels import export
+from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session.results import FrameRows
 from sqlmr.runtime.session.session import Answer
@@ -96,7 +97,9 @@ class Result:
             import pandas  # noqa: F401
         except ImportError:
             raise Error("to_pandas needs pandas, which is not installed.") from None
-        return self.to_arrow().rename_columns(unique_names(self.columns)).to_pandas(date_as_object=False)
+        has_nested_keys = any(contains(kind, _has_nested_keys) for kind in self._answer.types)
+        table = self.to_arrow().rename_columns(unique_names(self.columns))
+        return table.to_pandas(date_as_object=False, maps_as_pydicts=None if has_nested_keys else "lossy")
 
     def to_text(self) -> pl.DataFrame:
         """Every value as CAST(value AS VARCHAR) spells it."""
@@ -129,6 +132,11 @@ class Result:
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {kind}" for name, kind in zip(self.columns, self.types, strict=True))
         return f"<sqlmr.Result: {self._answer.rows.count if self._answer.rows else 0:,} rows of ({columns})>"
+
+
+def _has_nested_keys(kind: Type) -> bool:
+    """Then it is a map that no dict can hold."""
+    return kind.is_map and bool(kind.children[0].children)
 
 
 def _as_html(text: str | None) -> str:

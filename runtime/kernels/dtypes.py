@@ -71,19 +71,23 @@ def type_of(dtype: object) -> Type | None:
             return t.TIMESTAMPTZ if dtype.time_zone else t.TIMESTAMP
         case pl.Duration():
             return t.INTERVAL
-        case pl.Categorical() | pl.Enum():
+        case pl.Enum():
+            return t.enum_of(dtype.categories)
+        case pl.Categorical():
             return t.VARCHAR
         case pl.Float16():
             return t.FLOAT
         case pl.Null():
             return t.NULL
         case pl.BaseExtension():
-            return type_of(dtype.ext_storage())
+            return t.JSON if dtype.ext_name() == "arrow.json" else type_of(dtype.ext_storage())
         case pl.Map():
-            return type_of(pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})))
+            key, value = type_of(dtype.key), type_of(dtype.value)
+            return key and value and t.map_of(key, value)
         case pl.List() | pl.Array():
             element = type_of(dtype.inner)
-            return element and t.list_of(element)
+            size = dtype.size if isinstance(dtype, pl.Array) else 0
+            return element and (t.array_of(element, size) if size else t.list_of(element))
         case pl.Struct():
             children = [child for field in dtype.fields if (child := type_of(field.dtype))]
             complete = children and len(children) == len(dtype.fields)
@@ -104,6 +108,8 @@ def imported(value: pl.Expr, dtype: object, origin: str = "the data") -> pl.Expr
             return interval(pl.lit(0), days, micros - days * t.DAY_MICROS)
         case pl.Datetime():
             return _micros(value, dtype.time_unit, origin).cast(dtype_of(kind))
+        case pl.Enum():
+            return value.to_physical().cast(dtype_of(kind))
         case pl.BaseExtension():
             return imported(value.ext.storage(), dtype.ext_storage(), origin)
         case pl.Map():

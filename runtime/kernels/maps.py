@@ -94,7 +94,7 @@ def _value(call: Call, maps: pl.Expr, key: pl.Expr) -> pl.Expr:
     def find(maps: pl.Series, sought: pl.Series) -> pl.Series:
         (keys, values), rows = keys_and_values(maps), owners(maps)
         wanted = comparable(sought).gather(rows) if len(sought) > 1 else comparable(sought)
-        found = (comparable(keys) == wanted).arg_true()
+        found = (comparable(keys) == wanted).arg_true().reverse()  # a file may repeat a key, and the first counts
         return values.gather(found.clear(len(maps)).scatter(rows.gather(found), found))
 
     def find_in_constant(sought: pl.Series) -> pl.Series:

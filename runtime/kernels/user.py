@@ -9,6 +9,7 @@ import os
 import pickle
 import traceback
 import types
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -27,7 +28,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now, shown
 
-_AS_THEY_ARE = {"VARCHAR": str, "BIGINT": int, "DOUBLE": float}
+_AS_THEY_ARE: dict[t.Kind, type] = {"VARCHAR": str, "BIGINT": int, "DOUBLE": float}
 
 
 def pickled(function: object) -> bytes:
@@ -120,7 +121,10 @@ def _from_batch(function: UserFunction, result: Any, count: int) -> pl.Series:
 
 def _fits(kind: Type, to: Type) -> bool:
     """Whether a value keeps its meaning as the other type, if it is in range."""
-    if kind.children and kind.kind == to.kind and len(kind.children) == len(to.children):
+    if kind == t.VARCHAR or kind.is_enum:
+        return to.kind in ("VARCHAR", "ENUM", "UUID", "JSON")
+    is_alike = kind.kind == to.kind or {kind.kind, to.kind} == {"LIST", "ARRAY"}
+    if kind.children and is_alike and len(kind.children) == len(to.children):
         return all(map(_fits, kind.children, to.children))
     is_number = kind.is_numeric and to.is_numeric and (kind.is_integer or not to.is_integer)
     return kind in (to, t.NULL) or is_number or ((kind == t.DATE or kind.is_timestamp) and to.is_timestamp)
@@ -151,8 +155,18 @@ def _held(value: Any, kind: Type) -> Any:
         if len(fields) != len(kind.children):
             raise ValueError(shown(value))
         return tuple(map(_held, fields, kind.children))
-    if kind.is_list and not isinstance(value, str | bytes | Mapping):
-        return tuple(_held(item, kind.element) for item in value)
+    if kind.is_map and isinstance(value, Mapping):
+        entries = tuple(_held(entry, kind.element) for entry in value.items())
+        if len({key for key, _ in entries} - {None}) < len(entries):
+            raise ValueError(f"{shown(value)} has a key that is NULL or repeated")
+        return entries
+    if (kind.is_list or kind.is_array) and not isinstance(value, str | bytes | Mapping):
+        items = tuple(_held(item, kind.element) for item in value)
+        if kind.is_array and len(items) != kind.size:
+            raise ValueError(shown(value))
+        return items
+    if isinstance(value, str) and (kind.is_enum or kind == t.UUID):
+        return kind.labels.index(value) if kind.is_enum else from_python(uuid.UUID(value)).value
     literal = from_python(value)
     if not _fits(literal.type, kind):
         raise TypeError(shown(value))

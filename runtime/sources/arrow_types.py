@@ -16,7 +16,9 @@ import pyarrow as pa
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
-from sqlmr.runtime.kernels.dtypes import INFINITY
+from sqlmr.runtime.kernels.dtypes import INFINITY, dtype_of, type_of
+from sqlmr.runtime.kernels.registry import now
+from sqlmr.runtime.sources.annotated import annotated
 
 _NUMBERS = {
     "bool": t.BOOLEAN,
@@ -26,10 +28,10 @@ _NUMBERS = {
 }
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _LIST_VIEWS = (pa.ListViewType, pa.LargeListViewType)
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 _MICROS_IN = {"s": 1_000_000, "ms": 1000, "us": 1}
 # Their storage would pass for values, but means something else.
 _REFUSED_EXTENSIONS = ("pandas.period", "arrow.parquet.variant", "parquet.variant")
-_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 class PolarsSupport(enum.IntEnum):
@@ -45,7 +47,7 @@ class NoSqlTypeError(ValueError):
 
 
 class Conversion(NamedTuple):
-    """`convert` gives an Arrow array that Polars takes as it is."""
+    """`convert` gives an Arrow array that Polars takes as it is. A UUID is still bytes in it."""
 
     type: Type
     convert: Callable[[Any], Any]
@@ -54,7 +56,8 @@ class Conversion(NamedTuple):
     def series(self, array: Any) -> pl.Series:
         """Raises a ValueError if the array is damaged, or has a value that the SQL type cannot hold."""
         array.validate(full=True)
-        return pl.Series(self.convert(array))
+        values = pl.Series(self.convert(array))
+        return now(values, annotated(pl.col("x"), values.dtype, self.type))
 
 
 def conversion_of(field: Any, annotations: Sequence[str] = ()) -> Conversion:
@@ -72,7 +75,42 @@ def count_leaves(kind: Any) -> int:
 def _of_field(field: Any, annotations: Iterator[str]) -> Conversion:
     """An extension type that no imported library has registered is only a note on its field."""
     extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    if enum_type := _polars_enum(field):
+        next(annotations, "")
+        return _of_enum(enum_type)
     return _of_type(field.type, annotations, extension)
+
+
+def _polars_enum(field: Any) -> Type | None:
+    """Arrow keeps a dictionary with the values. Only Polars notes an enum's labels on its field, in the schema."""
+    if not (field.metadata and is_ordered_text(field.type)):
+        return None
+    found = type_of(pl.Schema(pa.schema([field])).dtypes()[0])
+    return found if found and found.is_enum else None
+
+
+def is_ordered_text(kind: Any) -> bool:
+    return isinstance(kind, pa.DictionaryType) and kind.ordered and kind.value_type in _TEXTS
+
+
+def conversion_with_labels(field: Any, chunks: Sequence[Any]) -> Conversion:
+    """For a column that is all at hand. An ordered dictionary of texts is an ENUM if all chunks have the same one."""
+    if is_ordered_text(field.type) and all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks):
+        labels = pl.Series(chunks[0].dictionary).drop_nulls().unique(maintain_order=True)
+        if len(labels):
+            return _of_enum(t.enum_of(labels))
+    return conversion_of(field)
+
+
+def _of_enum(kind: Type) -> Conversion:
+    def convert(array: Any) -> Any:
+        labels = pl.Series(array.dictionary)
+        codes = labels.cast(pl.Enum(kind.labels), strict=False).to_physical().cast(dtype_of(kind))
+        if codes.null_count() > labels.null_count():
+            raise ValueError("it has a value that is not among its ENUM's labels")
+        return codes.gather(pl.Series(array.indices)).to_arrow()
+
+    return Conversion(kind, convert)
 
 
 def _of_type(kind: Any, annotations: Iterator[str], extension: str = "") -> Conversion:
@@ -108,14 +146,18 @@ def _is_variant(kind: Any) -> bool:
 def _of_leaf(kind: Any, annotation: str, extension: str) -> Conversion:
     misread = PolarsSupport.READS_OTHER_COLUMNS
     if annotation == "UUID" or extension == "arrow.uuid":
-        return Conversion(t.VARCHAR, _uuid_texts, misread)
+        return Conversion(t.UUID, _cast_to(pa.large_binary()))
+    if annotation == "JSON" or extension == "arrow.json":
+        return Conversion(t.JSON, _cast_to(pa.large_string()))
+    if annotation == "Enum":
+        return Conversion(t.VARCHAR, _cast_to(pa.large_string()))
     if annotation == "Interval":
         return Conversion(t.INTERVAL, _parquet_intervals, PolarsSupport.FAILS)
     if extension == "arrow.bool8":
         return Conversion(t.BOOLEAN, _cast_to(pa.bool_()), misread)
     if str(kind) in _NUMBERS:
         return Conversion(_NUMBERS[str(kind)], lambda array: array)
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if kind in _TEXTS:
         return Conversion(t.VARCHAR, lambda array: array)
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
         return Conversion(t.BLOB, _cast_to(pa.large_binary()))
@@ -224,13 +266,6 @@ def _parquet_intervals(array: Any) -> Any:
     return _intervals(array, values["f0"], values["f1"], values["f2"].astype(np.int64) * 1000)
 
 
-def _uuid_texts(array: Any) -> Any:
-    octets = _records(array, "(16,)u1")
-    digits = _HEX_DIGITS[np.stack([octets >> 4, octets & 15], axis=2).reshape(-1, 32)]
-    texts = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
-    return pa.array(np.ascontiguousarray(texts).view("S36").ravel(), mask=_nulls(array)).cast(pa.large_string())
-
-
 def _runs(array: Any) -> Any:
     """The number of each row's run."""
     return np.searchsorted(array.run_ends.to_numpy(), np.arange(len(array)) + array.offset, side="right")
@@ -242,14 +277,18 @@ def _of_list(kind: Any, element: Conversion) -> Conversion:
             array = array.view(pa.list_(kind.field(0)))
         lengths = array.value_lengths().fill_null(0).to_numpy()
         offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-        return pa.LargeListArray.from_arrays(offsets, element.convert(array.flatten()), mask=array.is_null())
+        items = array.flatten() if offsets[-1] else array.values[:0]  # it cannot flatten some types to nothing
+        return pa.LargeListArray.from_arrays(offsets, element.convert(items), mask=array.is_null())
 
     support = element.support
     if isinstance(kind, _LIST_VIEWS):
         support = PolarsSupport.FAILS
     elif isinstance(kind, pa.FixedSizeListType) and not kind.list_size:
         support = max(support, PolarsSupport.READS_OTHER_COLUMNS)
-    return Conversion(t.list_of(element.type), convert, support)
+    if isinstance(kind, pa.MapType):
+        return Conversion(t.map_of(*element.type.children), convert, support)
+    size = kind.list_size if isinstance(kind, pa.FixedSizeListType) else 0
+    return Conversion(t.array_of(element.type, size) if size else t.list_of(element.type), convert, support)
 
 
 def _of_struct(names: Sequence[str], children: Sequence[Conversion]) -> Conversion:

@@ -16,8 +16,9 @@ from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import SourceError
+from sqlmr.errors import DataError, SourceError
 from sqlmr.runtime.kernels.dtypes import INFINITY, dtype_of, imported, type_of
+from sqlmr.runtime.sources.annotated import annotated, reconciled
 from sqlmr.runtime.sources.columns import aligned, check_readable, column_message, field_names, field_of, unreadable
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.objects import storage_options
@@ -116,8 +117,8 @@ def stored_columns(
     for place, field in enumerate(fields):
         is_trusted = len(dtypes) == len(fields) and supports[place] == PolarsSupport.READS_COLUMN
         found = type_of(dtypes[place]) if is_trusted else None
-        # For timestamps with Parquet's older annotations, only Polars agrees with DuckDB that they have no zone.
-        agreed = Field(field.name, found) if found and dtype_of(found) == dtype_of(field.type) else None
+        both = found and reconciled(found, field.type)
+        agreed = both and Field(field.name, both)
         columns.append(StoredColumn(place, agreed or field, schema.field(place), annotations[place], bool(agreed)))
     return columns
 
@@ -163,7 +164,9 @@ class _PolarsRows(Batchable):
         dtypes, values = schema.dtypes(), {}
         for column in self.stored:
             field, place = column.field, column.place
-            value = imported(pl.nth(place), dtypes[place], f'the column "{field.name}" of {source}')
+            origin, decoded = f'the column "{field.name}" of {source}', type_of(dtypes[place])
+            assert decoded
+            value = annotated(imported(pl.nth(place), dtypes[place], origin), dtype_of(decoded), field.type, origin)
             values[field.name.lower()] = column.checked(value, self.file), field.type
         return aligned(rows, values, self.fields, source)
 
@@ -227,8 +230,8 @@ class _PyArrowRows(Batchable):
 
     def _series(self, column: StoredColumn, conversion: Conversion, array: Any) -> pl.Series:
         try:
-            return conversion.series(array).alias(str(column.place))
-        except (ValueError, IndexError, NotImplementedError) as error:
+            return conversion._replace(type=column.field.type).series(array).alias(str(column.place))
+        except (ValueError, IndexError, NotImplementedError, DataError) as error:
             raise SourceError(column_message(column.field.name, self.file.path, error)) from None
 
 

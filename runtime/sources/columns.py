@@ -63,7 +63,9 @@ def aligned(
 
 def _as_field(value: pl.Expr, kind: t.Type, field: Field, source: str) -> pl.Expr:
     """A column of an unrelated type is taken only if it is empty."""
-    if mix(kind, field.type) or field.type == t.VARCHAR:
+    if (kind, field.type) == (t.VARCHAR, t.JSON):  # it was checked when it was stored
+        return value
+    if mix(kind, field.type) or field.type == t.VARCHAR or kind == field.type.stored:
         return checked(value, kind, field.type)
 
     def nulls(values: pl.Series) -> pl.Series:

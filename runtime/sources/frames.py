@@ -73,7 +73,7 @@ def _converted(column: Any) -> tuple[t.Type, pl.Series]:
         return kind, now(column, imported(pl.col("x"), column.dtype, "it"))
     import pyarrow as pa
 
-    from sqlmr.runtime.sources.arrow_types import conversion_of
+    from sqlmr.runtime.sources.arrow_types import conversion_with_labels
     from sqlmr.runtime.sources.pandas_columns import array_of, array_of_objects
 
     if isinstance(column, tuple):
@@ -81,8 +81,8 @@ def _converted(column: Any) -> tuple[t.Type, pl.Series]:
     else:
         array = array_of_objects(column.to_list()) if isinstance(column, pl.Series) else array_of(column)
         field = pa.field("", array.type)
-    conversion = conversion_of(field)
     chunks = (array.chunks or [pa.nulls(0, array.type)]) if isinstance(array, pa.ChunkedArray) else [array]
+    conversion = conversion_with_labels(field, chunks)
     return conversion.type, pl.concat(map(conversion.series, chunks))
 
 

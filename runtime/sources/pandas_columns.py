@@ -41,7 +41,9 @@ def array_of(column: Any) -> Any:
         column = column.sparse.to_dense()
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
-        return array_of(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+        indices, labels = pa.array(codes, mask=codes < 0), array_of(column.cat.categories.to_series())
+        labels = labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
+        return pa.DictionaryArray.from_arrays(indices, labels, ordered=column.cat.ordered)
     if column.dtype == object:
         return array_of_objects(column.to_numpy(na_value=None).tolist())
     if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
@@ -80,6 +82,8 @@ def _typed(values: Sequence[Any], classes: set[type]) -> Any:
         return pa.array(_each(lambda value: _as_python(value, "timedelta64[us]"), values), pa.duration("us"))
     if classes == {dt.time} and not any(value and value.tzinfo for value in values):
         return pa.array(values)
+    if classes == {uuid.UUID}:
+        return pa.array(_each(lambda value: value.bytes, values), pa.uuid())
     if classes == {list}:
         return _lists(values)
     return _records(values) if classes == {dict} else None
@@ -133,11 +137,19 @@ def _lists(values: Sequence[Any]) -> Any:
     return pa.LargeListArray.from_arrays(offsets, items, mask=_null_mask(values))
 
 
+def _maps(values: Sequence[Any]) -> Any:
+    keys, items = _lists(_each(list, values)), _lists(_each(lambda value: list(value.values()), values))
+    if keys.values.null_count:
+        raise ValueError("the key of a map cannot be NULL")
+    key_values = keys.values if len(keys.values) else pa.array([], pa.string())
+    return pa.MapArray.from_arrays(keys.offsets.to_numpy(), key_values, items.values, mask=_null_mask(values))
+
+
 def _records(values: Sequence[Any]) -> Any:
-    """Structs; or, unless the keys are all text, lists of keys and values, as for a map."""
+    """Structs; or maps, unless the keys are all text."""
     keys = list(dict.fromkeys(key for value in values for key in value or ()))
     if not keys or not all(isinstance(key, str) for key in keys):
-        return _lists(_each(lambda value: [{"key": key, "value": item} for key, item in value.items()], values))
+        return _maps(values)
     fields = [
         array_of_objects(_without_missing([value.get(key) if value else None for value in values])) for key in keys
     ]

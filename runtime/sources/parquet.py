@@ -6,14 +6,17 @@ import functools
 import hashlib
 import itertools
 import json
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import SourceError
+from sqlmr.runtime.sources.annotated import with_text_for_blobs
 from sqlmr.runtime.sources.columnar import (
     ColumnarPart,
     Decoder,
@@ -181,7 +184,7 @@ def _layout_of(file: File, footer: Any, schema: Any, key: bytes) -> _Layout:
 class ParquetPart(ColumnarPart):
     """`leaves` has the numbers of the Parquet columns that store each of its fields. Empty row groups are left out."""
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, *, binary_as_string: bool = False) -> None:
         self.footer: Any = None
         self.leaves: list[range] = []
         self.notes: dict[str, str] = {}
@@ -203,6 +206,8 @@ class ParquetPart(ColumnarPart):
         else:
             with reading(file, "Parquet"):
                 columns = self._read_footer(file, opened, schema)
+        if binary_as_string:
+            columns = [replace(c, field=replace(c.field, type=with_text_for_blobs(c.field.type))) for c in columns]
         super().__init__(file, columns, self._ends[-1] if self._ends else 0)
 
     def _read_footer(self, file: File, opened: Any, schema: Any) -> Sequence[StoredColumn]:
@@ -268,7 +273,8 @@ class ParquetPart(ColumnarPart):
         if field not in self._zones:
             name = field.name.lower()
             own = self.columns[name].field.type if name in self.columns else None
-            is_alike = own == field.type or (own and own.is_exact and field.type.is_exact and not own.scale)
+            is_alike = own == field.type or bool(own and own.is_exact and field.type.is_exact and not own.scale)
+            is_alike |= (own, field.type) == (t.VARCHAR, t.UUID) and FINITE in self.notes  # as sqlmr stores them
             is_bounded = is_ordered(field.type) or name in json.loads(self.notes.get(FINITE, "[]"))
             statistics = self._statistics(name) if is_alike and is_bounded else None
             self._zones[field] = statistics and [_zone(each, field) for each in statistics]
@@ -283,21 +289,25 @@ class ParquetPart(ColumnarPart):
 
 
 @functools.lru_cache(maxsize=4096)
-def parquet_part(file: File) -> ParquetPart:
-    return ParquetPart(file)
+def parquet_part(file: File, *, binary_as_string: bool = False) -> ParquetPart:
+    return ParquetPart(file, binary_as_string=binary_as_string)
 
 
 def _null_count(statistics: Any) -> int | None:
     return statistics.null_count if statistics and statistics.has_null_count else None
 
 
+def _held_uuid(bound: bytes | str | uuid.UUID) -> int:
+    return uuid.UUID(bound.hex() if isinstance(bound, bytes) else str(bound)).int - t.UUID_OFFSET
+
+
 def _zone(statistics: Any, field: Field) -> Zone:
     if not statistics or not statistics.has_min_max or "nanoseconds" in str(statistics.logical_type):
         return None
-    if statistics.logical_type.type == "UUID":
-        return None
     try:
         low, high = statistics.min, statistics.max
+        if field.type == t.UUID:
+            low, high = _held_uuid(low), _held_uuid(high)
     except (ValueError, OverflowError):  # Python cannot hold it, or text was cut inside a character
         return None
     if isinstance(low, dt.datetime):

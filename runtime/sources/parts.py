@@ -380,7 +380,7 @@ class FileTable(BaseTable):
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
-        if kind.kind not in ("VARCHAR", "BLOB", "LIST", "STRUCT") or position in self._constants:
+        if not kind.varies_in_width or position in self._constants:
             return kind.width
         if position not in self._widths:
             stored = sum(part.stored_bytes(self.fields[position].name) for part in self.parts) / max(self.rows, 1)

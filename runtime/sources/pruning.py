@@ -31,7 +31,7 @@ _TESTS: dict[str, Callable[[Any, Any, Any], bool]] = {
 
 def is_ordered(kind: Type) -> bool:
     """Whether Python orders its values as SQL does, and bounds leave none out, as they do a float's NaN."""
-    return kind.is_exact or kind.kind in ("VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMPTZ")
+    return kind.is_exact or kind.kind in ("VARCHAR", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "UUID")
 
 
 def can_prune(kind: Type) -> bool:

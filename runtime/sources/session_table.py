@@ -108,7 +108,7 @@ class SessionTable(BaseTable):
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
-        if kind.kind in ("VARCHAR", "BLOB", "LIST", "STRUCT"):
+        if kind.varies_in_width:
             return 16 + self._summary(position).size / max(self.rows, 1)
         return kind.width
 

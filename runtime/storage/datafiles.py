@@ -29,18 +29,11 @@ Written = dict[str, Any]
 _ORDER = "sqlmr.order"
 
 
-def stored_type(kind: Type) -> Type:
-    """The type that Delta holds in place of one that it lacks, such as an unsigned integer or a UUID."""
-    if stored_as := t.KINDS[kind.kind].stored_as:
-        kind = stored_as(kind)
-    return replace(kind, children=tuple(map(stored_type, kind.children)))
-
-
 def is_storable(kind: Type) -> bool:
     def is_lacking(part: Type) -> bool:
         return t.KINDS[part.kind].delta is None or (part.is_struct and not part.names)
 
-    return not contains(stored_type(kind), is_lacking)
+    return not contains(kind.stored, is_lacking)
 
 
 def check_storable(fields: Sequence[Field]) -> None:
@@ -85,7 +78,7 @@ class DataFiles:
         notes = {_ORDER: records.dumps({"keys": keys, "ends": ends}), FINITE: json.dumps(finite)}
         name = f"part-{self.token}-{task:06}-{batch:05}-{uuid.uuid4().hex[:8]}.parquet"
         with created(str(self.folder / name)) as stream:
-            stored = converted(rows, self.fields, [stored_type(own.type) for own in self.fields])
+            stored = converted(rows, self.fields, [own.type.stored for own in self.fields])
             replace(self.encoder, metadata=notes).encode(*stored, stream)
             size = stream.tell()
         first = columns[self.order[0]] if self.order else None

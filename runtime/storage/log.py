@@ -130,8 +130,12 @@ def _relative(uri: str, place: Path) -> str:
 def _has_type(kind: Any, name: str) -> bool:
     if isinstance(kind, str):
         return kind == name
-    parts = [kind["elementType"]] if kind["type"] == "array" else [own["type"] for own in kind["fields"]]
-    return any(_has_type(part, name) for part in parts)
+    return any(_has_type(part, name) for part in [*item_types(kind), *[own["type"] for own in kind.get("fields", ())]])
+
+
+def item_types(kind: Json) -> list[Any]:
+    """Of a Delta array or map."""
+    return [kind[key] for key in ("elementType", "keyType", "valueType") if key in kind]
 
 
 def milliseconds() -> int:

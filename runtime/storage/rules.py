@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from sqlmr.runtime.storage.log import Json, LogState
+from sqlmr.runtime.storage.log import Json, LogState, item_types
 
 _LATEST_WRITER_VERSION = 7
 # Each of these asks nothing of a writer like sqlmr, or only what `rules_of` finds in the table's metadata.
@@ -84,11 +84,15 @@ def rules_of(log: LogState, written_types: Sequence[Any]) -> Iterator[Rule]:
 
 def _with_nested(column: Json) -> Iterator[Json]:
     yield column
-    kind = column["type"]
-    while isinstance(kind, dict) and kind["type"] == "array":
-        kind = kind["elementType"]
-    for own in kind.get("fields", ()) if isinstance(kind, dict) else ():
-        yield from _with_nested(own)
+    yield from _fields_in(column["type"])
+
+
+def _fields_in(kind: Any) -> Iterator[Json]:
+    if isinstance(kind, dict):
+        for item in item_types(kind):
+            yield from _fields_in(item)
+        for own in kind.get("fields", ()):
+            yield from _with_nested(own)
 
 
 def without_metadata(kind: Any) -> Any:

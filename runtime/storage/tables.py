@@ -17,7 +17,7 @@ from sqlmr.runtime.sources import delta
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.datafiles import Written, order_of, stored_type
+from sqlmr.runtime.storage.datafiles import Written, order_of
 from sqlmr.runtime.storage.folder import OWN
 from sqlmr.runtime.storage.log import Json, LogState, entry_path, milliseconds
 from sqlmr.runtime.storage.rules import Operation, rules_of, without_metadata
@@ -41,14 +41,14 @@ class Description:
 
         A column of `before` with the same name hands on what other programs have noted on it, such as a comment.
         """
-        columns = [_delta_field(field.name, stored_type(field.type), field.not_null) for field in self.fields]
+        columns = [_delta_field(field.name, field.type.stored, field.not_null) for field in self.fields]
         earlier = {column["name"]: column for column in before}
         for column in columns:
             if old := earlier.get(column["name"]):
                 column["metadata"] = {key: note for key, note in old["metadata"].items() if key != _DESCRIPTION}
                 if without_metadata(old["type"]) == column["type"]:
                     column["type"] = old["type"]
-        types = {field.name: field.type for field in self.fields if field.type != stored_type(field.type)}
+        types = {field.name: field.type for field in self.fields if field.type != field.type.stored}
         note = {"name": self.name, "text": self.text, "sorted_by": self.sorted_by, "types": types}
         columns[0]["metadata"][_DESCRIPTION] = records.dumps(note)
         return columns
@@ -126,7 +126,7 @@ class StoredTable(FileTable):
 
     def check_allows(self, operation: Operation) -> None:
         """Refuse what might break a rule that another program has given the table."""
-        for rule in rules_of(self.log, [_delta_type(stored_type(field.type)) for field in self.fields]):
+        for rule in rules_of(self.log, [_delta_type(field.type.stored) for field in self.fields]):
             if operation in rule.forbids:
                 raise UnsupportedError(
                     f'Another program has given "{self.name}" {rule.name}, which sqlmr cannot keep to '

@@ -20,12 +20,12 @@ from sqlmr.compiler.functions.table import call
 from sqlmr.compiler.statements import Copy
 from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
 from sqlmr.runtime.kernels import export
-from sqlmr.runtime.kernels.dtypes import contains, dtype_of
+from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import check_row_count, translating_errors
 from sqlmr.runtime.sources.columnar import scan_options
 from sqlmr.runtime.sources.files import File, absolute
 from sqlmr.runtime.sources.partitions import folder_name
-from sqlmr.runtime.writing import workbook
+from sqlmr.runtime.writing import pyarrow_files, workbook
 from sqlmr.runtime.writing.disk import created
 from sqlmr.runtime.writing.encoders import Arrow, Csv, Encoder, JsonLines, Parquet, encoded, packed
 from sqlmr.runtime.writing.options import checked_options, format_for
@@ -158,6 +158,7 @@ class Export:
         start = staged.start(any(file["has_null_row"] for file in files))
         if len(parts) == 1 and not start and not self._is_joined:
             return parts[0].path
+        by_pyarrow = pyarrow_files.is_needed(staged.written_fields)
         with created(path := f"{staged.folder}/{uuid.uuid4().hex}") as stream:
             if self._format == "excel":
                 self._write_sheet(parts, rows, stream)
@@ -166,6 +167,8 @@ class Export:
                     records = _bytes_of(part).rstrip(b"\n").replace(b"\n", b",\n")
                     stream.write(packed((b",\n" if number else b"[\n") + records, self._codec))
                 stream.write(packed(b"\n]\n" if any(part.size for part in parts) else b"[]\n", self._codec))
+            elif isinstance(staged.encoder, Parquet | Arrow) and by_pyarrow:
+                check_row_count(_write_with_pyarrow(parts, staged.written_fields, staged.encoder, stream), rows)
             elif isinstance(staged.encoder, Parquet | Arrow):
                 _write_tables(parts, staged.encoder, stream)
             else:
@@ -173,7 +176,7 @@ class Export:
                 for part in parts:
                     with part.open() as source:
                         shutil.copyfileobj(source, stream, _COPIED_BYTES)
-        if isinstance(staged.encoder, Parquet | Arrow):
+        if isinstance(staged.encoder, Parquet | Arrow) and not by_pyarrow:
             check_row_count(_scan([File.at(path)], staged.encoder).select(pl.len()).collect().item(), rows)
         return path
 
@@ -201,6 +204,15 @@ def _write_tables(parts: Sequence[File], encoder: Parquet | Arrow, stream: IO[by
         _scan(parts, encoder).sink_ipc(stream, compression="lz4")
     else:
         _scan(parts, encoder).sink_parquet(stream, row_group_size=encoder.group_rows, **encoder.options)
+
+
+def _write_with_pyarrow(
+    parts: Sequence[File], fields: Sequence[Field], encoder: Parquet | Arrow, stream: IO[bytes]
+) -> int:
+    tables = pyarrow_files.tables_in(parts, are_parquet=isinstance(encoder, Parquet))
+    if isinstance(encoder, Arrow):
+        return pyarrow_files.write_arrow(tables, fields, stream)
+    return pyarrow_files.write_parquet(tables, fields, stream, encoder.group_rows, encoder.options)
 
 
 def _codec(options: Mapping[str, Any], path: str) -> str | None:
@@ -238,11 +250,11 @@ def _encoder(format: str, options: Mapping[str, Any], fields: Sequence[Field], p
         return _csv(options, fields, path)
     if format in ("json", "excel"):
         return JsonLines() if format == "json" else None
-    for field in fields:
-        if contains(field.type, lambda kind: kind == t.INTERVAL):
-            raise BindError(f'COPY to {format} cannot write the INTERVAL in "{field.name}". Cast it to VARCHAR.')
     if format == "arrow":
         return Arrow()
+    for field in fields:
+        if field.type.children and field.type.contains(t.INTERVAL):
+            raise BindError(f'COPY to Parquet cannot write the nested INTERVAL in "{field.name}". Cast it to VARCHAR.')
     compression = options.get("compression", "zstd")
     if "row_group_size" in options:
         return Parquet(compression, options["row_group_size"], group_bytes=sys.maxsize)

@@ -14,11 +14,13 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
-from sqlmr.runtime.kernels.dtypes import pack
+from sqlmr.runtime.kernels.dtypes import contains, pack
 from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.list_items import items_of, lists_of
 from sqlmr.runtime.kernels.registry import fail_where, now
 from sqlmr.runtime.kernels.to_text import to_text
 from sqlmr.runtime.shuffle.blocks import size_of
+from sqlmr.runtime.writing import pyarrow_files
 
 # Readers fetch a whole row group for one row, so those of wide rows are kept short.
 _GROUP_BYTES = 16_000_000
@@ -28,7 +30,21 @@ _NUMBER = uuid.uuid4().hex
 
 def outside(rows: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
     """With the fields' names, in types that Arrow has."""
-    return pl.DataFrame({f.name: export.to_arrow_form(column, f.type) for column, f in zip(rows, fields, strict=True)})
+    columns = {}
+    for values, own in zip(rows, fields, strict=True):
+        has_map = contains(own.type, lambda kind: kind.is_map)
+        columns[own.name] = export.to_arrow_form(_compact(values) if has_map else values, own.type)
+    return pl.DataFrame(columns)
+
+
+def _compact(values: pl.Series) -> pl.Series:
+    """Without the items that lie hidden under NULL lists. Polars' writer takes a hidden key of a map for a NULL key."""
+    if isinstance(values.dtype, pl.List):
+        return lists_of(_compact(items_of(values)), values.list.len())
+    if isinstance(values.dtype, pl.Struct):
+        fields = pl.DataFrame({field.name: _compact(field) for field in values.struct.unnest()}).to_struct()
+        return fields.zip_with(values.is_not_null(), fields.clear(1))
+    return values
 
 
 def converted(rows: pl.DataFrame, fields: Sequence[Field], types: Sequence[Type]) -> tuple[pl.DataFrame, list[Field]]:
@@ -46,7 +62,11 @@ class Parquet:
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
         fitting = self.group_bytes * rows.height // max(size_of(rows), 1)
         group_rows = max(1, min(self.group_rows, fitting))
-        outside(rows, fields).write_parquet(stream, row_group_size=group_rows, **self.options)
+        if pyarrow_files.is_needed(fields):
+            table = pyarrow_files.table_of(rows, fields, for_parquet=True)
+            pyarrow_files.write_parquet([table], fields, stream, group_rows, self.options)
+        else:
+            outside(rows, fields).write_parquet(stream, row_group_size=group_rows, **self.options)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -57,7 +77,10 @@ class Parquet:
 @dataclass(frozen=True)
 class Arrow:
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
-        outside(rows, fields).write_ipc(stream, compression="lz4")
+        if pyarrow_files.is_needed(fields):
+            pyarrow_files.write_arrow([pyarrow_files.table_of(rows, fields, for_parquet=False)], fields, stream)
+        else:
+            outside(rows, fields).write_ipc(stream, compression="lz4")
 
 
 @dataclass(frozen=True)
@@ -73,6 +96,8 @@ class JsonLines:
 
 def _as_text(kind: Type) -> Type:
     """With VARCHAR, at any depth, for the types that JSON lacks."""
+    if kind.is_map:
+        return t.map_of(t.VARCHAR, _as_text(kind.children[1]))
     if kind.children:
         return replace(kind, children=tuple(map(_as_text, kind.children)))
     return kind if kind.is_integer or kind.is_float or kind == t.BOOLEAN else t.VARCHAR
@@ -80,7 +105,10 @@ def _as_text(kind: Type) -> Type:
 
 def _for_json(value: pl.Expr, kind: Type) -> pl.Expr:
     """Polars writes a decimal as a string. Marks that no other text has show which quotes to take off."""
-    if kind.is_list:
+    if kind.is_map:
+        key, item = pl.element().struct[0], pl.element().struct[1]
+        return value.list.eval(pack([to_text(key, kind.children[0]), _for_json(item, kind.children[1])]))
+    if kind.physical.is_list:
         return value.list.eval(_for_json(pl.element(), kind.element))
     if kind.is_struct:
         return pack([_for_json(value.struct[n], child) for n, child in enumerate(kind.children)], value.is_not_null())

@@ -80,7 +80,7 @@ def test_options(con, here):
     for statement, message in [
         ("COPY t TO 'x.parquet' (DELIMITER ',')", 'no option "delimiter"'),
         ("COPY t TO 'x' (PARTITION_BY (dya))", 'Did you mean "day"'),
-        ("COPY (SELECT INTERVAL 1 DAY) TO 'x.parquet'", "INTERVAL"),
+        ("COPY (SELECT [INTERVAL 1 DAY]) TO 'x.parquet'", "INTERVAL"),
         ("COPY (SELECT ['nan'::DOUBLE]) TO 'x.jsonl'", "no NaN"),
         ("COPY t TO 'x' (OVERWRITE_OR_IGNORE)", "OVERWRITE_OR_IGNORE. To add to a folder"),
         ("COPY t TO 'x' (OVERWRITE_OR_IGNOR)", "The options are"),

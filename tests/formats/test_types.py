@@ -47,11 +47,12 @@ ARROW = {
     "fixed binary": (one(b"twelve bytes", pa.binary(12)), "BLOB", b"twelve bytes"),
     "string view": (one("é" * 20, pa.string_view()), "VARCHAR", "é" * 20),
     "list view": (one([1, None], pa.list_view(pa.int8())), "TINYINT[]", [1, None]),
-    "fixed list": (one([1, None], pa.list_(pa.int8(), 2)), "TINYINT[]", [1, None]),
-    "map": (
-        one([("a", 1)], pa.map_(pa.string(), pa.int8())),
-        "STRUCT(key VARCHAR, value TINYINT)[]",
-        [{"key": "a", "value": 1}],
+    "fixed list": (one([1, None], pa.list_(pa.int8(), 2)), "TINYINT[2]", [1, None]),
+    "map": (one([("a", 1)], pa.map_(pa.string(), pa.int8())), "MAP(VARCHAR, TINYINT)", {"a": 1}),
+    "map of uuids": (
+        pa.MapArray.from_arrays([0, 1], one(KEY.bytes, pa.uuid()), one(KEY.bytes, pa.uuid())),
+        "MAP(UUID, UUID)",
+        {KEY: KEY},
     ),
     "twin fields": (
         pa.StructArray.from_arrays([[1], [2]], ["a", "a"]),
@@ -66,10 +67,10 @@ ARROW = {
     "dictionary": (pa.array(["x"]).dictionary_encode(), "VARCHAR", "x"),
     "dictionary of numbers": (pa.array([5]).dictionary_encode(), "BIGINT", 5),
     "runs": (pa.RunEndEncodedArray.from_arrays([1], ["x"]), "VARCHAR", "x"),
-    "uuid": (one(KEY.bytes, pa.uuid()), "VARCHAR", str(KEY)),
-    "json": (one("{}", pa.json_()), "VARCHAR", "{}"),
+    "uuid": (one(KEY.bytes, pa.uuid()), "UUID", KEY),
+    "json": (one("{}", pa.json_()), "JSON", "{}"),
     "bool8": (one(2, pa.int8()).cast(pa.bool8()), "BOOLEAN", True),
-    "tensor": (pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[1, 2]])), "BIGINT[]", [1, 2]),
+    "tensor": (pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[1, 2]])), "BIGINT[2]", [1, 2]),
 }
 REFUSED = {
     "union": pa.UnionArray.from_sparse(one(0, pa.int8()), [pa.array([1]), pa.array(["a"])]),
@@ -168,9 +169,9 @@ PANDAS = {
     "an integer that no float holds": (objects(0.5, 2**53 + 1), ["0.5", str(2**53 + 1)]),
     "decimals": (objects(Decimal("1.5"), 100, Decimal("0.125"), Decimal("NaN")), [1.5, 100, 0.125, None]),
     "booleans": (objects(True, None), [True, None]),
-    "UUIDs": (objects(KEY, None), [str(KEY), None]),
+    "UUIDs": (objects(KEY, None), [KEY, None]),
     "dicts": (objects({"a": 1}, {"a": "x", "b": DAY}, None), [{"a": "1", "b": None}, {"a": "x", "b": DAY}, None]),
-    "dicts by number": (objects({1: "a"}, {}), [[{"key": 1, "value": "a"}], []]),
+    "dicts by number": (objects({1: "a"}, {}), [{1: "a"}, {}]),
     "arrays": (objects(np.array([1, 2]), np.array([0.5]), (3,)), [[1, 2], [0.5], [3]]),
     "vectors": (objects(np.ones(2, "f4"), None, np.zeros(1, "f4")), [[1, 1], None, [0]]),
     "nothing": (objects(None, None), [None, None]),
@@ -229,10 +230,8 @@ def test_streamed_columns(form, con, here, monkeypatch):
     register(con, pa.table({"id": pa.array([key.bytes for key in keys], pa.uuid()), "n": list("012345678")}), form)
     for split_rows in (0, 3):
         con.set("split_rows", split_rows)
-        assert con.sql("SELECT id FROM t WHERE n::INT > 2 LIMIT 2 OFFSET 1").fetchall() == [
-            (str(k),) for k in keys[4:6]
-        ]
-        assert con.sql("SELECT id FROM t LIMIT 3").fetchall() == [(str(key),) for key in keys[:3]]
+        assert con.sql("SELECT id FROM t WHERE n::INT > 2 LIMIT 2 OFFSET 1").fetchall() == [(k,) for k in keys[4:6]]
+        assert con.sql("SELECT id FROM t LIMIT 3").fetchall() == [(key,) for key in keys[:3]]
     register(con, pa.table({"odd": REFUSED["midnight"]}), form)
     with pytest.raises(sqlmr.SourceError, match='column "odd"'):
         con.sql("FROM t")
@@ -245,7 +244,7 @@ def test_polars_extensions(con):
 
 def test_polars_objects(con):
     con.register("t", pl.DataFrame({"id": pl.Series([KEY, None], dtype=pl.Object)}))
-    assert con.sql("FROM t").fetchall() == [(str(KEY),), (None,)]
+    assert con.sql("FROM t").fetchall() == [(KEY,), (None,)]
 
 
 FRAMES = {
