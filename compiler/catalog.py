@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Field:
     type: Type
     not_null: bool = False
     default: exp.Expr | None = None
+    collation: str = ""
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,10 @@ class Definition:
 class Catalog(Protocol):
     @property
     def functions(self) -> Mapping[str, UserFunction]: ...
+
+    @property
+    def variables(self) -> Mapping[str, Literal]:
+        """What SET VARIABLE has set, by names in lower case."""
 
     def definitions(self, kind: str) -> Mapping[str, Definition]:
         """Those of one kind, such as MACRO or TABLE MACRO, by their names in lower case."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlmr.errors import BindError, did_you_mean
+from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 MAX_REDUCERS = 1_000_000
 
@@ -20,6 +20,25 @@ _NULL_ORDERS = (
     "nulls_first_on_asc_last_on_desc",
     "nulls_last_on_asc_first_on_desc",
 )
+
+
+_OF_DUCKDB = {
+    **dict.fromkeys(("threads", "memory_limit", "max_memory"), "Choose the cluster's size when you connect."),
+    **dict.fromkeys(("schema", "search_path"), "There is one namespace."),
+}
+
+BINARY = "binary"
+# Each collation, and the function that gives a text's key. Several are applied in this order.
+COLLATIONS = {"nfc": "nfc_normalize", "noaccent": "strip_accents", "nocase": "lower"}
+
+
+def parse_collation(value: object) -> str:
+    """A collation's one spelling: `noaccent.nocase` for `NOCASE.NOACCENT`."""
+    if (name := str(value).lower()) in ("", BINARY, "c", "posix"):
+        return BINARY
+    if not set(name.split(".")) <= COLLATIONS.keys():
+        raise ValueError("binary, or nocase, noaccent and nfc joined by dots")
+    return ".".join(step for step in COLLATIONS if step in name.split("."))
 
 
 def parse_size(value: object) -> int:
@@ -83,6 +102,11 @@ class Settings:
     worker_wait: float = _setting(10.0, _seconds)
     integer_division: bool = _setting(False, _flag)
     default_null_order: str = _setting("nulls_last", _choice(*_NULL_ORDERS))
+    default_order: str = _setting("asc", _choice("asc", "desc", "ascending", "descending"))
+    default_collation: str = _setting(BINARY, parse_collation)
+    ieee_floating_point_ops: bool = _setting(True, _flag)
+    order_by_non_integer_literal: bool = _setting(False, _flag)
+    scalar_subquery_error_on_multiple_rows: bool = _setting(True, _flag)
 
     # The hardware that explain plans and costs for. 0 means that of the connection.
     page_size: int = _setting(1_000_000, _positive_size)
@@ -114,6 +138,8 @@ class Settings:
 
     def _field(self, name: str) -> dataclasses.Field[Any]:
         fields = {field.name: field for field in dataclasses.fields(self)}
+        if advice := _OF_DUCKDB.get(name.lower()):
+            raise UnsupportedError(f"The setting {name} is not supported. {advice}")
         if name.lower() not in fields:
             raise BindError(f'There is no setting "{name}".{did_you_mean(name, fields)}')
         return fields[name.lower()]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from sqlmr.compiler.algebra import scalars
 from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import Definition, Field, Table, View
@@ -129,6 +130,14 @@ class DropDefinition:
 
 
 @dataclass(frozen=True)
+class SetVariable:
+    """With no `value`, it resets the variable."""
+
+    name: str
+    value: scalars.Literal | None
+
+
+@dataclass(frozen=True)
 class Configure:
     settings: Settings
 
@@ -157,4 +166,4 @@ Change = (
     | Drop
 )
 # None is a statement that turns out to have nothing to do, such as DROP TABLE IF EXISTS of no table.
-Statement = Query | Change | AddDefinition | DropDefinition | Configure | Explain | None
+Statement = Query | Change | AddDefinition | DropDefinition | SetVariable | Configure | Explain | None

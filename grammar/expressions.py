@@ -44,6 +44,9 @@ _FUNCTION_OPERATORS = {
     "~*": "regexp_matches",
     "~~": "like",
     "~~*": "ilike",
+    "~~~": "glob",
+    "<->": "list_distance",
+    "<=>": "list_cosine_distance",
     "^@": "starts_with",
     "&&": "list_has_any",
     "@>": "list_has_all",
@@ -52,6 +55,7 @@ _FUNCTION_OPERATORS = {
     "SIMILAR TO": "regexp_full_match",
 }
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
+_PATTERN = "the pattern"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 
 
@@ -78,6 +82,13 @@ def _balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
     return kind(this=_balanced(kind, terms[:middle]), expression=_balanced(kind, terms[middle:]))
 
 
+def _for_patterns(test: Node, quantifier: str, patterns: Node) -> Node:
+    """Whether a test of the column `_PATTERN` holds for ANY or ALL items of a list."""
+    function = exp.Lambda(this=test, expressions=[exp.to_identifier(_PATTERN)], colon=True)
+    kind = exp.All if quantifier == "ALL" else exp.Any
+    return exp.EQ(this=exp.true(), expression=kind(this=call("list_transform", patterns, function)))
+
+
 def _unescape(match: re.Match[str]) -> str:
     code = match[0][1:]
     if len(code) > 1 or code.isdigit():
@@ -86,7 +97,10 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 def _unquote(token: Token) -> str:
-    return token[2:-2] if token[0] == "$" else token[1:-1].replace(token[0] * 2, token[0])
+    if token[0] == "$":
+        quote = token.index("$", 1) + 1
+        return token[quote:-quote]
+    return token[1:-1].replace(token[0] * 2, token[0])
 
 
 @v_args(inline=True)
@@ -179,10 +193,14 @@ class ExpressionBuilder(Transformer[Token, Any]):
         keys, values = [key for key, _ in entries], [value for _, value in entries]
         return call("map", self.list_literal(keys), self.list_literal(values))
 
-    def comprehension(self, item: Node, name: Node, source: Node, condition: Node | None) -> Node:
-        if condition:
-            source = call("list_filter", source, self.lambda_(name.copy(), condition))
-        return call("list_transform", source, self.lambda_(name, item))
+    def comprehension(self, item: Node, name: Node, position: Node | None, source: Node, kept: Node | None) -> Node:
+        names = [name, position] if position else [name]
+        if kept and position:  # the filter would change the positions, so each item becomes a list of one or none
+            item = call("if", kept, call("list_value", item), call("list_value"))
+            return call("flatten", call("list_transform", source, self.lambda_(*names, item)))
+        if kept:
+            source = call("list_filter", source, self.lambda_(name.copy(), kept))
+        return call("list_transform", source, self.lambda_(*names, item))
 
     def disjunction(self, *terms: Node) -> Node:
         return _balanced(exp.Or, terms)
@@ -227,9 +245,16 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return _negate(applied, symbol.startswith("!"))
 
     def unary(self, operator: Token, operand: Node) -> Node:
-        if operator == "+":
-            return at(call("+", operand), operator)
+        if operator in ("+", "@"):
+            return at(call("+" if operator == "+" else "abs", operand), operator)
         return at((exp.Neg if operator == "-" else exp.BitwiseNot)(this=operand), operator)
+
+    def factorial(self, operand: Node) -> Node:
+        return call("factorial", operand)
+
+    def collate(self, operand: Node, names: list[Node]) -> Node:
+        collation = exp.Var(this=".".join(name.name for name in names))
+        return at(exp.Collate(this=operand, expression=collation), names[0])
 
     def between(self, operand: Node, negated: bool | None, low: Node, high: Node) -> Node:
         return _negate(exp.Between(this=operand, low=low, high=high), negated)
@@ -246,6 +271,12 @@ class ExpressionBuilder(Transformer[Token, Any]):
     def match(self, text: Node, negated: bool | None, kind: str, pattern: Node, escape: Node | None) -> Node:
         return _negate(call(_FUNCTION_OPERATORS.get(kind, kind.lower()), text, pattern, escape), negated)
 
+    def match_quantified(self, text: Node, negated: bool | None, kind: str, quantifier: str, patterns: Node) -> Node:
+        return _for_patterns(self.match(text, negated, kind, exp.column(_PATTERN), None), quantifier, patterns)
+
+    def operator_quantified(self, text: Node, operator: Token, quantifier: str, patterns: Node) -> Node:
+        return _for_patterns(self.binary(text, operator, exp.column(_PATTERN)), quantifier, patterns)
+
     def at_time_zone(self, moment: Node, zone: Node) -> Node:
         return call("timezone", zone, moment)
 
@@ -260,6 +291,18 @@ class ExpressionBuilder(Transformer[Token, Any]):
 
     def slice(self, operand: Node, first: Node | None, last: Node | None) -> Node:
         return call("list_slice", operand, first or exp.Literal.number(1), last or exp.Literal.number(-1))
+
+    def stepped_slice(self, operand: Node, first: Node | None, last: Node | None, step: Node) -> Node:
+        """With a negative step, an open start is the last item and an open end the first."""
+
+        def end(forwards: int) -> Node:
+            backwards = exp.LT(this=step.copy(), expression=exp.Literal.number(0))
+            return call("if", backwards, exp.Literal.number(-forwards), exp.Literal.number(forwards))
+
+        return call("list_slice", operand, first or end(1), last or end(-1), step)
+
+    def open_end(self, minus: Token) -> None:
+        return None
 
     def field(self, operand: Node, name: Node) -> Node:
         return at(exp.Dot(this=operand, expression=name), name)
@@ -286,7 +329,16 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return exp.Case(this=operand, ifs=list(rest[:-1]), default=rest[-1])
 
     def columns(self, selector: Node) -> Node:
-        return exp.Columns(this=selector)
+        return selector if isinstance(selector, exp.Columns) else exp.Columns(this=selector)
+
+    def unpacked(self, columns: Node) -> Node:
+        return call("unpack", columns)
+
+    def column_at(self, mark: Token) -> Node:
+        return at(exp.PositionalColumn(this=exp.Literal.number(int(mark[1:]))), mark)
+
+    def overlay(self, text: Node, replacement: Node, start: Node, length: Node | None) -> Node:
+        return call("overlay", text, replacement, start, length)
 
     def extract(self, part: Node, source: Node) -> Node:
         return at(call("date_part", exp.Literal.string(part.name), source), part)

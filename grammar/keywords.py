@@ -20,7 +20,7 @@ FUNCTION_NAMES = _words("LEFT RIGHT")
 # Keywords only before one of these tokens, and names anywhere else.
 FOLLOWERS = {
     **dict.fromkeys(
-        _words("COLUMNS CUBE EXTRACT FILTER POSITION ROLLUP SUBSTRING TRIM TRY_CAST VALUES"), _words("LPAR")
+        _words("COLUMNS CUBE EXTRACT FILTER OVERLAY POSITION ROLLUP SUBSTRING TRIM TRY_CAST VALUES"), _words("LPAR")
     ),
     "AT": _words("TIME"),
     "CURRENT": _words("ROW"),
@@ -31,6 +31,14 @@ FOLLOWERS = {
     "ANTI": _words("JOIN"),
     "SEMI": _words("JOIN"),
 }
+
+# Keywords after these tokens, whatever follows.
+LEADERS = {"POSITION": _words("BY"), "VALUES": _words("DEFAULT")}
+
+QUERY_STARTS = _words("FROM PIVOT SELECT TABLE UNPIVOT VALUES WITH")
+
+# They start a query if what they inspect follows.
+INSPECTING = _words("DESCRIBE SHOW SUMMARIZE")
 
 # Functions whose second argument is a lambda. There, `x -> ...` does not extract from JSON.
 LAMBDA_TAKERS = _words("""

@@ -3,16 +3,20 @@
 A FROM item carries its explicit joins in its own `joins`; a SELECT's `joins` are its comma items.
 """
 
+from typing import Any
+
 from lark import Token, v_args
 from sqlglot import exp
 
 from sqlmr.errors import ParseError
 from sqlmr.grammar.expressions import ExpressionBuilder, Node, at, call
 
+Nodes = list[Node]
 Projection = tuple[Node | None, list[Node]]
 
 _SET_OPERATIONS = {"UNION": exp.Union, "EXCEPT": exp.Except, "INTERSECT": exp.Intersect}
-_CLAUSES = ("where", "group", "having", "windows", "qualify")
+_CLAUSES = ("where", "group", "having", "windows", "qualify", "sample")
+_NAME = "the name"
 _MODIFIERS = ("with_", "order", "limit", "offset")
 
 
@@ -67,13 +71,38 @@ class QueryBuilder(ExpressionBuilder):
 
     def ordered(self, key: Node, direction: str | None, nulls: str | None) -> Node:
         nulls_first = None if nulls is None else nulls == "NULLS FIRST"
-        return exp.Ordered(this=key, desc=direction == "DESC", nulls_first=nulls_first)
+        if isinstance(key, exp.Star) and not any(key.args.values()):
+            key = exp.Var(this="ALL")
+        return exp.Ordered(this=key, desc=None if direction is None else direction == "DESC", nulls_first=nulls_first)
 
-    def limit(self, count: Node) -> Node:
-        return exp.Limit(expression=count)
+    def limit(self, count: Node | None, percent: bool | None, with_ties: bool | None) -> Node:
+        options = exp.LimitOptions(percent=percent, with_ties=with_ties) if percent or with_ties else None
+        return exp.Limit(expression=count or exp.Literal.number(1), limit_options=options)
 
-    def fetch(self, count: Token | None) -> Node:
-        return self.limit(self.number(count) if count else exp.Literal.number(1))
+    def sample(self, size: tuple[Token, bool | None], method: Node | None, seed: Token | None) -> Node:
+        amount = {"percent" if size[1] else "size": self.number(size[0])}
+        return at(exp.TableSample(method=method, seed=self.number(seed) if seed else None, **amount), size[0])
+
+    def sample_by_method(self, method: Node | None, size: tuple[Token, bool | None], seed: Token | None) -> Node:
+        return self.sample(size, method, seed)
+
+    def sampled_table(self, source: Node, sample: Node) -> Node:
+        if source.args.get("joins") or source.args.get("sample"):
+            raise ParseError("Syntax error: TABLESAMPLE takes one table or subquery.", sample.meta["start"])
+        source.set("sample", sample)
+        return source
+
+    def describe(self, query: Node) -> Node:
+        return select_all(exp.Subquery(this=exp.Describe(this=query)))
+
+    def summarize(self, query: Node) -> Node:
+        return select_all(exp.Subquery(this=exp.Summarize(this=query)))
+
+    def show(self, listing: str, table: Node | None = None) -> Node:
+        return select_all(exp.Subquery(this=exp.Show(this=listing, target=table)))
+
+    def show_statistics(self, table: Node) -> Node:
+        return self.show("STATS", table)
 
     def offset(self, count: Node) -> Node:
         return exp.Offset(expression=count)
@@ -94,8 +123,18 @@ class QueryBuilder(ExpressionBuilder):
     def whole_table(self, table: Node) -> Node:
         return select_all(table)
 
+    def whole_file(self, path: Token) -> Node:
+        return select_all(self.file_table(path, None))
+
     def values(self, *rows: list[Node]) -> Node:
         return select_all(exp.Values(expressions=[exp.Tuple(expressions=row) for row in self.items(*rows)]))
+
+    def values_table(self, *parts: Any) -> Node:
+        *rows, alias = parts
+        return self.derived_table(self.values(*rows), alias)
+
+    def default_value(self) -> Node:
+        return exp.Var(this="DEFAULT")
 
     def projection(self, distinct: Node | None, *items: Node) -> Projection:
         return distinct, list(items)
@@ -112,6 +151,14 @@ class QueryBuilder(ExpressionBuilder):
     def star(self, path: list[Node] | None, *changes: list[Node] | None) -> Node:
         star = exp.Star(**dict(zip(("except_", "replace", "rename"), changes, strict=True)))
         return at(exp.Column(this=star, table=path[-1]), path[0]) if path else star
+
+    def matching_star(self, star: Node, negated: bool | None, kind: str, pattern: Node) -> Node:
+        test = self.match(exp.column(_NAME), negated, kind, pattern, None)
+        return exp.Columns(this=star, expression=self.lambda_(exp.to_identifier(_NAME), test))
+
+    def operator_star(self, star: Node, operator: Token, pattern: Node) -> Node:
+        test = self.binary(exp.column(_NAME), operator, pattern)
+        return exp.Columns(this=star, expression=self.lambda_(exp.to_identifier(_NAME), test))
 
     def where(self, condition: Node) -> Node:
         return exp.Where(this=condition)
@@ -153,6 +200,12 @@ class QueryBuilder(ExpressionBuilder):
         table.set("alias", alias)
         return table
 
+    def prefix_table_alias(self, name: Node, source: Node) -> Node:
+        if source.args.get("alias"):
+            raise ParseError("Syntax error: this table has two aliases.", name.meta["start"])
+        alias = self.alias(name, None)
+        return self.joined_table(source, alias) if source.args.get("joins") else self.table(source, alias)
+
     def file_table(self, path: Token, alias: Node | None) -> Node:
         return at(exp.Table(this=self.string(path), alias=alias), path)
 
@@ -192,26 +245,35 @@ class QueryBuilder(ExpressionBuilder):
     def cross_join(self, left: Node, right: Node) -> Node:
         return self._join(left, "CROSS", right)
 
-    def pivot_on(self, key: Node, values: list[Node] | None) -> Node:
-        return exp.In(this=key, expressions=values)
+    def pivot_on(self, key: Node, values: list[Node] | Node | None) -> Node:
+        """The values are listed, or else come from a query or an ENUM type, or else from the rows."""
+        return exp.In(this=key, expressions=values) if isinstance(values, list) else exp.In(this=key, query=values)
+
+    def pivot_row(self, first: Node, rest: list[Node] | None) -> Node:
+        return self.row(first, rest) if rest else first
 
     def pivot(self, source: Node, aggregates: list[Node], *rest: Node | list[Node] | None) -> Node:
         *fields, group, alias = rest
         pivot = exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group)
         return exp.Subquery(this=select_all(pivot), alias=alias)
 
-    def pivot_statement(self, source: Node, *rest: Node | list[Node] | None) -> Node:
-        *fields, aggregates, group = rest
-        aggregates = aggregates or [call("count_star")]
-        return select_all(exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group))
+    def pivot_statement(
+        self, source: Node, fields: Nodes | None, aggregates: Nodes | None, group: Nodes | None
+    ) -> Node:
+        if not (fields or aggregates or group):
+            raise ParseError("Syntax error: PIVOT needs ON, USING or GROUP BY.", source.meta.get("start"))
+        aggregates = aggregates or ([call("count_star")] if fields else [])
+        return select_all(exp.Pivot(this=source, expressions=aggregates, fields=fields or [], group=group))
 
-    def unpivot(self, source: Node, include_nulls: bool | None, value: Node, name: Node, *rest: Node) -> Node:
-        *columns, alias = rest
-        query = self.unpivot_statement(source, *columns, name, value)
+    def unpivot(
+        self, source: Node, include_nulls: bool | None, values: Nodes, names: Nodes, columns: Nodes, alias: Node | None
+    ) -> Node:
+        if len(names) > 1:
+            raise ParseError("Syntax error: UNPIVOT takes one name after FOR.", names[1].meta["start"])
+        query = self.unpivot_statement(source, columns, (names[0], values))
         query.args["from_"].this.set("include_nulls", include_nulls)
         return exp.Subquery(this=query, alias=alias)
 
-    def unpivot_statement(self, source: Node, *rest: Node | None) -> Node:
-        *columns, name, value = rest
-        into = [name or exp.to_identifier("name"), value or exp.to_identifier("value")]
-        return select_all(exp.Pivot(this=source, expressions=columns, fields=into, unpivot=True))
+    def unpivot_statement(self, source: Node, columns: Nodes, into: tuple[Node, Nodes] | None) -> Node:
+        name, values = into or (exp.to_identifier("name"), [exp.to_identifier("value")])
+        return select_all(exp.Pivot(this=source, expressions=columns, fields=[name, *values], unpivot=True))

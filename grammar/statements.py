@@ -1,5 +1,7 @@
 """Builds sqlglot nodes for the grammar's statement rules."""
 
+from typing import Any
+
 from lark import Token, v_args
 from sqlglot import exp
 
@@ -99,14 +101,14 @@ class StatementBuilder(QueryBuilder):
     def copy_from(self, table: Node, names: Names, path: Node, options: Names) -> Node:
         return exp.Copy(this=exp.Schema(this=table, expressions=names), files=[path], params=options, kind=True)
 
-    def show_indexes(self) -> Node:
-        return exp.Show(this="INDEXES")
-
     def column_definition(self, name: Node, kind: Node | None, *constraints: Node | None) -> Node:
         return exp.ColumnDef(this=name, kind=kind, constraints=[c for c in constraints if c is not None])
 
     def not_null(self) -> Node:
         return exp.NotNullColumnConstraint()
+
+    def column_collation(self, names: list[Node]) -> Node:
+        return exp.CollateColumnConstraint(this=exp.Var(this=".".join(name.name for name in names)))
 
     def column_default(self, value: Node) -> Node:
         return exp.DefaultColumnConstraint(this=value)
@@ -117,28 +119,37 @@ class StatementBuilder(QueryBuilder):
     def insert_columns(self, table: Node, names: list[Node], query: Node) -> Node:
         return exp.Insert(this=exp.Schema(this=table, expressions=names), expression=query)
 
-    def update(self, table: Node, alias: Node | None, *rest: tuple[Node, Node]) -> Node:
-        *assignments, where = rest
-        changes = [self.named_argument(name, value) for name, value in assignments]
-        return exp.Update(this=self.table(table, alias), expressions=changes, where=where)
+    def insert_defaults(self, table: Node) -> Node:
+        return exp.Insert(this=exp.Schema(this=table), default=True)
 
-    def delete(self, table: Node, alias: Node | None, where: Node | None) -> Node:
-        return exp.Delete(this=self.table(table, alias), where=where)
+    def update(
+        self, table: Node, alias: Node | None, assignments: list[Any], sources: Names, where: Node | None
+    ) -> Node:
+        pairs = [pair for each in assignments for pair in (each if isinstance(each, list) else [each])]
+        changes = [self.named_argument(name, value) for name, value in pairs]
+        return exp.Update(this=self.table(table, alias), expressions=changes, using=sources, where=where)
+
+    def row_assignment(self, names: list[Node], *values: Node) -> list[tuple[Node, Node]]:
+        if len(names) != len(values):
+            message = f"Syntax error: {len(names)} columns are given {len(values)} values."
+            raise ParseError(message, names[0].meta["start"])
+        return list(zip(names, values, strict=True))
+
+    def delete(self, table: Node, alias: Node | None, sources: Names, where: Node | None) -> Node:
+        return exp.Delete(this=self.table(table, alias), using=sources, where=where)
+
+    def change_with_ctes(self, ctes: Node, change: Node) -> Node:
+        change.set("with_", ctes)
+        return change
 
     def truncate(self, table: Node) -> Node:
-        return self.delete(table, None, None)
+        return self.delete(table, None, None, None)
 
     def alter_type(self, table: Node, name: Node, kind: Node, using: Node | None) -> Node:
         return exp.Alter(this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)])
 
     def drop(self, kind: str, exists: Flag, table: Node) -> Node:
         return exp.Drop(this=table, kind=kind, exists=exists)
-
-    def describe(self, subject: Node) -> Node:
-        return exp.Describe(this=select_all(subject) if isinstance(subject, exp.Table) else subject)
-
-    def show_tables(self) -> Node:
-        return exp.Show(this="TABLES")
 
     def set(self, name: Node, value: Node | None) -> Node:
         return exp.SetItem(this=name, expressions=[value] if value else [])
@@ -150,8 +161,8 @@ class StatementBuilder(QueryBuilder):
     def reset(self, name: Node) -> Node:
         return self.set(name, None)
 
-    def show_statistics(self, table: Node) -> Node:
-        return exp.Show(this="STATS", target=table)
+    def set_variable(self, name: Node, value: Node | None = None) -> Node:
+        return exp.SetItem(this=name, expressions=[value] if value else [], kind="VARIABLE")
 
     def analyze(self, table: Node | None, options: Node | None) -> Node:
         return exp.Analyze(this=table, properties=options)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from lark import Token
 
 from sqlmr.errors import Error, ParseError, UnsupportedError
+from sqlmr.grammar.unsupported import unsupported_feature
 
 _MOST_EXPECTED = 12
 
@@ -19,7 +20,8 @@ _DESCRIPTIONS = {
     "$END": "the end of the statement",
 }
 _OPERATORS = {"COMPARE", "OPERATOR", "DIVIDE", "POWER", "PLUS", "MINUS", "TILDE", "IS", "IN", "LIKE"}
-_OPERATOR_WORDS = {"AND", "OR", "NOT", "BETWEEN", "ILIKE", "GLOB", "SIMILAR", "ISNULL", "NOTNULL", "AT"}
+_OPERATOR_WORDS = {"AND", "OR", "NOT", "BETWEEN", "ILIKE", "GLOB", "SIMILAR", "ISNULL", "NOTNULL", "AT", "COLLATE"}
+_OPERATOR_SIGNS = {"STAR", "EQUAL", "ARROW", "TEXT_ARROW", "BANG"}
 
 # Each pattern must match around the refused token, which is marked with a leading "@".
 _HABITS = (
@@ -30,15 +32,8 @@ _HABITS = (
     (r"@MINUS|MINUS @", "Write EXCEPT in place of MINUS."),
     (r"@(RLIKE|REGEXP)|(RLIKE|REGEXP) @", "Write regexp_matches(text, pattern)."),
     (r"@?WITH @?ROLLUP", "Write GROUP BY ROLLUP (a, b)."),
+    (r"USING SAMPLE .*@(WHERE|GROUP|JOIN)", "Write USING SAMPLE just before ORDER BY, or TABLESAMPLE after a table."),
     (r"@SEPARATOR", "Write string_agg(text, separator)."),
-)
-_UNENFORCED = r"@(PRIMARY KEY|FOREIGN KEY|UNIQUE|CHECK|REFERENCES|CONSTRAINT)"
-_UNSUPPORTED = (
-    r"^@(ATTACH|BEGIN|CALL|CHECKPOINT|COMMENT|COMMIT|COPY|DETACH|EXECUTE|EXPORT|GRANT|IMPORT|INSTALL"
-    r"|LOAD|MERGE|PRAGMA|PREPARE|ROLLBACK|SUMMARIZE|TRUNCATE|USE|VACUUM)\b"
-    r"|^(CREATE|DROP|ALTER) (OR REPLACE )?@(DATABASE|FUNCTION|INDEX|MACRO|MATERIALIZED|SCHEMA|SEQUENCE|TYPE|UNIQUE)"
-    r"|@USING SAMPLE|@TABLESAMPLE|@COLLATE|@POSITIONAL JOIN|@RETURNING"
-    r"|@ON CONFLICT|@WITH TIES|@PERCENT|@(ADD|DROP|RENAME)( COLUMN)?|CONNECT @BY|@MATCH_RECOGNIZE"
 )
 
 
@@ -77,14 +72,11 @@ def unexpected_token(
 ) -> Error:
     token = tokens[index]
     start = max((i + 1 for i in range(index) if tokens[i] == ";"), default=0)
-    near = range(max(start, index - 7), min(index + 3, len(tokens)))
-    context = " ".join("@" * (i == index) + tokens[i].upper() for i in near)
-    defines_table = [word.upper() for word in tokens[start:index]].count("TABLE")
-    if defines_table and (found := _at_mark(_UNENFORCED, context)):
-        message = f"{found} is refused: sqlmr would not enforce the constraint. Only NOT NULL is enforced."
+    # The statement's first words, and those around the token.
+    near = sorted({*range(start, min(start + 6, index)), *range(max(start, index - 12), min(index + 3, len(tokens)))})
+    context = " ".join(("@" if i == index else "") + _word(tokens[i]) for i in near)
+    if message := unsupported_feature(context):
         return UnsupportedError(message, token.start_pos)
-    if found := _at_mark(_UNSUPPORTED, context):
-        return UnsupportedError(f"{found} is not supported.", token.start_pos)
 
     wanted = _classified(expected, spellings)
     hint = next((hint for pattern, hint in _HABITS if _at_mark(pattern, context)), None)
@@ -109,9 +101,13 @@ def _classified(terminals: Collection[str], spellings: Mapping[str, str]) -> Exp
     return Expected(keywords, "WORD" in terminals, "CASE" in terminals, "LATERAL" in terminals)
 
 
-def _at_mark(pattern: str, context: str) -> str | None:
-    found = next((m[0] for m in re.finditer(pattern, context) if "@" in m[0]), None)
-    return found and " ".join(re.findall(r"\w+", found)[:2])
+def _word(token: Token) -> str:
+    """A token as the patterns see it. The user's own text is left out."""
+    return "?" if token.type.endswith(("STRING", "QUOTED_NAME")) or "@" in token else token.upper()[:40]
+
+
+def _at_mark(pattern: str, context: str) -> bool:
+    return any("@" in found[0] for found in re.finditer(pattern, context))
 
 
 def _misspelt(token: Token, expected: Expected) -> str | None:
@@ -127,7 +123,7 @@ def _describe(expected: set[str], spellings: Mapping[str, str]) -> str:
         return "a statement, such as SELECT"
     choices = []
     if expected >= _OPERATORS:
-        expected = expected - _OPERATORS - _OPERATOR_WORDS - {"STAR", "EQUAL"}
+        expected = expected - _OPERATORS - _OPERATOR_WORDS - _OPERATOR_SIGNS
         choices.append("an operator")
     choices += [text for name, text in _DESCRIPTIONS.items() if name in expected]
     spelt = sorted(spellings[name] for name in expected if name in spellings)

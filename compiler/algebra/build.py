@@ -81,7 +81,7 @@ class Computed:
         if isinstance(value, Column) and value in self._plan.column_set:
             return value
         if value not in self._columns:
-            self._columns[value] = Column(name or label(value), value.type)
+            self._columns[value] = Column(name or label(value), value.type, collation=value.collation)
         return self._columns[value]
 
     def operands(self, term: N) -> N:

@@ -410,6 +410,10 @@ class Subquery(Scalar):
     def columns(self) -> frozenset[Column]:
         return self.plan.free.union(*[operand.columns for operand in self.operands])
 
+    @cached_property
+    def collation(self) -> str:
+        return self.outputs[0].collation if self.kind == "scalar" else ""
+
     def terms(self) -> list[Term]:
         return list(self.operands)
 

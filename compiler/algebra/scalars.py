@@ -81,6 +81,20 @@ class Term(Node):
 class Scalar(Term):
     type: Type
 
+    @property
+    def is_text(self) -> bool:
+        """Whether it is VARCHAR, or lists of that."""
+        kind = self.type
+        while kind.is_list:
+            kind = kind.element
+        return kind == types.VARCHAR
+
+    @cached_property
+    def collation(self) -> str:
+        """The collation that its text has from its operands; empty if none was given. Only the binder asks."""
+        operands = [part for part in self.terms() if isinstance(part, Scalar)] if self.is_text else []
+        return next((operand.collation for operand in operands if operand.collation), "")
+
     def substitute(self, values: Mapping[Column, Scalar]) -> Scalar:
         @cache
         def change(term: Any) -> Any:
@@ -102,6 +116,7 @@ class Column(Scalar):
     type: Type
     table: str = ""
     id: int = field(default_factory=_ids.__next__)
+    collation: str = ""
 
     @cached_property
     def columns(self) -> frozenset[Column]:
@@ -111,7 +126,7 @@ class Column(Scalar):
         return iter(())
 
     def twin(self, table: str | None = None) -> Column:
-        return Column(self.name, self.type, self.table if table is None else table)
+        return Column(self.name, self.type, self.table if table is None else table, collation=self.collation)
 
     def __hash__(self) -> int:
         return self.id
@@ -155,6 +170,17 @@ class Call(Scalar):
 
     def terms(self) -> list[Term]:
         return list(self.args)
+
+
+@dataclass(frozen=True, eq=False)
+class Collated(Call):
+    """Its argument, with a collation. It is not folded, since a literal has none."""
+
+    rule: str = ""
+
+    @cached_property
+    def collation(self) -> str:
+        return self.rule
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,15 +21,20 @@ from sqlmr.compiler.algebra.scalars import (
     SortKey,
     Term,
     WindowCall,
+    null,
 )
 from sqlmr.compiler.binder import macros
+from sqlmr.compiler.binder.collations import COMPARING, key_of, keys_of
 from sqlmr.compiler.binder.context import Argument, Entry, Scope
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
+from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.functions import FUNCTIONS, call
 from sqlmr.compiler.functions.aggregates import POSITIONAL
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.hints import hint_for
+from sqlmr.compiler.functions.conditionals import choose
+from sqlmr.compiler.functions.domains import within_domain
+from sqlmr.compiler.functions.hints import hint_for, refuse_lacking
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.windows import FRAMED
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
@@ -37,6 +42,7 @@ from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
 
+_CHOOSING = ("greatest", "least", "nullif")
 _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "ignore_nulls": "IGNORE NULLS"}
 
 
@@ -44,6 +50,7 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if isinstance(node, exp.Window):
         return _window(binder, node)
     special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "struct_pack": _struct}
+    special |= SPECIAL_CALLS
     macro = macros.scalar_macro(binder.context, node.name)
     if macro and not any(map(node.args.get, _MODIFIERS)):
         return macros.expand_scalar(binder, macro, *macros.arguments_of(binder, node))
@@ -62,8 +69,25 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
         owner, written = (passed.binder, passed.node) if passed else (binder, argument)
         is_lambda = isinstance(written, exp.Lambda) and arguments
         arguments.append(_lambda(owner, written, arguments[0].type) if is_lambda else binder.bind(argument))
-    value = _call(binder, node.name, arguments)
+    value = apply(binder, node.name, arguments)
     return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
+
+
+def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
+    """A scalar function or operator, under the collations of its arguments and the session's settings."""
+    if name in COMPARING:
+        arguments = [*keys_of(arguments[:2], binder.context), *arguments[2:]]
+    elif name in _CHOOSING and (keys := keys_of(arguments, binder.context)) != arguments:
+        return _choose_by_keys(name, arguments, keys)
+    value = _call(binder, name, arguments)
+    return value if binder.context.settings.ieee_floating_point_ops else within_domain(name, arguments, value)
+
+
+def _choose_by_keys(name: str, values: list[Scalar], keys: list[Scalar]) -> Scalar:
+    if name == "nullif":
+        return call("if", logic.is_null(call(name, *keys)), null(), values[0])
+    best = call(name, *keys)
+    return choose([(call("=", key, best), value) for key, value in zip(keys, values, strict=True)])
 
 
 def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
@@ -84,6 +108,7 @@ def _kind(binder: Binder, node: exp.Expr) -> str:
     if macros.scalar_macro(binder.context, node.name):  # it has OVER or a modifier, which go to its aggregates
         return "aggregate"
     if node.name not in FUNCTIONS:
+        refuse_lacking(node.name)
         catalog = binder.context.catalog
         if node.name in catalog.definitions("TABLE MACRO"):
             raise BindError(f"{node.name} is a table macro. Call it in FROM.")
@@ -142,6 +167,7 @@ def _lambda(binder: Binder, node: exp.Expr, items: t.Type) -> Scalar:
     kinds = items.element if items.is_list else t.NULL, t.BIGINT
     parameters = tuple(Column(name.name, kind) for name, kind in zip(node.expressions, kinds, strict=False))
     scope = Scope([Entry(None, parameter.name, parameter) for parameter in parameters], binder.scope)
+    scope.is_lambda = True
     body = binder.within(scope).plain(node.this, "a lambda")
     if Subquery in body.kinds:
         raise UnsupportedError("A subquery in a lambda is not supported.")
@@ -153,7 +179,11 @@ def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable
 
     The arguments may hold aggregates too, as in sum(sum(x)) OVER (), so columns stand in for them meanwhile.
     """
-    stand_ins = {value: Column("argument", value.type) for value in arguments if not isinstance(value, Literal)}
+    stand_ins = {
+        value: Column("argument", value.type, collation=value.collation)
+        for value in arguments
+        if not isinstance(value, Literal)
+    }
     values = {column: value for value, column in stand_ins.items()}
 
     def visit(term: Term) -> Term:
@@ -171,8 +201,9 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
     arguments = [binder.plain(argument, clause, *allowed) for argument in node.expressions]
     condition = binder.condition(node.args["filter"], "FILTER", *allowed) if node.args.get("filter") else None
     order = _sort_keys(binder, node.args.get("order"), clause, *allowed)
+    name, arguments = _by_collation(node, arguments, binder)
     distinct: tuple[Scalar, ...] = ()
-    if node.args.get("distinct"):
+    if node.args.get("distinct") and name == node.name:
         distinct = tuple(value for value in arguments if not isinstance(value, Literal)) or tuple(arguments[:1])
         if any(key.value not in arguments for key in order):
             raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments.")
@@ -188,7 +219,21 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
             primitive = primitive.but(distinct=primitive.distinct or distinct)
         return finish(filtered(primitive, condition) if condition else primitive)
 
-    return _expand(binder, node.name, arguments, modify)
+    return _expand(binder, name, arguments, modify)
+
+
+def _by_collation(node: exp.Expr, arguments: list[Scalar], binder: Binder) -> tuple[str, list[Scalar]]:
+    """An aggregate's name and arguments, changed so that it compares text by its collation."""
+    name, keys = node.name, [key_of(argument, binder.context) for argument in arguments]
+    if name.startswith(("arg_m", "argm", "min_by", "max_by")):
+        return name, [*arguments[:1], *keys[1:]]
+    if name == "count" or keys[:1] == arguments[:1]:
+        return name, keys if name == "count" else arguments
+    if name in ("min", "max"):
+        return f"arg_{name}", [arguments[0], *keys]
+    if node.args.get("distinct"):
+        raise UnsupportedError(f"{name}(DISTINCT ...) of text with a collation is not supported.")
+    return name, arguments
 
 
 def _counts_from_top(node: exp.Expr, order: tuple[SortKey, ...]) -> bool:
@@ -219,7 +264,7 @@ def _lend(scope: Scope, value: Scalar) -> Scalar:
 
     def visit(term: Any) -> Any:
         if isinstance(term, AggregateCall):
-            return owner.lent.setdefault(term, Column(term.name, term.type))
+            return owner.lent.setdefault(term, Column(term.name, term.type, collation=term.collation))
         return term.map_terms(visit)
 
     lent: Scalar = visit(value)
@@ -245,7 +290,7 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
     order = _sort_keys(binder, node.args.get("order"), "a window's ORDER BY", *AFTER_GROUPING)
     frame = bind_frame(binder, node.args.get("spec"), order)
     over = {
-        "partition": tuple(dict.fromkeys(key for key in keys if not isinstance(key, Literal))),
+        "partition": tuple(dict.fromkeys(key_of(key, binder.context) for key in keys if not isinstance(key, Literal))),
         "order": order,
     }
     if kind == "aggregate":

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
-from sqlmr.compiler.algebra.relations import Project, Query, Relation, Scan, Values
-from sqlmr.compiler.algebra.scalars import TRUE, Scalar, null
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Limit, Project, Query, Relation, Scan, Subquery, Values
+from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.readers import constant_of
-from sqlmr.compiler.binder.sources import bind_from, bind_values, find, scan
-from sqlmr.compiler.catalog import Field, Table, View
+from sqlmr.compiler.binder.sources import bind_from, bind_values, default_of, find_table, scan, value_for
+from sqlmr.compiler.catalog import Field, Table
 from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.functions.lists import field_at, make_struct
 from sqlmr.compiler.statements import Copy, Insert, Rewrite, Statement
 from sqlmr.errors import BindError, did_you_mean
 
@@ -24,17 +26,6 @@ def rows_for(fields: Sequence[Field], plan: Relation, values: Sequence[Scalar]) 
     computed = build.Computed(plan)
     columns = tuple(computed.column(cast(v, f.type), f.name) for f, v in zip(fields, values, strict=True))
     return Query(computed.plan(), columns, tuple(field.name for field in fields))
-
-
-def default_of(field: Field, context: Context) -> Scalar:
-    return cast(Binder(context, Scope()).plain(field.default, "DEFAULT") if field.default else null(), field.type)
-
-
-def find_table(node: exp.Expr, context: Context) -> Table:
-    found = find(node, context)
-    if isinstance(found, View):
-        raise BindError(f'"{found.name}" is a view, and this needs a table.', node.meta["start"])
-    return found
 
 
 def _changeable(node: exp.Expr, context: Context) -> Table:
@@ -62,10 +53,12 @@ def _targets(schema: exp.Expr, context: Context) -> tuple[Table, Sequence[int]]:
 
 def bind_insert(node: exp.Expr, context: Context) -> Statement:
     (table, positions), source = _targets(node.this, context), node.expression
+    if node.args.get("default"):
+        return _inserting(table, (), Query(build.one_row(), (), ()), context)
     values = source.args["from_"].this if source.args.get("from_") else None
     is_plain = not any(source.args.get(clause) for clause in ("with_", "order", "limit", "offset"))
     if isinstance(values, exp.Values) and is_plain:
-        query = bind_values(values, Binder(context, Scope()), [table.fields[p].type for p in positions])
+        query = bind_values(values, Binder(context, Scope()), [table.fields[p] for p in positions])
     else:
         query = context.bind(source, None)
     if node.args.get("by_name"):
@@ -101,18 +94,40 @@ def bind_rewrite(node: exp.Expr, context: Context) -> Statement:
     old, scope = bind_from(exp.Select(from_=exp.From(this=node.this.copy())), context.uncached(), None)
     assert isinstance(old, Scan)
     binder, fields, row = Binder(context, scope), list(table.fields), [entry.value for entry in scope.entries]
-    chosen = binder.condition(node.args["where"].this, "WHERE") if node.args.get("where") else TRUE
-    plan = build.where(old, [logic.negate(logic.compare("same", chosen, TRUE))] * isinstance(node, exp.Delete))
     changed = positions_of(table.name, fields, [change.name for change in node.expressions])
-    for position, change in zip(changed, node.expressions, strict=True):
-        value = cast(binder.plain(change.expression, "UPDATE"), fields[position].type)
+    chosen, values = _changes(node, [fields[position] for position in changed], binder)
+    plan = build.where(old, [logic.negate(logic.compare("same", chosen, TRUE))] * isinstance(node, exp.Delete))
+    for position, value in zip(changed, values, strict=True):
         row[position] = logic.case([(chosen, value)], row[position])
     for action in node.args.get("actions") or []:
         [position] = positions_of(table.name, fields, [action.name])
-        fields[position] = dataclasses.replace(fields[position], type=type_of(action.args["dtype"]))
+        fields[position] = dataclasses.replace(fields[position], type=type_of(action.args["dtype"]), collation="")
         if action.args.get("using"):
             row[position] = binder.plain(action.args["using"], "USING")
     return Rewrite(table, tuple(fields), rows_for(fields, plan, row), old, chosen, _rewrite_kind(node))
+
+
+def _changes(node: exp.Expr, fields: Sequence[Field], binder: Binder) -> tuple[Scalar, list[Scalar]]:
+    """Which rows a statement chooses, and the new value of each field that it sets."""
+    context, others = binder.context, None
+    if sources := [source.copy() for source in node.args.get("using") or []]:
+        joins = [exp.Join(this=source) for source in sources[1:]]
+        others, scope = bind_from(exp.Select(from_=exp.From(this=sources[0]), joins=joins), context, binder.scope)
+        binder = binder.within(Scope([*binder.scope.entries, *scope.entries]))
+    chosen = binder.condition(node.args["where"].this, "WHERE") if node.args.get("where") else TRUE
+    values = [
+        cast(value_for(field, change.expression, binder, "UPDATE"), field.type)
+        for field, change in zip(fields, node.expressions, strict=True)
+    ]
+    if others is None:
+        return chosen, values
+    matches = build.where(others, [chosen])
+    if not values:
+        return Subquery("exists", matches, (), t.BOOLEAN), []
+    # Of several matching rows any one serves, but all values come from the same.
+    column = Column("values", (packed := make_struct(values)).type)
+    match = Subquery("scalar", Limit(Project(matches, ((column, packed),)), 1), (column,), column.type)
+    return logic.is_not_null(match), [field_at(match, position) for position in range(len(values))]
 
 
 def _rewrite_kind(node: exp.Expr) -> typing.Literal["UPDATE", "DELETE", "ALTER", "OPTIMIZE"]:

@@ -98,7 +98,7 @@ class Scope:
     def __init__(self, entries: Iterable[Entry] = (), outer: Scope | None = None) -> None:
         self.entries = tuple(entries)
         self.outer = outer
-        self.hides_outer = False
+        self.hides_outer = self.is_lambda = False
         self.aliases: dict[str, Scalar] = {}
         # Aggregates that a subquery took over this level's columns, and so belong to this level.
         self.lent: dict[AggregateCall, Column] = {}
@@ -116,7 +116,7 @@ class Scope:
 
     def with_name(self, name: str, value: Scalar) -> Scope:
         """With a new name for a value of this level's columns. It shares this one's index, however wide that is."""
-        entry = Entry(None, name, value)
+        entry = Entry(None, name, value, hidden=True)
         scope = Scope((*self.entries, entry), self.outer)
         scope.aliases, scope.columns, scope.lent = self.aliases, self.columns, self.lent
         scope.hides_outer = self.hides_outer

@@ -8,10 +8,11 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Project, Query, Sort, Values
 from sqlmr.compiler.algebra.scalars import null
-from sqlmr.compiler.binder.changes import default_of, find_table, positions_of, rows_for
+from sqlmr.compiler.binder.changes import positions_of, rows_for
+from sqlmr.compiler.binder.collations import collation_named
 from sqlmr.compiler.binder.context import Context, unique_names
 from sqlmr.compiler.binder.options import declare
-from sqlmr.compiler.binder.sources import catalog_name, find, with_names
+from sqlmr.compiler.binder.sources import catalog_name, default_of, find, find_table, with_names
 from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.statements import (
@@ -77,7 +78,8 @@ def _table(creation: Creation, node: exp.Expr, context: Context) -> Statement:
 
 
 def fields_for(query: Query) -> tuple[Field, ...]:
-    return tuple(Field(n, _storable(c.type)) for n, c in zip(unique_names(query.names), query.columns, strict=True))
+    named = zip(unique_names(query.names), query.columns, strict=True)
+    return tuple(Field(name, _storable(column.type), collation=column.collation) for name, column in named)
 
 
 def _order_of(query: Query, fields: Sequence[Field]) -> tuple[str, ...]:
@@ -102,7 +104,9 @@ def _field(definition: exp.Expr, inferred: t.Type | None, context: Context) -> F
         raise BindError(f'The column "{definition.name}" needs a type.', definition.this.meta["start"])
     default = definition.find(exp.DefaultColumnConstraint)
     not_null = definition.find(exp.NotNullColumnConstraint) is not None
-    field = Field(definition.name, kind, not_null, default.this if default else None)
+    written = definition.find(exp.CollateColumnConstraint)
+    collation = collation_named(written.name, kind) if written else ""
+    field = Field(definition.name, kind, not_null, default.this if default else None, collation)
     default_of(field, context)
     return field
 

@@ -6,10 +6,11 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Query, Subquery
+from sqlmr.compiler.algebra.relations import Limit, Query, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, double, null
 from sqlmr.compiler.binder import calls, constants
-from sqlmr.compiler.binder.context import Context, Scope, UnknownColumn, place, schema_of
+from sqlmr.compiler.binder.collations import collate, key_of, keys_of
+from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, for_comparison
@@ -23,6 +24,7 @@ from sqlmr.grammar.expressions import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
 _CLOCK_WORDS = ("current_date", "current_timestamp", "localtimestamp")
+_SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
 
 
 def _path(node: exp.Expr) -> list[str] | None:
@@ -76,9 +78,11 @@ class Binder:
 
     def sort_key(self, node: exp.Expr, value: Scalar) -> SortKey:
         descending, nulls_first = node.args["desc"], node.args["nulls_first"]
+        if descending is None:
+            descending = self.context.settings.default_order.startswith("desc")
         if nulls_first is None:
             nulls_first = self.context.settings.nulls_first(descending)
-        return SortKey(value, descending, nulls_first)
+        return SortKey(key_of(value, self.context), descending, nulls_first)
 
     def _bind(self, node: exp.Expr) -> Scalar:
         if symbol := _SYMBOLS.get(type(node)):
@@ -112,7 +116,7 @@ class Binder:
             case exp.Is():
                 return compare("same", cast(self.bind(node.this), t.BOOLEAN), self.bind(node.expression))
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
-                same = compare("same", self.bind(node.this), self.bind(node.expression))
+                same = compare("same", *self._keys(self.bind(node.this), self.bind(node.expression)))
                 return same if isinstance(node, exp.NullSafeEQ) else logic.negate(same)
             case exp.Cast():
                 to = constants.type_of(node.args["to"])
@@ -129,12 +133,16 @@ class Binder:
             case exp.In() if node.args.get("query"):
                 return self._any("=", self.bind(node.this), self.context.bind(node.args["query"], self.scope))
             case exp.In():
-                return member_of(self.bind(node.this), [self.bind(item) for item in node.expressions])
+                value, *items = self._keys(*map(self.bind, [node.this, *node.expressions]))
+                return member_of(value, items)
             case exp.Exists():
                 return Subquery("exists", self.context.bind(node.this, self.scope).plan, (), t.BOOLEAN)
             case exp.Subquery():
                 query = self._one_column(node.this)
-                return Subquery("scalar", query.plan, query.columns, query.columns[0].type)
+                is_checked = self.context.settings.scalar_subquery_error_on_multiple_rows
+                return Subquery(
+                    "scalar", query.plan if is_checked else Limit(query.plan, 1), query.columns, query.columns[0].type
+                )
             case exp.Array():
                 return self._array(self._one_column(node.expressions[0]))
             case exp.Interval():
@@ -149,14 +157,21 @@ class Binder:
             case exp.Bracket():
                 value, key = self.bind(node.this), self.bind(node.expressions[0])
                 return call("struct_extract" if value.type.is_struct else "list_extract", value, key)
+            case exp.Collate():
+                return collate(self.bind(node.this), node.expression.name)
+            case exp.PositionalColumn():
+                return self.entry_at(node).value
+            case exp.Var(this="DEFAULT"):
+                raise BindError("DEFAULT can only be a value of INSERT or UPDATE.")
             case exp.Parameter():
                 return self._operands[int(node.expression.name)]
             case exp.Placeholder() if argument := self.context.argument_for(node):
                 return argument.value or Binder(argument.binder.context, self.scope).bind(argument.node)
             case exp.Placeholder():
-                if node.name.lower() not in self.context.parameters:
-                    raise BindError(f"No value was given for the parameter ${node.name}.")
-                return self.context.parameters[node.name.lower()]
+                name = node.name.lower()
+                if given := self.context.parameters.get(name) or self.context.catalog.variables.get(name):
+                    return given
+                raise BindError(f"No value was given for the parameter ${node.name}.")
             case exp.Star() | exp.Column() | exp.Columns():
                 raise BindError("* and COLUMNS cannot be used here.")
             case exp.Lambda():
@@ -172,12 +187,20 @@ class Binder:
         if isinstance(right, exp.All):
             return logic.negate(self._any(logic.OPPOSITE[symbol], left, self._quantified(right.this)))
         if symbol in logic.COMPARISONS:
-            return compare(symbol, left, self.bind(right))
-        return call(
-            "//" if symbol == "/" and self.context.settings.integer_division else symbol,
-            left,
-            self.bind(right),
-        )
+            return compare(symbol, *self._keys(left, self.bind(right)))
+        name = "//" if symbol == "/" and self.context.settings.integer_division else symbol
+        return calls.apply(self, name, [left, self.bind(right)])
+
+    def _keys(self, *values: Scalar) -> list[Scalar]:
+        return keys_of(values, self.context)
+
+    def entry_at(self, node: exp.Expr) -> Entry:
+        """The column of the FROM clause that `#n` stands for."""
+        scope = next((scope for scope in self.scope.visible_levels() if not scope.is_lambda), self.scope)
+        entries, position = [entry for entry in scope.entries if entry.in_star], int(node.name)
+        if not 1 <= position <= len(entries):
+            raise BindError(f"#{position} is not among the {len(entries)} columns of the FROM clause.")
+        return entries[position - 1]
 
     def _quantified(self, node: exp.Expr) -> Query:
         """The rows that ANY or ALL ranges over: a query's, or a list's items."""
@@ -193,11 +216,20 @@ class Binder:
 
     def _any(self, symbol: str, value: Scalar, query: Query) -> Scalar:
         operands = [value]
-        if value.type.is_struct and len(query.columns) > 1 and symbol == "=":
-            operands = [field_at(value, position) for position in range(len(value.type.children))]
-        if len(operands) != len(query.columns):
-            raise BindError(f"This subquery gives {len(query.columns)} columns, but {len(operands)} are compared.")
-        pairs = [for_comparison(pair, equality=symbol == "=") for pair in zip(operands, query.columns, strict=True)]
+        columns: list[Scalar] = list(query.columns)
+        if value.type.is_struct and (len(columns) > 1 or not (value.type.names or columns[0].type.is_struct)):
+            fields = [field_at(value, position) for position in range(len(value.type.children))]
+            if symbol == "=" or len(fields) != len(columns) or len(fields) == 1:
+                operands = fields
+            elif symbol == "<>":  # some row differs if some row differs in some field
+                copies = [build.copy(query.plan) for _ in fields]
+                single = [Query(plan, (new[c],), ("",)) for (plan, new), c in zip(copies, query.columns, strict=True)]
+                return logic.any_of([self._any(symbol, *pair) for pair in zip(fields, single, strict=True)])
+            else:
+                columns = [make_struct(columns)]
+        if len(operands) != len(columns):
+            raise BindError(f"This subquery gives {len(columns)} columns, but {len(operands)} are compared.")
+        pairs = [for_comparison(self._keys(*p), equality=symbol == "=") for p in zip(operands, columns, strict=True)]
         computed = build.Computed(query.plan)
         outputs = tuple(computed.column(inner) for _, inner in pairs)
         return Subquery(symbol, computed.plan(), outputs, t.BOOLEAN, tuple(outer for outer, _ in pairs))
@@ -215,7 +247,7 @@ class Binder:
                 for name in fields:
                     value = call("struct_extract", value, name)
                 return value
-        if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS:
+        if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS + _SESSION_WORDS:
             return self.bind(exp.Anonymous(this=parts[0].lower()))
         raise UnknownColumn(self._unknown(parts))
 
@@ -224,6 +256,8 @@ class Binder:
             schema = schema_of(parts[:start]).lower() if start else None
             if entry := scope.find(parts[start + 1], parts[start], schema):
                 return entry.value, parts[start + 2 :]
+        if len(parts) > 1 and parts[0].lower() == "alias" and parts[1].lower() in scope.aliases:
+            return scope.aliases[parts[1].lower()], parts[2:]
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
         ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
         value = alias if alias and (ungrouped or not entry) else entry and entry.value
@@ -237,6 +271,8 @@ class Binder:
 
     def _unknown(self, parts: list[str]) -> str:
         entries = [entry for scope in self.scope.visible_levels() for entry in scope.entries]
+        if parts[-1].lower() == "rowid":
+            return "rowid is not supported. Number the rows with row_number() OVER (ORDER BY ...)."
         if len(parts) == 1:
             known = [*[entry.name for entry in entries], *self.scope.aliases]
             return f'There is no column "{parts[0]}".{did_you_mean(parts[0], known)}'

@@ -7,10 +7,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Relation, Shared, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, bigint, null
-from sqlmr.compiler.binder.context import Scope
+from sqlmr.compiler.binder.collations import key_of
+from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.placement import GroupingCall
 from sqlmr.compiler.functions.aggregates import POSITIONAL, Calls, combines, split_all
 from sqlmr.errors import BindError
@@ -50,8 +51,11 @@ def _sets_of(node: exp.Expr, bind_key: Callable[[exp.Expr], list[Scalar]]) -> Se
 class Grouping:
     """`lift` restates expressions over the groups; `plan` then gives the rows that they need."""
 
-    def __init__(self, source: Relation, scope: Scope, sets: Sets, names: Mapping[Scalar, str]) -> None:
+    def __init__(self, source: Relation, binder: Binder, sets: Sets, names: Mapping[Scalar, str]) -> None:
         """`names` are the user's, for the plan to show."""
+        scope = binder.scope
+        self._collated = {value: key_of(value, binder.context) for keys in sets for value in keys}
+        sets = [tuple(self._collated[value] for value in keys) for keys in sets]
         self._names = names
         self._scope = scope
         self._computed = build.Computed(source)
@@ -67,10 +71,15 @@ class Grouping:
             return term
         if term in self._keys:
             return self._keys[term]
+        if term in self._collated:  # of the texts that share a key, the least stands for all
+            least, key = self.lift(AggregateCall("min", (term,), term.type)), self._keys[self._collated[term]]
+            return least if len(self._sets) == 1 else logic.only_if(logic.is_not_null(key), least)
         match term:
             case AggregateCall():
-                return self._calls.setdefault(term, Column(self._names.get(term, term.name), term.type))
-            case GroupingCall(keys):
+                column = Column(self._names.get(term, term.name), term.type, collation=term.collation)
+                return self._calls.setdefault(term, column)
+            case GroupingCall():
+                term = term.but(keys=(keys := tuple(self._collated.get(key, key) for key in term.keys)))
                 if not keys or any(key not in self._keys for key in keys):
                     raise BindError("The arguments of GROUPING must be GROUP BY keys.")
                 if len(self._sets) == 1:

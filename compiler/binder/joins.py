@@ -8,6 +8,8 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Join, Relation
 from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.binder.asof import asof_join
+from sqlmr.compiler.binder.collations import keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.functions import call
@@ -23,24 +25,23 @@ class Source(NamedTuple):
 def bind_join(node: exp.Expr, left: Source, right: Source, context: Context, outer: Scope | None) -> Source:
     side, is_asof = node.text("side"), node.text("method") == "ASOF"
     kind = {"SEMI": "semi", "ANTI": "anti"}.get(node.text("kind")) or {"": "inner", "FULL": "full"}.get(side, "left")
-    if is_asof:
-        kind = "asof_left" if side else "asof"
     if (side in ("RIGHT", "FULL") or is_asof) and right.plan.free & left.plan.column_set:
         raise UnsupportedError(f"The right side of a {side or 'ASOF'} JOIN cannot use columns of the left side.")
 
     shared = {name: (_shared(left, name, "left"), _shared(right, name, "right")) for name in _using(node, left, right)}
     pairs = list(shared.values())
-    terms = [call("=", a.value, b.value) for a, b in pairs]
+    terms = [call("=", *keys_of([a.value, b.value], context)) for a, b in pairs]
     if is_asof and pairs:
-        terms[-1] = call(">=", pairs[-1][0].value, pairs[-1][1].value)
+        terms[-1] = call(">=", *keys_of([entry.value for entry in pairs[-1]], context))
     if node.args.get("on"):
         binder = Binder(context, Scope(left.entries + right.entries, outer))
         terms.append(binder.condition(node.args["on"], "a join condition"))
     inputs = (right.plan, left.plan) if side == "RIGHT" else (left.plan, right.plan)
     join = Join(kind, *inputs, logic.all_of(terms))
-    if is_asof:
-        _check_asof(join)
-    return Source(join, left.entries) if join.only_tests else _merge(join, side, left, right, shared)
+    if join.only_tests:  # ASOF changes nothing, since a row with any match has a nearest one
+        return Source(join, left.entries)
+    plan = asof_join(left.plan, right.plan, join.condition, side) if is_asof else join
+    return _merge(plan, side, left, right, shared)
 
 
 def _using(node: exp.Expr, left: Source, right: Source) -> list[str]:
@@ -60,7 +61,7 @@ def _shared(source: Source, name: str, side: str) -> Entry:
     return entry
 
 
-def _merge(join: Join, side: str, left: Source, right: Source, shared: dict[str, tuple[Entry, Entry]]) -> Source:
+def _merge(join: Relation, side: str, left: Source, right: Source, shared: dict[str, tuple[Entry, Entry]]) -> Source:
     """Each USING column shows once, in the left one's place. Columns that matched by a synonym both stay."""
     merged: dict[Entry, Entry] = {}
     absorbed: set[Entry] = set()
@@ -74,7 +75,7 @@ def _merge(join: Join, side: str, left: Source, right: Source, shared: dict[str,
         if coalesced:
             value = cast(value, common_type(using) or value.type)
         if not isinstance(value, Column):
-            added.append((Column(a.name, value.type), value))
+            added.append((Column(a.name, value.type, collation=value.collation), value))
             value = added[-1][0]
         if a.name.lower() == name:
             absorbed |= {entry for entry in (a, b) if entry.name.lower() == name}
@@ -88,9 +89,3 @@ def _merge(join: Join, side: str, left: Source, right: Source, shared: dict[str,
             entries.append(merged[entry])
         entries.append(dataclasses.replace(entry, merged=True) if entry in absorbed else entry)
     return Source(build.extend(join, added), entries)
-
-
-def _check_asof(join: Join) -> None:
-    comparisons = [join.across(term) for term in join.residual]
-    if len(comparisons) != 1 or not comparisons[0] or comparisons[0][0] == "<>":
-        raise BindError("An ASOF JOIN needs exactly one inequality between its sides; the rest must be equalities.")

@@ -7,9 +7,11 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Aggregate, Limit, Query, Relation, Sort, Unnest
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, text
+from sqlmr.compiler.algebra.relations import Limit, Query, Relation, Unnest
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, text
 from sqlmr.compiler.binder.calls import filtered
+from sqlmr.compiler.binder.collations import grouped, keys_of
+from sqlmr.compiler.binder.context import Context
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.grouping import Grouping
 from sqlmr.compiler.binder.placement import forbid
@@ -18,12 +20,14 @@ from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import compare
 from sqlmr.compiler.functions.folding import fold
+from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
 from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.errors import BindError, UnsupportedError
 from sqlmr.grammar.limits import check_count
 
 MAX_PIVOT_COLUMNS = 2000
+_MOST_VALUES = 100_000  # a query may repeat them
 
 
 def bind_pivot(node: exp.Expr, source: Relation, binder: Binder) -> Query:
@@ -45,15 +49,19 @@ def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, 
     keys = [binder.plain(field.this, "PIVOT") for field in node.args["fields"]]
     choices = [_choices(field, key, source, binder) for field, key in zip(node.args["fields"], keys, strict=True)]
     groups = [item for column in node.args.get("group") or [] for item in bind_item(binder, column)]
-    items = groups = groups or _unused(binder, measures + keys)
-    grouping = Grouping(source, binder.scope, [tuple(value for _, value in groups)], {})
+    items = groups = groups or (_unused(binder, measures + keys) if keys else [])
+    grouping = Grouping(source, binder, [tuple(value for _, value in groups)], {})
     for chosen in itertools.product(*choices):
-        condition = logic.all_of([compare("same", key, value) for key, (_, value) in zip(keys, chosen, strict=True)])
+        pairs = [keys_of([key, value], binder.context) for key, (_, value) in zip(keys, chosen, strict=True)]
+        condition = logic.all_of([compare("same", *pair) for pair in pairs])
         for written, measure in zip(node.expressions, measures, strict=True):
-            suffix = [written.alias or spell(written)] if written.alias or len(measures) > 1 else []
+            suffix = [written.alias or spell(written)] if written.alias or len(measures) > 1 or not keys else []
             items = [
                 *items,
-                Item("_".join([name for name, _ in chosen] + suffix), _only_where(measure, condition)),
+                Item(
+                    "_".join([name for name, _ in chosen] + suffix),
+                    _only_where(measure, condition) if keys else measure,
+                ),
             ]
         check_count(len(items), MAX_PIVOT_COLUMNS, "columns in a PIVOT")
     items = [Item(name, grouping.lift(value)) for name, value in items]
@@ -67,23 +75,49 @@ def _only_where(term: Any, condition: Scalar) -> Any:
 
 
 def _choices(field: exp.Expr, key: Scalar, source: Relation, binder: Binder) -> list[Item]:
-    """The listed values, or else all that occur, which takes a query of its own."""
-    catalog = binder.context.catalog
+    """The values that are listed, or an ENUM's, or a query's, or else all that occur. Those last two run a query."""
+    context, given = binder.context, field.args.get("query")
     if field.expressions:
-        bare = [item.unalias() for item in field.expressions]
-        values = [text(item.name) if isinstance(item, exp.Column) else binder.plain(item, "PIVOT") for item in bare]
-        labels = [fold(logic.coalesce(cast(value, t.VARCHAR), text("NULL")), catalog) for value in values]
-        return [
-            Item(item.alias or constant(label, "A PIVOT value").value, value)
-            for item, label, value in zip(field.expressions, labels, values, strict=True)
-        ]
+        return [_listed(item, key, binder) for item in field.expressions]
+    if isinstance(given, exp.DataType):
+        kind = binder.bind(exp.Cast(this=exp.Null(), to=given.copy())).type
+        if not kind.is_enum:
+            raise BindError(f"PIVOT takes its values from a list, a query or an ENUM, not from {kind}.")
+        return [Item(label, Literal(label, t.VARCHAR, adaptable=True)) for label in kind.labels]
+    if given:
+        query = context.bind(given, None)
+        if len(query.columns) != 1:
+            raise BindError(f"The query for a PIVOT's values must give one column, not {len(query.columns)}.")
+        return _fetched(Limit(query.plan, _MOST_VALUES + 1), query.columns[0], context, by_name=False)
     if source.free:
         raise UnsupportedError("A PIVOT of a correlated source needs its values listed with IN.")
     computed = build.Computed(build.where(source, [logic.is_not_null(key)]))
-    columns = computed.column(cast(key, t.VARCHAR)), computed.column(key)
-    distinct = Aggregate(computed.plan(), tuple(dict.fromkeys(columns)))
-    plan = Limit(Sort(distinct, (SortKey(columns[0]),)), MAX_PIVOT_COLUMNS + 1)
-    return [Item(name, Literal(value, key.type)) for name, value in catalog.fetch(Query(plan, columns, ("", "")))]
+    column = computed.column(key)
+    distinct, [column] = grouped(computed.plan(), (column,), context)
+    return _fetched(Limit(distinct, MAX_PIVOT_COLUMNS + 1), column, context, by_name=True)
+
+
+def _fetched(plan: Relation, values: Column, context: Context, *, by_name: bool) -> list[Item]:
+    """Each value once, named by its text. They are sorted `by_name`, or else stay in the plan's order."""
+    computed = build.Computed(plan)
+    names = computed.column(logic.coalesce(cast(values, t.VARCHAR), text("NULL")))
+    rows = context.catalog.fetch(Query(computed.plan(), (names, values), ("name", "value")))
+    check_count(len(rows), _MOST_VALUES, "rows in the query for a PIVOT's values")
+    found = dict(rows)
+    return [Item(name, Literal(found[name], values.type)) for name in (sorted(found) if by_name else found)]
+
+
+def _listed(item: exp.Expr, key: Scalar, binder: Binder) -> Item:
+    """A bare word stands for itself. A row of values is named by all of them."""
+    bare = item.unalias()
+    nodes = bare.expressions if isinstance(bare, exp.Tuple) else [bare]
+    values = [
+        Literal(node.name, t.VARCHAR, adaptable=True) if isinstance(node, exp.Column) else binder.plain(node, "PIVOT")
+        for node in nodes
+    ]
+    labels = [fold(logic.coalesce(cast(value, t.VARCHAR), text("NULL")), binder.context.catalog) for value in values]
+    name = item.alias or "_".join(constant(label, "A PIVOT value").value for label in labels)
+    return Item(name, cast(make_struct(values), key.type) if isinstance(bare, exp.Tuple) else values[0])
 
 
 def _label(item: Item) -> str:
@@ -92,14 +126,28 @@ def _label(item: Item) -> str:
     return next(iter(inside)).name if item.name == UNNAMED and len(inside) == 1 else item.name
 
 
+def _melted(node: exp.Expr, width: int, binder: Binder) -> list[tuple[str, list[Scalar]]]:
+    """The rows that one item of UNPIVOT makes of each row: their name and their values."""
+    bare = node.unalias()
+    nodes = bare.expressions if isinstance(bare, exp.Tuple) else [node]
+    items = [i for each in nodes for i in bind_item(binder, exp.column(each.name) if each.is_string else each)]
+    if width == 1 and not isinstance(bare, exp.Tuple):
+        return [(_label(item), [item.value]) for item in items]
+    if len(items) != width:
+        raise BindError(f"This UNPIVOT has {width} value columns, but an item gives {len(items)}.")
+    name = node.alias if isinstance(node, exp.Alias) else "_".join(_label(i) for i in items if i.value.columns)
+    return [(name, [item.value for item in items])]
+
+
 def _unpivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, list[Item]]:
-    melted = [item for written in node.expressions for item in bind_item(binder, written)]
-    if any(isinstance(written.unalias(), exp.Tuple) for written in node.expressions):
-        raise UnsupportedError("UNPIVOT into several value columns is not supported.")
-    values = [forbid(item.value, "UNPIVOT") for item in melted]
-    lists = call("list_value", *[_label(item) for item in melted]), call("list_value", *values)
-    name, value = (Column(f.name, items.type.element) for f, items in zip(node.args["fields"], lists, strict=True))
-    plan: Relation = Unnest(source, ((name, lists[0]), (value, lists[1])))
+    fields = node.args["fields"]
+    rows = [row for written in node.expressions for row in _melted(written, len(fields) - 1, binder)]
+    if not rows:
+        raise BindError("UNPIVOT has no columns.")
+    used = [forbid(value, "UNPIVOT") for _, values in rows for value in values]
+    lists = [call("list_value", *values) for values in zip(*[(name, *values) for name, values in rows], strict=True)]
+    columns = [Column(f.name, v.type.element, collation=v.collation) for f, v in zip(fields, lists, strict=True)]
+    plan: Relation = Unnest(source, tuple(zip(columns, lists, strict=True)))
     if not node.args.get("include_nulls"):
-        plan = build.where(plan, [logic.is_not_null(value)])
-    return plan, [*_unused(binder, values), Item(name.name, name), Item(value.name, value)]
+        plan = build.where(plan, map(logic.is_not_null, columns[1:]))
+    return plan, [*_unused(binder, used), *[Item(column.name, column) for column in columns]]

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Query, Recursion, Shared, WorkTable
+from sqlmr.compiler.algebra.relations import Query, Recursion, Shared, Union, WorkTable
 from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.algebra.types import NULL
+from sqlmr.compiler.binder.collations import key_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
 from sqlmr.compiler.binder.expressions import Binder
-from sqlmr.compiler.binder.select import bind_order, bind_select, sort_and_limit
+from sqlmr.compiler.binder.inspection import describe, show, summarize
+from sqlmr.compiler.binder.paging import sort_and_limit
+from sqlmr.compiler.binder.select import bind_order, bind_select
 from sqlmr.compiler.binder.set_operations import bind_set_operation, check_width
 from sqlmr.compiler.binder.sources import with_names
 from sqlmr.compiler.binder.stars import Item, may_expand
@@ -22,21 +25,29 @@ from sqlmr.errors import BindError, UnsupportedError
 
 def bind_query(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     if clause := node.args.get("with_"):
-        context = _with_ctes(clause, context, outer)
-    if isinstance(node, exp.Select):
-        return bind_select(node, context, outer)
+        context = with_ctes(clause, context, outer)
+    match node:
+        case exp.Select():
+            return bind_select(node, context, outer)
+        case exp.Describe():
+            return describe(node, context, outer)
+        case exp.Summarize():
+            return summarize(node, context, outer)
+        case exp.Show():
+            return show(node, context)
     query = bind_set_operation(node, context, outer)
     entries = [Entry(None, *pair) for pair in zip(unique_names(query.names), query.columns, strict=True)]
     items = [Item(entry.name, entry.value) for entry in entries]
     computed = build.Computed(query.plan)
-    keys = computed.sort_keys(bind_order(Binder(context, Scope(entries, outer)), _by_output(node, query.names), items))
+    keys = computed.sort_keys(bind_order(Binder(context, Scope(entries, outer)), _by_output(node, query), items))
     return dataclasses.replace(query, plan=sort_and_limit(computed.plan(), keys, node, context))
 
 
-def _by_output(node: exp.Expr, names: tuple[str, ...]) -> exp.Expr:
+def _by_output(node: exp.Expr, query: Query) -> exp.Expr:
     """The ORDER BY of a set operation, with each key that repeats an item of a branch as that item's position."""
     if not node.args.get("order"):
         return node
+    names = query.names
     order, selects, pending = node.args["order"].copy(), [], [node]
     while pending:
         branch = pending.pop()
@@ -50,9 +61,23 @@ def _by_output(node: exp.Expr, names: tuple[str, ...]) -> exp.Expr:
         places = [place for place, output in enumerate(names, 1) if output.lower() == name]
         places += [place for place, item in items if item.alias_or_name.lower() == name]
         places += [place for place, item in items if item.unalias() == key.this]
+        if not places and isinstance(key.this, exp.Column):
+            places = [place for place, column in enumerate(query.columns, 1) if _comes_from(query, column, key.this)]
         if places and not isinstance(key.this, exp.Literal):
             key.set("this", exp.Literal.number(places[0]))
     return exp.Select(order=order)
+
+
+def _comes_from(query: Query, output: Column, name: exp.Column) -> bool:
+    """Whether an output of a set operation has its values from a column of that name in some branch."""
+    origins = {output}
+    for node in query.plan.walk():
+        if isinstance(node, Union):
+            origins |= {own[node.places[c]] for own in node.sources for c in origins & node.column_set}
+    return any(
+        each.name.lower() == name.name.lower() and (not name.table or each.table.lower() in ("", name.table.lower()))
+        for each in origins
+    )
 
 
 def _positions(items: list[exp.Expr], width: int) -> list[tuple[int, exp.Expr]]:
@@ -64,7 +89,7 @@ def _positions(items: list[exp.Expr], width: int) -> list[tuple[int, exp.Expr]]:
     return [*enumerate(items[: expanding[0]], 1), *enumerate(last, width - len(last) + 1)]
 
 
-def _with_ctes(clause: exp.Expr, context: Context, outer: Scope | None) -> Context:
+def with_ctes(clause: exp.Expr, context: Context, outer: Scope | None) -> Context:
     names = [cte.alias.lower() for cte in clause.expressions]
     for name, cte in zip(names, clause.expressions, strict=True):
         if names.count(name) > 1:
@@ -103,9 +128,11 @@ def _recursion(cte: exp.Expr, context: Context, outer: Scope | None) -> Query | 
     if any(node.args.get(clause) for clause in ("order", "limit", "offset", "by_name")):
         raise UnsupportedError("ORDER BY, LIMIT and BY NAME are not supported on a recursive CTE.")
     if clause := node.args.get("with_"):
-        context = _with_ctes(clause, context, outer)
+        context = with_ctes(clause, context, outer)
     seed = with_names(context.bind(node.this, outer), cte.alias_column_names, cte.alias)
-    outputs = tuple(Column(name, column.type) for name, column in zip(seed.names, seed.columns, strict=True))
+    outputs = tuple(Column(n, c.type, collation=c.collation) for n, c in zip(seed.names, seed.columns, strict=True))
+    if node.args["distinct"] and any(key_of(column, context) != column for column in outputs):
+        raise UnsupportedError("A recursive UNION of text with a collation is not supported. Use UNION ALL.")
     token = Column(cte.alias, NULL)
 
     def last_round() -> Query:

@@ -8,20 +8,24 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Limit, Project, Query, Relation, Sort, Unnest
+from sqlmr.compiler.algebra.relations import Columns, Query, Relation, Unnest
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, WindowCall, bigint
+from sqlmr.compiler.binder.collations import collate, grouped, key_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.grouping import Grouping, Sets, grouping_sets
+from sqlmr.compiler.binder.paging import sort_and_limit
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, UnnestCall, forbid
+from sqlmr.compiler.binder.sampling import bind_sample
 from sqlmr.compiler.binder.sources import bind_from
 from sqlmr.compiler.binder.stars import Item, bind_for_each, bind_items
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.errors import BindError
 
 
 def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     plan, scope = bind_from(node, context, outer)
+    plan = bind_sample(plan, node.args.get("sample"), context)
     binder = Binder(context, scope)
     items = bind_items(binder, node.expressions)
     if not items:
@@ -40,7 +44,7 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     order = bind_order(binder, node, items)
     distinct = node.args.get("distinct")
     on_nodes = distinct.args["on"].expressions if distinct and distinct.args.get("on") else []
-    on = [value for key in on_nodes for value in _output_or_value(binder, key, items, "DISTINCT ON")]
+    on = [key_of(value, context) for key in on_nodes for value in _output_or_value(binder, key, items, "DISTINCT ON")]
 
     # The terms that are still to be computed, restated after each operator is added.
     parts: list[list[Any]] = [[item.value for item in items], qualify, order, on]
@@ -53,7 +57,7 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
         return any(kind in term.kinds for part in parts for term in part for kind in kinds)
 
     if binder.grouped is not None or scope.lent or present(*AFTER_GROUPING):
-        grouping = Grouping(plan, scope, sets or [()], {value: name for name, value in scope.aliases.items()})
+        grouping = Grouping(plan, binder, sets or [()], {value: name for name, value in scope.aliases.items()})
         restate(grouping.lift)
         having = list(map(grouping.lift, having))
         plan = build.where(grouping.plan(), having)
@@ -77,7 +81,7 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     if on:
         plan = _first_of_each(plan, on_columns, sort_keys)
     elif distinct:
-        plan, sort_keys = _distinct(plan, columns, sort_keys)
+        plan, columns, sort_keys = _distinct(plan, columns, sort_keys, context)
     plan = sort_and_limit(plan, sort_keys, node, context)
     return Query(build.keep(plan, columns), columns, tuple(item.name for item in items))
 
@@ -86,7 +90,10 @@ def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> 
     if not (written := node.args.get(clause)):
         return []
     with pointing_at(written):
-        values = [forbid(value, clause.upper(), *allowed) for value in bind_for_each(binder, written.this)]
+        # Each term of an AND may have COLUMNS of its own.
+        is_split = isinstance(written.this, exp.And) and written.find(exp.Columns)
+        terms = list(written.this.flatten(unnest=False)) if is_split else [written.this]
+        values = [forbid(value, clause.upper(), *allowed) for term in terms for value in bind_for_each(binder, term)]
         return [cast(value, t.BOOLEAN) for value in values]
 
 
@@ -98,7 +105,7 @@ def _taking(kind: type[Scalar], taken: dict[Any, Column]) -> Callable[[Any], Any
         if kind not in term.kinds:
             return term
         if isinstance(term, kind) and not any(kind in part.kinds for part in term.terms()):
-            return taken.setdefault(term, Column(build.label(term), term.type))
+            return taken.setdefault(term, Column(build.label(term), term.type, collation=term.collation))
         return term.map_terms(take)
 
     return take
@@ -116,7 +123,7 @@ def _take_unnests(term: Any, depth: int, taken: dict[Any, Column]) -> Any:
         return term
     if isinstance(term, UnnestCall):
         if depth == 0:
-            return taken.setdefault(term, Column(build.label(term), term.type))
+            return taken.setdefault(term, Column(build.label(term), term.type, collation=term.collation))
         depth -= 1
     return term.map_terms(functools.partial(_take_unnests, depth=depth, taken=taken))
 
@@ -168,9 +175,12 @@ def _output_or_value(binder: Binder, node: exp.Expr, items: Sequence[Item], clau
         node = node.this
     if isinstance(node, exp.Var):
         return [item.value for item in items]
-    if chosen := _by_position(node, items, clause):
+    if isinstance(node, exp.Collate) and not node.this.is_string:
+        with pointing_at(node):
+            return [collate(each, node.expression.name) for each in _output_or_value(binder, node.this, items, clause)]
+    if chosen := _by_position(node.this if isinstance(node, exp.PositionalColumn) else node, items, clause):
         return [chosen]
-    if isinstance(node, exp.Literal):
+    if isinstance(node, exp.Literal) and not binder.context.settings.order_by_non_integer_literal:
         raise BindError(f"{clause} a constant has no effect. Names go in double quotes.", node.meta.get("start"))
     if isinstance(node, exp.Column) and not node.table:
         name = node.name.lower()
@@ -194,35 +204,11 @@ def _first_of_each(plan: Relation, keys: tuple[Column, ...], order: tuple[SortKe
 
 
 def _distinct(
-    plan: Relation, columns: tuple[Column, ...], order: tuple[SortKey, ...]
-) -> tuple[Relation, tuple[SortKey, ...]]:
+    plan: Relation, columns: Columns, order: tuple[SortKey, ...], context: Context
+) -> tuple[Relation, Columns, tuple[SortKey, ...]]:
     """A sort key that is not selected takes the value that sorts first among the merged rows."""
     hidden = {key.value: Column(build.label(key.value), key.value.type) for key in order if key.value not in columns}
     calls = [(column, AggregateCall("first", (value,), value.type, order=order)) for value, column in hidden.items()]
-    return build.aggregate(plan, columns, calls), tuple(k.but(value=hidden.get(k.value, k.value)) for k in order)
-
-
-def sort_and_limit(plan: Relation, keys: tuple[SortKey, ...], node: exp.Expr, context: Context) -> Relation:
-    plan = Sort(plan, keys) if keys else plan
-    count, offset = (_row_count(node.args.get(clause), context) for clause in ("limit", "offset"))
-    return Limit(plan, count, offset or 0) if count is not None or offset else plan
-
-
-def _row_count(clause: exp.Expr | None, context: Context) -> int | None:
-    if clause is None:
-        return None
-    with pointing_at(clause):
-        name = clause.key.upper()
-        value = cast(Binder(context, Scope()).plain(clause.expression, name), t.BIGINT)
-        if value.columns:
-            raise UnsupportedError(f"{name} that depends on a column is not supported.")
-        if not isinstance(value, Literal):
-            column = Column(name, t.BIGINT)
-            [(fetched,)] = context.catalog.fetch(
-                Query(Project(build.one_row(), ((column, value),)), (column,), (name,))
-            )
-            value = Literal(fetched, t.BIGINT)
-        count: int | None = value.value
-        if count is not None and count < 0:
-            raise BindError(f"{name} cannot be negative.")
-        return count
+    plan, kept = grouped(plan, columns, context, calls)
+    hidden |= dict(zip(columns, kept, strict=True))
+    return plan, kept, tuple(key.but(value=hidden[key.value]) for key in order)

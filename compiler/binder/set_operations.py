@@ -6,8 +6,9 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Aggregate, Query, Relation, Unnest
+from sqlmr.compiler.algebra.relations import Columns, Query, Relation, Unnest
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar, null
+from sqlmr.compiler.binder.collations import grouped, shared_collation
 from sqlmr.compiler.binder.context import Context, Scope
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import count
@@ -23,15 +24,18 @@ def bind_set_operation(node: exp.Expr, context: Context, outer: Scope | None) ->
         operands.append(link.expression)
     queries = [context.bind(operand, outer) for operand in [link.this, *reversed(operands)]]
     names, rows = _by_name(queries) if node.args.get("by_name") else _by_position(queries)
-    outputs = tuple(Column(n, _type(values)) for n, values in zip(names, zip(*rows, strict=True), strict=True))
+    outputs = tuple(
+        Column(name, _type(values), collation=shared_collation(values))
+        for name, values in zip(names, zip(*rows, strict=True), strict=True)
+    )
     branches = [
         (query.plan, [cast(value, output.type) for value, output in zip(row, outputs, strict=True)])
         for query, row in zip(queries, rows, strict=True)
     ]
     if not isinstance(node, exp.Union):
-        return Query(_by_counts(node, branches, outputs), outputs, names)
+        return Query(*_by_counts(node, branches, outputs, context), names)
     plan = build.union(branches, outputs)
-    return Query(Aggregate(plan, outputs) if node.args["distinct"] else plan, outputs, names)
+    return Query(*grouped(plan, outputs, context), names) if node.args["distinct"] else Query(plan, outputs, names)
 
 
 def check_width(queries: Sequence[Query]) -> None:
@@ -63,15 +67,18 @@ def _type(values: Sequence[Scalar]) -> t.Type:
     return common or t.VARCHAR
 
 
-def _by_counts(node: exp.Expr, branches: list[tuple[Relation, list[Scalar]]], outputs: tuple[Column, ...]) -> Relation:
+def _by_counts(
+    node: exp.Expr, branches: list[tuple[Relation, list[Scalar]]], outputs: Columns, context: Context
+) -> tuple[Relation, Columns]:
     """Count each row's copies on either side, and keep as many as the operator says."""
     sides = Column("in_left", t.BOOLEAN), Column("in_right", t.BOOLEAN)
     marks = [TRUE, null(t.BOOLEAN)], [null(t.BOOLEAN), TRUE]
     tagged = [(plan, [*values, *mark]) for (plan, values), mark in zip(branches, marks, strict=True)]
     left, right = Column("left_rows", t.BIGINT), Column("right_rows", t.BIGINT)
-    plan = Aggregate(build.union(tagged, outputs + sides), outputs, ((left, count(sides[0])), (right, count(sides[1]))))
+    counts = (left, count(sides[0])), (right, count(sides[1]))
+    plan, outputs = grouped(build.union(tagged, outputs + sides), outputs, context, counts)
     is_except = isinstance(node, exp.Except)
     if node.args["distinct"]:
-        return build.where(plan, [call(">", left, 0), call("=" if is_except else ">", right, 0)])
+        return build.where(plan, [call(">", left, 0), call("=" if is_except else ">", right, 0)]), outputs
     copies = call("-" if is_except else "least", left, right)
-    return Unnest(plan, ((Column("copy", t.BIGINT), call("range", copies)),))
+    return Unnest(plan, ((Column("copy", t.BIGINT), call("range", copies)),)), outputs

@@ -7,18 +7,21 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Join, Leaf, Query, Relation, Scan, Values
-from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
-from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, null
+from sqlmr.compiler.binder.collations import shared_collation
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.macros import expand_table, users_macro
 from sqlmr.compiler.binder.pivots import bind_pivot
 from sqlmr.compiler.binder.readers import is_file, open_files
+from sqlmr.compiler.binder.sampling import bind_sample
 from sqlmr.compiler.binder.table_functions import bind_table_function
-from sqlmr.compiler.catalog import Table, View
+from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES, bind_written
+from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.folding import fold
+from sqlmr.compiler.functions.hints import refuse_lacking
 from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
 from sqlmr.grammar.limits import MAX_TABLES, check_count
 
@@ -63,6 +66,8 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             if node.args.get("ordinality"):
                 raise UnsupportedError(f"{macro.name} is a macro, and takes no WITH ORDINALITY.")
             name, query = node.this.name, expand_table(Binder(context, Scope((), outer)), macro, node.this)
+        case exp.Table(this=exp.Anonymous()) if node.this.name in WRITTEN_QUERIES:
+            name, query = node.this.name, bind_written(node, context)
         case exp.Table(this=exp.Literal() | exp.Anonymous()) if is_file(node):
             table = open_files(node, context)
             name, query = table.name.split(".")[0] if node.this.is_string else node.this.name, scan(table)
@@ -80,7 +85,8 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         query = Query(build.rename(query.plan, labelled), tuple(labelled[c] for c in query.columns), query.names)
     names = unique_names(query.names)
     columns = zip(names, query.columns, strict=True)
-    return Source(query.plan, [Entry(name, *pair, schema=schema, synonym=synonym) for pair in columns])
+    plan = bind_sample(query.plan, node.args.get("sample"), context)
+    return Source(plan, [Entry(name, *pair, schema=schema, synonym=synonym) for pair in columns])
 
 
 def with_names(query: Query, names: Sequence[str], table: str) -> Query:
@@ -100,8 +106,17 @@ def find(node: exp.Expr, context: Context) -> Table | View:
     name = catalog_name(node)
     found = context.catalog.find(name)
     if found is None:
+        if node.text("db"):
+            refuse_lacking(name)
         hint = did_you_mean(name, [*context.catalog.names(), *context.ctes])
         raise BindError(f'There is no table "{name}".{hint}', node.meta.get("start"))
+    return found
+
+
+def find_table(node: exp.Expr, context: Context) -> Table:
+    found = find(node, context)
+    if isinstance(found, View):
+        raise BindError(f'"{found.name}" is a view, and this needs a table.', node.meta["start"])
     return found
 
 
@@ -126,20 +141,36 @@ def rows_of(found: Table | View, context: Context) -> Query:
 
 
 def scan(table: Table) -> Query:
-    columns = tuple(Column(field.name, field.type) for field in table.fields)
+    columns = tuple(Column(field.name, field.type, collation=field.collation) for field in table.fields)
     return Query(Scan(columns, table, tuple(range(len(columns)))), columns, tuple(c.name for c in columns))
 
 
-def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Type] | None = None) -> Query:
-    """`wanted` are the types of the columns that the rows are inserted into."""
-    rows = [[binder.plain(value, "VALUES") for value in row.expressions] for row in node.expressions]
+def default_of(field: Field, context: Context) -> Scalar:
+    return cast(Binder(context, Scope()).plain(field.default, "DEFAULT") if field.default else null(), field.type)
+
+
+def value_for(field: Field | None, node: exp.Expr, binder: Binder, clause: str) -> Scalar:
+    """A value that may be written as DEFAULT, if it is for a field."""
+    return default_of(field, binder.context) if field and isinstance(node, exp.Var) else binder.plain(node, clause)
+
+
+def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Field] = ()) -> Query:
+    """`wanted` are the fields that the rows are inserted into."""
+    fields = dict(enumerate(wanted))
+    rows = [
+        [value_for(fields.get(place), value, binder, "VALUES") for place, value in enumerate(row.expressions)]
+        for row in node.expressions
+    ]
     if len({len(row) for row in rows}) > 1:
         raise BindError("All rows of VALUES must have the same number of values.")
     by_column: list[Sequence[Scalar]] = list(zip(*rows, strict=True))
     if wanted and len(wanted) == len(by_column):
-        by_column = [[cast(value, kind) for value in values] for values, kind in zip(by_column, wanted, strict=True)]
+        by_column = [[cast(value, f.type) for value in values] for values, f in zip(by_column, wanted, strict=True)]
     by_column = [[fold(v, binder.context.catalog) for v in unify(values, "VALUES")] for values in by_column]
-    columns = tuple(Column(f"col{number}", values[0].type) for number, values in enumerate(by_column))
+    columns = tuple(
+        Column(f"col{number}", values[0].type, collation=shared_collation(values))
+        for number, values in enumerate(by_column)
+    )
     typed = list(zip(*by_column, strict=True))
     if all(isinstance(value, Literal) for row in typed for value in row):
         plan: Relation = Values(columns, [tuple(value.value for value in row) for row in typed])

@@ -1,32 +1,29 @@
 """Binds a statement."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Query, Values
-from sqlmr.compiler.algebra.scalars import Column, Literal
-from sqlmr.compiler.binder.changes import bind_copy, bind_insert, bind_rewrite, find_table
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.scalars import Literal, text
+from sqlmr.compiler.binder.changes import bind_copy, bind_insert, bind_rewrite
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.definitions import bind_cache, bind_create, bind_drop, bind_refresh
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.named import bind_create_macro, bind_drop_definition
 from sqlmr.compiler.binder.options import bind_options
-from sqlmr.compiler.binder.queries import bind_query
-from sqlmr.compiler.binder.sources import find
-from sqlmr.compiler.catalog import Catalog, Field, View
+from sqlmr.compiler.binder.paging import computed_now
+from sqlmr.compiler.binder.queries import bind_query, with_ctes
+from sqlmr.compiler.binder.sources import find, find_table
+from sqlmr.compiler.catalog import Catalog, View
 from sqlmr.compiler.explain import FORMATS
-from sqlmr.compiler.explain.statistics import show_statistics
-from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.compiler.settings import Settings
-from sqlmr.compiler.statements import Analyze, Configure, Explain, Statement, Vacuum, WithQuery
+from sqlmr.compiler.statements import Analyze, Configure, Explain, SetVariable, Statement, Vacuum, WithQuery
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.compiler.statistics.histograms import KINDS
 from sqlmr.errors import BindError, UnsupportedError
-
-_DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
 
 
 def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]) -> Statement:
@@ -40,6 +37,8 @@ def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mappi
 
 
 def _bind(node: exp.Expr, context: Context) -> Statement:
+    if isinstance(node, exp.Insert | exp.Update | exp.Delete) and node.args.get("with_"):
+        context = with_ctes(node.args["with_"], context, None)
     match node:
         case exp.Create(kind="TYPE") | exp.Drop(kind="TYPE"):
             raise UnsupportedError(f"{node.key.upper()} TYPE is not supported.")
@@ -63,26 +62,23 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return bind_cache(node, context)
         case exp.Command(this="VACUUM"):
             return Vacuum(find(node.expression, context).name if node.expression else None)
+        case exp.SetItem() if node.args.get("kind") == "VARIABLE":
+            return _set_variable(node, context)
         case exp.SetItem():
             return _set(node, context)
         case exp.Analyze():
             return _analyze(node, context)
-        case exp.Show(this="STATS"):
-            return show_statistics(find_table(node.args["target"], context))
-        case exp.Show(this="INDEXES"):
-            return text_rows(("name", "table", "key", "includes"), sorted(context.catalog.indexes()))
-        case exp.Show():
-            return text_rows(("name",), [(name,) for name in sorted(context.catalog.names())])
-        case exp.Describe() if node.args.get("kind"):
-            return _explain(node, context)
         case exp.Describe():
-            return _describe(node.this, context.uncached())
+            return _explain(node, context)
     return context.bind(node, None)
 
 
-def text_rows(names: tuple[str, ...], rows: Sequence[tuple[str | None, ...]]) -> Query:
-    columns = tuple(Column(name, t.VARCHAR) for name in names)
-    return Query(Values(columns, list(rows)), columns, names)
+def _set_variable(node: exp.Expr, context: Context) -> Statement:
+    if not node.expressions:
+        return SetVariable(node.name, None)
+    [written] = node.expressions
+    value = text(written.name) if isinstance(written, exp.Column) else Binder(context, Scope()).plain(written, "SET")
+    return SetVariable(node.name, computed_now(value, context).but(adaptable=False))
 
 
 def _set(node: exp.Expr, context: Context) -> Statement:
@@ -91,7 +87,7 @@ def _set(node: exp.Expr, context: Context) -> Statement:
             return Configure(context.settings.reset(node.name))
         [written] = node.expressions
         if isinstance(written, exp.Column):
-            return Configure(context.settings.set(node.name, written.name))
+            return Configure(context.settings.set(node.name, ".".join(part.name for part in written.parts)))
         value = Binder(context, Scope()).bind(written)
         if not isinstance(value, Literal):
             raise BindError("A setting needs a constant.")
@@ -115,23 +111,3 @@ def _explain(node: exp.Expr, context: Context) -> Statement:
     if style not in FORMATS:
         raise BindError(f"The format of EXPLAIN must be one of {', '.join(FORMATS)}.")
     return Explain(context.bind(node.this, None), "ANALYZE" in words, "VERBOSE" in words, style)
-
-
-def _describe(node: exp.Expr, context: Context) -> Statement:
-    query = context.bind(node, None)
-    fields: Sequence[Field] = [Field(n, c.type) for n, c in zip(query.names, query.columns, strict=True)]
-    table = getattr(query.plan, "table", None)
-    if table and query.names == tuple(field.name for field in table.fields):
-        fields = table.fields
-    rows = [
-        (
-            f.name,
-            str(f.type),
-            "NO" if f.not_null else "YES",
-            None,
-            spell(f.default) if f.default else None,
-            None,
-        )
-        for f in fields
-    ]
-    return text_rows(_DESCRIPTION, rows)

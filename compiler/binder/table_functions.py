@@ -11,10 +11,12 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar, bigint
 from sqlmr.compiler.binder.calls import as_list
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.readers import READERS
+from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES
 from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions.hints import refuse_lacking
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
-TABLE_FUNCTIONS = ("unnest", "range", "generate_series", *READERS)
+TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "repeat", *WRITTEN_QUERIES, *READERS)
 
 
 def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
@@ -24,15 +26,29 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
             raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
         return _user_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
     if name not in TABLE_FUNCTIONS:
+        refuse_lacking(name)
         hint = did_you_mean(name, [*TABLE_FUNCTIONS, *binder.context.catalog.definitions("TABLE MACRO")])
         raise BindError(f'There is no table function "{name}".{hint}')
     arguments = [binder.plain(argument, name) for argument in node.this.expressions]
     if not arguments:
         raise BindError(f"{name} needs an argument.")
+    if name == "repeat":
+        return _repeated(arguments, bool(node.args.get("ordinality")))
     lists = list(map(as_list, arguments)) if name == "unnest" else [call(name, *arguments)]
     plan, columns = _counted(lists[0], name) or _unnested(lists, name, bool(node.args.get("ordinality")))
     columns = columns[: len(lists) + bool(node.args.get("ordinality"))]
     return Query(plan, columns, tuple(column.name for column in columns))
+
+
+def _repeated(arguments: Sequence[Scalar], ordinality: bool) -> Query:
+    match arguments:
+        case [Literal() as value, Literal(int(count), kind)] if kind.is_integer and count >= 0:
+            index, place = Column("index", t.BIGINT), Column("ordinality", t.BIGINT)
+            copy = Column(str(value.value), value.type)
+            plan = build.extend(Counter((index,), count), [(copy, value), (place, call("+", index, 1))])
+            columns = (copy, place) if ordinality else (copy,)
+            return Query(plan, columns, tuple(column.name for column in columns))
+    raise BindError("repeat takes a constant, and a constant number of rows that is not negative.")
 
 
 def _user_rows(rows: Scalar) -> Query:

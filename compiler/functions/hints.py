@@ -1,7 +1,9 @@
-"""What to write in place of other dialects' functions."""
+"""What to write in place of other dialects' functions, and why some of DuckDB's are missing."""
+
+import re
 
 from sqlmr.compiler.functions.table import FUNCTIONS
-from sqlmr.errors import did_you_mean
+from sqlmr.errors import UnsupportedError, did_you_mean
 
 _OURS = {
     "to_char date_format format_date": "strftime(moment, '%Y-%m-%d')",
@@ -27,6 +29,25 @@ _OURS = {
     "stdev": "stddev(value)",
 }
 _HINTS = {name: ours for names, ours in _OURS.items() for name in names.split()}
+
+# DuckDB's functions for what sqlmr lacks, by a pattern of their names.
+_LACKING = {
+    "nextval|currval": "there are no sequences",
+    "union_(value|tag|extract)": "there is no type UNION",
+    "variant_.*": "there is no type VARIANT",
+    "st_.*": "there is no type GEOMETRY",
+    "bitstring|bitstring_agg|bit_position|get_bit|set_bit": "there is no type BIT",
+    "icu_.*|collate_.*|create_sort_key": "there are no collations of languages",
+    "(duckdb|pragma|sqlite)_.*|(information_schema|pg_catalog)[.].*": "use SHOW and DESCRIBE to see the catalog",
+    "txid_current": "there are no transactions",
+}
+
+
+def refuse_lacking(name: str) -> None:
+    """Raise an error if an unknown function or table belongs to a feature that is not supported."""
+    for pattern, reason in _LACKING.items():
+        if re.fullmatch(pattern, name.lower()):
+            raise UnsupportedError(f"{name} is not supported: {reason}.")
 
 
 def hint_for(name: str) -> str:

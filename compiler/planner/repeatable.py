@@ -4,7 +4,19 @@ After a failure, some readers have used the first run's rows and others use the 
 if the two agree. Otherwise the first readers must be run again too.
 """
 
-from sqlmr.compiler.algebra.relations import Aggregate, GroupLimit, Join, Limit, Relation, Window
+from sqlmr.compiler.algebra.relations import (
+    Aggregate,
+    Counter,
+    Filter,
+    GroupLimit,
+    Join,
+    Limit,
+    Project,
+    Relation,
+    Scan,
+    Values,
+    Window,
+)
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect
 from sqlmr.compiler.planner.stages import Combine, Page, Stage, Write
 
@@ -17,11 +29,16 @@ def is_repeatable(stage: Stage) -> bool:
     return not any(_is_volatile(node) or _depends_on_order(node) for node in stage.root.walk())
 
 
+def _keeps_order(node: Relation) -> bool:
+    return all(isinstance(part, Scan | Counter | Values | Filter | Project) for part in node.walk())
+
+
 def _is_volatile(node: Relation) -> bool:
     calls = (part for term in node.terms if term.effect == Effect.PINNED for part in term.walk())
-    return any(
-        isinstance(call, Call) and call.own_effect == Effect.PINNED and call.name not in _STEADY_CALLS for call in calls
-    )
+    names = {call.name for call in calls if isinstance(call, Call) and call.own_effect == Effect.PINNED}
+    if "draw" in names and _keeps_order(node):  # a sample's draws go by the rows' positions
+        names.remove("draw")
+    return not names <= set(_STEADY_CALLS)
 
 
 def _depends_on_order(node: Relation) -> bool:

@@ -2,6 +2,7 @@
 
 from sqlmr.runtime.kernels import (
     casts,
+    clauses,
     comparisons,
     dates,
     formats,
@@ -18,6 +19,7 @@ from sqlmr.runtime.kernels import (
 
 __all__ = [
     "casts",
+    "clauses",
     "comparisons",
     "dates",
     "formats",

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.algebra.scalars import Scalar
+from sqlmr.compiler.algebra.scalars import Literal, Scalar
 from sqlmr.compiler.catalog import Definition, View
 from sqlmr.compiler.functions.user import UserFunction
-from sqlmr.compiler.statements import AddDefinition, DropDefinition
+from sqlmr.compiler.statements import AddDefinition, DropDefinition, SetVariable
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, Error, UnsupportedError
 from sqlmr.runtime.kernels.calendars import require_near
@@ -65,6 +65,7 @@ class Catalog:
         self.entries: dict[str, Entry] = {}
         self.functions: dict[str, UserFunction] = {}
         self.definitions: dict[tuple[str, str], Definition] = {}
+        self.variables: dict[str, Literal] = {}
         self.cached: dict[str, Cached] = {}
         self.stored = None if database is None else Database(database, engine.written)
         self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)
@@ -115,10 +116,16 @@ class Catalog:
                 raise UnsupportedError("explain changes no files, so run this statement first.")
             self.stored.drop_definition(statement.kind, statement.name)
 
+    def set_variable(self, statement: SetVariable) -> None:
+        if statement.value is None:
+            self.variables.pop(statement.name.lower(), None)
+        else:
+            self.variables[statement.name.lower()] = statement.value
+
     def copy_from(self, other: Catalog) -> None:
         """To look at. Whoever copies must not change the databases."""
         self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
-        self.definitions = dict(other.definitions)
+        self.definitions, self.variables = dict(other.definitions), dict(other.variables)
         self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
         if other.engine.is_remote:
             self.engine = other.engine
@@ -154,7 +161,7 @@ class StatementCatalog:
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._tables: dict[Source, BaseTable] = {}
         self._hosts = catalog.engine.hosts()
-        self.functions = catalog.functions
+        self.functions, self.variables = catalog.functions, catalog.variables
 
     @property
     def remarks(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.binder.statements import text_rows
+from sqlmr.compiler.binder.inspection import text_rows
 from sqlmr.compiler.catalog import Field, Table, View
 from sqlmr.compiler.statements import (
     Analyze,

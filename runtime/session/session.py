@@ -20,7 +20,7 @@ from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.changes import merged_inserts
 from sqlmr.compiler.binder.constants import from_python
-from sqlmr.compiler.binder.statements import text_rows
+from sqlmr.compiler.binder.inspection import text_rows
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.pipeline import bind_statement, deep_recursion
@@ -30,6 +30,7 @@ from sqlmr.compiler.statements import (
     Configure,
     DropDefinition,
     Explain,
+    SetVariable,
     Statement,
     Uncache,
     WithQuery,
@@ -87,9 +88,7 @@ class Session:
         for node in statements:
             # One change at a time, so that none is based on rows that another has replaced.
             is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
-            is_sampled = (
-                isinstance(node, exp.Describe) and node.args.get("kind") and "ANALYZE" not in node.text("style")
-            )
+            is_sampled = isinstance(node, exp.Describe) and "ANALYZE" not in node.text("style")
             with (
                 contextlib.nullcontext() if is_query else self._lock,
                 self._statement(node, source, is_sampled) as seen,
@@ -127,6 +126,8 @@ class Session:
                     scratch.engine.settings = statement.settings
                 elif isinstance(statement, AddDefinition | DropDefinition):
                     scratch.catalog.change_definition(statement, pretend=True)
+                elif isinstance(statement, SetVariable):
+                    scratch.catalog.set_variable(statement)
                 elif statement and not is_last:
                     changes.pretend(statement, scratch.catalog, seen)
         if last is None:
@@ -143,7 +144,7 @@ class Session:
             contextlib.suppress(BindError, DataError, SourceError),
             self._statement(statements[0], source, True) as seen,
         ):
-            if statements[0].find(exp.Pivot):
+            if statements[0].find(exp.Pivot, exp.Describe, exp.TableSample):
                 return None
             query = bind_statement(statements[0], seen, self.engine.settings, values)
             assert isinstance(query, Query)
@@ -203,6 +204,8 @@ class Session:
             case AddDefinition() | DropDefinition():
                 self.catalog.change_definition(statement)
                 self.has_uncommitted_change = True
+            case SetVariable():
+                self.catalog.set_variable(statement)
             case Cache():
                 self._cache(statement)
             case Uncache(name):

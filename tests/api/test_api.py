@@ -82,7 +82,7 @@ def test_parameters_in_any_clause(con):
         ("CREATE TABLE t (a INT, UNIQUE (a))", None, sqlmr.UnsupportedError, "UNIQUE is refused"),
         ("CREATE TABLE t (a INT CHECK (a > 0))", None, sqlmr.UnsupportedError, "CHECK is refused"),
         ("CREATE TABLE t (a BIT)", None, sqlmr.UnsupportedError, "type BIT"),
-        ("FROM range(3) USING SAMPLE 1", None, sqlmr.UnsupportedError, "USING SAMPLE is not supported"),
+        ("FROM range(3) POSITIONAL JOIN range(2)", None, sqlmr.UnsupportedError, "POSITIONAL JOIN is not supported"),
         ("BEGIN", None, sqlmr.UnsupportedError, "BEGIN is not supported"),
         ("SET reducer = 2", None, sqlmr.BindError, 'Did you mean "reducers"'),
         ("SET shuffle = 'tape'", None, sqlmr.BindError, "one of auto, memory, disk"),

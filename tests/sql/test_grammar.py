@@ -3,6 +3,7 @@
 import pytest
 from sqlglot import exp
 
+import sqlmr
 from sqlmr import grammar
 from sqlmr.compiler.rewrites.name_outputs import spell
 
@@ -40,3 +41,71 @@ def test_json_arrows_and_map_literals(text: str, meant: str) -> None:
 def test_an_arrow_starts_a_lambda_only_where_one_is_taken(text: str, body: str) -> None:
     [found] = _item(text).find_all(exp.Lambda)
     assert spell(found.this) == body
+
+
+def test_new_keywords_stay_names(con):
+    con.sql("CREATE TABLE sample (show INT, describe INT, map INT, percent INT, ties INT, variable INT, macro INT)")
+    con.sql("INSERT INTO sample VALUES (1, 2, 3, 4, 5, 6, 7)")
+    query = "SELECT (show + describe), (show), map, 9 % percent, ties variables, variable, macro overlay FROM sample"
+    assert con.sql(query).fetchall() == [(3, 1, 3, 1, 5, 6, 7)]
+
+
+def test_ctes_before_a_change_and_variables_as_parameters(con):
+    con.sql("CREATE TABLE t (a INT); SET VARIABLE least = 2")
+    con.sql("WITH r AS (FROM range(4)) INSERT INTO t FROM r")
+    con.sql("WITH k AS (SELECT 3 AS b) DELETE FROM t USING k WHERE a = b")
+    assert con.sql("FROM t WHERE a >= $least").fetchall() == [(2,)]
+    assert con.sql("SHOW VARIABLES").fetchall() == [("least", "2", "INTEGER")]
+    assert con.sql("SHOW ALL TABLES").fetchall() == [("t", ["a"], ["INTEGER"])]
+
+
+@pytest.mark.parametrize(
+    ("sql", "feature"),
+    [
+        ("BEGIN TRANSACTION", "no transactions"),
+        ("ATTACH 'other.db'", "ATTACH"),
+        ("PRAGMA threads = 2", "PRAGMA"),
+        ("PREPARE q AS SELECT 1", "PREPARE"),
+        ("CREATE OR REPLACE TEMP SEQUENCE ids", "CREATE SEQUENCE"),
+        ("DROP TRIGGER audit ON t", "DROP TRIGGER"),
+        ("CREATE SCHEMA s", "CREATE SCHEMA"),
+        ("CREATE PERSISTENT SECRET s (TYPE s3)", "CREATE SECRET"),
+        ("CREATE UNIQUE INDEX i ON t (a)", "unique index"),
+        ("CREATE TABLE t (a INT, b INT, c INT, d INT, e INT, f INT, g INT PRIMARY KEY)", "PRIMARY KEY"),
+        ("CREATE TABLE t (a INT, b AS (a + 1))", "generated column"),
+        ("CREATE TABLE t (a INT, b INT GENERATED ALWAYS AS (a))", "generated column"),
+        ("CREATE TABLE t (u UNION(a INT, b TEXT))", "type UNION"),
+        ("ALTER TABLE t ADD COLUMN b INT", "ADD COLUMN"),
+        ("ALTER TABLE t ALTER a SET NOT NULL", "SET NOT NULL"),
+        ("ALTER TABLE t RENAME TO u", "RENAME TO"),
+        ("ALTER VIEW v RENAME TO w", "ALTER VIEW"),
+        ("WITH s AS (SELECT 1) MERGE INTO t USING s ON true WHEN MATCHED THEN DELETE", "MERGE"),
+        ("INSERT OR IGNORE INTO t VALUES (1)", "INSERT OR IGNORE"),
+        ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
+        ("DELETE FROM t RETURNING *", "RETURNING"),
+        ("WITH d AS (DELETE FROM t RETURNING a) FROM d", "DELETE in a CTE"),
+        ("WITH RECURSIVE r(a) USING KEY (a) AS (SELECT 1) FROM r", "USING KEY"),
+        ("FROM a POSITIONAL JOIN b", "POSITIONAL JOIN"),
+        ("FROM a JOIN b NEAREST 2 BY DISTANCE x", "NEAREST"),
+        ("FROM t AT (VERSION => 1)", "Time travel"),
+        ("SET GLOBAL threads = 1", "GLOBAL"),
+        ("EXPLAIN INSERT INTO t VALUES (1)", "EXPLAIN of INSERT"),
+        ("SHOW DATABASES", "SHOW DATABASES"),
+        ("SELECT 1::VARIANT", "VARIANT"),
+        ("SELECT 'a' COLLATE de", 'collation "de"'),
+        ("SELECT nextval('ids')", "sequences"),
+        ("SELECT union_tag(1)", "UNION"),
+        ("SELECT ST_Point(1, 2)", "GEOMETRY"),
+        ("FROM duckdb_tables()", "SHOW"),
+        ("FROM information_schema.columns", "SHOW"),
+        ("SET threads = 2", "threads"),
+    ],
+)
+def test_what_is_unsupported_is_named(con, sql, feature):
+    with pytest.raises(sqlmr.UnsupportedError, match=feature):
+        con.sql(sql)
+
+
+def test_no_far_fetched_suggestion(con):
+    with pytest.raises(sqlmr.BindError, match=r'no function "cry"\.\n'):
+        con.sql("SELECT cry(1)")

@@ -1,0 +1,105 @@
+"""Binds the queries about tables and the session: DESCRIBE, SUMMARIZE and SHOW."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from sqlmr import grammar
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.relations import Query, Values
+from sqlmr.compiler.algebra.scalars import Column, Literal
+from sqlmr.compiler.binder.context import Context, Scope
+from sqlmr.compiler.binder.paging import computed_now
+from sqlmr.compiler.binder.sources import find, find_table, rows_of
+from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.explain.statistics import show_statistics
+from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.rewrites import rewrite
+from sqlmr.compiler.rewrites.name_outputs import spell
+from sqlmr.errors import UnsupportedError
+
+_DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
+_TEXTS = t.list_of(t.VARCHAR)
+_NO_TEXT = "NULL::VARCHAR"
+
+
+def text_rows(names: tuple[str, ...], rows: Sequence[tuple[str | None, ...]]) -> Query:
+    return _rows(dict.fromkeys(names, t.VARCHAR), rows)
+
+
+def _rows(kinds: dict[str, t.Type], rows: Sequence[tuple[Any, ...]]) -> Query:
+    columns = tuple(Column(name, kind) for name, kind in kinds.items())
+    return Query(Values(columns, list(rows)), columns, tuple(kinds))
+
+
+def describe(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
+    query = context.uncached().bind(node.this, outer)
+    fields: Sequence[Field] = [Field(n, c.type) for n, c in zip(query.names, query.columns, strict=True)]
+    table = getattr(query.plan, "table", None)
+    if table and query.names == tuple(field.name for field in table.fields):
+        fields = table.fields
+    rows = [
+        (f.name, str(f.type), "NO" if f.not_null else "YES", None, spell(f.default) if f.default else None, None)
+        for f in fields
+    ]
+    return text_rows(_DESCRIPTION, rows)
+
+
+def summarize(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
+    """One aggregation gives a list for each measure, with an item for each column. The lists are then unnested."""
+    query = context.bind(node.this, outer)
+    names = tuple(f"c{place}" for place in range(len(query.columns)))
+    measures = [_measures(name, column.type) for name, column in zip(names, query.columns, strict=True)]
+    lists = [f'unnest([{", ".join(each[measure] for each in measures)}]) AS "{measure}"' for measure in measures[0]]
+    sql = f"SELECT unnest($names) AS column_name, unnest($types) AS column_type, {', '.join(lists)} FROM summarized"
+    types = tuple(str(column.type) for column in query.columns)
+    inside = dataclasses.replace(
+        context,
+        ctes={"summarized": lambda: dataclasses.replace(query, names=names)},
+        parameters={"names": Literal(query.names, _TEXTS), "types": Literal(types, _TEXTS)},
+        in_built_in=True,
+    )
+    return inside.bind(rewrite(grammar.parse(sql)[0]), None)
+
+
+def _measures(column: str, kind: t.Type) -> dict[str, str]:
+    has_mean = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.TIMESTAMP_NS)
+    mean = f"avg(DATE '1970-01-01' + {column})::TIME" if kind == t.TIME else f"avg({column})"
+    return {
+        "min": f"min({column})::VARCHAR",
+        "max": f"max({column})::VARCHAR",
+        "approx_unique": f"approx_count_distinct({column})",
+        "avg": f"{mean}::VARCHAR" if has_mean else _NO_TEXT,
+        "std": f"stddev({column})::VARCHAR" if kind.is_numeric else _NO_TEXT,
+        **{f"q{n}": f"approx_quantile({column}, 0.{n})::VARCHAR" if has_mean else _NO_TEXT for n in (25, 50, 75)},
+        "count": "count(*)",
+        "null_percentage": f"(100 - 100 * count({column}) / nullif(count(*), 0))::DECIMAL(9, 2)",
+    }
+
+
+def show(node: exp.Expr, context: Context) -> Query:
+    catalog = context.catalog
+    match node.name:
+        case "STATS":
+            return show_statistics(find_table(node.args["target"], context))
+        case "INDEXES":
+            return text_rows(("name", "table", "key", "includes"), sorted(catalog.indexes()))
+        case "VARIABLES":
+            spelt = {name: computed_now(cast(v, t.VARCHAR), context).value for name, v in catalog.variables.items()}
+            rows = [(name, spelt[name], str(catalog.variables[name].type)) for name in sorted(spelt)]
+            return text_rows(("name", "value", "type"), rows)
+        case "DATABASES" | "SCHEMAS":
+            raise UnsupportedError(f"SHOW {node.name} is not supported. There is one namespace.")
+        case "ALL TABLES":
+            return _all_tables(context)
+    return text_rows(("name",), [(name,) for name in sorted(catalog.names())])
+
+
+def _all_tables(context: Context) -> Query:
+    rows = []
+    for name in sorted(context.catalog.names()):
+        query = rows_of(find(exp.Table(this=exp.to_identifier(name)), context), context.uncached())
+        rows.append((name, query.names, tuple(str(column.type) for column in query.columns)))
+    return _rows({"name": t.VARCHAR, "column_names": _TEXTS, "column_types": _TEXTS}, rows)
