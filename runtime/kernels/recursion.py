@@ -1,16 +1,19 @@
 """The kernel of a recursive CTE whose rounds all run within one task."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from sqlmr.compiler.algebra import logic
-from sqlmr.compiler.algebra.relations import Aggregate, Join, Leaf, Relation, WorkTable
+from sqlmr.compiler.algebra.relations import Aggregate, Join, Leaf, Project, Relation, WorkTable
 from sqlmr.compiler.algebra.scalars import Effect
 from sqlmr.compiler.planner.stages import LocalRecursion, too_many_rounds
 from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
+from sqlmr.runtime.kernels.row_operators import Step, frame_of, step_of, tuples_of
+from sqlmr.runtime.kernels.row_scalars import NeedsKernel, Row
 
 Read = Callable[[Leaf], pl.LazyFrame]
 Run = Callable[[Relation, Read], pl.LazyFrame]
@@ -19,18 +22,24 @@ Run = Callable[[Relation, Read], pl.LazyFrame]
 _ROUNDS_PER_BATCH = 64
 _ROWS_PER_BATCH = 100_000
 _MOST_CHUNKS = 32
+# Rounds of up to so many rows are run on tuples, so many rounds at a time.
+_FEW_ROWS = 64
+_ROUNDS_ON_TUPLES = 256
+# That starts once the rounds so far have cost as much as turning the invariants and the known rows into tuples will.
+_TUPLES_PER_ROUND = 1000
+_FIRST_ROUND_ON_TUPLES = 4
 
 
 def recursion(node: LocalRecursion, run: Run, read: Read) -> pl.LazyFrame:
     """The rounds run as their rows are asked for, so a LIMIT above ends even an endless recursion."""
 
     def batches() -> Iterator[pl.DataFrame]:
-        pending: list[pl.DataFrame] = []
-        for rows in _Rounds(node, run, read):
+        rounds, pending, handed_on = _Rounds(node, run, read), list[pl.DataFrame](), 0
+        for rows in rounds:
             pending.append(rows)
-            if len(pending) == _ROUNDS_PER_BATCH or sum(map(len, pending)) >= _ROWS_PER_BATCH:
+            if rounds.number - handed_on >= _ROUNDS_PER_BATCH or sum(map(len, pending)) >= _ROWS_PER_BATCH:
                 yield pl.concat(pending, rechunk=True)
-                pending = []
+                pending, handed_on = [], rounds.number
         if pending:
             yield pl.concat(pending, rechunk=True)
 
@@ -38,7 +47,10 @@ def recursion(node: LocalRecursion, run: Run, read: Read) -> pl.LazyFrame:
 
 
 class _Rounds:
-    """Each round's new rows. What does not depend on the last round is computed once."""
+    """The new rows of one or more rounds at a time. `number` is that of the last round that has run.
+
+    What does not depend on the last round is computed once.
+    """
 
     def __init__(self, node: LocalRecursion, run: Run, read: Read) -> None:
         self._node, self._run = node, run
@@ -47,22 +59,63 @@ class _Rounds:
         self._read_input = read
         self._step = self._with_invariants(node.branches[1])
         self._newest = pl.DataFrame()
+        self.number = 0
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         node = self._node
         self._newest = known = self._rows(0, self._run(node.branches[0], self._read_input), None)
         yield self._newest
-        for number in range(1, node.limit + 2):
-            self._newest = self._rows(1, self._run(self._step, self._read), known)
-            if self._newest.is_empty():
+        while True:
+            rows = self._rounds_on_tuples(known)
+            if rows is None:
+                self.number += 1
+                self._newest = rows = self._rows(1, self._run(self._step, self._read), known)
+            if rows.is_empty():
                 return
-            if number > node.limit:
+            if self.number > node.limit:
                 raise too_many_rounds(node.token.name, node.limit)
-            yield self._newest
+            yield rows
             if node.token not in node.branches[1].free:  # the optimizer has found that one round is all
                 return
             if node.distinct:
-                known = pl.concat([known, self._newest], rechunk=known.n_chunks() > _MOST_CHUNKS)
+                known = pl.concat([known, rows], rechunk=known.n_chunks() > _MOST_CHUNKS)
+
+    def _rounds_on_tuples(self, known: pl.DataFrame) -> pl.DataFrame | None:
+        """The rows of the next rounds, for as long as those are small and plain. None if the next one is not."""
+        node = self._node
+        if self._newest.height > _FEW_ROWS or self.number < _FIRST_ROUND_ON_TUPLES:
+            return None
+        converted = sum(rows().height for rows in self._invariants.values()) + (known.height if node.distinct else 0)
+        if converted > self.number * _TUPLES_PER_ROUND or not (step := self._step_on_tuples):
+            return None
+        found: list[Row] = []
+        last = min(self.number + _ROUNDS_ON_TUPLES, node.limit)
+        with contextlib.suppress(NeedsKernel, ArithmeticError):
+            newest = tuples_of(self._newest, node.outputs)
+            seen = set(tuples_of(known, node.outputs)) if node.distinct else set()
+            while self.number < last and len(newest) <= _FEW_ROWS:
+                rows = step(newest)
+                if node.distinct:
+                    rows = [row for row in dict.fromkeys(rows) if row not in seen]
+                    seen.update(rows)
+                if not rows:
+                    break
+                found += rows
+                newest, self.number = rows, self.number + 1
+        if not found:
+            return None
+        frame = frame_of(found, node.outputs)
+        self._newest = frame.tail(len(newest))
+        return frame
+
+    @functools.cached_property
+    def _step_on_tuples(self) -> Step | None:
+        node = self._node
+        renamed = Project(self._step, tuple(zip(node.outputs, node.sources[1], strict=True)))
+        try:
+            return step_of(renamed, lambda leaf: self._invariants[leaf]())
+        except (NeedsKernel, ArithmeticError):
+            return None
 
     def _rows(self, branch: int, frame: pl.LazyFrame, known: pl.DataFrame | None) -> pl.DataFrame:
         """A branch's rows under the recursion's own columns; for UNION, only those that are new."""

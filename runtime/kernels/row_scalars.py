@@ -1,0 +1,182 @@
+"""Evaluates the commonest scalar expressions on one row, as Python closures.
+
+A call into Polars costs as much as a thousand of these steps, which matters only where a few rows pass through an
+expression again and again. Values are in their physical form: decimals as counts of their last digit, dates as days and
+timestamps as microseconds. Every case that is not plain, such as an overflow or a NaN, is left to the kernels.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.literals import series_of
+
+Row = tuple[Any, ...]
+Evaluate = Callable[[Row], Any]
+
+_LAST_DAY = 2_932_896  # 9999-12-31
+_FIRST_DAY = -719_162  # 0001-01-01
+_EXACT_IN_A_DOUBLE = 2**53
+_PLAIN: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "negate": operator.neg,
+    "abs": abs,
+}
+
+
+class NeedsKernel(Exception):
+    """Only the kernels know this expression, or its result for these values."""
+
+
+def is_supported(kind: Type) -> bool:
+    return kind.is_exact or kind in (t.DOUBLE, t.BOOLEAN, t.VARCHAR, t.DATE, t.TIMESTAMP)
+
+
+def checker(kind: Type) -> Callable[[Any], Any]:
+    """Passes the ordinary values of a type, and raises NeedsKernel for the others."""
+    if not is_supported(kind):
+        raise NeedsKernel
+    if kind in (t.BOOLEAN, t.VARCHAR):
+        return lambda value: value
+    low: float
+    high: float
+    if kind.is_exact:
+        low, high = kind.bounds
+    elif kind == t.DOUBLE:
+        low, high = -math.inf, math.inf
+    else:
+        unit = 1 if kind == t.DATE else t.DAY_MICROS
+        low, high = _FIRST_DAY * unit, _LAST_DAY * unit
+
+    def check(value: Any) -> Any:
+        if value is not None and not low <= value <= high:
+            raise NeedsKernel
+        return value
+
+    return check
+
+
+def evaluator(value: Scalar, positions: Mapping[Column, int]) -> Evaluate:
+    """`positions` say where each column is in a row."""
+    check = checker(value.type)
+    if isinstance(value, Column):
+        return operator.itemgetter(positions[value])
+    if isinstance(value, Literal):
+        constant = check(series_of([value.value], value.type).to_physical()[0])
+        return lambda row: constant
+    if not isinstance(value, Call):
+        raise NeedsKernel
+    args = [evaluator(arg, positions) for arg in value.args]
+    if handles_nulls := _conditional(value.name, args):
+        return handles_nulls
+    operation = _operation(value)
+
+    def evaluate(row: Row) -> Any:
+        operands = [arg(row) for arg in args]
+        return None if None in operands else check(operation(*operands))
+
+    return evaluate
+
+
+def _conditional(name: str, args: Sequence[Evaluate]) -> Evaluate | None:
+    """The calls for which a NULL argument need not give NULL."""
+
+    def connective(row: Row) -> bool | None:
+        deciding, has_null = name == "or", False
+        for arg in args:
+            if (operand := arg(row)) is deciding:
+                return deciding
+            has_null |= operand is None
+        return None if has_null else not deciding
+
+    def case(row: Row) -> Any:
+        branches = zip(args[:-1:2], args[1::2], strict=True)
+        return next((result for test, result in branches if test(row)), args[-1])(row)
+
+    def coalesce(row: Row) -> Any:
+        return next((operand for arg in args if (operand := arg(row)) is not None), None)
+
+    def is_null(row: Row) -> bool:
+        return args[0](row) is None
+
+    def same(row: Row) -> bool:
+        return bool(args[0](row) == args[1](row))
+
+    known = {"and": connective, "or": connective, "case": case, "coalesce": coalesce, "is_null": is_null, "same": same}
+    return known.get(name)
+
+
+def _operation(call: Call) -> Callable[..., Any]:
+    """A function of the arguments' values, none of which is NULL. A zero divisor raises an ArithmeticError."""
+    name, kind, source = call.name, call.type, call.args[0].type if call.args else None
+    if name in logic.COMPARISONS:
+        return logic.COMPARISONS[name]
+    if name in _PLAIN and (kind == t.DOUBLE or (kind.is_exact and name != "/")):
+        return _PLAIN[name]
+    match name:
+        case "not":
+            return operator.not_
+        case "//" if kind.is_integer:
+            return lambda a, b: _truncated(a, b)[0]
+        case "%" if kind.is_integer:
+            return lambda a, b: _truncated(a, b)[1]
+        case "||" if kind == t.VARCHAR:
+            return lambda *texts: "".join(texts)
+        case "length" if source == t.VARCHAR:
+            return len
+        case "add_days" if kind == t.DATE:
+            return operator.add
+        case "shift" if kind == t.TIMESTAMP and _is_zero(call.args[1]):
+            return lambda moment, months, days, micros: moment + days * t.DAY_MICROS + micros
+        case "cast" if source:
+            return _cast(source, kind)
+    raise NeedsKernel
+
+
+def _is_zero(value: Scalar) -> bool:
+    return isinstance(value, Literal) and value.value == 0
+
+
+def _truncated(dividend: int, divisor: int) -> tuple[int, int]:
+    """The quotient, rounded towards zero, and the remainder."""
+    if divisor == -1:  # the least integer overflows, even for a remainder
+        raise NeedsKernel
+    quotient = abs(dividend) // abs(divisor)
+    if (dividend < 0) != (divisor < 0):
+        quotient = -quotient
+    return quotient, dividend - quotient * divisor
+
+
+def _cast(source: Type, to: Type) -> Callable[[Any], Any]:
+    if source.is_exact and to.is_exact:
+        factor = 10 ** abs(to.scale - source.scale)
+        return (lambda units: units * factor) if to.scale >= source.scale else (lambda units: _rounded(units, factor))
+    if source.is_integer and to == t.DOUBLE:
+        return _as_double
+    if source.is_integer and to == t.VARCHAR:
+        return str
+    if (source, to) == (t.DATE, t.TIMESTAMP):
+        return lambda days: days * t.DAY_MICROS
+    if (source, to) == (t.TIMESTAMP, t.DATE):
+        return lambda micros: micros // t.DAY_MICROS
+    raise NeedsKernel
+
+
+def _rounded(units: int, divisor: int) -> int:
+    """Halves go away from zero."""
+    magnitude = (abs(units) + divisor // 2) // divisor
+    return magnitude if units >= 0 else -magnitude
+
+
+def _as_double(number: int) -> float:
+    if abs(number) > _EXACT_IN_A_DOUBLE:
+        raise NeedsKernel
+    return float(number)

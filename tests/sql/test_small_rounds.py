@@ -1,0 +1,84 @@
+"""Small rounds of a recursion run on tuples. They must give what the kernels give, errors included."""
+
+import random
+
+import pytest
+from oracle import assert_same_answer
+
+import sqlmr
+from sqlmr.runtime.kernels import recursion
+
+EDGES = "CREATE TABLE edges AS SELECT nullif(i, 90) AS a, (i * 7 + 1) % 101 AS b, i / 4 AS w FROM range(101) t(i)"
+PLAIN = [
+    "SELECT 0 n, 1000e0 owed UNION ALL SELECT n + 1, owed * 1.001 - 1 FROM r WHERE n < 700",
+    "SELECT 27 n UNION ALL SELECT CASE WHEN n % 2 = 0 THEN n // 2 ELSE 3 * n + 1 END FROM r WHERE n <> 1",
+    "SELECT DATE '1969-01-01' d UNION ALL SELECT d + 1 FROM r WHERE d < '1971-01-01'",
+    "SELECT DATE '1969-12-01' d UNION ALL SELECT (d + INTERVAL 49 HOUR)::DATE FROM r WHERE d < '1971-01-01'",
+    "SELECT 1 n, 'é' s UNION ALL SELECT n + 1, s || n FROM r WHERE length(s) < 90",
+    "SELECT -1.00::DECIMAL(9, 2) x UNION ALL SELECT x * 1.05 FROM r WHERE x > -900",
+    "SELECT 1::HUGEINT a, 1::HUGEINT b UNION ALL SELECT b, a + b FROM r WHERE a < 1e14::BIGINT",
+    "SELECT 1 n UNION SELECT n * 3 % 401 FROM r",
+    "SELECT 0::BIGINT n UNION SELECT b FROM r JOIN edges ON a = n AND b <> n + 3",
+    "SELECT range n, 0e0 t FROM range(3) UNION ALL SELECT b, t + w FROM edges JOIN r ON a = n WHERE t < 300",
+]
+STARTS = {
+    "INTEGER": ["0", "-7", "2147483000", "NULL"],
+    "BIGINT": ["3", "-9223372036854775807", "9007199254740993"],
+    "DECIMAL(9, 2)": ["-1.25", "0.05", "9999999.9"],
+    "DOUBLE": ["0", "-0.1", "1e308", "'nan'", "'inf'"],
+}
+FORMS = [
+    *[f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "/", "//", "%")],
+    "(- {})",
+    "abs({})",
+    "coalesce({}, {})",
+    "{}::BIGINT",
+    "{}::DECIMAL(12, 1)",
+    "if({} < {} OR {} IS NULL, {}, {})",
+    "if(NOT ({} >= {} AND {} IS DISTINCT FROM {}), {}, {})",
+]
+
+
+@pytest.fixture
+def rounds_on_tuples(monkeypatch):
+    counts, frame_of = [], recursion.frame_of
+    monkeypatch.setattr(recursion, "frame_of", lambda rows, columns: counts.append(1) or frame_of(rows, columns))
+    return counts
+
+
+@pytest.mark.parametrize("body", PLAIN)
+def test_plain_rounds(body, con, oracle, rounds_on_tuples):
+    con.sql(EDGES), oracle.sql(EDGES)
+    assert_same_answer(con, oracle, f"WITH RECURSIVE r AS ({body}) FROM r")
+    assert rounds_on_tuples
+
+
+def test_the_limit_on_rounds_is_exact(con):
+    sql = "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM r WHERE n < 300) SELECT count(*) FROM r"
+    assert con.sql(f"SET recursion_limit = 300; {sql}").fetchall() == [(301,)]
+    with pytest.raises(sqlmr.LimitError):
+        con.sql(f"SET recursion_limit = 299; {sql}")
+
+
+def test_random_steps_give_what_the_kernels_give(con, monkeypatch, rounds_on_tuples):
+    chance = random.Random(0)
+
+    def expression(depth):
+        if not depth:
+            return chance.choice(["x", "y", "x", "y", "n", "2", "(-3)", "1.5"])
+        form = chance.choice(FORMS)
+        return form.format(*[expression(chance.randrange(depth)) for _ in range(form.count("{}"))])
+
+    def outcome(sql, first_round):
+        monkeypatch.setattr(recursion, "_FIRST_ROUND_ON_TUPLES", first_round)
+        try:
+            return repr(con.sql(sql).fetchall())
+        except sqlmr.DataError as error:
+            return str(error)
+
+    for _ in range(120):
+        x, y = (f"({chance.choice(STARTS[kind])})::{kind}" for kind in chance.choices(list(STARTS), k=2))
+        step = f"SELECT n + 1, {expression(2)}, {expression(1)} FROM r WHERE n < 4"
+        sql = f"WITH RECURSIVE r(n, x, y) AS (SELECT 0, {x}, {y} UNION ALL {step}) FROM r"
+        assert outcome(sql, 1) == outcome(sql, 100), sql
+    assert len(rounds_on_tuples) > 10
