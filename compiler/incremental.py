@@ -28,7 +28,7 @@ from sqlmr.compiler.algebra.relations import (
     Values,
 )
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect
-from sqlmr.compiler.algebra.sharing import bottom_up, references, replace_references, shared_plans
+from sqlmr.compiler.algebra.sharing import bottom_up, replace_references, shared_plans
 from sqlmr.compiler.catalog import Table
 from sqlmr.compiler.functions.aggregates import combines, split_all
 from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
@@ -46,7 +46,7 @@ def tables_of(plan: Relation) -> list[Table]:
     while pending:
         for node in pending.pop().walk():
             found |= {node.table: None} if isinstance(node, Scan) else {}
-            pending += [subquery.plan for subquery in build.subqueries(node)]
+            pending += [subquery.plan for subquery in node.subqueries]
     return list(found)
 
 
@@ -90,7 +90,7 @@ def _inlined(plan: Relation) -> Relation:
         copied, names = build.copy(_inlined(reference.target.plan))
         return Project(copied, tuple((own, names[source]) for own, source in sources.items()))
 
-    return replace_references(plan, inline) if references(plan) else plan
+    return replace_references(plan, inline) if plan.references else plan
 
 
 def _obstacle(node: Relation) -> str:

@@ -14,7 +14,6 @@ from sqlmr.compiler.algebra.relations import (
     Reference,
     Relation,
     Shared,
-    Subquery,
     Union,
     Values,
     Window,
@@ -152,11 +151,6 @@ def rename(node: N, names: Mapping[Any, Column]) -> N:
     return result
 
 
-def subqueries(node: Relation) -> list[Subquery]:
-    terms = [term for term in node.terms if Subquery in term.kinds]
-    return [part for term in terms for part in term.walk() if isinstance(part, Subquery)]
-
-
 def copy(plan: Relation, names: Mapping[Column, Column] | None = None) -> tuple[Relation, dict[Column, Column]]:
     """The same plan with new columns, and what each old column became. `names` chooses some of them."""
     fresh: dict[Column, Column] = {}
@@ -164,7 +158,7 @@ def copy(plan: Relation, names: Mapping[Column, Column] | None = None) -> tuple[
     while pending:
         for node in pending.pop().walk():
             fresh |= {column: column.twin() for column in node.defines}
-            pending += [subquery.plan for subquery in subqueries(node)]
+            pending += [subquery.plan for subquery in node.subqueries]
     fresh |= names or {}
     return rename(plan, fresh), fresh
 

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Self
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+_T = TypeVar("_T")
 
 
-def _nodes_in(value: object) -> Iterator[Node]:
-    if isinstance(value, Node):
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _nodes_in(item)
+class cached_property(Generic[_T]):
+    """The standard one, without the lock that it takes in Python 3.11, which costs more than most of these values."""
+
+    def __init__(self, compute: Callable[[Any], _T]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, node: Any, owner: type | None = None) -> _T:
+        value = node.__dict__[self._name] = self._compute(node)
+        return value
+
+
+def _collect_nodes(values: Iterable[object], found: list[Node]) -> list[Node]:
+    for value in values:
+        if isinstance(value, Node):
+            found.append(value)
+        elif isinstance(value, tuple):
+            _collect_nodes(value, found)
+    return found
 
 
 def _map_value(value: object, change: Callable[[Any], Any]) -> object:
@@ -19,7 +34,7 @@ def _map_value(value: object, change: Callable[[Any], Any]) -> object:
         return change(value)
     if type(value) is tuple:
         items = tuple([_map_value(item, change) for item in value])
-        return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        return value if all(map(operator.is_, items, value)) else items
     return value
 
 
@@ -29,15 +44,15 @@ class Node:
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__match_args__}
 
-    def parts(self) -> Iterator[Node]:
+    def parts(self) -> list[Node]:
         """The nodes that this one holds directly."""
-        return _nodes_in(tuple(self.fields().values()))
+        return _collect_nodes([getattr(self, name) for name in self.__match_args__], [])
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:
         """This node with each part changed; the same object if none is."""
         old = self.fields()
         new = {name: _map_value(value, change) for name, value in old.items()}
-        return self if all(new[name] is old[name] for name in old) else type(self)(**new)
+        return self if all(map(operator.is_, new.values(), old.values())) else type(self)(**new)
 
     def but(self, **changes: Any) -> Self:
         return type(self)(**{**self.fields(), **changes})

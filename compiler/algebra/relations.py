@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from sqlmr.compiler.algebra.logic import MIRRORED, conjuncts
-from sqlmr.compiler.algebra.nodes import Node
+from sqlmr.compiler.algebra.nodes import Node, cached_property
 from sqlmr.compiler.algebra.scalars import (
     TRUE,
     AggregateCall,
@@ -32,12 +31,26 @@ Columns = tuple[Column, ...]
 class Relation(Node):
     @cached_property
     def inputs(self) -> tuple[Relation, ...]:
-        return tuple(part for part in self.parts() if isinstance(part, Relation))
+        held = [getattr(self, name) for name in self.__match_args__]
+        return tuple([source for value in held for source in _relations_in(value)])
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """Its expressions, and the columns that it defines."""
-        return tuple(part for part in self.parts() if isinstance(part, Term))
+        return tuple([part for part in self.parts() if isinstance(part, Term)])
+
+    @cached_property
+    def subqueries(self) -> tuple[Subquery, ...]:
+        """Those in its own expressions."""
+        terms = [term for term in self.terms if not isinstance(term, Column) and Subquery in term.kinds]
+        return tuple([part for term in terms for part in term.walk() if isinstance(part, Subquery)])
+
+    @cached_property
+    def references(self) -> tuple[Reference, ...]:
+        """The reads of shared plans, here, below and in subqueries."""
+        own = [self] if isinstance(self, Reference) else []
+        below = [*[subquery.plan for subquery in self.subqueries], *self.inputs]
+        return (*own, *[reference for source in below for reference in source.references])
 
     @property
     def defines(self) -> Columns:
@@ -74,10 +87,16 @@ class Relation(Node):
         return frozenset()
 
     def map_inputs(self, change: Callable[[Relation], Relation]) -> Self:
-        changed = {source: change(source) for source in self.inputs}
-        if all(new is old for old, new in changed.items()):
+        changed = [change(source) for source in self.inputs]
+        if changed == list(self.inputs):
             return self
-        return self.map_parts(lambda part: changed[part] if isinstance(part, Relation) else part)
+        fields, remaining = self.fields(), iter(changed)
+        for name, value in fields.items():
+            if sources := [next(remaining) for _ in _relations_in(value)]:
+                fields[name] = tuple(sources) if isinstance(value, tuple) else sources[0]
+        node = type(self)(**fields)
+        node.__dict__.update(terms=self.terms, subqueries=self.subqueries)  # finding them again is a rule's main cost
+        return node
 
     def map_terms(self, change: Callable[[Any], Any]) -> Self:
         return self.map_parts(lambda part: change(part) if isinstance(part, Term) else part)
@@ -88,6 +107,13 @@ class Relation(Node):
         while pending:
             yield (node := pending.pop())
             pending += reversed(node.inputs)
+
+
+def _relations_in(field: object) -> tuple[Relation, ...]:
+    """A field holds one input, a tuple of them, or none."""
+    if isinstance(field, Relation):
+        return (field,)
+    return field if isinstance(field, tuple) and field and isinstance(field[0], Relation) else ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 from sqlmr.compiler.algebra import types
-from sqlmr.compiler.algebra.nodes import Node
+from sqlmr.compiler.algebra.nodes import Node, cached_property
 from sqlmr.compiler.algebra.types import Type
 
 _ids = itertools.count(1)
@@ -122,8 +122,8 @@ class Column(Scalar):
     def columns(self) -> frozenset[Column]:
         return frozenset({self})
 
-    def parts(self) -> Iterator[Node]:
-        return iter(())
+    def parts(self) -> list[Node]:
+        return []
 
     def twin(self, table: str | None = None) -> Column:
         return Column(self.name, self.type, self.table if table is None else table, collation=self.collation)
@@ -143,8 +143,8 @@ class Literal(Scalar):
     type: Type
     adaptable: bool = False
 
-    def parts(self) -> Iterator[Node]:
-        return iter(())
+    def parts(self) -> list[Node]:
+        return []
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:
         return self

@@ -3,19 +3,8 @@
 import functools
 from collections.abc import Callable, Mapping
 
-from sqlmr.compiler.algebra.build import subqueries
 from sqlmr.compiler.algebra.relations import Reference, Relation, Shared, Subquery
 from sqlmr.compiler.algebra.scalars import Term
-
-
-def references(plan: Relation) -> list[Reference]:
-    found = []
-    for node in plan.walk():
-        if isinstance(node, Reference):
-            found.append(node)
-        for subquery in subqueries(node):
-            found += references(subquery.plan)
-    return found
 
 
 def shared_plans(root: Relation) -> list[Shared]:
@@ -23,7 +12,7 @@ def shared_plans(root: Relation) -> list[Shared]:
     ordered: dict[Shared, None] = {}
 
     def visit(plan: Relation) -> None:
-        for reference in references(plan):
+        for reference in plan.references:
             if reference.target not in ordered:
                 visit(reference.target.plan)
                 ordered[reference.target] = None
@@ -36,8 +25,10 @@ def replace_references(plan: Relation, change: Callable[[Reference], Relation]) 
     def in_plan(node: Relation) -> Relation:
         if isinstance(node, Reference):
             return change(node)
+        if not node.references:
+            return node
         node = node.map_inputs(in_plan)
-        return node.map_terms(in_term) if subqueries(node) else node
+        return node.map_terms(in_term) if node.subqueries else node
 
     @functools.cache
     def in_term(term: Term) -> Term:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Filter,
@@ -28,7 +27,7 @@ def as_tree(root: Relation) -> str:
 
     def lines(node: Relation, depth: int) -> list[str]:
         below = [line for source in node.inputs for line in lines(source, depth + 1)]
-        for subquery in build.subqueries(node):
+        for subquery in node.subqueries:
             below += [f"{'  ' * (depth + 1)}subquery:", *lines(subquery.plan, depth + 2)]
         return ["  " * depth + " ".join(notation.operator(node)).rstrip(), *below]
 
@@ -46,7 +45,7 @@ def as_formula(root: Relation) -> str:
             if not node.items:
                 return inputs[0]
         kind, details = notation.operator(node)
-        details += "".join(f"; subquery = {formula(subquery.plan)}" for subquery in build.subqueries(node))
+        details += "".join(f"; subquery = {formula(subquery.plan)}" for subquery in node.subqueries)
         match node:
             case Scan(_, source) | Reference(_, source):
                 return source.name

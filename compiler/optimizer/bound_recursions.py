@@ -10,7 +10,7 @@ from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Join, Limit, Project, Recursion, Relation, Sort, WorkTable
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, SortKey, bigint
-from sqlmr.compiler.algebra.sharing import bottom_up, references, rewrite_each
+from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.statistics.estimator import Estimator
 
@@ -34,7 +34,7 @@ def _bounded(node: Relation, rounds: int) -> Relation:
     if not isinstance(node, Recursion) or node.distinct:
         return node
     seed, step = node.branches
-    if any(node.token in reference.free for reference in references(step)):
+    if any(node.token in reference.free for reference in step.references):
         return node
 
     def with_round(part: Relation) -> Relation:

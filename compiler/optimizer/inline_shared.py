@@ -9,13 +9,13 @@ from collections import Counter
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Filter, Leaf, Project, Reference, Relation, Shared
 from sqlmr.compiler.algebra.scalars import Effect
-from sqlmr.compiler.algebra.sharing import references, replace_references, shared_plans
+from sqlmr.compiler.algebra.sharing import replace_references, shared_plans
 from sqlmr.compiler.statistics.estimator import Estimator
 
 
 def inline_shared(root: Relation, estimator: Estimator) -> Relation:
     plans = [root, *[shared.plan for shared in shared_plans(root)]]
-    uses = Counter(reference.target for plan in plans for reference in references(plan))
+    uses = Counter(reference.target for plan in plans for reference in plan.references)
 
     @functools.cache
     def rewritten(shared: Shared) -> Shared:
