@@ -28,7 +28,7 @@ def oracle_rows(setup, sql):
             assert_same_rows(oracle.execute(sql).fetchall(), rows, ordered=False)
         except (duckdb.Error, AssertionError):
             return None
-    return rows
+    return [tuple(list(value) if isinstance(value, tuple) else value for value in row) for row in rows]  # arrays
 
 
 @seeded

@@ -14,30 +14,49 @@ VALUES = {
     "BOOLEAN": ["true", "false"],
     "DATE": ["DATE '2020-01-31'", "DATE '2020-02-29'", "DATE '1969-12-31'"],
 }
-INT, DEC, DBL, TEXT, BOOL, DATE = TYPES = list(VALUES)
-TABLES = {"r": [INT, INT, TEXT, DEC], "s": [INT, INT, DBL, BOOL], "t": [INT, TEXT, DATE]}
+# The constants of these types are texts with a cast.
+SPELLINGS = {
+    "UUID": ["0" * 32, "7" + "f" * 31, "8" + "0" * 30 + "1", "f" * 32],
+    "ENUM('ab', 'a', '1')": ["ab", "a", "1"],
+    "MAP(VARCHAR, INTEGER)": ["{}", "{a=1}", "{a=NULL}", "{a=1, B=2}", "{B=2, a=1}"],
+    "INTEGER[2]": ["[0, 1]", "[1, 0]", "[1, NULL]", "[NULL, 7]"],
+}
+VALUES |= {kind: [f"'{text}'::{kind}" for text in texts] for kind, texts in SPELLINGS.items()}
+INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR = TYPES = list(VALUES)
+TABLES = {
+    "r": [INT, INT, TEXT, DEC, UUID],
+    "s": [INT, INT, DBL, BOOL, ENUM],
+    "t": [INT, TEXT, DATE, MAP],
+    "u": [INT, UUID, ENUM, MAP, PAIR],
+}
 
 # In a template, {X} is an expression of the type with that letter, and {x} twice is two of one type.
-LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE}
+LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE, "U": UUID, "E": ENUM, "K": MAP, "P": PAIR}
 TEMPLATES = {
     INT: [
         "({I} + {I})", "({I} - {I})", "({I} * {I} % 11)", "({I} // nullif({I}, 0))", "(-({I}))", "abs({I})",
         "length({S})::INTEGER", "{M}::INTEGER", "{F}::INTEGER", "{B}::INTEGER", "TRY_CAST({S} AS INTEGER)",
         "month({D})::INTEGER", "[{I}, {I}][{I}]", "strpos({S}, {S})::INTEGER", "list_max([{I}, {I}])",
+        "({K})[{S}]", "cardinality({K})::INTEGER", "({P})[{I}]", "enum_code({E})::INTEGER",
     ],
     DEC: ["({M} + {I})::DECIMAL(9,2)", "({M} * {M} % 10)::DECIMAL(9,2)", "round({M}, 1)::DECIMAL(9,2)"],
     DBL: ["({F} + {I})", "({I} / 4)", "floor({F})", "({F} - {F})"],
     TEXT: [
         "({S} || {S})", "upper({S})", "substring({S}, {I}, 2)", "left({S}, {I})", "{I}::VARCHAR", "concat({S}, {I})",
         "replace({S}, {S}, {S})", "trim({S}, {S})", "split_part({S}, 'a', {I})", "{D}::VARCHAR",
+        "{U}::VARCHAR", "upper({E})", "{K}::VARCHAR", "{P}::VARCHAR",
     ],
     BOOL: [
         "({B} AND {B})", "({B} OR {B})", "(NOT {B})", "({x} = {x})", "({x} = {x})", "({x} <> {x})", "({x} < {x})",
         "({x} >= {x})", "({x} IS NULL)", "({x} IS NOT NULL)", "({x} IS DISTINCT FROM {x})", "({x} IN ({x}, {x}))",
         "({x} NOT BETWEEN {x} AND {x})", "({I} = {M})", "({I} <= {F})", "({S} LIKE 'a%')", "({B} IS NOT TRUE)",
-        "({I} IN (0, 1, 7))", "([{x}] < [{x}])", "contains({S}, {S})",
+        "({I} IN (0, 1, 7))", "([{x}] < [{x}])", "contains({S}, {S})", "({E} = {S})", "map_contains({K}, {S})",
     ],
     DATE: ["({D} + {I})", "({D} + INTERVAL ({I}) MONTH)::DATE", "last_day({D})"],
+    UUID: ["md5({S})::UUID", "{U}::BLOB::UUID"],
+    ENUM: [f"TRY_CAST({{S}} AS {ENUM})"],
+    MAP: ["map_concat({K}, {K})", "map([coalesce({S}, 'a')], [{I}::INTEGER])", f"{{K}}::VARCHAR::{MAP}"],
+    PAIR: ["array_value({I}, {I})::INTEGER[2]", "TRY_CAST(list_concat({P}, {P}) AS INTEGER[2])"],
 }  # fmt: skip
 FOR_ANY_TYPE = [
     "coalesce({x}, {x})",
@@ -168,6 +187,8 @@ class Generator:
             terms = [
                 f"({self.leaf(INT, scope)} {operator} {self.leaf(INT, added)})" for _ in range(self.pick([1, 1, 2]))
             ]
+            if (shared := [own for _, own in added if own != INT and own in dict(scope).values()]) and self.chance(0.3):
+                terms[0] = f"({self.leaf(key := self.pick(shared), scope)} {operator} {self.leaf(key, added)})"
             terms += [self.value(BOOL, scope + added, 1)] if self.chance(0.3) else []
             text += f" {kind} JOIN {right} ON {self.pick([' AND ', ' AND ', ' OR ']).join(terms)}"
             scope = scope if kind in ("SEMI", "ANTI") else scope + added
