@@ -10,11 +10,11 @@ from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Project, Query, Relation, Scan, Subquery, Values
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
-from sqlmr.compiler.binder.constants import type_of
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.readers import constant_of
 from sqlmr.compiler.binder.sources import bind_from, bind_values, default_of, find_table, scan, value_for
+from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.catalog import Field, Table
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.lists import field_at, make_struct
@@ -101,7 +101,8 @@ def bind_rewrite(node: exp.Expr, context: Context) -> Statement:
         row[position] = logic.case([(chosen, value)], row[position])
     for action in node.args.get("actions") or []:
         [position] = positions_of(table.name, fields, [action.name])
-        fields[position] = dataclasses.replace(fields[position], type=type_of(action.args["dtype"]), collation="")
+        kind = type_of(action.args["dtype"], context.catalog)
+        fields[position] = dataclasses.replace(fields[position], type=kind, collation="")
         if action.args.get("using"):
             row[position] = binder.plain(action.args["using"], "USING")
     return Rewrite(table, tuple(fields), rows_for(fields, plan, row), old, chosen, _rewrite_kind(node))

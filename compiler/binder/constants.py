@@ -10,7 +10,6 @@ from typing import Any
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar, double, integer, null
 from sqlmr.compiler.algebra.types import Interval, Type
-from sqlmr.compiler.binder.type_names import type_of as type_of
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant

@@ -12,6 +12,7 @@ from sqlmr.compiler.binder import calls, constants
 from sqlmr.compiler.binder.collations import collate, key_of, keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
+from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, for_comparison
 from sqlmr.compiler.functions.conditionals import choose, compare, member_of
@@ -25,6 +26,12 @@ from sqlmr.grammar.expressions import OPERATORS
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
 _CLOCK_WORDS = ("current_date", "current_timestamp", "localtimestamp")
 _SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
+_SUBSCRIPTS: dict[t.Kind, str] = {"STRUCT": "struct_extract", "MAP": "map_extract_value"}
+
+
+def _member(value: Scalar, name: str) -> Scalar:
+    """`value.name`"""
+    return call(_SUBSCRIPTS.get(value.type.kind, "struct_extract"), value, name)
 
 
 def _path(node: exp.Expr) -> list[str] | None:
@@ -119,13 +126,10 @@ class Binder:
                 same = compare("same", *self._keys(self.bind(node.this), self.bind(node.expression)))
                 return same if isinstance(node, exp.NullSafeEQ) else logic.negate(same)
             case exp.Cast():
-                to = constants.type_of(node.args["to"])
+                to = type_of(node.args["to"], self.context.catalog)
                 if to == t.DOUBLE and isinstance(node.this, exp.Literal) and node.this.is_int:
                     return double(float(node.this.this))  # it may be too large for any integer type
-                lenient = isinstance(node, exp.TryCast)
-                if lenient and any(part.args.get("values") for part in node.to.find_all(exp.DataType)):
-                    raise UnsupportedError("TRY_CAST to an array of fixed size is not supported.")
-                return cast(self.bind(node.this), to, lenient=lenient)
+                return cast(self.bind(node.this), to, lenient=isinstance(node, exp.TryCast))
             case exp.Case():
                 branches = [(self.bind(b.this), self.bind(b.args["true"])) for b in node.args["ifs"]]
                 otherwise = node.args.get("default")
@@ -153,10 +157,10 @@ class Binder:
             case exp.Dot():
                 if path := _path(node):
                     return self._column(path)
-                return call("struct_extract", self.bind(node.this), node.expression.name)
+                return _member(self.bind(node.this), node.expression.name)
             case exp.Bracket():
                 value, key = self.bind(node.this), self.bind(node.expressions[0])
-                return call("struct_extract" if value.type.is_struct else "list_extract", value, key)
+                return call(_SUBSCRIPTS.get(value.type.kind, "list_extract"), value, key)
             case exp.Collate():
                 return collate(self.bind(node.this), node.expression.name)
             case exp.PositionalColumn():
@@ -245,7 +249,7 @@ class Binder:
             if found := self._find(scope, parts):
                 value, fields = found
                 for name in fields:
-                    value = call("struct_extract", value, name)
+                    value = _member(value, name)
                 return value
         if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS + _SESSION_WORDS:
             return self.bind(exp.Anonymous(this=parts[0].lower()))
@@ -261,7 +265,7 @@ class Binder:
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
         ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
         value = alias if alias and (ungrouped or not entry) else entry and entry.value
-        if value and (len(parts) == 1 or value.type.is_struct):
+        if value and (len(parts) == 1 or value.type.kind in _SUBSCRIPTS):
             if scope is not self.scope and value is alias and not PLACED.keys().isdisjoint(value.kinds):
                 raise UnsupportedError(f'The alias "{parts[0]}" of an aggregate or window cannot be used here.')
             return value, parts[1:]

@@ -12,7 +12,7 @@ from sqlmr.compiler.binder.changes import bind_copy, bind_insert, bind_rewrite
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.definitions import bind_cache, bind_create, bind_drop, bind_refresh
 from sqlmr.compiler.binder.expressions import Binder
-from sqlmr.compiler.binder.named import bind_create_macro, bind_drop_definition
+from sqlmr.compiler.binder.named import bind_create_macro, bind_create_type, bind_drop_definition
 from sqlmr.compiler.binder.options import bind_options
 from sqlmr.compiler.binder.paging import computed_now
 from sqlmr.compiler.binder.queries import bind_query, with_ctes
@@ -23,7 +23,7 @@ from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statements import Analyze, Configure, Explain, SetVariable, Statement, Vacuum, WithQuery
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.compiler.statistics.histograms import KINDS
-from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.errors import BindError
 
 
 def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]) -> Statement:
@@ -40,11 +40,11 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
     if isinstance(node, exp.Insert | exp.Update | exp.Delete) and node.args.get("with_"):
         context = with_ctes(node.args["with_"], context, None)
     match node:
-        case exp.Create(kind="TYPE") | exp.Drop(kind="TYPE"):
-            raise UnsupportedError(f"{node.key.upper()} TYPE is not supported.")
+        case exp.Create(kind="TYPE"):
+            return bind_create_type(node, context)
         case exp.Create(kind="MACRO" | "TABLE MACRO"):
             return bind_create_macro(node, context)
-        case exp.Drop(kind="MACRO" | "TABLE MACRO"):
+        case exp.Drop(kind="MACRO" | "TABLE MACRO" | "TYPE"):
             return bind_drop_definition(node, context)
         case exp.Create():
             return bind_create(node, context)
