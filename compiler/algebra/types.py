@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from sqlmr.grammar.keywords import RESERVED
@@ -38,7 +38,10 @@ Kind = Literal[
     "BLOB",
     "DATE",
     "TIME",
+    "TIMETZ",
     "TIMESTAMP",
+    "TIMESTAMP_S",
+    "TIMESTAMP_MS",
     "TIMESTAMP_NS",
     "TIMESTAMPTZ",
     "INTERVAL",
@@ -64,6 +67,9 @@ class Type:
 
     A LIST has one child, and so has an ARRAY, which also has a `size`. A MAP's children are its key and its value.
     A STRUCT has a child per field, and no `names` if it is a row value. An ENUM has `labels`, in their order.
+
+    The `zone` of a TIMESTAMPTZ or TIMETZ is that in which its values are spelt and read, if not UTC. It is the
+    session's and no part of the type: `in_zone` sets it only on the way into a cast, a result or a file.
     """
 
     kind: Kind
@@ -73,6 +79,7 @@ class Type:
     names: tuple[str, ...] = ()
     size: int = 0
     labels: tuple[str, ...] = ()
+    zone: str = field(default="", compare=False, repr=False)
 
     @property
     def is_integer(self) -> bool:
@@ -97,6 +104,16 @@ class Type:
     @property
     def is_timestamp(self) -> bool:
         return self.kind in ("TIMESTAMP", "TIMESTAMPTZ")
+
+    @property
+    def is_temporal(self) -> bool:
+        """Whether it is a date, a time or a timestamp of any precision."""
+        return self in TEMPORAL
+
+    @property
+    def has_infinity(self) -> bool:
+        """Whether it is a date or a timestamp of any precision."""
+        return self.kind == "DATE" or self.kind.startswith("TIMESTAMP")
 
     @property
     def is_list(self) -> bool:
@@ -165,6 +182,12 @@ class Type:
     def contains(self, other: Type) -> bool:
         return self == other or any(child.contains(other) for child in self.children)
 
+    def in_zone(self, zone: str, of: Kind = "TIMESTAMPTZ") -> Type:
+        """With a time zone on each part of one kind."""
+        if self.kind == of:
+            return replace(self, zone="" if zone == "UTC" else zone)
+        return replace(self, children=tuple(child.in_zone(zone, of) for child in self.children))
+
     def __str__(self) -> str:
         spell = KINDS[self.kind].spell
         return spell(self) if spell else self.kind
@@ -215,7 +238,10 @@ VARCHAR = Type("VARCHAR")
 BLOB = Type("BLOB")
 DATE = Type("DATE")
 TIME = Type("TIME")
+TIMETZ = Type("TIMETZ")
 TIMESTAMP = Type("TIMESTAMP")
+TIMESTAMP_S = Type("TIMESTAMP_S")
+TIMESTAMP_MS = Type("TIMESTAMP_MS")
 TIMESTAMP_NS = Type("TIMESTAMP_NS")
 TIMESTAMPTZ = Type("TIMESTAMPTZ")
 INTERVAL = Type("INTERVAL")
@@ -296,6 +322,12 @@ KINDS: dict[Kind, Definition] = {
     "DATE": Definition("DATE", 4, delta="date"),
     "TIME": Definition("TIME, TIME WITHOUT TIME ZONE"),
     "TIMESTAMP": Definition("TIMESTAMP, DATETIME, TIMESTAMP WITHOUT TIME ZONE, TIMESTAMP_US", delta="timestamp_ntz"),
+    # See `runtime/kernels/temporal/zoned_times.py`.
+    "TIMETZ": Definition(
+        "TIMETZ, TIME WITH TIME ZONE", spell=lambda _: "TIME WITH TIME ZONE", held_as=lambda _: BIGINT
+    ),
+    "TIMESTAMP_S": Definition("TIMESTAMP_S", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
+    "TIMESTAMP_MS": Definition("TIMESTAMP_MS", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
     "TIMESTAMP_NS": Definition("TIMESTAMP_NS"),
     "TIMESTAMPTZ": Definition(
         "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
@@ -313,4 +345,5 @@ KINDS: dict[Kind, Definition] = {
 
 BY_NAME = {name: Type(kind) for kind, own in KINDS.items() if own.names for name in own.names.split(", ")}
 INTEGERS = tuple(Type(kind) for kind, own in KINDS.items() if own.signed is not None)
+TEMPORAL = (DATE, TIME, TIMETZ, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP, TIMESTAMP_NS, TIMESTAMPTZ)
 SIGNED_INTEGERS = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)

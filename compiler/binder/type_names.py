@@ -28,8 +28,8 @@ _UNSUPPORTED = (
     "VARIANT",
     "GEOMETRY",
     "UHUGEINT",
-    "TIMETZ",
-    "TIME WITH TIME ZONE",
+    "TIME_NS",
+    "TIMESTAMPTZ_NS",
 )
 
 
@@ -99,6 +99,8 @@ def _decimal(sizes: Sequence[int]) -> Type:
 def _with_sizes(name: str, kind: Type, sizes: Sequence[int]) -> Type:
     if kind == t.FLOAT and len(sizes) == 1:
         return t.DOUBLE if sizes[0] > 24 else t.FLOAT
+    if kind == t.TIMESTAMP and len(sizes) == 1 and 0 <= sizes[0] <= 9:
+        return (t.TIMESTAMP_S, t.TIMESTAMP_MS, t.TIMESTAMP, t.TIMESTAMP_NS)[(sizes[0] + 2) // 3]
     if sizes and kind != t.VARCHAR and not (kind.is_timestamp and sizes == [6]):
         raise UnsupportedError(f"{name} with a size is not supported.")
     return kind

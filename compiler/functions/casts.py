@@ -1,7 +1,5 @@
 """Which casts exist, which happen unasked, and what type a mix of values takes."""
 
-import datetime as dt
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Context, Decimal
@@ -10,13 +8,11 @@ from typing import Any
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions import time_casts
 from sqlmr.compiler.functions.cast_rules import rule_for
-from sqlmr.compiler.functions.intervals import parse_interval
 from sqlmr.errors import BindError
 
 EXACT = Context(prec=100)
-_TIME_ORDER = (t.DATE, t.TIMESTAMP, t.TIMESTAMP_NS, t.TIMESTAMPTZ)
-_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
 
 
 def cast(value: Scalar, to: Type, *, lenient: bool = False) -> Scalar:
@@ -29,9 +25,11 @@ def cast(value: Scalar, to: Type, *, lenient: bool = False) -> Scalar:
         if lenient:
             return Call("try_cast", (value,), to)
         raise BindError(f"Cannot cast {value.type} to {to}.")
-    if not can_fail(value.type, to):
-        return Call("cast", (value,), to)
-    return Call("try_cast", (value,), to) if lenient else Call("cast", (value,), to, Effect.FAILS)
+    args, fails = (value, *time_casts.zone_arguments_for(value.type, to)), can_fail(value.type, to)
+    # A cast between times counts as safe, since it fails only for infinity or some 290,000 years from now.
+    if lenient and (fails or to.is_temporal):
+        return Call("try_cast", args, to)
+    return Call("cast", args, to, Effect.FAILS if fails else Effect.NONE)
 
 
 def castable(source: Type, to: Type) -> bool:
@@ -43,7 +41,7 @@ def castable(source: Type, to: Type) -> bool:
         return to != t.NULL
     if source.is_numeric or source == t.BOOLEAN:
         return to.is_numeric or to == t.BOOLEAN
-    return source in _TIME_ORDER and (to in _TIME_ORDER or (to == t.TIME and source != t.DATE))
+    return time_casts.exists(source, to)
 
 
 def can_fail(source: Type, to: Type) -> bool:
@@ -78,14 +76,8 @@ def _convert(value: Any, source: Type, to: Type) -> Any:
             return EXACT.scaleb(Decimal(int(units)), -to.scale) if to.is_decimal else int(units)
     elif source.is_exact and to == t.DOUBLE:
         return float(value)
-    elif source == t.VARCHAR and to == t.INTERVAL:
-        return parse_interval(value)
-    elif source == t.VARCHAR and to in _TIME_ORDER and _ISO_MOMENT.fullmatch(value):
-        return _convert(dt.datetime.fromisoformat(value), t.TIMESTAMP, to)
-    elif source in _TIME_ORDER and to.is_timestamp:
-        return dt.datetime.combine(value, dt.time()) if source == t.DATE else value
-    elif source.is_timestamp and to == t.DATE and value.time() == dt.time():
-        return value.date()
+    elif to.is_temporal or to == t.INTERVAL:
+        return time_casts.convert_exactly(value, source, to)
     elif source == t.VARCHAR and to.is_enum and value in to.labels:
         return to.labels.index(value)
     elif source.is_list and to.is_list:
@@ -128,8 +120,8 @@ def _wider(a: Type, b: Type) -> Type | None:
         return t.decimal(max(a.digits - a.scale, b.digits - b.scale) + scale, scale)
     if a.is_numeric and b.is_numeric:
         return t.DOUBLE if t.DOUBLE in (a, b) else t.FLOAT
-    if a in _TIME_ORDER and b in _TIME_ORDER:
-        return max(a, b, key=_TIME_ORDER.index)
+    if a in time_casts.WIDENING and b in time_casts.WIDENING:
+        return max(a, b, key=time_casts.WIDENING.index)
     if a.is_struct and b.is_struct and a.names and b.names:
         fields: dict[str, tuple[str, Type]] = {}
         for name, child in zip(a.names + b.names, a.children + b.children, strict=True):

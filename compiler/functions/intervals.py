@@ -1,9 +1,8 @@
-"""Reads the text of an interval, such as '1 year 2 days 03:00:00'."""
+"""The units of intervals, and their spellings."""
 
 import re
-from fractions import Fraction
 
-from sqlmr.compiler.algebra.types import DAY_MICROS, Interval
+from sqlmr.compiler.algebra.types import Interval
 
 UNITS = {
     "millennium": Interval(months=12_000),
@@ -20,66 +19,37 @@ UNITS = {
     "millisecond": Interval(micros=1_000),
     "microsecond": Interval(micros=1),
 }
-_SHORT = {
-    "millennium": "millennia mil",
+_OTHER_SPELLINGS = {
+    "millennium": "millennia millenium milleniums millenia mil mils",
     "century": "centuries cent c",
-    "decade": "dec",
-    "year": "y yr",
-    "month": "mon",
+    "decade": "dec decs",
+    "year": "y yr yrs",
+    "month": "mon mons",
     "week": "w weekofyear",
     "day": "d dayofmonth",
-    "hour": "h hr",
-    "minute": "m min",
-    "second": "s sec",
-    "millisecond": "ms msec msecond",
-    "microsecond": "us usec usecond",
+    "hour": "h hr hrs",
+    "minute": "m min mins",
+    "second": "s sec secs",
+    "millisecond": "ms msec msecs msecond mseconds",
+    "microsecond": "us usec usecs usecond useconds",
 }
-_SPELLINGS = {short: unit for unit, shorts in _SHORT.items() for short in shorts.split()}
-_PIECE = re.compile(r"\s*(?:(-?)(\d+):(\d\d?)(?::(\d\d?(?:\.\d+)?))?|([+-]?\d+(?:\.\d*)?)\s*([a-z]*))")
+UNIT_SPELLINGS = {
+    spelling: unit for unit in UNITS for spelling in (unit, f"{unit}s", *_OTHER_SPELLINGS.get(unit, "").split())
+}
 
 
 def unit_named(word: str) -> str:
-    """The usual name of a unit or date part; any other word in lower case."""
-    word = word.lower()
-    singular = word.removesuffix("s")
-    return _SPELLINGS.get(word) or _SPELLINGS.get(singular) or (singular if singular in UNITS else word)
+    """The usual name of a unit; any other word in lower case."""
+    return UNIT_SPELLINGS.get(word.lower(), word.lower())
+
+
+def whole_units(amount: int, unit: str) -> Interval | None:
+    """None if it is out of range."""
+    months, days, micros = (amount * size for size in UNITS[unit])
+    return Interval(months, days, micros) if max(abs(months), abs(days)) < 2**31 and abs(micros) < 2**63 else None
 
 
 def parse_interval(text: str) -> Interval | None:
-    text = text.lower().strip().removeprefix("@")
-    sign = -1 if text.endswith(" ago") else 1
-    text = text.removesuffix(" ago").rstrip()
-    months = days = micros = position = 0
-    while position < len(text):
-        piece = _PIECE.match(text, position)
-        if not piece:
-            return None
-        position = piece.end()
-        if piece[2]:
-            seconds = int(piece[2]) * 3600 + int(piece[3]) * 60 + Fraction(piece[4] or 0)
-            micros += int(seconds * 1_000_000) * (-1 if piece[1] else 1)
-            continue
-        unit = UNITS.get(unit_named(piece[6] or ("second" if piece[0] == text else "")))
-        if unit is None:
-            return None
-        amount = _of_unit(Fraction(piece[5].rstrip(".")), unit)
-        months, days, micros = months + amount.months, days + amount.days, micros + amount.micros
-    if not text or max(abs(months), abs(days)) >= 2**31 or abs(micros) >= 2**63:
-        return None
-    return Interval(sign * months, sign * days, sign * micros)
-
-
-def _of_unit(amount: Fraction, unit: Interval) -> Interval:
-    """A number of some unit, with its fraction spilt into smaller ones as DuckDB does it."""
-    if amount < 0:
-        return Interval(*[-part for part in _of_unit(-amount, unit)])
-    half = Fraction(1, 2)
-    if unit == UNITS["microsecond"]:
-        return Interval(micros=int(amount))
-    if unit.months >= 12:
-        return Interval(months=int(amount * unit.months + half))
-    months, rest = divmod(amount * unit.months, 1)
-    if unit == UNITS["quarter"]:
-        return Interval(months, int(rest * 30 + half))
-    days, rest = divmod(amount * unit.days + rest * 30, 1)
-    return Interval(months, days, int(amount * unit.micros + rest * DAY_MICROS + half))
+    """The value of a text such as '90 days'. None for any other, which is left to the cast's kernel."""
+    found = re.fullmatch(r"(-?[0-9]{1,19}) *([A-Za-z]+)", text)
+    return whole_units(int(found[1]), unit_named(found[2])) if found and unit_named(found[2]) in UNITS else None

@@ -19,7 +19,7 @@ from sqlmr.compiler.algebra.scalars import (
 )
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.conditionals import unless_null, when
-from sqlmr.compiler.functions.dates import near
+from sqlmr.compiler.functions.session import zone_arguments
 from sqlmr.compiler.functions.table import FUNCTIONS, Section, call, constant
 from sqlmr.errors import BindError, did_you_mean
 
@@ -101,9 +101,8 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
     if len(args) < 3:
         args = (*(bigint(0), *args)[-2:], bigint(1))
     start, stop = unify(args[:2], "a series")
-    if start.type.is_timestamp:
-        start, stop = near(start), near(stop)
-    return Call("series", (start, stop, args[2], Literal(inclusive, t.BOOLEAN)), t.list_of(start.type), Effect.FAILS)
+    options = Literal(inclusive, t.BOOLEAN), *zone_arguments(start.type)
+    return Call("series", (start, stop, args[2], *options), t.list_of(start.type), Effect.FAILS)
 
 
 def _intersect(left: Scalar, right: Scalar) -> Scalar:

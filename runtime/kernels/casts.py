@@ -8,20 +8,22 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.cast_rules import entry_for
 from sqlmr.compiler.functions.casts import can_fail, castable
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels import calendars
-from sqlmr.runtime.kernels.dates import by_range, near_date
 from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, units
 from sqlmr.runtime.kernels.forms import CAST_KERNELS
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
-from sqlmr.runtime.kernels.registry import in_batches, kernel, now, shown
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, shown
 from sqlmr.runtime.kernels.to_text import to_text
 
 
 @kernel("cast", "try_cast")
-def _cast(call: Call, value: pl.Expr) -> pl.Expr:
-    source = call.args[0].type
-    return checked(value, source, call.type) if call.name == "cast" else convert(value, source, call.type, False)
+def _cast(call: Call, value: pl.Expr, *zones: pl.Expr) -> pl.Expr:
+    source, to = call.args[0].type, call.type
+    if zone := constant_at(call, 1):
+        source, to = source.in_zone(zone), to.in_zone(zone)
+    if offset := constant_at(call, 2):
+        to = to.in_zone(offset, "TIMETZ")
+    return checked(value, source, to) if call.name == "cast" else convert(value, source, to, False)
 
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
@@ -59,51 +61,12 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
         return _to_exact(value, source, to)
     if (source, to) == (t.DOUBLE, t.FLOAT):
         return pl.when(value.cast(pl.Float32).is_finite() | ~value.is_finite()).then(value.cast(pl.Float32))
-    if source in calendars.CALENDAR_TYPES:
-        return _from_moment(value, source, to)
     return value.cast(dtype_of(to))
 
 
 def _has_no_cast(source: Type, to: Type) -> bool:
     """Only TRY_CAST asks for one. Between two lists it still gives a list, of NULLs."""
     return not castable(source, to) and not (source.physical.is_list and entry_for(CAST_KERNELS, source, to))
-
-
-def _from_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
-    """Between dates, timestamps and times."""
-    if source.is_timestamp and to.is_timestamp:
-        return value
-    if t.TIMESTAMP_NS in (source, to):
-        return _from_any_moment(value, source, to)
-
-    def near(moment: pl.Expr) -> pl.Expr:
-        return moment.to_physical() % t.DAY_MICROS * 1000 if to == t.TIME else near_date(moment, source)
-
-    return by_range(value, to, near, lambda far: _from_any_moment(far, source, to))
-
-
-def _from_any_moment(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
-    """By way of microseconds. Infinity stays infinity."""
-    number, is_finite = value.to_physical().cast(pl.Int64), calendars.is_finite(value, source)
-    micros = number
-    if source == t.DATE:
-        micros = _scaled(number, t.DAY_MICROS)
-    elif source == t.TIMESTAMP_NS:
-        micros = drop_digits(number.cast(pl.Int128), 3).cast(pl.Int64)
-    if to == t.TIME:
-        result: pl.Expr = pl.when(is_finite).then(micros % t.DAY_MICROS * 1000)
-    else:
-        finite = micros // t.DAY_MICROS if to == t.DATE else _scaled(micros, 1000) if to == t.TIMESTAMP_NS else micros
-        result = pl.when(is_finite).then(finite).otherwise(number.sign() * calendars.infinity(to))
-    converted = result.cast(dtype_of(to))
-    # The compiler takes these casts for safe, since they fail only for infinity or some 290,000 years from now.
-    return converted if to in (t.DATE, t.TIMESTAMP_NS) else _or_fail(value, converted, source, to)
-
-
-def _scaled(number: pl.Expr, factor: int) -> pl.Expr:
-    """A 64-bit product; NULL where it would wrap."""
-    most = 2**63 // factor
-    return pl.when(number.is_between(-most, most)).then(number) * factor
 
 
 def _to_exact(value: pl.Expr, source: Type, to: Type) -> pl.Expr:

@@ -45,7 +45,7 @@ def python_form(value: Any, kind: Type) -> Any:
         return dict(zip(kind.names, fields, strict=True)) if kind.names else fields
     if kind == t.INTERVAL:
         return dt.timedelta(days=value["months"] * 30 + value["days"], microseconds=value["micros"])
-    return value.replace(tzinfo=dt.UTC) if kind == t.TIMESTAMPTZ else value
+    return value
 
 
 def _field_names(kind: Type) -> Sequence[str]:
@@ -61,7 +61,7 @@ def polars_form(value: pl.Expr, kind: Type) -> pl.Expr:
     if kind.is_struct:
         fields = [polars_form(value.struct[n], child) for n, child in enumerate(kind.children)]
         return pack(fields, value.is_not_null()).struct.rename_fields(_field_names(kind))
-    return value.dt.replace_time_zone("UTC") if kind == t.TIMESTAMPTZ else value
+    return value
 
 
 def to_polars(series: pl.Series, kind: Type) -> pl.Series:

@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
-from sqlmr.compiler.algebra.types import DAY_MICROS
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of, owners
+from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, order_key
-from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up, now
+from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key
+from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up
+from sqlmr.runtime.kernels.temporal.series import timestamp_series
 
 _FAR = 1 << 40
 _LONGEST_SERIES = 1 << 28
@@ -122,37 +122,13 @@ def _unique(call: Call, items: pl.Expr) -> pl.Expr:
 
 
 @kernel("series")
-def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, closed: pl.Expr) -> pl.Expr:
-    """First as many steps as could fit, then only those that do, since months differ in length."""
-    kind, inclusive = call.type.element, constant_at(call, 3)
-    if kind.is_integer:
-        shortest = step.cast(pl.Int128)
-    else:
-        months, days, micros = (step.struct.field(name).cast(pl.Int128) for name in t.Interval._fields)
-        mixed = (pl.max_horizontal(months, days, micros) > 0) & (pl.min_horizontal(months, days, micros) < 0)
-        shortest = (months * 28 + days) * DAY_MICROS + micros
-        start = fail_where(mixed | (shortest == 0), start, kind, "The step of a series must go one way.")
+def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, *options: pl.Expr) -> pl.Expr:
+    if call.type.element.is_timestamp:
+        return timestamp_series(call, start, stop, step, _LONGEST_SERIES)
+    inclusive, stride = constant_at(call, 3), step.cast(pl.Int128)
     span = stop.to_physical().cast(pl.Int128) - start.to_physical().cast(pl.Int128)
-    span = span if inclusive else span - shortest.sign()
-    count = pl.when((shortest == 0) & span.is_not_null()).then(0).otherwise((span // shortest + 1).clip(0))
+    span = span if inclusive else span - stride.sign()
+    count = pl.when((stride == 0) & span.is_not_null()).then(0).otherwise((span // stride + 1).clip(0))
     too_long = f"A series of {{}} values is too long for a list; the limit is {_LONGEST_SERIES:,}."
     count = fail_where(count > _LONGEST_SERIES, count.cast(pl.Int64, strict=False), t.BIGINT, too_long, count)
-    if kind.is_integer:
-        return pl.int_ranges(0, count) * step + start
-    return in_batches([start, stop, step, count], call.type, lambda *columns: _moments(call, inclusive, *columns))
-
-
-def _moments(call: Call, inclusive: bool, *columns: pl.Series) -> pl.Series:
-    rows = pl.DataFrame(dict(zip(("start", "stop", "step", "count"), columns, strict=True)))
-    lists = now(rows, pl.int_ranges(0, "count"))
-    steps = rows.gather(row := owners(lists)).with_columns(row=row, n=items_of(lists))
-    n, step = pl.col("n"), pl.col("step").struct
-    moved, days = pl.col("start"), n * step.field("days")
-    if (rows["step"].struct.field("months") != 0).any():
-        moved = moved.dt.offset_by((n * step.field("months")).cast(pl.String) + "mo")
-        # Each step starts from the one before, so a day of the month that was cut short stays so.
-        days -= moved.dt.day() - moved.dt.day().cum_min().over("row")
-    at = moved.to_physical() + days * DAY_MICROS + n * step.field("micros")
-    steps = steps.with_columns(at=at.cast(dtype_of(call.type.element)))
-    ahead = (pl.col("stop") - pl.col("at")).to_physical().sign() * order_key(pl.col("step"), t.INTERVAL).sign()
-    return filtered(lists, steps["at"], now(steps, ahead >= (0 if inclusive else 1)))
+    return pl.int_ranges(0, count) * step + start

@@ -1,14 +1,11 @@
 """Values as text, spelt as DuckDB spells them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.runtime.kernels.calendars import spell, trim_fraction
 from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.registry import in_batches, patched
 
@@ -30,13 +27,6 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     match kind.kind:
         case "DECIMAL" if kind.precision == kind.scale:
             return value.cast(pl.String).str.replace("0.", ".", literal=True)
-        case "DATE" | "TIMESTAMP" | "TIMESTAMP_NS" | "TIMESTAMPTZ":
-            zone = "+00" if kind == t.TIMESTAMPTZ else ""
-            return in_batches([value], t.VARCHAR, lambda moments: spell(moments, zone))
-        case "TIME":
-            return trim_fraction(value.dt.to_string("%H:%M:%S%.6f"))
-        case "INTERVAL":
-            return _interval(*[value.struct.field(name).cast(pl.Int128) for name in t.Interval._fields])
         case "BLOB":
             return in_batches([value], t.VARCHAR, _blobs)
     return value.cast(pl.String)
@@ -86,24 +76,3 @@ def _struct(value: pl.Expr, kind: Type) -> pl.Expr:
         fields = [pl.lit(label) + field for label, field in zip(labels, fields, strict=True)]
     opening, closing = "{}" if kind.names else ("(", ")" if len(fields) > 1 else ",)")
     return pl.when(value.is_not_null()).then(pl.lit(opening) + pl.concat_str(fields, separator=", ") + pl.lit(closing))
-
-
-def _interval(months: pl.Expr, days: pl.Expr, micros: pl.Expr) -> pl.Expr:
-    def amount(number: pl.Expr, unit: str) -> pl.Expr:
-        plural = pl.when(number.abs() == 1).then(pl.lit("")).otherwise(pl.lit("s"))
-        return pl.when(number != 0).then(pl.concat_str(number.cast(pl.String), pl.lit(f" {unit}"), plural))
-
-    def digits(number: pl.Expr, width: int) -> pl.Expr:
-        return number.cast(pl.String).str.zfill(width)
-
-    years, seconds = months.truncdiv(12), micros.abs() // 1_000_000
-    sign = pl.when(micros < 0).then(pl.lit("-")).otherwise(pl.lit(""))
-    clock = [digits(seconds // 3600, 2), digits(seconds // 60 % 60, 2), digits(seconds % 60, 2)]
-    time = sign + pl.concat_str(clock, separator=":") + "." + digits(micros.abs() % 1_000_000, 6)
-    parts: Sequence[pl.Expr] = (
-        amount(years, "year"),
-        amount(months - years * 12, "month"),
-        amount(days, "day"),
-        pl.when((micros != 0) | ((months == 0) & (days == 0))).then(trim_fraction(time)),
-    )
-    return pl.when(months.is_not_null()).then(pl.concat_str(parts, separator=" ", ignore_nulls=True))

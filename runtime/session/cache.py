@@ -1,6 +1,5 @@
 """CACHE TABLE: a query's partitions stay on the workers that computed them."""
 
-import datetime as dt
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from sqlmr.compiler.binder.definitions import fields_for
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import rows_of
 from sqlmr.compiler.catalog import Catalog, Field
+from sqlmr.compiler.functions import session
 from sqlmr.compiler.incremental import signature, tables_of
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.settings import Settings
@@ -34,14 +34,15 @@ class Cached:
         settings: Callable[[], Settings],
     ) -> None:
         self._name, self._keys, self._compute, self._settings = name, keys, compute, settings
-        self._now = dt.datetime.now(dt.UTC).replace(tzinfo=None)
+        self._now = session.clock()
         self._lock = threading.Lock()
         self._latest: tuple[object, CachedTable] | None = None
 
     def table(self, catalog: Catalog, *, may_compute: bool) -> CachedTable | None:
         found = catalog.find(self._name)
         assert found
-        query = rows_of(found, Context(catalog, self._settings(), {}, self._now, bind_query).uncached())
+        with session.session_context(session.current().zone, self._now):
+            query = rows_of(found, Context(catalog, self._settings(), {}, self._now, bind_query).uncached())
         tables: list[Any] = tables_of(query.plan)
         version = (
             signature(query),

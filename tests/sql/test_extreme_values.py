@@ -22,6 +22,7 @@ FORMS = {"scalar": ["CALL AS v, n"], "window": [WINDOWED], "aggregate": [WINDOWE
 OPEN_ANSWERS = (
     "mode|list_distinct|list_intersect",  # SQL leaves ties and order open
     "quantile_cont|median|avg.*INTERVAL",  # DuckDB's last digits are inexact
+    "timezone.*INTERVAL.*TIMETZ",  # DuckDB moves the time by an offset's fraction of a second
     "timezone.*TIMESTAMP_NS",  # a TIMESTAMPTZ has microseconds
 )
 # The cases in which DuckDB gives up although the right value is in range.
@@ -30,7 +31,7 @@ STRICTER_IN_DUCKDB = (
     "avg.*(Overflow in addition|can't be cast)",
     "(range|generate_series).*(Date out of range|not in timestamp range)",
     "epoch_ms.*TIMESTAMP",
-    "(median|quantile_cont).*to Microseconds",
+    "(median|quantile_cont|time_bucket).*to Microseconds",
     "Unimplemented type for cast",
 )
 # Whether a sum of products overflows to infinity or to NaN depends on the order of the steps.
@@ -117,13 +118,10 @@ def test_duckdbs_value_or_a_clear_error(family, con, oracle):
     [
         ("SELECT 'infinity'::DATE", "infinity is outside what Python can hold"),
         ("SELECT [{'at': '270000-01-01'::TIMESTAMP}]", "270000-01-01 00:00:00 is outside what Python can hold"),
-        ("SELECT strftime('infinity'::DATE, '%Y')", "infinity is outside the years 1 to 9999"),
-        ("SELECT 'infinity'::TIMESTAMP - TIMESTAMP '2020-01-01'", "Cannot compute with infinity"),
+        ("SELECT 'infinity'::TIMESTAMP - TIMESTAMP '2020-01-01'", "Cannot compute infinity minus"),
         ("SELECT '5000000-01-01'::DATE::TIMESTAMP::VARCHAR", "Cannot convert 5000000-01-01 to TIMESTAMP"),
         ("SELECT try_cast('24:00:00' AS TIME)", "24:00:00 is not supported"),
         ("SELECT 170141183460469231731687303715884105728", "too large for HUGEINT"),
-        ("SELECT try_cast([1] AS INT[2])", "fixed size"),
-        ("SELECT try_strptime('1', '%U')", "A week needs its year"),
         ("SELECT string_split_regex('a,b', ',|')", "also matches the empty text"),
     ],
 )

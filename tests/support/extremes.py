@@ -46,7 +46,9 @@ _SPELLINGS = {
     ],
     "TIME": ["00:00:00", "23:59:59.999999", "12:00:00.5"],
     "TIMESTAMP": _MOMENTS,
-    "TIMESTAMPTZ": [text for text in _MOMENTS if "BC" not in text],  # DuckDB drops the sign of their years
+    "TIMETZ": ["00:00:00+15:59:59", "23:59:59.999999-15:59:59", "12:00:00.5+05:30", "06:30:00.5+00"],
+    "TIMESTAMPTZ": _MOMENTS,
+    **{kind: [text for text in _MOMENTS if "294247" not in text] for kind in ("TIMESTAMP_S", "TIMESTAMP_MS")},
     "TIMESTAMP_NS": [
         *["infinity", "-infinity", "2262-04-11 23:47:16.854775806", "1677-09-22 00:00:00"],
         *["1969-12-31 23:59:59.999999999", "1970-01-01 23:59:59.9999995"],
@@ -65,11 +67,22 @@ for _kind in ("BIGINT", "HUGEINT", "DOUBLE", "VARCHAR", "DATE", "INTERVAL"):
 VALUES["STRUCT(a DATE, b BIGINT)"] = [
     f"{{'a': {a}, 'b': {b}}}" for a, b in zip(VALUES["DATE"], VALUES["BIGINT"], strict=False)
 ]
+_MAP, _ENUM = "MAP(VARCHAR, BIGINT)", "ENUM('b', '', 'a')"
+# These are only arguments of functions.
+_ARGUMENTS = {
+    "UUID": [f"{text}::UUID" for text in (repr("0" * 32), repr("f" * 32), "NULL")],
+    _MAP: [f"{entries}::{_MAP}" for entries in ("map([], [])", "map(['a', ''], [1, NULL])", "NULL")],
+    _ENUM: [f"{label}::{_ENUM}" for label in ("'b'", "''", "NULL")],
+}
+_CAST_TYPES = list(VALUES)
+VALUES |= _ARGUMENTS
 
 _INTEGERS = [str(kind) for kind in t.INTEGERS]
 _EXACT = _INTEGERS + [kind for kind in VALUES if kind.startswith("DECIMAL")]
 _FAMILIES = {
-    "ANY": list(VALUES),
+    "ANY": _CAST_TYPES,
+    "MAP": [_MAP],
+    "ENUM": [_ENUM],
     "NUMBER": [*_EXACT, "FLOAT", "DOUBLE"],
     "INT": _INTEGERS,
     "EXACT": _EXACT,
@@ -82,19 +95,22 @@ _WORDS = {
     "date_part": [*_UNITS, "epoch", "dow", "isoyear", "yearweek"],
     "date_(diff|sub|trunc)": _UNITS,
     "str[fp]time|try_strptime": ["%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%d", "%a %b %j %y", "%G %V %u %U", "%c", "%p"],
-    "timezone": ["UTC", "Asia/Kolkata"],
+    "time(zone|_bucket)|make_timestamptz": ["UTC", "Asia/Kolkata"],
     "printf": ["%d", "%s", "%x", "%.2f", "%,d", "%e", "%g", "%10s"],
     "format": ["{}", "{:.2}", "{:,}", "{:.2f}", "{:>10}", "{:x}"],
     "list_(reverse_)?sort": ["NULLS FIRST", "DESC"],
     "list_aggregate": ["sum", "avg", "max", "median", "string_agg"],
 }
 # Their answers are by chance, by the clock, or approximate.
-_UNREPEATABLE = ("random", "now", "today", "localtimestamp", "approx_count_distinct", "approx_quantile")
+_UNREPEATABLE = (
+    *("random", "approx_count_distinct", "approx_quantile"),
+    *("now", "today", "localtimestamp", "localtime", "current_time", "ago"),
+)
 
 
 def casts():
     """For each cast, its SQL with a {} for the value, and the value's type."""
-    for source, to, word in itertools.product(VALUES, VALUES, ("CAST", "TRY_CAST")):
+    for source, to, word in itertools.product(_CAST_TYPES, _CAST_TYPES, ("CAST", "TRY_CAST")):
         yield f"{word}({{}} AS {to})", [source], "scalar"
 
 
@@ -113,7 +129,7 @@ def _call(name, overload, random):
     for parameter in overload.parameters + (overload.parameters[-1:] if overload.signature.endswith("...") else ()):
         if parameter == "LAMBDA":
             arguments.append("lambda x: x IS NOT NULL")
-        elif parameter.startswith("const "):
+        elif parameter.startswith("const ") or (parameter == "VARCHAR" and _takes_word(name, len(arguments))):
             arguments.append(_constant(name, parameter.removeprefix("const "), random))
         else:
             choices = families.get(parameter, [parameter])
@@ -124,6 +140,13 @@ def _call(name, overload, random):
     if name[0].isalpha():
         return f'"{name}"({", ".join(arguments)})', kinds
     return f"({f' {name} '.join(arguments)})" if len(arguments) == 2 else f"({name} ({arguments[0]}))", kinds
+
+
+def _takes_word(name, place):
+    """Whether a text argument is a date part, a time zone or a format, which may also be a column."""
+    return bool(re.fullmatch("date_.*|time(zone|_bucket)|make_timestamptz|strftime", name)) or (
+        name.endswith("strptime") and place == 1
+    )
 
 
 def _constant(name, kind, random):

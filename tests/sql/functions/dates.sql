@@ -39,3 +39,4 @@ SELECT make_date(y, m, d), monthname(make_date(y, m, d)) FROM (VALUES (1, 1, 1),
 SELECT make_date(y, 2, 29) FROM (VALUES (2000), (1900)) v(y);
 SELECT (m AT TIME ZONE 'America/New_York')::VARCHAR, (m AT TIME ZONE 'utc')::VARCHAR FROM (VALUES (TIMESTAMP '2024-03-10 02:30:00'), ('2024-11-03 01:30:00'), ('2024-07-01 00:00:00'), (NULL)) v(m);
 SELECT m, m::DATE, m::TIME, m::DATE + m::TIME, year(m), week(m), date_trunc('year', m), date_trunc('quarter', m), date_trunc('month', m), date_trunc('week', m), date_trunc('hour', m), date_diff('day', m, DATE '2000-01-01') FROM (VALUES (TIMESTAMP '0001-01-01 00:00:01'), ('1969-12-31 23:59:59.999999'), ('2024-02-29 13:14:15'), ('9999-12-31 23:59:59'), (NULL)) v(m);
+SELECT strftime(d, '%Y-%m-%d %j %G'), try_strptime('1', '%U') FROM unnest(['infinity', '-infinity', '270000-02-29', '0044-03-15 (BC)']::DATE[]) t(d);

@@ -1,0 +1,86 @@
+"""Casts between dates, times and timestamps, and the kernels of AT TIME ZONE."""
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.temporal import zoned_times
+from sqlmr.runtime.kernels.temporal.batch import Batch, OnInfinity
+from sqlmr.runtime.kernels.temporal.constructors import NO_END_OF_DAY
+from sqlmr.runtime.kernels.temporal.counts import (
+    DAY,
+    SECOND,
+    Counts,
+    Intervals,
+    divide,
+    modulo,
+    quotient,
+    rounded_quotient,
+)
+from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel, vectorized
+from sqlmr.runtime.kernels.temporal.zones import WallClock, wall_clock_of, zone_named
+
+_STEPS = {t.TIMESTAMP_S: SECOND, t.TIMESTAMP_MS: 1000}
+
+
+def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    """The type that has a zone says in which one the other type's value is meant."""
+    is_in_micros = source.physical.is_timestamp and to.is_timestamp
+    if is_in_micros and zone_named(source.zone or to.zone or "UTC").is_utc:
+        return value
+    on_infinity: OnInfinity = "keep" if to.has_infinity else "reject"
+    return vectorized(
+        _convert, [value], [source], to, on_infinity, f"Cannot convert {{0}} to {to}." if strict else None
+    )
+
+
+def _convert(batch: Batch, values: Counts) -> Counts:
+    source, to = batch.types[0], batch.result
+    zone = zone_named(source.zone or "UTC")
+    if source == t.TIMETZ:
+        micros, _ = zoned_times.unpack(values)
+        batch.reject(micros == DAY, NO_END_OF_DAY)
+        return micros
+    if source == t.TIME:
+        return zoned_times.pack(values, zone_named(to.zone or "UTC").offset_at(values))
+    if source == t.TIMESTAMP_NS:
+        values, source = rounded_quotient(values, 1000), t.TIMESTAMP
+    if to == t.TIMESTAMP and source == t.TIMESTAMP:
+        return values
+    wall = wall_clock_of(values, source, zone)
+    if to == t.TIMETZ:
+        return zoned_times.pack(wall.micros, zone.offset_at(values))
+    return wall.days if to == t.DATE else wall.micros if to == t.TIME else timestamp_of(batch, wall, to)
+
+
+def timestamp_of(batch: Batch, wall: WallClock, to: Type) -> Counts:
+    micros = zone_named(to.zone or "UTC").instant(batch, wall)
+    if step := _STEPS.get(to):
+        return batch.total((rounded_quotient(micros, step), step))
+    return batch.total((micros, 1000)) if to == t.TIMESTAMP_NS else micros
+
+
+@numpy_kernel("from_utc", on_infinity="keep", fixed_from=1)
+def _from_utc(batch: Batch, instants: Counts, zone: str) -> Counts:
+    return batch.total((instants, 1), (zone_named(zone).offset_at(instants), 1))
+
+
+@numpy_kernel("to_utc", on_infinity="keep", fixed_from=1)
+def _to_utc(batch: Batch, moments: Counts, zone: str) -> Counts:
+    return zone_named(zone).instant(batch, WallClock(*divide(moments, DAY)))
+
+
+def _with_offset(batch: Batch, times: Counts, offsets: Counts) -> Counts:
+    batch.require_between(offsets, -zoned_times.MOST_OFFSET, zoned_times.MOST_OFFSET)
+    micros, before = zoned_times.unpack(times)
+    return zoned_times.pack(modulo(micros - before + offsets, DAY), offsets)
+
+
+@numpy_kernel("time_at_offset", problem="{1} is no offset from UTC.")
+def _time_at_offset(batch: Batch, times: Counts, offsets: Intervals) -> Counts:
+    return _with_offset(batch, times, quotient(offsets.micros, SECOND) * SECOND)
+
+
+@numpy_kernel("time_in_zone", fixed_from=2)
+def _time_in_zone(batch: Batch, times: Counts, now: Counts, zone: str) -> Counts:
+    return _with_offset(batch, times, zone_named(zone).offset_at(now))
