@@ -41,6 +41,8 @@ VALUES = {
     "BLOB": (f"encode({URL})", "encode((# % 9973)::VARCHAR)"),
     "DATE": (MOMENT, "DATE '2015-01-01' + (# % 500)::INTEGER"),
     "TIME": (MOMENT, "make_time(# % 24, # % 60, 0)"),
+    "TIMETZ": (MOMENT, "make_time(# % 24, # % 60, 0)"),
+    "TIMESTAMP_S": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
     "TIMESTAMP": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
     "TIMESTAMPTZ": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
     "TIMESTAMP_NS": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
@@ -55,7 +57,7 @@ FAMILIES = {
     "INT": ("BIGINT",),
     "EXACT": ("DECIMAL(15,2)",),
     "LIST": ("BIGINT[]", "VARCHAR[]"),
-    "MOMENT": ("TIMESTAMP",),
+    "MOMENT": ("TIMESTAMP", "TIMESTAMPTZ"),
     "T": ("BIGINT", "VARCHAR"),
     "T[]": ("BIGINT[]", "VARCHAR[]"),
 }
@@ -75,8 +77,8 @@ MEANINGFUL: dict[str, dict[int, str]] = {
     "from_base64": {0: f"base64(encode({URL}))"},
     "chr": {0: "# % 500 + 32"},
     "asin|acos|atanh": {0: "# % 1000 / 1001"},
-    "acosh|to_.*s|range|generate_series": {0: SMALL},
-    "make_date": {0: "# % 50 + 1980"},
+    "acosh|to_.*s|to_millennia|range|generate_series": {0: SMALL},
+    "make_timestamptz": {0: "# % 50 + 1980", 6: "'Europe/Paris'"},
     "error": {0: "NULL"},
 }
 # Calls written out, where a signature alone does not say what is sensible. Each {TYPE} is a column.
@@ -84,11 +86,24 @@ WRITTEN = {
     "date_part": [
         f"date_part('{part}', {{{kind}}})" for part in ("month", "epoch") for kind in ("TIMESTAMP", "INTERVAL")
     ],
-    "date_trunc": [f"date_trunc('{unit}', {{TIMESTAMP}})" for unit in ("decade", "month", "week", "day", "hour")],
+    "date_trunc": [
+        *[f"date_trunc('{unit}', {{TIMESTAMP}})" for unit in ("decade", "month", "week", "day", "hour")],
+        "date_trunc('hour', {INTERVAL})",
+        "date_trunc(['year', 'day', 'hour'][{BIGINT} % 3 + 1], {TIMESTAMPTZ})",
+    ],
     "date_diff": [f"date_diff('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day", "second")],
     "date_sub": [f"date_sub('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day")],
-    "time_bucket": [f"time_bucket(INTERVAL '{width}', {{TIMESTAMP}})" for width in ("2 months", "15 minutes")],
-    "timezone": [f"timezone('America/New_York', {{{kind}}})" for kind in ("TIMESTAMP", "TIMESTAMPTZ")],
+    "time_bucket": [
+        *[f"time_bucket(INTERVAL '{width}', {{TIMESTAMP}})" for width in ("2 months", "15 minutes")],
+        *[f"time_bucket(INTERVAL '2 days', {{{kind}}})" for kind in ("DATE", "TIME")],
+        "time_bucket(INTERVAL '2 days', {TIMESTAMPTZ}, 'America/New_York')",
+    ],
+    "timezone": [
+        *[f"timezone('America/New_York', {{{kind}}})" for kind in ("TIMESTAMP", "TIMESTAMPTZ", "TIMETZ")],
+        "timezone(['Asia/Tokyo', 'CET', 'America/Denver'][{BIGINT} % 3 + 1], {TIMESTAMPTZ})",
+        "timezone({TIMESTAMPTZ})",
+    ],
+    "make_date": ["make_date({BIGINT} % 50 + 1980, {BIGINT}, {BIGINT})", "make_date({INTEGER})"],
     "strftime": [f"strftime({{TIMESTAMP}}, '{form}')" for form in ("%Y-%m", "%d/%m/%Y %H:%M:%S", "%a %-d %B, %I %p")],
     "strptime": ["strptime({TEXT OF DATE}, '%Y-%m-%d')", "strptime({TEXT OF TIME}[:8], '%H:%M:%S')"],
     "try_strptime": ["try_strptime({TEXT OF TIMESTAMP}, '%Y-%m-%d %H:%M:%S.%f')", "try_strptime({VARCHAR}, '%Y')"],
@@ -141,6 +156,7 @@ SYNTAX = [
     "regexp_extract({VARCHAR}, 'ref=([^&]*)', 1)",
     "{TIMESTAMP} + INTERVAL 90 MINUTE",
     "{DATE} - INTERVAL 1 YEAR",
+    "({TEXT OF TIMESTAMP} || ' Europe/Paris')::TIMESTAMPTZ",
 ]
 INFIX = {"like": "LIKE", "ilike": "ILIKE", "glob": "GLOB"}
 
@@ -246,6 +262,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--only", default="", help="a regular expression that selects calls")
+    parser.add_argument("--zone", default="UTC", help="the session's time zone")
     parser.add_argument("--worst", type=float, default=5)
     parser.add_argument("--allowance", type=float, default=0.01, help="seconds")
     parser.add_argument("--cpu", action="store_true", help="compare CPU time, for a busy machine")
@@ -254,9 +271,12 @@ def main() -> None:
     values = list(dict.fromkeys(["#", *[value for case in chosen for value in case.columns]]))
     clock = time.process_time if options.cpu else time.perf_counter
     oracle = duckdb.connect()
-    oracle.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    oracle.sql("SET enable_progress_bar = false")
     oracle.sql("SET disabled_optimizers = 'statistics_propagation'")  # or it skips a call that is never NULL
-    ours, theirs = (Engine(each, values, options.rows, clock) for each in (sqlmr.connect(), oracle))
+    connections = sqlmr.connect(), oracle
+    for connection in connections:
+        connection.sql("SET TimeZone = '{}'".format(options.zone.replace("'", "''")))
+    ours, theirs = (Engine(each, values, options.rows, clock) for each in connections)
     timed, failures = 0, []
     print(f"{'sqlmr ms':>9} {'DuckDB ms':>9} {'ratio':>6}")
     for case in chosen:

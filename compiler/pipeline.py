@@ -14,14 +14,12 @@ from sqlmr.compiler.algebra.relations import Query, Relation
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.binder.statements import bind
 from sqlmr.compiler.catalog import Catalog
-from sqlmr.compiler.functions.session import clock, session_context
 from sqlmr.compiler.planner.adaptive import plan_query
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statements import Statement
 from sqlmr.compiler.statistics.estimator import Estimator
-from sqlmr.compiler.time_zones import UTC
 from sqlmr.errors import LimitError
 
 # Enough for the nesting that the grammar's limits allow, and well within a thread's stack.
@@ -40,8 +38,7 @@ class Compiled:
 def bind_statement(
     statement: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]
 ) -> Statement:
-    with session_context(UTC, clock()):
-        return bind(rewrite(statement), catalog, settings, parameters)
+    return bind(rewrite(statement), catalog, settings, parameters)
 
 
 def compile_query(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from sqlmr.compiler import time_zones
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 MAX_REDUCERS = 1_000_000
@@ -86,6 +87,18 @@ def _flag(value: object) -> bool:
     return _choice("true", "false", "on", "off", "1", "0")(value) in ("true", "on", "1")
 
 
+def _time_zone(value: object) -> str:
+    if name := time_zones.zone_named(str(value)):
+        return name
+    raise BindError(time_zones.unknown_zone(str(value)))
+
+
+def _calendar(value: object) -> str:
+    if str(value).lower() != "gregorian":
+        raise UnsupportedError(f"The calendar {value!r} is not supported. The only one is 'gregorian'.")
+    return "gregorian"
+
+
 def _setting(default: Any, parse: Callable[[object], Any]) -> Any:
     return dataclasses.field(default=default, metadata={"parse": parse})
 
@@ -107,6 +120,8 @@ class Settings:
     ieee_floating_point_ops: bool = _setting(True, _flag)
     order_by_non_integer_literal: bool = _setting(False, _flag)
     scalar_subquery_error_on_multiple_rows: bool = _setting(True, _flag)
+    timezone: str = _setting(time_zones.UTC, _time_zone)
+    calendar: str = _setting("gregorian", _calendar)
 
     # The hardware that explain plans and costs for. 0 means that of the connection.
     page_size: int = _setting(1_000_000, _positive_size)

@@ -24,7 +24,7 @@ from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
 from sqlmr.grammar.expressions import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
-_CLOCK_WORDS = ("current_date", "current_timestamp", "localtimestamp")
+_CLOCK_WORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 _SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
 _SUBSCRIPTS: dict[t.Kind, str] = {"STRUCT": "struct_extract", "MAP": "map_extract_value"}
 

@@ -23,6 +23,7 @@ from sqlmr.compiler.binder.constants import from_python
 from sqlmr.compiler.binder.inspection import text_rows
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
+from sqlmr.compiler.functions.session import clock, session_context
 from sqlmr.compiler.pipeline import bind_statement, deep_recursion
 from sqlmr.compiler.statements import (
     AddDefinition,
@@ -132,7 +133,7 @@ class Session:
                     changes.pretend(statement, scratch.catalog, seen)
         if last is None:
             raise BindError("There is no query to explain.")
-        with self._statement(statements[-1], source, True):
+        with self._statement(statements[-1], source, True), session_context(last[1].timezone):
             return self.engine.report(*last, analyze=analyze, verbose=verbose)
 
     def preview(self, text: str, rows: int) -> Answer | None:
@@ -182,6 +183,7 @@ class Session:
         STATEMENT.set(node.meta["text"])
         seen = StatementCatalog(self.catalog, sampled=bool(is_sampled))
         with _reporting(source), contextlib.ExitStack() as held:
+            held.enter_context(session_context(self.engine.settings.timezone, clock()))
             for database in self.catalog.databases if not isinstance(node, exp.Command) else ():
                 held.enter_context(database.folder.in_use())
             try:
@@ -195,7 +197,8 @@ class Session:
             case None:
                 pass
             case Query(_, columns, names):
-                return Answer(names, tuple(column.type for column in columns), self.engine.rows(statement))
+                types = tuple(column.type.in_zone(self.engine.settings.timezone) for column in columns)
+                return Answer(names, types, self.engine.rows(statement))
             case Explain(query, runs, verbose, style):
                 plan = render(self.engine.report(query, self.engine.settings, analyze=runs, verbose=verbose), style)
                 return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
