@@ -3,7 +3,7 @@
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Join, Relation, Subquery
-from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey, WindowCall, bigint
+from sqlmr.compiler.algebra.scalars import FALSE, Column, Scalar, SortKey, WindowCall, bigint
 from sqlmr.errors import BindError, UnsupportedError
 
 _INEQUALITIES = ("<", "<=", ">", ">=")
@@ -29,6 +29,8 @@ def _nearest(left: Relation, right: Relation, condition: Scalar, *, keeps_left: 
     """Of the right rows that meet the whole condition, each left row takes the nearest by the inequality."""
     if Subquery in condition.kinds:
         raise UnsupportedError("A subquery in an ASOF condition is not supported.")
+    if condition == FALSE:  # a false term has absorbed the inequality
+        return Join("left" if keeps_left else "inner", left, right, condition)
     terms = logic.conjuncts(condition)
     right = build.where(right, [term for term in terms if term.columns <= right.column_set])
     terms = [term for term in terms if not term.columns <= right.column_set]

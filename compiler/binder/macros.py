@@ -52,7 +52,7 @@ def built_in(name: str, definition: str) -> Macro:
 def users_macro(context: Context, kind: str, name: str) -> Macro | None:
     """The body of a built-in function sees none, so that it means the same whatever the user defines."""
     found = None if context.in_built_in else context.catalog.definitions(kind).get(name)
-    return found and Macro(found.name, _overloads_in(found.text), False)
+    return Macro(found.name, _overloads_in(found.text), False) if found else None
 
 
 def scalar_macro(context: Context, name: str) -> Macro | None:

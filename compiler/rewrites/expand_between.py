@@ -9,7 +9,10 @@ from sqlmr.compiler.rewrites.repeat import again
 
 
 def expand_between(node: exp.Between) -> exp.Expr:
-    low = exp.GTE(this=node.this, expression=node.args["low"])
+    operand, bounds = node.this, [node.args[end].unnest() for end in ("low", "high")]
+    if collated := next((bound for bound in bounds if isinstance(bound, exp.Collate)), None):  # it holds for both ends
+        operand = exp.Collate(this=operand, expression=collated.expression.copy())
+    low = exp.GTE(this=operand, expression=node.args["low"])
     both = exp.And(this=low, expression=exp.LTE(this=again(low.this), expression=node.args["high"]))
     both.meta.update(node.meta)
     return both

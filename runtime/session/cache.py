@@ -11,7 +11,7 @@ from sqlmr.compiler.binder.context import Context
 from sqlmr.compiler.binder.definitions import fields_for
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import rows_of
-from sqlmr.compiler.catalog import Catalog, Field
+from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.functions import session
 from sqlmr.compiler.incremental import signature, tables_of
 from sqlmr.compiler.planner.plan import Plan
@@ -59,6 +59,6 @@ class Cached:
 
     def _computed(self, name: str, query: Query) -> CachedTable:
         partitions, plan = self._compute(query)
-        fields = tuple(Field(field.name, c.type) for field, c in zip(fields_for(query), query.columns, strict=True))
+        fields = tuple(replace(field, type=c.type) for field, c in zip(fields_for(query), query.columns, strict=True))
         sample_rows = _SAMPLE_ROWS if partitions.rows <= _SAMPLE_ROWS else _SAMPLE_ROWS // 4
         return CachedTable(name, fields, plan, partitions, QueryRows(plan.columns, partitions).sample(sample_rows))

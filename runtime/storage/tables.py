@@ -50,6 +50,8 @@ class Description:
                     column["type"] = old["type"]
         types = {field.name: field.type for field in self.fields if field.type != field.type.stored}
         note = {"name": self.name, "text": self.text, "sorted_by": self.sorted_by, "types": types}
+        if collations := {field.name: field.collation for field in self.fields if field.collation}:
+            note["collations"] = collations
         columns[0]["metadata"][_DESCRIPTION] = records.dumps(note)
         return columns
 
@@ -104,7 +106,11 @@ class StoredTable(FileTable):
         }
         fields = tuple(
             Field(
-                field.name, note["types"].get(field.name, field.type), not stored["nullable"], defaults.get(field.name)
+                field.name,
+                note["types"].get(field.name, field.type),
+                not stored["nullable"],
+                defaults.get(field.name),
+                note.get("collations", {}).get(field.name, ""),
             )
             for field, stored in zip(snapshot.fields, log.columns, strict=True)
         )

@@ -1,4 +1,4 @@
-"""What macros do that DuckDB cannot judge."""
+"""What macros and collations do that DuckDB cannot judge."""
 
 import pytest
 
@@ -43,3 +43,13 @@ def test_explain_stores_no_macro(tmp_path):
         assert con.explain("CREATE MACRO f() AS 1; SELECT f()").to_dict()["stages"]
         with pytest.raises(sqlmr.BindError, match="no function"):
             con.sql("SELECT f()")
+
+
+def test_a_database_keeps_collations(tmp_path):
+    with sqlmr.connect(database=tmp_path, scheduler="sync") as con:
+        con.sql("CREATE TABLE t (s VARCHAR COLLATE NOCASE); INSERT INTO t VALUES ('a'), ('B'); CREATE INDEX i ON t (s)")
+        con.sql("CREATE TABLE u AS FROM t; UPDATE u SET s = s")
+    with sqlmr.connect(database=tmp_path, scheduler="sync") as con:
+        con.sql("CACHE TABLE c AS FROM t")
+        for table in "tuc":
+            assert con.sql(f"FROM {table} WHERE s = 'b'").fetchall() == [("B",)]

@@ -12,6 +12,7 @@ SELECT id, word || '' = 'Apple', left(word, 1) = 'B', coalesce(word, 'x') = 'X',
 SELECT 'a' COLLATE NOCASE = 'A', 'a' COLLATE NOCASE, upper('b' COLLATE NOCASE) = 'b', (SELECT word FROM words WHERE id = 1) = 'APPLE';
 SELECT a.id, b.id FROM words a JOIN words b USING (word);
 SELECT a.id, b.id FROM words a LEFT JOIN words b ON a.word = b.plain;
+SELECT id FROM words WHERE 'b' BETWEEN 'A' AND (plain COLLATE NOCASE) AND 'B' BETWEEN 'a' AND plain COLLATE NOCASE;
 -- error: Cannot mix the collations
 SELECT word = plain COLLATE NOACCENT FROM words;
 -- error: COLLATE takes text

@@ -66,6 +66,7 @@ SELECT id FROM wide ASOF SEMI JOIN ticks ON id >= at_id;
 SELECT id FROM wide ASOF ANTI JOIN ticks ON id >= at_id;
 SELECT id, at_id FROM wide ASOF LEFT JOIN ticks ON id >= at_id AND flag = 1;
 SELECT id, at_id FROM wide ASOF LEFT JOIN ticks ON id <= at_id AND (id + flag) % 2 = 0 AND n2 IS NOT NULL;
+SELECT id, at_id FROM wide ASOF LEFT JOIN ticks ON id >= at_id AND false;
 
 -- Expressions
 SELECT id, (id, n2) < ANY (SELECT 3, 1), (id, n2) = ALL (SELECT 1, 1), (id, n2) <> ANY (SELECT id, n2 FROM wide WHERE id = 3) FROM wide;
