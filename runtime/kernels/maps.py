@@ -93,7 +93,9 @@ def _value(call: Call, maps: pl.Expr, key: pl.Expr) -> pl.Expr:
 
     def find(maps: pl.Series, sought: pl.Series) -> pl.Series:
         (keys, values), rows = keys_and_values(maps), owners(maps)
-        wanted = comparable(sought).gather(rows) if len(sought) > 1 else comparable(sought)
+        wanted = comparable(sought)
+        if len(sought) > 1 or wanted.dtype.is_nested():  # Polars cannot compare a single struct with many
+            wanted = wanted.gather(rows if len(sought) > 1 else rows * 0)
         found = (comparable(keys) == wanted).arg_true().reverse()  # a file may repeat a key, and the first counts
         return values.gather(found.clear(len(maps)).scatter(rows.gather(found), found))
 

@@ -41,10 +41,10 @@ def _from_text(text: pl.Expr, kind: Type) -> pl.Expr:
 
 def _octets(values: pl.Series) -> Any:
     """A matrix with the 16 bytes of each UUID in a row."""
-    halves = np.empty((len(values), 2), ">u8")
-    numbers = values.fill_null(0)
-    halves[:, 0] = now(numbers, (_X // huge(1 << 64) + huge(1 << 63)).cast(pl.UInt64)).to_numpy()
-    halves[:, 1] = now(numbers, (_X & huge((1 << 64) - 1)).cast(pl.UInt64)).to_numpy()
+    numbers, halves = values.fill_null(0), np.empty((len(values), 2), ">u8")
+    for place, half in enumerate((now(numbers, _X // huge(1 << 64)), numbers)):
+        halves[:, place] = half.cast(pl.UInt64, wrap_numerical=True).to_numpy()
+    halves.view(np.uint8)[:, 0] ^= 0x80
     return halves.view(np.uint8)
 
 
@@ -89,14 +89,15 @@ def _from_blob(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
 
 def _bits(draw: pl.Expr, count: int) -> pl.Expr:
     """Up to 53 random bits, from a draw between 0 and 1."""
-    return (draw * float(1 << count)).cast(pl.Int64).cast(pl.Int128)
+    return (draw * float(1 << count)).cast(pl.Int64)
 
 
 def _of_version(version: int, first_48_bits: pl.Expr, one: pl.Expr, other: pl.Expr) -> pl.Expr:
     """The layout of RFC 9562: 48 bits, the version, 12 random bits, the variant 0b10, and 62 random bits."""
-    random = _bits(one, 37) * huge(1 << 37) + _bits(other, 37)
-    marks = huge((version << 76) + (0b10 << 62) - UUID_OFFSET)
-    return marks + first_48_bits * huge(1 << 80) + random // huge(1 << 62) * huge(1 << 64) + random % huge(1 << 62)
+    random = _bits(one, 24)
+    high = (first_48_bits - (1 << 47)) * (1 << 16) + (version << 12) + (random & 0xFFF)
+    low = (random & 0xFFF000) * (1 << 38) + _bits(other, 50)
+    return high.cast(pl.Int128) * huge(1 << 64) + (low.cast(pl.Int128) + huge(0b10 << 62))
 
 
 @kernel("uuidv4")
@@ -106,7 +107,7 @@ def _version_4(call: Call, one: pl.Expr, other: pl.Expr, third: pl.Expr) -> pl.E
 
 @kernel("uuidv7")
 def _version_7(call: Call, one: pl.Expr, other: pl.Expr, moment: pl.Expr) -> pl.Expr:
-    return _of_version(7, (moment.to_physical() // 1000).cast(pl.Int128), one, other)
+    return _of_version(7, moment.to_physical() // 1000, one, other)
 
 
 @kernel("uuid_extract_version", inline=True)

@@ -7,6 +7,7 @@ SELECT id, map_contains(tags, k), contains(tags, 'b'), k IN tags, map_contains_v
 SELECT id, MAP {'a': 'first', 'b': NULL, '': 'none'}[k], MAP {[1]: 1, [2, NULL]: 2}[[id]], switch(id, MAP {1: 'one', 2: NULL}, 'many') FROM m;
 SELECT id, MAP {id: k}, MAP {'x': id, 'y': 0.5}, map([id, -id], [tags, more])[1], map(map_keys(tags), map_values(tags)), map_from_entries([(id, k), (0, 'z')]) FROM m;
 SELECT map(), map([], []), map(NULL, [1]), MAP {[1]: {'a': 'x y'}}, MAP {'t': TIMESTAMPTZ '2020-01-01 00:00:00'}::VARCHAR, MAP {to_days(30): 1}[to_months(1)], typeof(MAP {});
+SELECT id, MAP {{'a': id}: 1, {'a': NULL}: 2}[NULL], MAP {{'a': id}: 1, {'a': NULL}: 2}[{'a': 1}], MAP {{'a': id}: 1, {'a': NULL}: 2}[{'a': NULL}], MAP {{'a': 1}: 1}[NULL] FROM m;
 -- Entries compare in their order.
 SELECT id, tags = more, tags < more, tags IS DISTINCT FROM more, tags = MAP {'b': 2, 'a': 1}, tags IN (MAP {}, MAP {'a': 1, 'b': NULL}), coalesce(tags, more), greatest(tags, more) FROM m;
 SELECT id FROM m ORDER BY tags DESC, id;
