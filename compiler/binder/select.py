@@ -1,7 +1,7 @@
 """Binds one SELECT, clause by clause in the order that they apply."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -57,7 +57,11 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
         return any(kind in term.kinds for part in parts for term in part for kind in kinds)
 
     if binder.grouped is not None or scope.lent or present(*AFTER_GROUPING):
-        grouping = Grouping(plan, binder, sets or [()], {value: name for name, value in scope.aliases.items()})
+        key_sets = [list(keys) for keys in sets or [()]]
+        plan = _unnesting(plan, key_sets, [*parts, having])  # an unnest that is a key comes before the grouping
+        grouping = Grouping(
+            plan, binder, list(map(tuple, key_sets)), {value: name for name, value in scope.aliases.items()}
+        )
         restate(grouping.lift)
         having = list(map(grouping.lift, having))
         plan = build.where(grouping.plan(), having)
@@ -68,11 +72,7 @@ def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     elif node.args.get("qualify"):
         raise BindError("QUALIFY needs a window function.")
     plan = build.where(plan, qualify)
-    # Nested unnests go first, so that the outermost ones advance side by side.
-    for depth in reversed(range(max(_unnest_depth(term) for part in parts for term in part))):
-        lists: dict[Any, Column] = {}
-        restate(functools.partial(_take_unnests, depth=depth, taken=lists))
-        plan = Unnest(plan, tuple((column, call.items) for call, column in lists.items()))
+    plan = _unnesting(plan, parts)
 
     computed = build.Computed(plan)
     columns = tuple(computed.column(value, item.name) for value, item in zip(parts[0], items, strict=True))
@@ -109,6 +109,27 @@ def _taking(kind: type[Scalar], taken: dict[Any, Column]) -> Callable[[Any], Any
         return term.map_terms(take)
 
     return take
+
+
+def _unnesting(plan: Relation, wanted: Sequence[list[Any]], others: Sequence[list[Any]] = ()) -> Relation:
+    """Add operators for the unnests in the `wanted` terms, and put their columns into those and the `others`.
+
+    Nested unnests go first, so that the outermost ones advance side by side.
+    """
+    for depth in reversed(range(max((_unnest_depth(term) for part in wanted for term in part), default=0))):
+        lists: dict[Any, Column] = {}
+        for part in wanted:
+            part[:] = [_take_unnests(term, depth, lists) for term in part]
+        for part in others:
+            part[:] = [_replacing(term, lists) for term in part]
+        plan = Unnest(plan, tuple((column, call.items) for call, column in lists.items()))
+    return plan
+
+
+def _replacing(term: Any, taken: Mapping[Any, Column]) -> Any:
+    if UnnestCall not in term.kinds:
+        return term
+    return taken[term] if term in taken else term.map_terms(lambda part: _replacing(part, taken))
 
 
 def _unnest_depth(term: Any) -> int:
@@ -149,7 +170,9 @@ def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> 
     def bind_key(node: exp.Expr) -> list[Scalar]:
         with pointing_at(node):
             chosen = _by_position(node, items, "GROUP BY")
-            return [forbid(value, "GROUP BY") for value in ([chosen] if chosen else bind_for_each(binder, node))]
+            return [
+                forbid(value, "GROUP BY", UnnestCall) for value in ([chosen] if chosen else bind_for_each(binder, node))
+            ]
 
     return grouping_sets(group.expressions, bind_key)
 
