@@ -8,9 +8,10 @@ and its text and outside forms in `runtime/kernels/forms.py`.
 from __future__ import annotations
 
 import re
+import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlmr.grammar.keywords import RESERVED
 
@@ -188,6 +189,11 @@ class Type:
             return replace(self, zone="" if zone == "UTC" else zone)
         return replace(self, children=tuple(child.in_zone(zone, of) for child in self.children))
 
+    def readable(self, value: Any) -> Any:
+        """A literal's value as people know it, such as an ENUM's label in place of its position."""
+        readable = KINDS[self.kind].readable
+        return readable(value, self) if readable and value is not None else value
+
     def __str__(self) -> str:
         spell = KINDS[self.kind].spell
         return spell(self) if spell else self.kind
@@ -265,6 +271,7 @@ class Definition:
     signed: bool | None = None
     spell: Callable[[Type], str] | None = None
     held_as: Callable[[Type], Type] | None = None
+    readable: Callable[[Any, Type], object] | None = None
     delta: str | None = None
     stored_as: Callable[[Type], Type] | None = None
 
@@ -333,9 +340,19 @@ KINDS: dict[Kind, Definition] = {
         "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
     ),
     "INTERVAL": Definition("INTERVAL", 16),
-    "UUID": Definition("UUID, GUID", held_as=lambda _: HUGEINT, stored_as=lambda _: VARCHAR),
+    "UUID": Definition(
+        "UUID, GUID",
+        held_as=lambda _: HUGEINT,
+        readable=lambda bits, _: uuid.UUID(int=bits + UUID_OFFSET),
+        stored_as=lambda _: VARCHAR,
+    ),
     # The label's position, from 0.
-    "ENUM": Definition(spell=_spell_enum, held_as=_enum_code, stored_as=lambda _: VARCHAR),
+    "ENUM": Definition(
+        spell=_spell_enum,
+        held_as=_enum_code,
+        readable=lambda code, kind: kind.labels[code],
+        stored_as=lambda _: VARCHAR,
+    ),
     "JSON": Definition("JSON", held_as=lambda _: VARCHAR, stored_as=lambda _: VARCHAR),
     "LIST": Definition(spell=_spell_sequence, delta="array"),
     "ARRAY": Definition(spell=_spell_sequence, held_as=_list_of_elements, stored_as=_list_of_elements),

@@ -130,7 +130,7 @@ def _index(node: exp.Expr, context: Context) -> Statement:
     keys = named(node.this.expressions)
     for key in keys:
         if key.type.children:
-            raise BindError(f'The key of an index cannot be a list or a struct, as "{key.name}" is.')
+            raise BindError(f'The key of an index cannot be a list, a struct or a map, as "{key.name}" is.')
     included = tuple(field.name for field in named(node.args["included"])) if node.args.get("included") else None
     creation = Creation(name, node.meta["text"], bool(node.args.get("replace")))
     return CreateIndex(creation, table, tuple(key.name for key in keys), included)

@@ -1,6 +1,7 @@
 """Binds UNION, INTERSECT and EXCEPT. All three become UNION ALL with, where needed, an aggregate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -12,7 +13,8 @@ from sqlmr.compiler.binder.collations import grouped, shared_collation
 from sqlmr.compiler.binder.context import Context, Scope
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import count
-from sqlmr.compiler.functions.casts import cast, common_type
+from sqlmr.compiler.functions.casts import cast, common_type, mix
+from sqlmr.compiler.functions.nested_casts import field_sources
 from sqlmr.errors import BindError
 from sqlmr.grammar.limits import continues_chain
 
@@ -60,11 +62,30 @@ def _by_name(queries: Sequence[Query]) -> tuple[tuple[str, ...], list[Sequence[S
 
 
 def _type(values: Sequence[Scalar]) -> t.Type:
-    common = common_type(values)
-    if common is None and all(value.type != t.VARCHAR for value in values):
-        kinds = " and ".join(dict.fromkeys(str(value.type) for value in values))
-        raise BindError(f"Cannot mix {kinds} in a column of a set operation. Add a cast.")
-    return common or t.VARCHAR
+    if common := common_type(values):
+        return common
+    kinds = list(dict.fromkeys(value.type for value in values))
+    common = t.NULL
+    for kind in sorted(kinds, key=lambda kind: kind != t.VARCHAR):
+        if (common := _forced_mix(common, kind)) is None:
+            raise BindError(f"Cannot mix {' and '.join(map(str, kinds))} in a column of a set operation. Add a cast.")
+    return common
+
+
+def _forced_mix(a: t.Type, b: t.Type) -> t.Type | None:
+    """Here text mixes with any type, at any depth. It is read as a nested type, a BLOB or a UUID, and else wins."""
+    if common := mix(a, b):
+        return common
+    for text, other in ((a, b), (b, a)):
+        if text == t.VARCHAR or text.is_enum:
+            return other if other.children or other in (t.BLOB, t.UUID) else t.VARCHAR
+    if a.kind != b.kind or not a.children:
+        return None
+    left, right = list(a.children), list(b.children)
+    for theirs, ours in enumerate(field_sources(a, b)):
+        if ours is not None and (part := _forced_mix(left[ours], right[theirs])):
+            left[ours] = right[theirs] = part
+    return mix(replace(a, children=tuple(left)), replace(b, children=tuple(right)))
 
 
 def _by_counts(

@@ -1,6 +1,5 @@
 """Spells expressions and operators for people."""
 
-import uuid
 from collections import Counter as Tally
 from collections.abc import Iterable
 
@@ -251,9 +250,7 @@ def literal(value: object, kind: t.Type) -> str:
     if isinstance(value, t.Interval):
         parts = [f"{amount} {unit}" for unit, amount in value._asdict().items() if amount]
         return f"INTERVAL '{' '.join(parts).replace('micros', 'microseconds') or '0 days'}'"
-    if kind.is_enum or kind == t.UUID:
-        assert isinstance(value, int)
-        value = kind.labels[value] if kind.is_enum else uuid.UUID(int=value + t.UUID_OFFSET)
+    value = kind.readable(value)
     if isinstance(value, tuple):
         kinds = kind.children if kind.is_struct else (kind.element,) * _MOST_ITEMS
         items = [literal(item, child) for item, child in zip(value, kinds, strict=False)]

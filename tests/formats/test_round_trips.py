@@ -166,3 +166,18 @@ def test_intervals(con, oracle, here):
     for lost in (dt.timedelta(days=-1), dt.timedelta(microseconds=1)):
         with pytest.raises(sqlmr.DataError, match=r'Parquet cannot hold the INTERVAL .* in "x"'):
             con.sql("COPY (SELECT ? AS x) TO 'lost.parquet'", [lost])
+
+
+def test_statistics_show_labels(con):
+    con.sql(f"CREATE TABLE t AS {query_of(LEVEL)}; ANALYZE t")
+    assert [row[2] for row in con.sql("SHOW STATS t").fetchall() if row[0] == "x"] == ["low to high", "", "high", "low"]
+
+
+def test_a_database_keeps_its_types_and_a_table_its_labels(here):
+    with sqlmr.connect(database="db", scheduler="sync") as con:
+        con.sql("CREATE TYPE level AS ENUM (SELECT unnest(['low', NULL, 'high', 'low'])); CREATE TEMP TYPE own AS INT")
+    with sqlmr.connect(database="db", scheduler="sync") as con:
+        with pytest.raises(sqlmr.BindError, match="no type"):
+            con.sql("SELECT 1::own")
+        con.sql("CREATE TABLE t (x level); DROP TYPE level; INSERT INTO t VALUES ('high'), ('low')")
+        assert con.sql("FROM t ORDER BY x").fetchall() == [("low",), ("high",)]

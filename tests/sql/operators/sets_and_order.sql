@@ -60,3 +60,5 @@ SELECT COLUMNS(*), 9 - a AS id FROM nums UNION ALL SELECT 0, 0, 10 ORDER BY id, 
 -- Infinity can be a bound of a range of sorted rows.
 SELECT id FROM emp ORDER BY CASE WHEN id % 2 = 0 THEN 'infinity'::DATE ELSE hired END, id;
 SELECT id, rank() OVER (ORDER BY coalesce(hired::TIMESTAMP, '-infinity'::TIMESTAMP)) FROM emp;
+-- In a set operation text mixes with any type, also inside a nested one.
+SELECT [a], {'k': {'x': a, 'y': b}}, md5(a::VARCHAR)::UUID, [b] FROM nums UNION SELECT [name], {'k': {'y': name}, 'z': id}, md5(name), [id]::VARCHAR FROM emp;
