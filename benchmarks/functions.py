@@ -48,6 +48,8 @@ VALUES = {
     "TIMESTAMP_NS": (MOMENT, "make_timestamp(1400000000000000 + # * 1000000)"),
     "INTERVAL": (f"to_months({SMALL}::INTEGER) + to_seconds(# % 99991)", f"to_months({SMALL}::INTEGER)"),
     "BIGINT[]": ("[# % 7, # % 1000, 5, # % 3]", f"[{SMALL}, 5]"),
+    "DOUBLE[]": ("[# % 7, # % 1000, 5, # % 3]", f"[{SMALL}, 5, 1, 2]"),
+    "STRUCT(a BIGINT, b VARCHAR)": (f"row(#, {URL})",) * 2,
     "VARCHAR[]": (WORDS, "['red' || # % 5, 'blue']"),
 }
 # The types that each family of the table's signatures is tried with.
@@ -75,12 +77,23 @@ MEANINGFUL: dict[str, dict[int, str]] = {
     "l?r?trim": {1: "'hpst' || # % 9973"},
     "unhex": {0: "md5(#::VARCHAR)"},
     "from_base64": {0: f"base64(encode({URL}))"},
+    "unbin": {0: "bin(# * 7919 % 1000003)"},
+    "url_decode": {0: f"url_encode({URL})"},
+    "decode": {1: "'replace'"},
+    "to_base": {1: "# % 35 + 2"},
+    "factorial|binom": {0: "# % 30"},
+    "l?gamma": {0: "# % 1000 / 10 + 1"},
+    "hamming": {0: "md5(#::VARCHAR)", 1: "md5((# + 1)::VARCHAR)"},
+    "bar": {1: "0", 2: "1000", 3: "20"},
+    "parse_formatted_bytes": {0: "# % 9973 || ' MiB'"},
     "chr": {0: "# % 500 + 32"},
     "asin|acos|atanh": {0: "# % 1000 / 1001"},
     "acosh|to_.*s|to_millennia|range|generate_series": {0: SMALL},
     "make_timestamptz": {0: "# % 50 + 1980", 6: "'Europe/Paris'"},
     "error": {0: "NULL"},
 }
+OF_NUMBERS = """sum avg median product bit_and bit_or bit_xor kurtosis kurtosis_pop mad sem skewness stddev_pop
+    stddev_samp var_pop var_samp"""
 # Calls written out, where a signature alone does not say what is sensible. Each {TYPE} is a column.
 WRITTEN = {
     "date_part": [
@@ -138,8 +151,43 @@ WRITTEN = {
     ],
     "list_aggregate": ["list_aggregate({BIGINT[]}, 'stddev')", "list_aggregate({VARCHAR[]}, 'string_agg', '|')"],
     "list_sort": ["list_sort({BIGINT[]})", "list_sort({VARCHAR[]}, 'DESC')"],
+    "list_grade_up": ["list_grade_up({BIGINT[]})"],
+    "list_reduce": ["list_reduce({BIGINT[]}, lambda a, b: a + b)", "list_reduce({VARCHAR[]}, lambda a, b: a || b, '')"],
+    "invoke": ["invoke(lambda x: x + 1, {BIGINT})"],
+    "list_where": ["list_where({BIGINT[]}, [true, false, true])", "list_where({VARCHAR[]}, [true, false, true])"],
+    "list_resize": ["list_resize({BIGINT[]}, {BIGINT})", "list_resize({VARCHAR[]}, 6, 'x')"],
+    "list_zip": ["list_zip({BIGINT[]}, {VARCHAR[]})"],
+    "array_length": ["array_length({BIGINT[]})", "array_length({BIGINT[]}, 1)"],
+    **{
+        f"list_{name}": [f"list_{name}({{DOUBLE[]}}, {{DOUBLE[]}})"]
+        for name in ("distance", "cosine_similarity", "cosine_distance", "inner_product", "negative_inner_product")
+    },
+    **{f"struct_{name}": [f"struct_{name}({{STRUCT(a BIGINT, b VARCHAR)}})"] for name in ("keys", "values")},
+    **{
+        f"struct_{name}": [f"struct_{name}({{STRUCT(a BIGINT, b VARCHAR)}}, c := {{BIGINT}})"]
+        for name in ("insert", "update")
+    },
+    **{f"struct_{name}": [f"struct_{name}(({{BIGINT}}, {{BIGINT}}), 5)"] for name in ("contains", "position")},
+    "struct_concat": ["struct_concat({STRUCT(a BIGINT, b VARCHAR)}, struct_pack(c := {BIGINT}))"],
+    "struct_extract_at": ["struct_extract_at({STRUCT(a BIGINT, b VARCHAR)}, 1)"],
+    **{name: [f"{name}({{VARCHAR}})"] for name in ("parse_path", "parse_dirname", "parse_dirpath")},
+    "parse_filename": ["parse_filename({VARCHAR})", "parse_filename({VARCHAR}, true, 'forward_slash')"],
+    "regexp_extract": [
+        "regexp_extract({VARCHAR}, 'site' || {BIGINT} || '[0-9]*')",
+        "regexp_extract({VARCHAR}, 'SITE([0-9]+)', 1, 'i')",
+        "regexp_extract({VARCHAR}, '([a-z]+)=([a-z]+)', ['key', 'value'])",
+    ],
+    "regexp_extract_all": [
+        "regexp_extract_all({VARCHAR}, 'site' || {BIGINT} || '[0-9]*')",
+        *[
+            f"regexp_extract_all({{VARCHAR}}, {rest})"
+            for rest in ("'[0-9]+'", "'[0-9]*'", "'([a-z]+)=', 1", "'\\b([a-z]+)=', ['key']")
+        ],
+    ],
+    "equi_width_bins": ["equi_width_bins(0, {BIGINT} % 100, 5, true)"],
+    "round_even": ["round_even({DOUBLE}, 2)", "round_even({DECIMAL(15,2)}, 1)", "round_even({BIGINT}, -1)"],
     "list_reverse_sort": ["list_reverse_sort({BIGINT[]})"],
-    **{f"list_{name}": [f"list_{name}({{BIGINT[]}})"] for name in ("sum", "avg", "median", "product")},
+    **{f"list_{name}": [f"list_{name}({{BIGINT[]}})"] for name in OF_NUMBERS.split()},
     **{f"list_bool_{name}": [f"list_bool_{name}([{{BOOLEAN}}, {{BOOLEAN}}])"] for name in ("and", "or")},
 }
 # What is not in the function table, and the patterns that have kernels of their own.

@@ -9,13 +9,12 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Subquery
 from sqlmr.compiler.algebra.scalars import (
     TRUE,
     AggregateCall,
     Call,
     Column,
-    Lambda,
+    Effect,
     Literal,
     Scalar,
     SortKey,
@@ -25,18 +24,19 @@ from sqlmr.compiler.algebra.scalars import (
 )
 from sqlmr.compiler.binder import macros
 from sqlmr.compiler.binder.collations import COMPARING, key_of, keys_of
-from sqlmr.compiler.binder.context import Argument, Entry, Scope
+from sqlmr.compiler.binder.context import Argument, Scope
 from sqlmr.compiler.binder.frames import bind_frame
+from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.functions import FUNCTIONS, call
-from sqlmr.compiler.functions.aggregates import POSITIONAL
+from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose
 from sqlmr.compiler.functions.domains import within_domain
 from sqlmr.compiler.functions.hints import hint_for, refuse_lacking
 from sqlmr.compiler.functions.lists import make_struct
-from sqlmr.compiler.functions.windows import FRAMED
+from sqlmr.compiler.functions.windows import completed
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 if TYPE_CHECKING:
@@ -49,8 +49,9 @@ _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "
 def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if isinstance(node, exp.Window):
         return _window(binder, node)
-    special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "struct_pack": _struct}
-    special |= SPECIAL_CALLS
+    special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "invoke": bind_invoke}
+    special |= dict.fromkeys(("struct_pack", "struct_insert", "struct_update"), _struct)
+    special |= dict.fromkeys(FUNCTIONS["list_reduce"].names, bind_reduce) | SPECIAL_CALLS
     macro = macros.scalar_macro(binder.context, node.name)
     if macro and not any(map(node.args.get, _MODIFIERS)):
         return macros.expand_scalar(binder, macro, *macros.arguments_of(binder, node))
@@ -65,10 +66,8 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
         return special[node.name](binder, node)
     arguments: list[Scalar] = []
     for argument in node.expressions:
-        passed = binder.context.argument_for(argument)
-        owner, written = (passed.binder, passed.node) if passed else (binder, argument)
-        is_lambda = isinstance(written, exp.Lambda) and arguments
-        arguments.append(_lambda(owner, written, arguments[0].type) if is_lambda else binder.bind(argument))
+        found = written_lambda(binder, argument) if arguments else None
+        arguments.append(bind_item_lambda(*found, arguments[0].type) if found else binder.bind(argument))
     value = apply(binder, node.name, arguments)
     return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
 
@@ -154,24 +153,13 @@ def as_list(value: Scalar) -> Scalar:
 
 
 def _struct(binder: Binder, node: exp.Expr) -> Scalar:
-    fields = node.expressions
+    """struct_pack, and the functions that take a struct and then fields to add to it."""
+    fields = node.expressions[0 if node.name == "struct_pack" else 1 :]
     if not fields or not all(isinstance(field, exp.PropertyEQ | exp.Column) for field in fields):
         raise BindError("Each field of a struct needs a name, as in struct_pack(a := 1).")
     values = [binder.bind(field.expression if isinstance(field, exp.PropertyEQ) else field) for field in fields]
-    return make_struct(values, [field.name for field in fields])
-
-
-def _lambda(binder: Binder, node: exp.Expr, items: t.Type) -> Scalar:
-    if len(node.expressions) > 2:
-        raise BindError("A lambda takes the item and, if wanted, its position.")
-    kinds = items.element if items.is_list else t.NULL, t.BIGINT
-    parameters = tuple(Column(name.name, kind) for name, kind in zip(node.expressions, kinds, strict=False))
-    scope = Scope([Entry(None, parameter.name, parameter) for parameter in parameters], binder.scope)
-    scope.is_lambda = True
-    body = binder.within(scope).plain(node.this, "a lambda")
-    if Subquery in body.kinds:
-        raise UnsupportedError("A subquery in a lambda is not supported.")
-    return Lambda(parameters, body, body.type)
+    packed = make_struct(values, [field.name for field in fields])
+    return packed if node.name == "struct_pack" else call(node.name, binder.bind(node.expressions[0]), packed)
 
 
 def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]) -> Scalar:
@@ -205,8 +193,8 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
     distinct: tuple[Scalar, ...] = ()
     if node.args.get("distinct") and name == node.name:
         distinct = tuple(value for value in arguments if not isinstance(value, Literal)) or tuple(arguments[:1])
-        if any(key.value not in arguments for key in order):
-            raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments.")
+        if not all(_follows_from(key.value, arguments) for key in order):
+            raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments, or functions of them.")
 
     def modify(primitive: AggregateCall) -> Scalar:
         if primitive.name in (*POSITIONAL, "mode"):
@@ -220,6 +208,13 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
         return finish(filtered(primitive, condition) if condition else primitive)
 
     return _expand(binder, name, arguments, modify)
+
+
+def _follows_from(term: Term, values: list[Scalar]) -> bool:
+    if term in values or isinstance(term, Literal):
+        return True
+    is_function = isinstance(term, Call) and term.own_effect < Effect.PINNED
+    return is_function and all(_follows_from(part, values) for part in term.terms())
 
 
 def _by_collation(node: exp.Expr, arguments: list[Scalar], binder: Binder) -> tuple[str, list[Scalar]]:
@@ -247,7 +242,7 @@ def _counts_from_top(node: exp.Expr, order: tuple[SortKey, ...]) -> bool:
 def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:
     """Most primitives skip NULLs, so a masked argument is all that FILTER needs. It guards the argument too."""
     values = primitive.args or (TRUE,)
-    masked = 1 if primitive.name == "quantile" else len(values)
+    masked = len(data_arguments(primitive)) or 1
     args = (*[logic.only_if(condition, value) for value in values[:masked]], *values[masked:])
     primitive = primitive.but(args=args, distinct=tuple(logic.only_if(condition, v) for v in primitive.distinct))
     if primitive.name not in POSITIONAL:
@@ -278,7 +273,8 @@ def _sort_keys(binder: Binder, order: exp.Expr | None, clause: str, *allowed: ty
 
 def _window(binder: Binder, node: exp.Window) -> Scalar:
     function = node.this
-    if function.name in ("first", "last") and not any(function.args.get(m) for m in ("order", "filter")):
+    is_aggregate = function.args.get("filter") or (function.args.get("order") and not function.args.get("ignore_nulls"))
+    if function.name in ("first", "last") and not is_aggregate:
         function = function.copy()
         function.set("this", f"{function.name}_value")
     kind = _kind(binder, function)
@@ -296,12 +292,13 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
     if kind == "aggregate":
         _refuse(function, "ignore_nulls")
         return _aggregate(binder, function, lambda a: WindowCall.of(a, frame=frame, **over), *AFTER_GROUPING)
-    _refuse(function, "distinct", "order", "filter")
+    _refuse(function, "distinct", "filter")
+    clause = f"the arguments of {function.name}"
+    argument_order = _sort_keys(binder, function.args.get("order"), clause, *AFTER_GROUPING)
 
     def finish(primitive: WindowCall) -> Scalar:
-        own = frame if primitive.name in FRAMED else primitive.frame
-        return primitive.but(frame=own, ignore_nulls=bool(function.args.get("ignore_nulls")), **over)
+        placed = primitive.but(ignore_nulls=bool(function.args.get("ignore_nulls")), **over)
+        return completed(function.name, placed, frame, argument_order)
 
-    clause = f"the arguments of {function.name}"
     arguments = [forbid(binder.bind(argument), clause, *AFTER_GROUPING) for argument in function.expressions]
     return _expand(binder, function.name, arguments, finish)

@@ -1,8 +1,10 @@
 """Aggregate functions. Each is an expression over a few primitives, and `split` says how those combine.
 
-count, sum, product, min, max, bit_and, bit_or, bit_xor, comoment, first, last    combine
-sketch_cells, an approximate quantile                                             combine once, as sketches
-list, mode, quantile, weighted_quantile                                           need all rows at once
+count, sum, product, min, max, bit_and, bit_or, bit_xor, first, last    combine
+comoment, moment3, moment4, split_sum, top                              combine, by a reduce part whose name ends in s
+sketch_cells, an approximate quantile                                   combine once, as sketches
+information, frequencies, commonest                                     are computed from the count of each value
+list, mode, quantile, weighted_quantile                                 need all rows at once
 """
 
 from collections.abc import Callable, Iterable
@@ -26,7 +28,8 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose, unless_null, when
 from sqlmr.compiler.functions.dates import finite
-from sqlmr.compiler.functions.lists import join_items
+from sqlmr.compiler.functions.lambdas import transformed
+from sqlmr.compiler.functions.lists import field_at, join_items, make_struct
 from sqlmr.compiler.functions.table import Section, call, constant
 from sqlmr.errors import BindError
 
@@ -39,6 +42,13 @@ POSITIONAL = ("first", "last", "list")
 _COMBINERS = {"count": "sum_counts", "sum_counts": "sum_counts"} | {
     name: name for name in ("sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
 }
+BY_FREQUENCY = ("information", "frequencies", "commonest")
+# For each central moment, the primitive that gives it. A reduce part needs the lower ones too.
+_MOMENTS = ("comoment", "moment3", "moment4")
+_LIST_STATES = ("top", "split_sum")  # each part's state is a list of values, which the reduce part takes for its own
+_MERGING = tuple(f"{name}s" for name in (*_MOMENTS, *_LIST_STATES))
+_CONSTANT_ARGUMENTS = {"quantile": 3, "weighted_quantile": 3, "top": 2, "tops": 2, "commonest": 1}
+_MOST_KEPT = 1_000_000
 # A quantile sketch keeps so many values of a group. Its error in rank is under 1 / (SKETCH_POINTS - 1) of the rows.
 SKETCH_POINTS = 2_000
 _NAN = double(float("nan"))
@@ -47,8 +57,9 @@ _NAN = double(float("nan"))
 def combines(primitive: AggregateCall) -> bool:
     return not primitive.distinct and primitive.name in (
         *_COMBINERS,
-        "comoment",
-        "comoments",
+        *_MOMENTS,
+        *_LIST_STATES,
+        *_MERGING,
         "first",
         "last",
         "user_map",
@@ -62,8 +73,8 @@ def is_sketched(primitive: AggregateCall) -> bool:
 
 
 def data_arguments(primitive: AggregateCall) -> tuple[Scalar, ...]:
-    """The arguments that have a value for each row. A quantile's last three are constants."""
-    return primitive.args[:-3] if primitive.name in ("quantile", "weighted_quantile") else primitive.args
+    """The arguments that have a value for each row. Some primitives take constants after those."""
+    return primitive.args[: len(primitive.args) - _CONSTANT_ARGUMENTS.get(primitive.name, 0)]
 
 
 def counts(primitive: AggregateCall) -> bool:
@@ -72,8 +83,25 @@ def counts(primitive: AggregateCall) -> bool:
 
 
 def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -> AggregateCall:
-    """The reduce part of a primitive that combines or is sketched. `mapped` takes each map part and names it."""
+    """The reduce part of a primitive that combines or is sketched. `mapped` takes each map part and names it.
+
+    For one that goes by frequency, each part must have just one value of the argument.
+    """
     name, args = primitive.name, primitive.args
+    if name in BY_FREQUENCY:
+        return _over_counts(primitive, mapped(count(args[0])))
+    if name.removesuffix("s") in _LIST_STATES:
+        return primitive.but(name=name.removesuffix("s") + "s", args=(mapped(primitive), *args[1:]))
+    if name in ("moment3", "moment4"):
+        lower = [AggregateCall("moment3", args, t.DOUBLE)] if name == "moment4" else []
+        parts = [primitive, *lower, _comoment(args[0], args[0]), count(args[0]), _same_type("sum", args[0])]
+        return AggregateCall(f"{name}s", tuple(map(mapped, parts)), t.DOUBLE)
+    if name in ("moment3s", "moment4s"):
+        *_, squares, rows, total = args
+        lower = [AggregateCall("moment3s", args[1:], t.DOUBLE)] if name == "moment4s" else []
+        second = AggregateCall("comoments", (squares, rows, total, total), t.DOUBLE)
+        parts = [primitive, *lower, second, _same_type("sum", rows), _same_type("sum", total)]
+        return primitive.but(args=tuple(map(mapped, parts)))
     if name in _COMBINERS:
         return AggregateCall(_COMBINERS[name], (mapped(primitive),), primitive.type)
     if name in ("user_map", "user_combine"):
@@ -97,6 +125,21 @@ def split(primitive: AggregateCall, mapped: Callable[[AggregateCall], Column]) -
 
     order = tuple(key.but(value=carry(key.value)) for key in primitive.order)
     return primitive.but(args=(carry(args[0]),), order=order, filter=carry(primitive.filter or TRUE))
+
+
+def _over_counts(primitive: AggregateCall, number: Scalar) -> AggregateCall:
+    """A primitive that goes by frequency, over a row for each value with the `number` of times that it occurs."""
+    value, occurs = primitive.args[0], call(">", number, 0)
+    if primitive.name == "information":
+        return _same_type("sum", logic.only_if(occurs, entropy_term(number)))
+    if primitive.name == "commonest":
+        return _top(False, logic.only_if(occurs, make_struct([call("-", 0, number), value])), primitive.args[1])
+    entry = make_struct([value, cast(number, t.UBIGINT)])
+    return AggregateCall("list", (entry,), primitive.type, occurs, (SortKey(value),))
+
+
+def entropy_term(number: Scalar) -> Scalar:
+    return call("*", cast(number, t.DOUBLE), call("ln", number))
 
 
 def split_all(calls: Iterable[tuple[Column, AggregateCall]]) -> tuple[Calls, Calls]:
@@ -148,6 +191,11 @@ def _average(value: Scalar) -> Scalar:
     return Call("interval", (*result, cast(call("//", carried, rows), t.BIGINT)), t.INTERVAL)
 
 
+@aggregate("avg", "TIME")
+def _average_time(value: Scalar) -> Scalar:
+    return cast(_average(call("make_timestamp", call("epoch_us", value))), t.TIME)
+
+
 aggregate.define("count", " | ANY", count)
 aggregate.define("count_star", "", count)
 aggregate.define("count_if countif", "BOOLEAN", _sum)
@@ -173,20 +221,49 @@ def _string_agg(value: Scalar, separator: Scalar | None = None) -> Scalar:
     return join_items(items, separator or text(","))
 
 
-def _best(descending: bool, value: Scalar, key: Scalar, number: Scalar | None = None) -> Scalar:
-    present = logic.all_of([logic.is_not_null(value), logic.is_not_null(key)])
-    order = (SortKey(key, descending),)
+def checked_count(number: Scalar) -> Scalar:
+    if not 0 < constant(number, "The number of values").value < _MOST_KEPT:
+        raise BindError(f"The number of values must be positive, and less than {_MOST_KEPT:,}.")
+    return number
+
+
+def _top(descending: bool, value: Scalar, number: Scalar) -> AggregateCall:
+    """A list of the least or the greatest values."""
+    return AggregateCall("top", (value, checked_count(number), Literal(descending, t.BOOLEAN)), t.list_of(value.type))
+
+
+def _best(descending: bool, skips: tuple[int, ...], value: Scalar, key: Scalar, number: Scalar | None = None) -> Scalar:
+    """The value at the least or the greatest key, or a list of several.
+
+    `skips` are the positions of the arguments whose NULLs leave a row out. A NULL key that is left in comes last.
+    """
+    present = logic.all_of(logic.is_not_null((value, key)[position]) for position in skips)
     if number is None:
-        return _same_type("first", value).but(order=order, filter=present)
-    if constant(number, "The number of values").value <= 0:
-        raise BindError("The number of values must be positive.")
-    return call("list_slice", _list(value).but(order=order, filter=present), 1, number)
+        return _same_type("first", value).but(order=(SortKey(key, descending),), filter=present if skips else None)
+    nulls_last = [] if 1 in skips else [logic.is_not_null(key) if descending else logic.is_null(key)]
+    ranked = _top(descending, logic.only_if(present, make_struct([*nulls_last, key, value])), number)
+    return transformed(ranked, lambda entry: field_at(entry, len(nulls_last) + 1))
 
 
-aggregate.define("arg_min argmin min_by", "ANY, ANY | ANY, ANY, const BIGINT", partial(_best, False))
-aggregate.define("arg_max argmax max_by", "ANY, ANY | ANY, ANY, const BIGINT", partial(_best, True))
-aggregate.define("min", "ANY, const BIGINT", lambda value, number: _best(False, value, value, number))
-aggregate.define("max", "ANY, const BIGINT", lambda value, number: _best(True, value, value, number))
+_WITH_COUNT = "ANY, ANY | ANY, ANY, const BIGINT"
+for _name, _descending in (("min", False), ("max", True)):
+    aggregate.define(_name, "ANY, const BIGINT", partial(_top, _descending))
+    aggregate.define(f"arg_{_name} arg{_name} {_name}_by", _WITH_COUNT, partial(_best, _descending, (0, 1)))
+    aggregate.define(f"arg_{_name}_null", "ANY, ANY", partial(_best, _descending, (1,)))
+    aggregate.define(f"arg_{_name}_nulls_last", _WITH_COUNT, partial(_best, _descending, ()))
+
+
+@aggregate("kahan_sum fsum sumkahan", "DOUBLE")
+def _careful_sum(value: Scalar) -> Scalar:
+    return call("list_sum", AggregateCall("split_sum", (value,), t.list_of(t.DOUBLE)))
+
+
+aggregate.define("favg", "DOUBLE", lambda value: call("/", _careful_sum(value), count(value)))
+
+
+@aggregate("weighted_avg wavg", "NUMBER, NUMBER")
+def _weighted_average(value: Scalar, weight: Scalar) -> Scalar:
+    return call("/", _sum(call("*", value, weight)), _sum(unless_null([value], weight)))
 
 
 @aggregate("approx_count_distinct", "ANY")
@@ -233,9 +310,11 @@ _CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVA
 aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
 aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
 aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False, approximate=True))
+aggregate.define("reservoir_quantile", "ANY, const ANY", partial(_quantile, False, approximate=True))
+aggregate.define("reservoir_quantile", "ANY, const ANY, const BIGINT", lambda x, q, size: _quantile(False, x, q))
 
 
-def _comoment(x: Scalar, y: Scalar) -> Scalar:
+def _comoment(x: Scalar, y: Scalar) -> AggregateCall:
     """The sum of products of deviations from the means. Both are NULL in the same rows."""
     return AggregateCall("comoment", (x, y), t.DOUBLE)
 

@@ -7,6 +7,7 @@ from sqlmr.compiler.algebra.scalars import Call, Effect, Scalar
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.maps import retyped
 from sqlmr.compiler.functions.table import Section, call
+from sqlmr.compiler.functions.vectors import MEASURES, measure
 from sqlmr.errors import BindError
 
 arrays = Section("Arrays")
@@ -32,8 +33,7 @@ def _vectors(name: str, operands: tuple[Scalar, ...], size: int = 0) -> tuple[Sc
 
 
 def _measure(name: str, *operands: Scalar) -> Scalar:
-    vectors = _vectors(name, operands)
-    return Call(name, vectors, vectors[0].type.element, Effect.FAILS)
+    return measure(name, *_vectors(f"array_{name}", operands))
 
 
 @arrays("array_cross_product", "ANY, ANY")
@@ -42,11 +42,5 @@ def _cross_product(*operands: Scalar) -> Scalar:
     return Call("array_cross_product", vectors, vectors[0].type, Effect.FAILS)
 
 
-for _names in (
-    "array_distance",
-    "array_cosine_similarity",
-    "array_cosine_distance",
-    "array_inner_product array_dot_product",
-    "array_negative_inner_product array_negative_dot_product",
-):
-    arrays.define(_names, "ANY, ANY", partial(_measure, _names.split()[0]))
+for _names in MEASURES:
+    arrays.define(" ".join(f"array_{name}" for name in _names), "ANY, ANY", partial(_measure, _names[0]))

@@ -75,26 +75,31 @@ def _without_nulls(items: Scalar) -> Scalar:
     return Call("list_drop_nulls", (items,), items.type)
 
 
-def _sort(descending: bool, items: Scalar, *options: Scalar) -> Scalar:
+def _sort(descending: bool, gives_positions: bool, items: Scalar, *options: Scalar) -> Scalar:
+    """The items in order, or the positions that they had. Ties keep their order."""
     words = [constant(option, "The sort order").value.upper() for option in options]
     if unknown := set(words) - {"ASC", "DESC", "NULLS FIRST", "NULLS LAST"}:
         raise BindError(f"{unknown.pop()!r} is not ASC, DESC, NULLS FIRST or NULLS LAST.")
     item = Column("item", items.type.element)
+    parameters = (item, Column("position", t.BIGINT)) if gives_positions else (item,)
     key = SortKey(item, descending or "DESC" in words, "NULLS FIRST" in words)
-    ordered = AggregateCall("list", (item,), items.type, order=(key,))
-    return when(call("=", call("length", items), 0), items, _reduce(items, item, ordered))
+    ordered = AggregateCall("list", parameters[-1:], t.list_of(parameters[-1].type), order=(key,))
+    return when(call("=", call("length", items), 0), Literal((), ordered.type), _reduce(items, parameters, ordered))
 
 
-def _reduce(items: Scalar, item: Column, value: Scalar) -> Scalar:
-    """An expression over aggregates of `item`, for the items of each list."""
-    return Call("list_aggregate", (items, Lambda((item,), value, value.type)), value.type)
+def _reduce(items: Scalar, parameters: tuple[Column, ...], value: Scalar) -> Scalar:
+    """An expression over aggregates of an item and perhaps its position, for the items of each list."""
+    return Call("list_aggregate", (items, Lambda(parameters, value, value.type)), value.type)
 
 
 def _aggregate(name: str, items: Scalar, *rest: Scalar) -> Scalar:
     if name not in FUNCTIONS or FUNCTIONS[name].kind != "aggregate":
         raise BindError(f'"{name}" is not an aggregate function.')
     item = Column("item", items.type.element)
-    return _reduce(items, item, call(name, item, *rest))
+    if name == "mode" and not rest:  # of equally common items, the first
+        position = Column("position", t.BIGINT)
+        return _reduce(items, (item, position), AggregateCall(name, (item,), item.type, order=(SortKey(position),)))
+    return _reduce(items, (item,), call(name, item, *rest))
 
 
 def _series(inclusive: bool, *args: Scalar) -> Scalar:
@@ -103,6 +108,11 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
     start, stop = unify(args[:2], "a series")
     options = Literal(inclusive, t.BOOLEAN), *zone_arguments(start.type)
     return Call("series", (start, stop, args[2], *options), t.list_of(start.type), Effect.FAILS)
+
+
+def _length_along(items: Scalar, dimension: Scalar) -> Scalar:
+    refusal = call("error", "array_length takes no dimension of a list but 1.")
+    return unless_null([items, dimension], when(call("=", dimension, 1), call("length", items), refusal))
 
 
 def _intersect(left: Scalar, right: Scalar) -> Scalar:
@@ -121,6 +131,7 @@ lists.define("row", "ANY...", lambda *values: make_struct(values))
 # Its arguments have names, so the binder calls make_struct itself.
 lists.define("struct_pack", "ANY...", lambda *values: make_struct(values))
 lists.define("array_length", "LIST", partial(call, "length"))
+lists.define("array_length", "LIST, BIGINT", _length_along)
 lists.define(
     "list_extract list_element array_extract",
     "LIST, BIGINT",
@@ -131,7 +142,7 @@ lists.define(
     "VARCHAR, BIGINT",
     lambda value, position: call("substring", value, position, 1),
 )
-lists.kernel("list_slice array_slice", "LIST, BIGINT, BIGINT | VARCHAR, BIGINT, BIGINT", None)
+lists.kernel("list_slice array_slice", "LIST, BIGINT, BIGINT | VARCHAR, BIGINT, BIGINT | BLOB, BIGINT, BIGINT", None)
 lists.kernel("list_concat list_cat array_concat array_cat", "T[]...", None)
 lists.define("list_append array_append", "T[], T", lambda items, item: call("list_concat", items, _list_value(item)))
 lists.define("list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items))
@@ -149,8 +160,9 @@ lists.define("list_intersect array_intersect", "T[], T[]", _intersect)
 lists.define("list_has_any array_has_any", "T[], T[]", _has_any)
 lists.define("list_has_all array_has_all", "T[], T[]", _has_all)
 _ORDERS = "LIST | LIST, const VARCHAR | LIST, const VARCHAR, const VARCHAR"
-lists.define("list_sort array_sort", _ORDERS, partial(_sort, False))
-lists.define("list_reverse_sort array_reverse_sort", "LIST | LIST, const VARCHAR", partial(_sort, True))
+lists.define("list_sort array_sort", _ORDERS, partial(_sort, False, False))
+lists.define("list_grade_up array_grade_up grade_up", _ORDERS, partial(_sort, False, True))
+lists.define("list_reverse_sort array_reverse_sort", "LIST | LIST, const VARCHAR", partial(_sort, True, False))
 lists.define(
     "list_transform list_apply array_transform array_apply apply",
     "LIST, LAMBDA",
@@ -162,23 +174,16 @@ lists.define(
     lambda items, test: Call("list_filter", (items, test.but(body=cast(test.body, t.BOOLEAN))), items.type),
 )
 lists.define(
-    "list_aggregate list_aggr array_aggregate",
+    "list_aggregate list_aggr array_aggregate array_aggr aggregate",
     "LIST, const VARCHAR | LIST, const VARCHAR, const ANY",
     lambda items, name, *rest: _aggregate(constant(name, "The aggregate").value.lower(), items, *rest),
 )
-for _name in (
-    "sum",
-    "avg",
-    "min",
-    "max",
-    "count",
-    "median",
-    "first",
-    "last",
-    "product",
-    "bool_and",
-    "bool_or",
-):
+_WITH_A_LIST_FORM = """
+    any_value approx_count_distinct avg bit_and bit_or bit_xor bool_and bool_or count entropy first histogram kurtosis
+    kurtosis_pop last mad max median min mode product sem skewness stddev_pop stddev_samp string_agg sum
+    var_pop var_samp
+"""
+for _name in _WITH_A_LIST_FORM.split():
     lists.define(f"list_{_name}", "LIST", partial(_aggregate, _name))
 
 

@@ -5,9 +5,10 @@ import math
 from functools import partial
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, bigint, double, null
+from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, bigint, double, null, text
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT, cast, cast_exactly, unify
+from sqlmr.compiler.functions.conditionals import unless_null, when
 from sqlmr.compiler.functions.table import Section, call
 from sqlmr.errors import BindError
 
@@ -15,6 +16,7 @@ number = Section("Numbers")
 
 _FOLDS = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
 _SMALL_DECIMAL = 18  # DuckDB keeps a product of two such decimals within 64 bits
+_COARSEST = -40  # decimal places; every exact number rounds to 0 there
 _draws = itertools.count()
 
 
@@ -70,7 +72,11 @@ def _divide(left: Scalar, right: Scalar) -> Scalar:
 def _divide_whole(name: str, left: Scalar, right: Scalar) -> Scalar:
     """`//` and `%`, which refuse a zero divisor; the remainder of floats is NaN then."""
     whole = left.type.is_integer and right.type.is_integer
-    left, right = unify([left, right], name) if whole or name == "%" else _as_floats(left, right)
+    kinds = left.type, right.type
+    is_too_wide = all(kind.is_exact for kind in kinds) and (
+        max(kind.digits - kind.scale for kind in kinds) + max(kind.scale for kind in kinds) > t.MAX_PRECISION
+    )
+    left, right = unify([left, right], name) if whole or (name == "%" and not is_too_wide) else _as_floats(left, right)
     safe = (isinstance(right, Literal) and right.value not in (0, -1)) or (name == "%" and left.type.is_float)
     return _operation(name, left, right, left.type, may_fail=not safe)
 
@@ -90,8 +96,13 @@ def _sign_change(name: str, value: Scalar) -> Scalar:
 
 
 def _round_exact(name: str, value: Scalar, digits: Scalar | None = None) -> Scalar:
-    places = digits.value if isinstance(digits, Literal) else 0
     kind = value.type
+    if digits and not isinstance(digits, Literal):
+        if kind.is_decimal:
+            raise BindError(f"Argument 2 of {name} must be a constant, since it decides the scale of a DECIMAL.")
+        bounded = unless_null([digits], call("greatest", call("least", digits, 0), _COARSEST))
+        return Call("round_integer", (value, text(name), bounded), kind, Effect.FAILS)
+    places = digits.value if isinstance(digits, Literal) else 0
     if places is None:
         return null(kind)
     if places >= kind.scale:
@@ -99,7 +110,7 @@ def _round_exact(name: str, value: Scalar, digits: Scalar | None = None) -> Scal
     if kind.is_decimal:
         kind = t.decimal(kind.precision, max(places, 0))
     effect = Effect.FAILS if places < 0 else Effect.NONE
-    return Call(name, (value, bigint(max(places, -40))), kind, effect)
+    return Call(name, (value, bigint(max(places, _COARSEST))), kind, effect)
 
 
 def _round_float(name: str, value: Scalar, digits: Scalar | None = None) -> Scalar:
@@ -117,6 +128,13 @@ def _bitwise(name: str, left: Scalar, right: Scalar) -> Scalar:
     return _operation(name, left, right, left.type, may_fail=name == "<<")
 
 
+@number("even", "DOUBLE")
+def _even(value: Scalar) -> Scalar:
+    """The next even number, going away from zero."""
+    whole = call("*", call("ceil", call("*", call("ceil", call("abs", value)), 0.5)), 2.0)
+    return when(call("<", value, 0), call("-", whole), whole)
+
+
 number.define("+ add", "NUMBER, NUMBER", partial(_add, "+"))
 number.define("+", "NUMBER", lambda value: cast(value, value.type))
 number.define("- subtract", "NUMBER, NUMBER", partial(_add, "-"))
@@ -128,8 +146,10 @@ number.define("abs", "NUMBER", partial(_sign_change, "abs"))
 number.kernel("sign", "NUMBER", t.TINYINT)
 
 for _name in ("round", "trunc"):
-    number.define(_name, "EXACT | EXACT, const BIGINT", partial(_round_exact, _name))
+    number.define(_name, "EXACT | EXACT, BIGINT", partial(_round_exact, _name))
     number.define(_name, "DOUBLE | FLOAT | DOUBLE, BIGINT | FLOAT, BIGINT", partial(_round_float, _name))
+number.define("round_even roundbankers", "EXACT, BIGINT", partial(_round_exact, "round_even"))
+number.define("round_even", "DOUBLE, BIGINT | FLOAT, BIGINT", partial(_round_float, "round_even"))
 # For dialects whose casts to integers truncate, whatever is cast.
 number.define("whole_part", "ANY", lambda value: call("trunc", value) if value.type.is_numeric else value)
 number.define("floor", "NUMBER", partial(_to_whole, "floor"))
@@ -160,6 +180,10 @@ for _name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"):
 for _name in ("isnan", "isinf", "isfinite"):
     number.kernel(_name, "DOUBLE", t.BOOLEAN)
 number.kernel("pow power ^", "DOUBLE, DOUBLE", t.DOUBLE)
+number.kernel("nextafter", "DOUBLE, DOUBLE | FLOAT, FLOAT", None)
+number.kernel("fmod", "DOUBLE, DOUBLE | FLOAT, FLOAT", None)
+number.kernel("signbit", "DOUBLE", t.BOOLEAN)
+number.macro("fdiv", "(x, y) AS floor(x / y)")
 number.kernel("atan2", "DOUBLE, DOUBLE", t.DOUBLE)
 number.define("log", "DOUBLE", partial(call, "log10"))
 number.define("log", "DOUBLE, DOUBLE", lambda base, x: call("/", call("log10", x), call("log10", base)))

@@ -4,10 +4,22 @@ from collections.abc import Iterable
 from functools import partial
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, Bound, Literal, Scalar, WindowCall, bigint, double, null
+from sqlmr.compiler.algebra.scalars import (
+    WHOLE_PARTITION,
+    Bound,
+    Frame,
+    Literal,
+    Scalar,
+    SortKey,
+    WindowCall,
+    bigint,
+    double,
+    null,
+)
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose, when
 from sqlmr.compiler.functions.table import Section, call
+from sqlmr.errors import BindError, UnsupportedError
 
 window = Section("Window functions", "window")
 
@@ -84,3 +96,39 @@ for _name in ("lag", "lead"):
 window.define("first_value", "ANY", partial(_in_frame, "first_value"))
 window.define("last_value", "ANY", partial(_in_frame, "last_value"))
 window.define("nth_value", "ANY, BIGINT", partial(_in_frame, "nth_value"))
+
+
+@window("fill", "ANY")
+def _fill(value: Scalar) -> Scalar:
+    _check_interpolable(value, "fills")
+    return WindowCall("fill", (value,), value.type)
+
+
+def _check_interpolable(value: Scalar, verb: str) -> None:
+    kind = value.type
+    if not (kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.TIMESTAMP_NS, t.NULL)):
+        raise BindError(f"fill {verb} numbers, dates and times, not {kind}.")
+
+
+def completed(name: str, primitive: WindowCall, frame: Frame, argument_order: tuple[SortKey, ...]) -> Scalar:
+    """A primitive of the function `name` with the frame that it uses, and the ORDER BY among the arguments.
+
+    With such an order a function works on the rows of the frame, sorted anew, where otherwise it sees the partition.
+    """
+    if name == "fill":
+        if len(order := argument_order or primitive.order) != 1:
+            raise BindError("fill needs an ORDER BY with just one key.")
+        _check_interpolable(order[0].value, "is ordered by")
+        return primitive.but(order=order)
+    if not argument_order:
+        return primitive.but(frame=frame) if primitive.name in FRAMED else primitive
+    if primitive.name == "dense_rank" or (frame.exclude and primitive.name not in FRAMED):
+        raise BindError(f"{name} takes no {'EXCLUDE with an ' if frame.exclude else ''}ORDER BY among its arguments.")
+    if name in ("lead", "lag") and primitive.ignore_nulls:
+        raise UnsupportedError(f"{name} with both IGNORE NULLS and an ORDER BY among its arguments is not supported.")
+    rows = WindowCall("count", (), t.BIGINT, primitive.partition, primitive.order, frame)
+    # A frame can be empty, or lack the row itself.
+    if primitive.name == "count" and primitive.frame.is_whole:
+        return call("nullif", rows, 0) if name == "ntile" else call("greatest", rows, 1)
+    ordered = primitive.but(name=f"ordered_{primitive.name}", frame=frame, argument_order=argument_order)
+    return call("least", ordered, rows) if name == "ntile" else ordered

@@ -15,10 +15,12 @@ from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scala
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.aggregates import data_arguments
 from sqlmr.compiler.functions.user import UserAggregate
+from sqlmr.runtime.kernels.collected import COLLECTED, from_lists
 from sqlmr.runtime.kernels.comparisons import extreme
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.group_limits import group_numbers, leaders
+from sqlmr.runtime.kernels.moments import POWERS, merged_moments, moment
 from sqlmr.runtime.kernels.numbers import wrapped
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, operand, sort_arguments
 from sqlmr.runtime.kernels.quantiles import Quantile, quantiles, sketch, weighted_quantiles
@@ -141,6 +143,9 @@ class _Reductions:
         value, kind = columns[0], call.args[0].type
         if isinstance(call, UserAggregate):
             return user_states(call, [self.of(column.implode()) for column in columns])
+        if call.name in COLLECTED:
+            lists = self._all(value, is_sketch=call.name.endswith("s"))
+            return in_batches([lists], call.type, partial(from_lists, call))
         match call.name:
             case "count":
                 return self._count(value)
@@ -199,6 +204,10 @@ class _Reductions:
             return self.of(value.product())
         if call.name == "comoment":
             return self._comoment(value, others[0])
+        if call.name in POWERS:
+            return moment(POWERS[call.name], value, self._count(value), self.of)
+        if call.name.removesuffix("s") in POWERS:
+            return self.of(merged_moments(value, *others))
         if call.name == "comoments":
             rows, *sums = others
             rows = pl.when(rows > 0).then(rows)

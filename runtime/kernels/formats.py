@@ -1,9 +1,10 @@
-"""Kernels for the numbers in printf and format.
+"""Kernels for printf and format.
 
 Digits are computed a batch at a time. Python formats only what that cannot do exactly: rare flags, infinities, and
 floats that need more than 15 digits or a power of ten beyond those that a float holds exactly.
 """
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -13,40 +14,78 @@ import numpy.typing as npt
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal
+from sqlmr.compiler.functions.table import call as call_function
+from sqlmr.errors import BindError, DataError
+from sqlmr.runtime.kernels.dtypes import name_of
+from sqlmr.runtime.kernels.encodings import integer_digits
+from sqlmr.runtime.kernels.lambdas import evaluated
 from sqlmr.runtime.kernels.numbers import nearest_whole
-from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched
 from sqlmr.runtime.kernels.to_text import to_text
 
-_CONVERSION = re.compile(r"%(?P<flags>[+ 0#,]*)(?P<width>\d*)(?:\.(?P<precision>\d+))?(?P<style>.)")
+_CONVERSION = re.compile(r"%(?P<flags>[+ 0#,!]*)(?P<width>\d*)(?:\.(?P<precision>\d+))?(?P<style>.)")
+_DIGIT_BITS = {"b": 1, "B": 1, "o": 3, "x": 4, "X": 4}
+_HEXADECIMAL_PLACES = 13
 _MOST_DIGITS = 15
 _LAST_EXACT_POWER = 22
 _X, _DIGITS, _EXPONENT = pl.col("x"), pl.col("digits"), pl.col("exponent")
 
 
+@kernel("formatted")
+def _with_each_template(call: Call, template: pl.Expr, function: pl.Expr, *values: pl.Expr) -> pl.Expr:
+    """printf or format, whose name is the second argument, with a format string that varies by row."""
+    columns = [Column("value", argument.type) for argument in call.args[2:]]
+    arguments = [
+        arg if isinstance(arg, Literal) else column for arg, column in zip(call.args[2:], columns, strict=True)
+    ]
+
+    def spell(templates: pl.Series, *values: pl.Series) -> pl.Series:
+        rows = pl.DataFrame({"template": templates, **dict(zip(map(name_of, columns), values, strict=True))})
+        results = [pl.DataFrame(schema={"row": pl.get_index_type(), "text": pl.String})]
+        for part in rows.with_row_index("row").partition_by("template"):
+            try:
+                compiled = call_function(constant_at(call, 1), Literal(part["template"][0], t.VARCHAR), *arguments)
+            except BindError as error:
+                raise DataError(str(error)) from None
+            results.append(part.select("row", text=evaluated(part, compiled)))
+        return pl.concat(results).sort("row")["text"]
+
+    return in_batches([template, *values], t.VARCHAR, spell)
+
+
 @kernel("format_number", inline=True, fixed_from=1)
 def _format_number(call: Call, value: pl.Expr, conversion: str) -> pl.Expr:
-    """A number under a C conversion. Its width is filled with zeros, and the flag `,` groups thousands."""
+    """A number under a C conversion. Its width is filled with zeros.
+
+    The flag `,` groups thousands, and `!` takes an integer's bits for those of an unsigned one.
+    """
     found = _CONVERSION.fullmatch(conversion)
     assert found
     flags, width, precision, style = found.groups()
-    is_grouped = "," in flags and style in "difF"
+    is_grouped = "," in flags and style in "diufF"
+
+    style = "d" if style == "u" else style
+    if "!" in flags:
+        value = value.cast(pl.UInt128 if call.args[0].type == t.HUGEINT else pl.UInt64, wrap_numerical=True)
 
     def spell_one(number: float) -> str:
-        plain = conversion.replace("#", "") if number == 0 and style in "xXo" else conversion
-        text = (plain.replace(",", "") % number).replace("0o", "0")
+        plain = f"%{re.sub('[,!]', '', flags)}{width}{'' if precision is None else '.' + precision}{style}"
+        text = _in_hexadecimal(number, precision, style) if style in "aA" else plain % number
         return re.sub(r"\d+", lambda whole: _with_commas(whole[0]), text, count=1) if is_grouped else text
 
     def spell(numbers: pl.Series) -> pl.Series:
-        if "#" in flags or (is_grouped and width):
+        is_integer = style in "di" or style in _DIGIT_BITS
+        if (is_grouped and width) or style in "aA" or ("#" in flags and not is_integer):
             return _one_by_one(numbers, spell_one)
-        if style in "dixXo":
+        if is_integer:
             texts = _integer_digits(numbers, style).str.zfill(int(precision or 0))
         else:
             texts = _float_digits(numbers, style.lower(), int(precision or 6))
         texts = _grouped(texts) if is_grouped else texts
         texts = texts.str.to_uppercase() if style.isupper() else texts
-        return _completed(_signed(texts, numbers, flags, int(width or 0)), numbers, spell_one)
+        prefix = {"o": "0", "d": "", "i": ""}.get(style, "0" + style) if "#" in flags else ""
+        return _completed(_signed(texts, numbers, flags, int(width or 0), prefix), numbers, spell_one)
 
     return in_batches([value], t.VARCHAR, spell)
 
@@ -106,28 +145,38 @@ def _grouped(texts: pl.Series) -> pl.Series:
     return now(rows, pl.when(_X.is_not_null()).then(pl.concat_str(whole, "fraction", separator=".", ignore_nulls=True)))
 
 
-def _signed(texts: pl.Series, numbers: pl.Series, flags: str, width: int) -> pl.Series:
-    """Unsigned texts with their numbers' signs, and zeros between the two to fill a width."""
+def _signed(texts: pl.Series, numbers: pl.Series, flags: str, width: int, prefix: str = "") -> pl.Series:
+    """Unsigned texts with their numbers' signs, and zeros between the two to fill a width.
+
+    A prefix, which names the base, follows the sign. printf gives 0 none.
+    """
     plus = "+" if "+" in flags else " " if " " in flags else ""
-    is_negative = pl.Series(np.signbit(numbers.fill_null(0).to_numpy()))
-    if not plus and not is_negative.any():
+    is_negative = pl.Series(np.signbit(numbers.fill_null(0).to_numpy())) if numbers.dtype.is_float() else numbers < 0
+    if not plus and not prefix and not is_negative.any():
         return texts.str.zfill(width) if width else texts
     sign = pl.when("is_negative").then(pl.lit("-")).otherwise(pl.lit(plus))
-    digits = _X.str.zfill(width - sign.str.len_bytes()) if width else _X
-    return now(pl.DataFrame({"x": texts, "is_negative": is_negative}), sign + digits)
+    if prefix:
+        sign = pl.when(pl.col("is_zero") & ("!" in flags or prefix == "0")).then(sign).otherwise(sign + prefix)
+    digits = _X.str.zfill((width - sign.str.len_bytes().cast(pl.Int64)).clip(0)) if width else _X
+    return now(pl.DataFrame({"x": texts, "is_negative": is_negative, "is_zero": numbers == 0}), sign + digits)
 
 
 def _integer_digits(numbers: pl.Series, style: str) -> pl.Series:
-    sizes = numbers.cast(pl.Int128).abs().cast(pl.UInt64)
     if style in "di":
-        return sizes.cast(pl.String)
-    bits = 3 if style == "o" else 4
-    plain = sizes.fill_null(0).to_numpy()
-    count = int(plain.max(initial=0)).bit_length() // bits + 1
-    shifts = np.arange(count, dtype=np.uint64)[::-1] * np.uint64(bits)
-    digits = np.frombuffer(b"0123456789abcdef", np.uint8)[(plain[:, None] >> shifts) & np.uint64(2**bits - 1)]
-    texts = pl.Series(digits.view(f"S{count}").ravel(), dtype=pl.Binary).cast(pl.String)
-    return texts.str.strip_chars_start("0").str.zfill(1).zip_with(numbers.is_not_null(), texts.clear(1))
+        return numbers.cast(pl.String).str.strip_prefix("-")
+    return integer_digits(numbers.abs() if numbers.dtype.is_signed_integer() else numbers, _DIGIT_BITS[style])
+
+
+def _in_hexadecimal(number: float, precision: str | None, style: str) -> str:
+    if precision is not None and math.isfinite(number) and int(precision) < _HEXADECIMAL_PLACES:
+        fraction, exponent = math.frexp(number)
+        bits = 4 * int(precision) + 1
+        number = math.ldexp(round(math.ldexp(fraction, bits)), exponent - bits)
+    digits, mark, power = number.hex().partition("p")
+    if mark:
+        whole, _, places = digits.partition(".")
+        digits = f"{whole}.{places.rstrip('0').ljust(int(precision or 0), '0')}".rstrip(".")
+    return (digits + mark + power).upper() if style == "A" else digits + mark + power
 
 
 def _float_digits(numbers: pl.Series, style: str, precision: int) -> pl.Series:

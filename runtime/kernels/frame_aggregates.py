@@ -14,9 +14,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, SortKey, WindowCall
-from sqlmr.compiler.functions.aggregates import counts
+from sqlmr.compiler.functions.aggregates import BY_FREQUENCY, counts, split_all
 from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
 from sqlmr.runtime.kernels.dtypes import from_units, huge, name_of, units
+from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.frame_statistics import (
     NO_VALUE,
     Integers,
@@ -29,6 +30,7 @@ from sqlmr.runtime.kernels.frame_statistics import (
     merged,
 )
 from sqlmr.runtime.kernels.frames import Layout, clamp
+from sqlmr.runtime.kernels.moments import POWERS, over_ranges
 from sqlmr.runtime.kernels.ordering import equality_key, operand, ranks_of
 from sqlmr.runtime.kernels.quantiles import Quantile
 from sqlmr.runtime.kernels.registry import now
@@ -71,7 +73,7 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _first(call, layout, ranges)
     if call.name == "quantile":
         return _quantile(call, layout, ranges)
-    if call.name not in (*_MERGES, "count", "sum_counts", "comoment"):
+    if call.name not in (*_MERGES, *POWERS, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
     present = _count(values, ranges)
@@ -81,6 +83,8 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _if_any(present, _exact_sum(call, values, ranges))
     if call.name == "comoment":
         return _if_any(present, _comoment(values, layout.values(call.args[1]), ranges))
+    if call.name in POWERS:
+        return _if_any(present, over_ranges(POWERS[call.name], values, _arrays(ranges)))
     if call.name == "sum" and window.frame.is_running:
         return _running(values, _X.cum_sum(), ranges, layout)
     return _if_any(present, _merged(call.name, values, ranges))
@@ -251,7 +255,20 @@ def _by_number(call: AggregateCall, rows: pl.DataFrame, numbers: pl.Series, want
     if call.distinct:
         values = [equality_key(operand(v), v.type).alias(str(n)) for n, v in enumerate(call.distinct)]
         frame = frame.filter(pl.struct(name_of(number), *values).is_first_distinct())
+    if call.name in BY_FREQUENCY:
+        frame, call = _counted(frame, number, call)
     groups = aggregate(frame, [number], [(result, call)])
     found = wanted.to_frame(name_of(number)).lazy().join(groups, name_of(number), "left", maintain_order="left")
     series = found.collect()[name_of(result)]
     return series.fill_null(0) if counts(call) else series
+
+
+def _counted(frame: pl.LazyFrame, key: Column, call: AggregateCall) -> tuple[pl.LazyFrame, AggregateCall]:
+    """For a call that goes by frequency: a row for each key and value, and the call that finishes it from those."""
+    value = Column("value", call.args[0].type)
+    mapped, reduced = split_all([(value.twin(), call.but(args=(value, *call.args[1:]), distinct=()))])
+    counted = aggregate(with_values(frame, [(name_of(value), call.args[0])]), [key, value], mapped)
+    [(_, finishing)] = reduced
+    computed = {arg: Column("operand", arg.type) for arg in (finishing.args[0], finishing.filter) if arg}
+    finishing = finishing.map_terms(lambda term: computed.get(term, term))
+    return with_values(counted, [(name_of(column), arg) for arg, column in computed.items()]), finishing

@@ -34,25 +34,47 @@ def least(values: Integers, start: Integers, end: Integers) -> Integers:
 
 
 def kth_least(ranks: Integers, ranges: Sequence[Range], place: Integers) -> Integers:
-    """For each row, the rank that stands at `place`, counting from 0, among the ranks in that row's ranges.
+    """For each row, the rank that stands at `place`, counting from 0, among the ranks in that row's ranges."""
+    skip, result = place.astype(np.int32), np.zeros(len(place), np.int32)
 
-    A wavelet matrix: bit by bit from the highest, the ranks are stably parted into those with a 0 and those with a 1,
-    and each row's ranges follow the part that holds its answer.
+    def choose(bit: int, zeros: Any) -> Any:
+        is_one = (skip >= zeros).astype(np.int32)
+        np.subtract(skip, is_one * zeros, out=skip)
+        np.bitwise_or(result, is_one << bit, out=result)
+        return is_one
+
+    _descend(ranks, ranges, int(ranks.max()).bit_length(), choose)
+    return result.astype(np.int64)
+
+
+def count_less(ranks: Integers, ranges: Sequence[Range], bounds: Integers) -> Integers:
+    """For each row, how many of the ranks in its ranges are less than its bound."""
+    narrow, result = bounds.astype(np.int32), np.zeros(len(bounds), np.int32)
+
+    def choose(bit: int, zeros: Any) -> Any:
+        is_one = (narrow >> bit) & 1
+        np.add(result, is_one * zeros, out=result)
+        return is_one
+
+    _descend(ranks, ranges, int(max(ranks.max(), bounds.max())).bit_length(), choose)
+    return result.astype(np.int64)
+
+
+def _descend(ranks: Integers, ranges: Sequence[Range], bits: int, choose: Callable[[int, Any], Any]) -> None:
+    """A wavelet matrix: bit by bit from the highest, the ranks are stably parted into those with a 0 and with a 1.
+
+    `choose` gets the bit and the number of zeros in each row's ranges, and says which part those ranges follow.
     """
-    values, skip = ranks.astype(np.int32), place.astype(np.int32)
-    edges = [edge.astype(np.int32) for pair in ranges for edge in pair]
-    result, zeros_before = np.zeros(len(place), np.int32), np.zeros(len(ranks) + 1, np.int32)
-    for bit in reversed(range(int(ranks.max()).bit_length())):
+    values, edges = ranks.astype(np.int32), [edge.astype(np.int32) for pair in ranges for edge in pair]
+    zeros_before = np.zeros(len(ranks) + 1, np.int32)
+    for bit in reversed(range(bits)):
         is_zero = (values & (1 << bit)) == 0
         np.cumsum(is_zero, dtype=np.int32, out=zeros_before[1:])
         among_zeros = [zeros_before.take(edge) for edge in edges]
         zeros = sum(end - start for start, end in zip(among_zeros[::2], among_zeros[1::2], strict=True))
-        is_one = (skip >= zeros).astype(np.int32)  # arithmetic on this is faster than choosing by it
-        skip -= is_one * zeros
-        result |= is_one << bit
+        is_one = choose(bit, zeros)  # arithmetic on this is faster than choosing by it
         edges = [at + is_one * (zeros_before[-1] + edge - 2 * at) for edge, at in zip(edges, among_zeros, strict=True)]
         values = np.concatenate([values.compress(is_zero), values.compress(~is_zero)])
-    return result.astype(np.int64)
 
 
 def frames_where_first(codes: Integers, start: Integers, end: Integers) -> Range:

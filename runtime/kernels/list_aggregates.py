@@ -3,6 +3,7 @@
 A list's items lie side by side, so most primitives are one NumPy pass over all lists. The others are a GROUP BY.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,12 +16,13 @@ from sqlmr.compiler.algebra.relations import Leaf
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Lambda, Scalar, bigint
 from sqlmr.compiler.functions.aggregates import counts
 from sqlmr.compiler.optimizer.split_distinct import without_distinct
+from sqlmr.runtime.kernels.collected import COLLECTED
 from sqlmr.runtime.kernels.dtypes import from_units, name_of
 from sqlmr.runtime.kernels.expressions import captured
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
 from sqlmr.runtime.kernels.lambdas import evaluated, item_rows, lambda_of
 from sqlmr.runtime.kernels.list_items import lengths_of, owners_by_length
-from sqlmr.runtime.kernels.numbers import Floats
+from sqlmr.runtime.kernels.moments import POWERS
 from sqlmr.runtime.kernels.operators import run
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
@@ -95,8 +97,10 @@ def _in_one_pass(call: AggregateCall, values_of: Callable[[Scalar], FlatLists]) 
     lists = lists.without_nulls()
     if call.name == "count":
         return pl.Series(lists.lengths)
-    if call.name == "comoment" and call.args[0] == call.args[1]:
-        return lists.unless_empty(pl.Series(lists.reduce(np.add, _deviations(lists) ** 2)))
+    if call.name in POWERS or (call.name == "comoment" and call.args[0] == call.args[1]):
+        return _moments(lists, POWERS.get(call.name, 2))
+    if call.name in COLLECTED:
+        return COLLECTED[call.name](call, lists)
     if call.name == "sum" and not call.type.is_float:
         return _exact_sums(lists, call.type)
     physical = lists.items.cast(pl.UInt8) if lists.items.dtype == pl.Boolean else lists.items.to_physical()
@@ -107,13 +111,13 @@ def _in_one_pass(call: AggregateCall, values_of: Callable[[Scalar], FlatLists]) 
     return lists.unless_empty(results).cast(lists.items.dtype)
 
 
-def _deviations(lists: FlatLists) -> Floats:
-    """Each item less its list's mean. They are measured from the first item, so equal items deviate by exactly 0."""
+def _moments(lists: FlatLists, power: int) -> pl.Series:
+    """The sum of a power of the deviations. They are measured from the first item, so equal items deviate by just 0."""
     values = lists.items.to_numpy()
     with np.errstate(all="ignore"):
-        deviations: Floats = values - np.repeat(np.append(values, 0).take(lists.starts), lists.lengths)
+        deviations = values - np.repeat(np.append(values, 0).take(lists.starts), lists.lengths)
         deviations -= np.repeat(lists.reduce(np.add, deviations) / lists.lengths, lists.lengths)
-    return deviations
+        return lists.unless_empty(pl.Series(lists.reduce(np.add, functools.reduce(np.multiply, [deviations] * power))))
 
 
 def _exact_sums(lists: FlatLists, kind: t.Type) -> pl.Series | None:

@@ -48,11 +48,16 @@ def for_each_item(values: pl.Series, lengths: Integers) -> pl.Series:
     return repeated.zip_with(pl.Series(np.repeat(values.is_not_null().to_numpy(), lengths)), repeated.clear(1))
 
 
+def places_by_length(lengths: Integers) -> Integers:
+    """For each item, how many of its list come before it."""
+    offsets = running_total(lengths)
+    places: Integers = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+    return places
+
+
 def positions(lists: pl.Series) -> pl.Series:
     """For each item, its position in its list, from 1."""
-    lengths = lengths_of(lists)
-    offsets = running_total(lengths)
-    return pl.Series(np.arange(1, offsets[-1] + 1) - np.repeat(offsets[:-1], lengths))
+    return pl.Series(places_by_length(lengths_of(lists)) + 1)
 
 
 def lists_of(items: pl.Series, lengths: pl.Series) -> pl.Series:

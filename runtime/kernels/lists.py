@@ -74,11 +74,15 @@ def _extract(call: Call, items: pl.Expr, position: pl.Expr) -> pl.Expr:
 
 @kernel("list_slice")
 def _slice(call: Call, items: pl.Expr, first: pl.Expr, last: pl.Expr) -> pl.Expr:
-    length = (items.list.len() if call.type.is_list else items.str.len_chars()).cast(pl.Int64)
+    parts = items.list if call.type.is_list else items.bin if call.type == t.BLOB else items.str
+    length = (
+        items.list.len() if call.type.is_list else items.bin.size() if call.type == t.BLOB else items.str.len_chars()
+    )
+    length = length.cast(pl.Int64)
     first, last = first.clip(-_FAR, _FAR), last.clip(-_FAR, _FAR)
     start = pl.when(first < 0).then(length + first).otherwise(first - 1).clip(0)
     count = (pl.when(last < 0).then(length + last + 1).otherwise(last) - start).clip(0)
-    sliced = (items.list if call.type.is_list else items.str).slice(start.fill_null(0), count.fill_null(0))
+    sliced = parts.slice(start.fill_null(0), count.fill_null(0))
     return pl.when(count.is_not_null()).then(sliced)
 
 

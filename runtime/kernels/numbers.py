@@ -147,6 +147,17 @@ def _power(call: Call, base: pl.Expr, exponent: pl.Expr) -> pl.Expr:
     return pl.when(differs).then(base.abs()).otherwise(base.pow(exponent))
 
 
+@kernel("nextafter", "fmod", inline=True)
+def _of_two_floats(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    """Unlike C's and NumPy's, DuckDB's `fmod` has the sign of the divisor."""
+    return in_batches([left, right], call.type, partial(_with_numpy, np.mod if call.name == "fmod" else np.nextafter))
+
+
+@kernel("signbit", inline=True)
+def _sign_bit(call: Call, value: pl.Expr) -> pl.Expr:
+    return value.reinterpret(dtype=pl.Int64) < 0
+
+
 @kernel("sign")
 def _sign(call: Call, value: pl.Expr) -> pl.Expr:
     value = value.fill_nan(0) if call.args[0].type.is_float else value.to_physical()
@@ -164,6 +175,9 @@ def drop_digits(value: pl.Expr, digits: int, mode: str = "round") -> pl.Expr:
         return huge(0) - (huge(0) - value) // unit
     if mode == "trunc":
         return value.truncdiv(unit)
+    if mode == "round_even":
+        down = value // unit
+        return down + (value % unit + down % huge(2) > huge(10**digits // 2)).cast(pl.Int128)
     halves = value.truncdiv(huge(10**digits // 2))
     return halves - halves.truncdiv(huge(2))
 
@@ -193,10 +207,10 @@ def nearest_whole(sizes: Floats, places: npt.NDArray[np.int64], *, ties_to_even:
     return whole
 
 
-def _round_floats(values: pl.Series, digits: pl.Series) -> pl.Series:
+def _round_floats(values: pl.Series, digits: pl.Series, *, ties_to_even: bool) -> pl.Series:
     """`digits` has one value, or one for each row. A value that scaling would overflow stays as it is."""
     numbers, places = values.to_numpy(), digits.fill_null(0).clip(-400, 400).to_numpy()
-    whole = np.copysign(nearest_whole(np.abs(numbers), places), numbers)
+    whole = np.copysign(nearest_whole(np.abs(numbers), places, ties_to_even=ties_to_even), numbers)
     factors = _POWERS_OF_TEN[np.minimum(np.abs(places), len(_POWERS_OF_TEN) - 1)]
     with np.errstate(all="ignore"):
         rounded = whole / factors
@@ -206,26 +220,38 @@ def _round_floats(values: pl.Series, digits: pl.Series) -> pl.Series:
     return result.zip_with(values.is_not_null() & digits.is_not_null(), result.clear(1))
 
 
-@kernel("round", "trunc", "floor", "ceil")
+def _round_exact(value: pl.Expr, source: Type, kind: Type, mode: str, places: int) -> pl.Expr:
+    kept = drop_digits(units(value, source), source.scale - places, mode)
+    if places >= 0:
+        return from_units(kept, kind)
+    return narrowed(kept * huge(10 ** min(-places, t.MAX_PRECISION)), kind, mode)
+
+
+@kernel("round_integer", fixed_from=1)
+def _round_integer(call: Call, value: pl.Expr, mode: str, places: int) -> pl.Expr:
+    """To a number of places that varies by row."""
+    return value if places >= 0 else _round_exact(value, call.type, call.type, mode, places)
+
+
+@kernel("round", "round_even", "trunc", "floor", "ceil")
 def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
     kind, source, places = call.type, call.args[0].type, constant_at(call, 1)
     if source.is_exact:
-        kept = drop_digits(units(value, source), source.scale - places, call.name)
-        if places >= 0:
-            return from_units(kept, kind)
-        return narrowed(kept * huge(10 ** min(-places, t.MAX_PRECISION)), kind, call.name)
+        return _round_exact(value, source, kind, call.name, places)
+    is_nearest, to_even = call.name in ("round", "round_even"), call.name == "round_even"
 
     def whole(number: pl.Expr) -> pl.Expr:
-        if call.name == "round":
-            return number.round(0, "half_away_from_zero")
+        if is_nearest:
+            return number.round(0, "half_to_even" if to_even else "half_away_from_zero")
         return number.ceil() if call.name == "ceil" else number.floor() if call.name == "floor" else number.truncate()
 
     if places == 0:
         return whole(value)
-    if call.name == "round" and places is not None:
-        return in_batches([value], kind, lambda values: _round_floats(values, pl.Series([places])))
-    if call.name == "round":
-        return in_batches([value, digits], kind, _round_floats)
+    nearest = partial(_round_floats, ties_to_even=to_even)
+    if is_nearest and places is not None:
+        return in_batches([value], kind, lambda values: nearest(values, pl.Series([places])))
+    if is_nearest:
+        return in_batches([value, digits], kind, nearest)
     factor = pl.lit(10.0).pow(digits.abs().cast(pl.Float64))
     up, down = whole(value * factor), whole(_divide(call, value, factor))
     finer, coarser = _divide(call, up, factor), (down * factor).fill_nan(0.0)
@@ -254,13 +280,13 @@ def _shifted(kind: Type, values: pl.Series, counts: pl.Series, *, left: bool) ->
     return pl.Series((pc.shift_left if left else pc.shift_right)(values.to_arrow(), counts.to_arrow()))
 
 
-def _within(values: pl.Series, low: int, high: int) -> bool:
+def is_within(values: pl.Series, low: int, high: int) -> bool:
     return all(not isinstance(end, int) or low <= end <= high for end in (values.min(), values.max()))
 
 
 def _shift_right(kind: Type, values: pl.Series, counts: pl.Series) -> pl.Series:
     """A count that is negative, or no less than the width, gives 0."""
-    if _within(counts, 0, _highest_bit(kind)):
+    if is_within(counts, 0, _highest_bit(kind)):
         return _shifted(kind, values, counts, left=False)
     allowed = counts.clip(0, 8 * kind.width - 1)
     shifted = _shifted(kind, _shifted(kind, values, allowed // 2, left=False), allowed - allowed // 2, left=False)
@@ -270,7 +296,7 @@ def _shift_right(kind: Type, values: pl.Series, counts: pl.Series) -> pl.Series:
 def _shift_left(kind: Type, values: pl.Series, counts: pl.Series) -> pl.Series:
     """It is an error to lose a bit, or for either operand to be negative."""
     greatest, highest, farthest = kind.bounds[1], _highest_bit(kind), counts.max()
-    if isinstance(farthest, int) and _within(counts, 0, highest) and _within(values, 0, greatest >> farthest):
+    if isinstance(farthest, int) and is_within(counts, 0, highest) and is_within(values, 0, greatest >> farthest):
         return _shifted(kind, values, counts, left=True)
     room = _shift_right(kind, pl.repeat(greatest, len(values), dtype=values.dtype, eager=True), counts)
     bad = ((values > room) | (values < 0) | (counts < 0)) & values.is_not_null() & counts.is_not_null()

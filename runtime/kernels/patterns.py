@@ -1,22 +1,29 @@
-"""Kernels for regular expressions. SQL's are RE2's, which Polars' nearly are."""
+"""Kernels for regular expressions."""
 
 import re
+import string
 from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.functions.regexes import Regex, parse
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, shown
-
-# In RE2 these classes are ASCII only.
-_CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
-_OPTIONS = {"c": "", "i": "(?i)", "s": "(?s)", "m": "", "n": "", "p": "", "l": "", "g": ""}
-
+from sqlmr.runtime.kernels import regex_matches
+from sqlmr.runtime.kernels.dtypes import dtype_of, pack
+from sqlmr.runtime.kernels.list_items import lists_of
+from sqlmr.runtime.kernels.registry import constant_at, direct, in_batches, kernel, now, shown
 
 Translate = Callable[[str], str]
 # Takes the text, its regular expression and any further arguments.
 Apply = Callable[..., pl.Expr]
+
+_X = pl.col("x")
+_ESCAPED = {c: "\\" + c for c in map(chr, range(1, 128)) if c not in string.ascii_letters + string.digits + "_"}
+_TEMPLATE_PARTS = {"$": "$$", "\\\\": "\\"} | {f"\\{n}": f"${{{n}}}" for n in range(10)}
+
+direct({"regexp_escape": lambda value: value.str.replace_many(_ESCAPED | {"\0": r"\x00"})})
 
 
 def with_regex(
@@ -52,33 +59,41 @@ def with_regex_by_row(
     return results.gather(nowhere.scatter(known["row"], pl.int_range(len(known), eager=True)))
 
 
+def _with_each_regex(
+    call: Call, value: pl.Expr, pattern: pl.Expr, options: str, apply: Callable[[pl.Series, Regex], pl.Series]
+) -> pl.Expr:
+    """Call a function for each different pattern, with the texts that have it."""
+    if (written := constant_at(call, 1)) is not None:
+        regex = _parsed(call, written, options)
+        return in_batches([value], call.type, lambda texts: apply(texts, regex))
+
+    def by_pattern(texts: pl.Series, patterns: pl.Series) -> pl.Series:
+        rows = pl.DataFrame({"text": texts, "pattern": patterns}).with_row_index("row")
+        is_known = texts.is_not_null() & patterns.is_not_null()
+        results = [rows.filter(~is_known).select("row", value=pl.lit(None, dtype_of(call.type)))]
+        for part in rows.filter(is_known).partition_by("pattern"):
+            found = apply(part["text"], _parsed(call, part["pattern"][0], options))
+            results.append(pl.DataFrame({"row": part["row"], "value": found}))
+        return pl.concat(results).sort("row")["value"]
+
+    return in_batches([value, pattern], call.type, by_pattern)
+
+
 def contains_regex(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
     return text.str.contains(regex)
 
 
-def _regex(pattern: str, options: str = "") -> str:
-    if unknown := set(options) - set(_OPTIONS):
-        raise DataError(f"{unknown.pop()!r} is not an option of a regular expression.")
+def _regex(call: Call, written: str, options: str) -> Regex:
+    for option, owner in (("g", "regexp_replace"), ("k", "regexp_extract")):
+        if option in options and call.name != owner:
+            raise DataError(f"The option {option!r} is only for {owner}.")
+    return parse(written, options)
 
-    def escape(code: str) -> str:
-        if code.lower() in _CLASSES:
-            return f"[{'^' * code.isupper()}{_CLASSES[code.lower()]}]"
-        return rf"(?-u:\{code})" if code in "bB" else code if code in "<>" else "\\" + code
 
-    def translate(piece: re.Match[str]) -> str:
-        """Inside a class RE2 gives [, & and ~ no meaning, and a brace that starts no count is itself."""
-        if piece[0][0] == "[":
-            inside = re.sub(
-                r"\\(.)|\[:\w+:\]|([\[\]&~])",
-                lambda p: escape(p[1]) if p[1] else "\\" * bool(p[2]) + p[0],
-                piece[2],
-            )
-            return f"[{piece[1]}{inside}]"
-        return r"\{" if piece[0] == "{" else escape(piece[0][1]) if len(piece[0]) == 2 else piece[0]
-
-    pieces = r"\[(\^?)(\]?(?:\\.|\[:\w+:\]|[^\]\\])*)\]|\\[pPx]\{[^}]*\}|\\.|\{(?!\d+,?\d*\})"
-    body = pl.escape_regex(pattern) if "l" in options else re.sub(pieces, translate, pattern, flags=re.S)
-    return "".join(_OPTIONS[option] for option in options) + body
+def _parsed(call: Call, written: str, options: str) -> Regex:
+    regex = _regex(call, written, options)
+    _valid(regex.text, written)
+    return regex
 
 
 def _valid(regex: str, written: str) -> str:
@@ -90,22 +105,20 @@ def _valid(regex: str, written: str) -> str:
     return regex
 
 
-@kernel("regexp_matches", inline=True, fixed_from=2)
+@kernel("regexp_matches", "regexp_full_match", inline=True, fixed_from=2)
 def _matches(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
-    return with_regex(call, value, pattern, lambda written: _regex(written, options), contains_regex)
+    form = "{}" if call.name == "regexp_matches" else r"\A{}\z"
+    return with_regex(call, value, pattern, lambda each: form.format(_regex(call, each, options).text), contains_regex)
 
 
-@kernel("regexp_full_match", inline=True, fixed_from=2)
-def _matches_whole(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
-    return with_regex(call, value, pattern, lambda written: f"^{_enclosed(written, options)}$", contains_regex)
-
-
-def _enclosed(pattern: str, options: str) -> str:
-    """In a group, which also stops Polars from taking a plain pattern, and then a replacement too, literally."""
-    regex = _regex(pattern, options)
-    if ")" in regex.partition("(")[0]:  # the group would balance `a)(b`
-        _valid(regex, pattern)
-    return f"(?:{regex})"
+def _check_replacement(replacement: str, regex: Regex) -> None:
+    for escaped in re.findall(r"\\(.?)", replacement, re.DOTALL):
+        if not escaped or escaped not in "\\" + string.digits:
+            raise DataError(
+                f"In the replacement {shown(replacement)}, a backslash needs a digit or a backslash after it."
+            )
+        if escaped != "\\" and int(escaped) > regex.groups:
+            raise DataError(f"The replacement {shown(replacement)} names a group that the pattern does not have.")
 
 
 @kernel("regexp_replace", inline=True, fixed_from=3)
@@ -114,59 +127,77 @@ def _replace(call: Call, value: pl.Expr, pattern: pl.Expr, replacement: pl.Expr,
         return text.str.replace_all(regex, template) if "g" in options else text.str.replace(regex, template)
 
     def translate(written: str) -> str:
-        return _enclosed(written, options)
+        regex = _regex(call, written, options)
+        _check_replacement(constant_at(call, 2) or "", regex)
+        return regex.text
 
-    template = replacement.str.replace_many({"$": "$$", "\\\\": "\\"} | {f"\\{n}": f"${{{n}}}" for n in range(10)})
-    if constant_at(call, 2) is not None:
-        return with_regex(call, value, pattern, translate, replace, pl.lit(pl.select(template).item()))
-    return in_batches(
-        [value, pattern, template],
-        call.type,
-        lambda texts, patterns, templates: with_regex_by_row(texts, patterns, translate, replace, templates),
-    )
+    def by_row(texts: pl.Series, patterns: pl.Series, replacements: pl.Series) -> pl.Series:
+        """Of a replacement only the escapes are checked, and few rows differ in those."""
+        has_escapes = replacements.str.contains("\\", literal=True) & texts.is_not_null()
+        rows = pl.DataFrame({"pattern": patterns, "x": replacements}).filter(has_escapes).drop_nulls().unique()
+        for written, each in rows.filter(
+            pl.struct("pattern", _X.str.extract_all(r"(?s)\\.?")).is_first_distinct()
+        ).rows():
+            _check_replacement(each, _regex(call, written, options))
+        return with_regex_by_row(texts, patterns, translate, replace, replacements.str.replace_many(_TEMPLATE_PARTS))
 
-
-def _group(number: int) -> int:
-    if not 0 <= number <= 9:
-        raise DataError(f"The group of a regular expression must be from 0 to 9, not {number}.")
-    return number
+    if constant_at(call, 2) is None:
+        return in_batches([value, pattern, replacement], call.type, by_row)
+    template = pl.select(replacement.str.replace_many(_TEMPLATE_PARTS)).item()
+    return with_regex(call, value, pattern, translate, replace, pl.lit(template))
 
 
 @kernel("regexp_extract", fixed_from=2)
 def _extract(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, options: str = "") -> pl.Expr:
-    def extract(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
-        return pl.when(text.is_not_null()).then(text.str.extract(regex, _group(group)).fill_null(""))
+    """With no match, the empty text; or with the option `k`, the whole text."""
+    if not 0 <= group <= 9:
+        raise DataError(f"The group of a regular expression must be from 0 to 9, not {group}.")
 
-    return with_regex(call, value, pattern, lambda written: _regex(written, options), extract)
+    def extract(texts: pl.Series, regex: Regex) -> pl.Series:
+        return now(texts, found(_X, regex.text))
+
+    def found(text: pl.Expr, regex: str) -> pl.Expr:
+        part = pl.when(text.is_not_null()).then(text.str.extract(regex, group).fill_null(""))
+        return pl.when(text.str.contains(regex)).then(part).otherwise(text) if "k" in options else part
+
+    if (written := constant_at(call, 1)) is not None:
+        return found(value, _parsed(call, written, options).text)
+    return _with_each_regex(call, value, pattern, options, extract)
+
+
+def _groups(texts: pl.Series, regex: str, count: int) -> pl.Series:
+    """A struct of the first groups of each text's first match."""
+    fields = texts.str.extract_groups(regex).struct.unnest().get_columns()[:count]
+    return pl.DataFrame({f"f{place}": field for place, field in enumerate(fields)}).to_struct()
+
+
+@kernel("regexp_extract_groups", fixed_from=1)
+def _extract_groups(call: Call, value: pl.Expr, pattern: str, options: str) -> pl.Expr:
+    groups = value.str.extract_groups(_parsed(call, pattern, options).text)
+    return pack([groups.struct[place].fill_null("") for place in range(len(call.type.children))], value.is_not_null())
+
+
+@kernel("regexp_extract_all_groups", inline=True, fixed_from=2)
+def _extract_all_groups(call: Call, value: pl.Expr, pattern: pl.Expr, options: str) -> pl.Expr:
+    extract = partial(_groups, count=len(call.type.element.children))
+    return _with_each_regex(call, value, pattern, options, partial(regex_matches.extract_all, extract=extract))
 
 
 @kernel("regexp_extract_all", inline=True, fixed_from=2)
 def _extract_all(call: Call, value: pl.Expr, pattern: pl.Expr, group: int = 0, options: str = "") -> pl.Expr:
-    def extract(text: pl.Expr, regex: pl.Expr) -> pl.Expr:
-        if _group(group) == 0:
-            return text.str.extract_all(regex)
-        # Each match is rewritten in place, where anchors and word boundaries still see the text around it.
-        marked = text.str.replace_all(regex, f"{_OPEN}${{{group}}}{_CLOSE}")
-        return marked.str.extract_all(f"{_OPEN}[^{_CLOSE}]*").list.eval(pl.element().str.slice(1))
+    def extract_group(matches: pl.Series, regex: str) -> pl.Series:
+        return matches.str.extract(regex, group)
 
-    return with_regex(call, value, pattern, lambda written: _enclosed(written, options), extract)
+    def extract(texts: pl.Series, regex: Regex) -> pl.Series:
+        if group < 0:
+            return lists_of(texts.clear(), texts.str.len_bytes() * 0)
+        if group > regex.groups and texts.str.contains(regex.text).any():
+            raise DataError(f"The pattern has {regex.groups} groups, and so no group {group}.")
+        return regex_matches.extract_all(texts, regex, extract_group if group else None)
 
-
-@kernel("regexp_split_to_array")
-def _split(call: Call, value: pl.Expr, pattern: pl.Expr) -> pl.Expr:
-    """The empty pattern splits between characters."""
-
-    def translate(written: str) -> str:
-        if written and pl.Series([""]).str.contains(_valid(_regex(written), written)).item():
-            raise DataError(f"Cannot split at {shown(written)}, which also matches the empty text.")
-        return _regex(written) if written else _NO_MATCH
-
-    pieces = with_regex(call, value, pattern, translate, lambda text, regex: text.str.split(regex, literal=False))
-    if constant_at(call, 1):
-        return pieces
-    return pl.when(pattern == "").then(pl.when(pattern == "").then(value).str.extract_all("(?s).")).otherwise(pieces)
+    return _with_each_regex(call, value, pattern, options, extract)
 
 
-_NO_MATCH = r"[^\s\S]"
-# Noncharacters, which Unicode sets aside for a program's own use.
-_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+@kernel("regexp_split_to_array", inline=True, fixed_from=2)
+def _split(call: Call, value: pl.Expr, pattern: pl.Expr, options: str = "") -> pl.Expr:
+    return _with_each_regex(call, value, pattern, options, regex_matches.split)

@@ -1,7 +1,6 @@
 """Kernels for text. Positions count characters from 1."""
 
 import functools
-import typing
 
 import numpy as np
 import polars as pl
@@ -20,11 +19,12 @@ from sqlmr.runtime.kernels.registry import (
     kernel,
     now,
     patched,
-    shown,
     with_nulls_of,
 )
 from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices, is_beyond_ascii
 
+_WIDEST_BAR = 1000
+_EIGHTHS = ["", *"▏▎▍▌▋▊▉"]
 _DROPPED = 0xFF  # a byte that UTF-8 never has
 _LONGEST = 1 << 30
 _LAST_CASED = 0x1FFFF  # no later character has a case
@@ -44,10 +44,7 @@ direct(
         "ends_with": lambda value, part: value.str.ends_with(part),
         "left": lambda value, count: value.str.head(count.clip(-_FAR, _FAR)),
         "right": lambda value, count: value.str.tail(count.clip(-_FAR, _FAR)),
-        "encode": lambda value: value,
         "strlen": lambda value: value.cast(pl.Binary).bin.size(),
-        "hex": lambda value: value.cast(pl.Binary).bin.encode("hex").str.to_uppercase(),
-        "base64": lambda value: value.bin.encode("base64"),
     }
 )
 
@@ -95,6 +92,14 @@ def _strip_accents(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], t.VARCHAR, lambda texts: patched(texts, is_beyond_ascii(texts), strip, texts))
 
 
+@kernel("nfc_normalize", inline=True)
+def _normalize(call: Call, value: pl.Expr) -> pl.Expr:
+    def normalize(texts: pl.Series) -> pl.Series:
+        return patched(texts, is_beyond_ascii(texts), lambda wide: wide.str.normalize("NFC"), texts)
+
+    return in_batches([value], t.VARCHAR, normalize)
+
+
 @kernel("concat_ws", inline=True)
 def _join(call: Call, *values: pl.Expr) -> pl.Expr:
     """The texts that are not NULL. The last argument is the separator, a constant."""
@@ -111,16 +116,20 @@ def _length(call: Call, value: pl.Expr) -> pl.Expr:
     return (value.list.len() if call.args[0].type.is_list else value.str.len_chars()).cast(pl.Int64)
 
 
+def span_of(size: pl.Expr, start: pl.Expr, length: pl.Expr | None) -> tuple[pl.Expr, pl.Expr]:
+    """A substring's offset and length. A negative start counts from the end, and a negative length goes backwards."""
+    start, length = start.clip(-_FAR, _FAR), pl.lit(4 * _FAR) if length is None else length.clip(-_FAR, _FAR)
+    begin = pl.when(start < 0).then(size.cast(pl.Int64) + start).otherwise(start - 1)
+    low, high = (begin + length.clip(None, 0)).clip(0), (begin + length.clip(0)).clip(0)
+    return low, high - low
+
+
 @kernel("substring")
 def _substring(call: Call, value: pl.Expr, start: pl.Expr, length: pl.Expr | None = None) -> pl.Expr:
-    """A negative start counts from the end, and a negative length goes backwards."""
     first, count = constant_at(call, 1), _FAR if length is None else constant_at(call, 2)
     if first is not None and count is not None and 0 < first <= _FAR and 0 <= count <= _FAR:
         return value.str.slice(first - 1, count)
-    start, length = start.clip(-_FAR, _FAR), pl.lit(4 * _FAR) if length is None else length.clip(-_FAR, _FAR)
-    begin = pl.when(start < 0).then(value.str.len_chars().cast(pl.Int64) + start).otherwise(start - 1)
-    low, high = (begin + length.clip(None, 0)).clip(0), (begin + length.clip(0)).clip(0)
-    return value.str.slice(low, high - low)
+    return value.str.slice(*span_of(value.str.len_chars(), start, length))
 
 
 @kernel("trim", "ltrim", "rtrim")
@@ -272,37 +281,21 @@ def _character(call: Call, code: pl.Expr) -> pl.Expr:
     return fail_where(bad, code, t.BIGINT, "{} is not a Unicode character.", code).cast(pl.UInt32).str.from_code_point()
 
 
-@kernel("decode")
-def _decode(call: Call, value: pl.Expr) -> pl.Expr:
-    def decode(blobs: pl.Series) -> pl.Series:
-        try:
-            return blobs.cast(pl.String)
-        except pl.exceptions.ComputeError:
-            culprit = next(blob for blob in blobs.drop_nulls() if blob.decode(errors="ignore").encode() != blob)
-            raise DataError(f"{shown(culprit)} is not UTF-8.") from None
+@kernel("bar")
+def _bar(call: Call, value: pl.Expr, low: pl.Expr, high: pl.Expr, width: pl.Expr) -> pl.Expr:
+    """Filled to an eighth of a character, and padded to its width. Each different bar is drawn once."""
 
-    return in_batches([value], t.VARCHAR, decode)
+    def draw(*columns: pl.Series) -> pl.Series:
+        values, lows, highs, widths = (column.fill_null(1).to_numpy() for column in columns)
+        if not (fits := (widths >= 1) & (widths <= _WIDEST_BAR)).all():
+            raise DataError(f"The width of a bar must be from 1 to {_WIDEST_BAR:,}, not {widths[~fits][0]}.")
+        with np.errstate(all="ignore"):
+            filled = np.where(values >= highs, widths, widths * (values - lows) / (highs - lows))
+        filled = np.where((values > lows) & np.isfinite(filled), filled, 0)
+        shapes = pl.Series((filled * 8).astype(np.int64) * (_WIDEST_BAR + 1) + widths.astype(np.int64))
+        distinct = shapes.unique()
+        sizes = [divmod(shape, _WIDEST_BAR + 1) for shape in distinct]
+        bars = [("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).ljust(length) for eighths, length in sizes]
+        return with_nulls_of(shapes.replace_strict(distinct, bars).cast(pl.String), *columns)
 
-
-@kernel("md5", "sha1", "sha256", inline=True)
-def _digest(call: Call, value: pl.Expr) -> pl.Expr:
-    import polars_hash  # a large library, which few queries need
-
-    data = typing.cast(polars_hash.HExpr, value)
-    digest: pl.Expr = {"md5": data.nchash.md5, "sha1": data.nchash.sha1, "sha256": data.chash.sha2_256}[call.name]()
-    return digest
-
-
-@kernel("unhex")
-def _unhex(call: Call, value: pl.Expr) -> pl.Expr:
-    even = pl.when(value.str.len_bytes() % 2 == 1).then("0" + value).otherwise(value)
-    return _or_fail(value, even.str.decode("hex", strict=False), call, "is not hexadecimal")
-
-
-@kernel("from_base64")
-def _from_base64(call: Call, value: pl.Expr) -> pl.Expr:
-    return _or_fail(value, value.str.decode("base64", strict=False), call, "is not base64")
-
-
-def _or_fail(value: pl.Expr, result: pl.Expr, call: Call, problem: str) -> pl.Expr:
-    return fail_where(value.is_not_null() & result.is_null(), result, call.type, f"{{}} {problem}.", value)
+    return in_batches([value, low, high, width], t.VARCHAR, draw)

@@ -10,7 +10,7 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
 
-from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, running_total
+from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length, running_total
 
 Bytes = npt.NDArray[np.uint8]
 
@@ -45,14 +45,14 @@ class TextBytes(NamedTuple):
 
     def places(self) -> Integers:
         """For each byte, how many of its row come before it."""
-        return np.arange(len(self.data)) - np.repeat(self.offsets[:-1], self.lengths)
+        return places_by_length(self.lengths)
 
     def where(self, keep: npt.NDArray[np.bool_]) -> TextBytes:
         if keep.all():
             return self
         return TextBytes(self.data[keep], self.offsets - np.searchsorted(np.flatnonzero(~keep), self.offsets))
 
-    def count(self, mask: npt.NDArray[np.bool_]) -> Integers:
+    def count_true(self, mask: npt.NDArray[np.bool_]) -> Integers:
         """For each row, how many of its bytes are true in the mask."""
         return np.diff(running_total(mask).take(self.offsets))
 

@@ -11,8 +11,10 @@ from sqlmr.compiler.algebra.relations import Window
 from sqlmr.compiler.algebra.scalars import WindowCall
 from sqlmr.compiler.functions.windows import FRAMED, common_reach, reach
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
+from sqlmr.runtime.kernels.filling import fill
 from sqlmr.runtime.kernels.frame_aggregates import over_frames, pieces
 from sqlmr.runtime.kernels.frames import Layout, Runs
+from sqlmr.runtime.kernels.ordered_windows import in_argument_order
 
 _FAR = 1 << 40
 _CHUNK_ROWS = 131_072
@@ -68,6 +70,10 @@ def _compute(call: WindowCall, layout: Layout) -> pl.Series:
             return layout.peers.number - layout.peers.number.gather(layout.partitions.start) + 1
         case "lag" | "lead":
             return _neighbour(call, layout)
+        case "fill":
+            return fill(call, layout)
+    if call.name.startswith("ordered_"):
+        return in_argument_order(call, layout)
     return _in_frame(call, layout) if call.name in FRAMED else over_frames(call, layout)
 
 

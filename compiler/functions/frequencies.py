@@ -1,0 +1,99 @@
+"""Aggregates that depend only on how often each value occurs. `aggregates.over_counts` computes their primitives."""
+
+import math
+from functools import partial
+
+from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect, Literal, Scalar, double, text
+from sqlmr.compiler.functions.aggregates import aggregate, checked_count, count, entropy_term
+from sqlmr.compiler.functions.casts import cast, unify
+from sqlmr.compiler.functions.conditionals import compare, unless_null, when
+from sqlmr.compiler.functions.lambdas import lambda_of, let, transformed
+from sqlmr.compiler.functions.lists import field_at, lists, make_struct
+from sqlmr.compiler.functions.maps import retyped
+from sqlmr.compiler.functions.table import call
+
+_NO_BIN = 0  # the number of the bin for other values; the real ones count from 1
+
+
+@aggregate("entropy", "ANY")
+def _entropy(value: Scalar) -> Scalar:
+    """In bits. In this form it is exactly 0 for one value, however often that occurs."""
+    spread = call("-", entropy_term(count(value)), AggregateCall("information", (value,), t.DOUBLE))
+    return logic.coalesce(call("/", spread, call("*", count(value), math.log(2))), double(0.0))
+
+
+@aggregate("approx_top_k", "ANY, const BIGINT")
+def _most_common(value: Scalar, number: Scalar) -> Scalar:
+    """Exact. Of equally common values, the least comes first."""
+    ranked = AggregateCall("commonest", (value, checked_count(number)), t.list_of(t.struct_of([t.BIGINT, value.type])))
+    return transformed(ranked, lambda entry: field_at(entry, 1))
+
+
+def _frequencies(value: Scalar) -> Scalar:
+    return AggregateCall("frequencies", (value,), t.list_of(t.struct_of([value.type, t.UBIGINT])))
+
+
+aggregate.define("histogram", "ANY", lambda value: retyped(_frequencies(value), t.map_of(value.type, t.UBIGINT)))
+
+
+def _other_bin(kind: t.Type) -> Scalar | None:
+    """The key under which a histogram counts the values that are in no bin, if the type has one to spare."""
+    if kind.is_integer:
+        return Literal(kind.bounds[1], kind)
+    if kind.is_float or kind.is_timestamp or kind == t.DATE:
+        return cast(text("infinity"), kind)
+    if kind.is_struct:
+        return Literal((None,) * len(kind.children), kind)
+    spare = {"VARCHAR": "", "BLOB": b"", "LIST": ()}.get(kind.kind)
+    return cast(text("24:00:00"), kind) if kind == t.TIME else None if spare is None else Literal(spare, kind)
+
+
+def _binned(is_exact: bool, value: Scalar, bins: Scalar) -> Scalar:
+    """Each bin is given by its upper end, or if `is_exact` by its one value."""
+    if value.type.is_decimal:
+        value, bins = cast(value, t.DOUBLE), cast(bins, t.list_of(t.DOUBLE))
+    kind, other = value.type, _other_bin(value.type)
+    edges = Call("bin_edges", (bins,), bins.type, Effect.FAILS)
+    number = Call("bin_number", (value, bins, Literal(is_exact, t.BOOLEAN)), t.BIGINT)
+    if not isinstance(bins, Literal):
+        edges = edges.but(args=(AggregateCall("first", (bins,), bins.type, logic.is_not_null(value)),))
+
+    def entries(counted: Scalar, edges: Scalar) -> Scalar:
+        def count_of(number: Scalar) -> Scalar:
+            place = call("list_position", transformed(counted, lambda entry: field_at(entry, 0)), number)
+            return logic.coalesce(field_at(call("list_extract", counted, place), 1), Literal(0, t.UBIGINT))
+
+        each = call(
+            "list_transform", edges, lambda_of([kind, t.BIGINT], lambda edge, n: make_struct([edge, count_of(n)]))
+        )
+        if other:
+            rest = count_of(Literal(_NO_BIN, t.BIGINT))
+            each = when(call(">", rest, 0), call("list_append", each, make_struct([other, rest])), each)
+        return unless_null([counted], each)
+
+    return retyped(let([_frequencies(number), edges], entries), t.map_of(kind, t.UBIGINT))
+
+
+aggregate.define("histogram", "T, T[]", partial(_binned, False))
+aggregate.define("histogram_exact", "T, T[]", partial(_binned, True))
+
+
+@lists("is_histogram_other_bin", "ANY")
+def _is_other_bin(key: Scalar) -> Scalar:
+    other = _other_bin(key.type)
+    return unless_null([key], compare("same", key, other) if other else Literal(False, t.BOOLEAN))
+
+
+@lists("equi_width_bins", "ANY, ANY, BIGINT, BOOLEAN")
+def _equi_width_bins(low: Scalar, high: Scalar, number: Scalar, is_nice: Scalar) -> Scalar:
+    """The upper ends of bins of one width. Nice ones are round numbers, and may be more or fewer than was asked."""
+    low, high = unify([low, high], "equi_width_bins")
+    kind = t.DOUBLE if low.type.is_decimal else low.type
+    if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
+        held = t.BIGINT if kind.is_integer else t.DOUBLE if kind.is_float else t.TIMESTAMP
+        args = cast(low, held), cast(high, held), number, is_nice
+        return cast(Call("equi_width_bins", args, t.list_of(held), Effect.FAILS), t.list_of(kind))
+    refusal = call("error", f"equi_width_bins takes numbers, dates or timestamps, not {kind}.")
+    return cast(refusal, t.list_of(kind))

@@ -1,0 +1,134 @@
+"""Kernels for digests, and for `hash`, which gives DuckDB's numbers and so does not depend on Polars' version."""
+
+import typing
+from collections.abc import Iterator
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.dtypes import huge
+from sqlmr.runtime.kernels.list_items import items_of, lengths_of, running_total
+from sqlmr.runtime.kernels.ordering import order_key
+from sqlmr.runtime.kernels.registry import in_batches, kernel, now
+from sqlmr.runtime.kernels.text_bytes import TextBytes
+
+Words = npt.NDArray[np.uint64]
+
+_X = pl.col("x")
+_OF_NULL = np.uint64(0xBF58476D1CE4E5B9)
+_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
+_TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1E995)
+_HALF = np.uint64(32)
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
+_DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
+
+
+@kernel("md5", "sha1", "sha256", inline=True)
+def _digest(call: Call, value: pl.Expr) -> pl.Expr:
+    import polars_hash  # a large library, which few queries need
+
+    data = typing.cast(polars_hash.HExpr, value)
+    digest: pl.Expr = {"md5": data.nchash.md5, "sha1": data.nchash.sha1, "sha256": data.chash.sha2_256}[call.name]()
+    return digest
+
+
+@kernel("hash")
+def _hash(call: Call, *values: pl.Expr) -> pl.Expr:
+    def combined(*columns: pl.Series) -> pl.Series:
+        hashes = None
+        for column, argument in zip(columns, call.args, strict=True):
+            hashes = _added(hashes, column, argument.type)
+        return pl.Series(hashes)
+
+    return in_batches(values, t.UBIGINT, combined)
+
+
+def _stirred(words: Words) -> Words:
+    stirred: Words = words >> _HALF
+    stirred ^= words
+    stirred *= _MULTIPLIER
+    return stirred
+
+
+def _mixed(words: Words) -> Words:
+    mixed = _stirred(_stirred(words))
+    mixed ^= mixed >> _HALF
+    return mixed
+
+
+def _added(hashes: Words | None, values: pl.Series, kind: Type) -> Words:
+    """The hashes so far, if any, with one more value each. A struct adds its fields in turn, and a list its items."""
+    kind = kind.physical
+    if kind.is_struct:
+        for field, child in zip(values.struct.unnest(), kind.children, strict=True):
+            hashes = _added(hashes, field, child)
+        return np.full(len(values), _OF_NULL) if hashes is None else hashes
+    if kind.is_list:
+        return _with_items(hashes, values, kind.element)
+    own = (
+        _of_texts(values)
+        if kind in (t.VARCHAR, t.BLOB)
+        else np.bitwise_xor.reduce([*map(_mixed, _words(values, kind))])
+    )
+    own[values.is_null().to_numpy()] = _OF_NULL
+    return own if hashes is None else _stirred(hashes) ^ own
+
+
+def _with_items(hashes: Words | None, lists: pl.Series, element: Type) -> Words:
+    lengths, items = lengths_of(lists), _added(None, items_of(lists), element)
+    starts, rows = running_total(lengths), np.arange(len(lists))
+    result = np.full(len(lists), _OF_NULL) if hashes is None else hashes
+    for place in range(lengths.max(initial=0)):
+        rows = rows[lengths.take(rows) > place]
+        own = items.take(starts.take(rows) + place)
+        result[rows] = own if hashes is None and place == 0 else _stirred(result.take(rows)) ^ own
+    return result
+
+
+def _words(values: pl.Series, kind: Type) -> Iterator[Words]:
+    """The bits of each value as DuckDB holds it, 64 at a time. Equal values have the same."""
+    if kind == t.INTERVAL:
+        micros = now(values, order_key(_X, kind)).fill_null(0)
+        days = now(micros, _X // huge(t.DAY_MICROS))
+        for part in (now(micros, _X % huge(t.DAY_MICROS)), now(days, _X % huge(30)), now(days, _X // huge(30))):
+            yield part.cast(pl.Int64).to_numpy().view(np.uint64)
+        return
+    numbers = (values.cast(pl.UInt8) if kind == t.BOOLEAN else values.to_physical()).fill_null(0)
+    if kind == t.TIME:
+        numbers //= 1000
+    if kind.is_decimal and kind.precision <= _DIGITS_IN_64_BITS:
+        numbers = numbers.cast(pl.Int32 if kind.precision <= _DIGITS_IN_32_BITS else pl.Int64)
+    if numbers.dtype in (pl.Int128, pl.UInt128):
+        numbers = numbers.cast(pl.Int128, wrap_numerical=True)
+        for half in (_X, _X // huge(2**64)):
+            yield now(numbers, half.cast(pl.UInt64, wrap_numerical=True)).to_numpy()
+        return
+    plain = (numbers.fill_nan(float("nan")) + 0 if kind.is_float else numbers).to_numpy()
+    if kind.is_float:
+        plain = np.where(plain == 0, 0, plain).view(f"u{plain.itemsize}")
+    yield plain.view(np.uint64) if plain.itemsize == 8 else plain.astype(np.uint32).astype(np.uint64)
+
+
+def _of_texts(texts: pl.Series) -> Words:
+    """Eight bytes of every text at a time."""
+    data, offsets = TextBytes.of(texts)
+    padded = np.append(data, np.zeros(8, np.uint8))
+    word_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
+    rows, places, left = np.arange(len(texts)), offsets[:-1].copy(), np.diff(offsets)
+    result = np.empty(len(texts), np.uint64)
+    hashes = _TEXT_SEED ^ (left.view(np.uint64) * _LENGTH_MULTIPLIER)
+    while len(rows):
+        if left.min() <= 0:
+            goes_on = left > 0
+            result[rows] = hashes
+            rows, places, left, hashes = (each[goes_on] for each in (rows, places, left, hashes))
+        words = word_at[places]
+        hashes ^= words if left.min(initial=8) >= 8 else words & _FIRST_BYTES.take(left, mode="clip")
+        hashes *= _MULTIPLIER
+        places += 8
+        left -= 8
+    return _mixed(result)

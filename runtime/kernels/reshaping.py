@@ -1,0 +1,120 @@
+"""Kernels that make a list by picking items from others. Each works out where its items are, and gathers them once."""
+
+import functools
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.list_items import (
+    Integers,
+    count_true,
+    for_each_item,
+    items_of,
+    lengths_of,
+    lists_of,
+    places_by_length,
+    running_total,
+)
+from sqlmr.runtime.kernels.registry import in_batches, kernel, patched, with_nulls_of
+
+_MOST_ITEMS = 1 << 28  # in a batch of rows
+
+
+def _picked(lists: pl.Series, counts: Integers, places: Integers) -> pl.Series:
+    """From each list, its count of the places, which start at 0. One that is outside the list gives NULL."""
+    lengths = lengths_of(lists)
+    outside = places.view(np.uint64) >= np.repeat(lengths, counts).view(np.uint64)  # as is a negative one
+    sources = places + np.repeat(running_total(lengths)[:-1], counts)
+    return items_of(lists).gather(pl.Series(pa.array(sources.astype(np.uint32), mask=outside)))
+
+
+def _checked(counts: pl.Series, call: Call) -> Integers:
+    """The lengths of the lists to be made."""
+    if counts.cast(pl.Float64).sum() > _MOST_ITEMS:
+        raise DataError(f"The lists of {call.name} would have more than {_MOST_ITEMS:,} items.")
+    return counts.fill_null(0).cast(pl.Int64).to_numpy()
+
+
+def _choices(call: Call, lists: pl.Series, choices: pl.Series) -> tuple[pl.Series, Integers]:
+    """The items and the lengths of the second argument, in the rows that have a first."""
+    choices = with_nulls_of(choices, lists)
+    if (items := items_of(choices)).has_nulls():
+        raise DataError(f"The second list of {call.name} cannot hold a NULL.")
+    return items, lengths_of(choices)
+
+
+@kernel("list_select", "list_where")
+def _select(call: Call, items: pl.Expr, choices: pl.Expr) -> pl.Expr:
+    def select(lists: pl.Series, choices: pl.Series) -> pl.Series:
+        chosen, counts = _choices(call, lists, choices)
+        if call.name == "list_select":
+            places = chosen.to_numpy() - 1
+        else:
+            places, counts = places_by_length(counts).compress(chosen.to_numpy()), count_true(chosen, counts)
+        return lists_of(_picked(lists, counts, places), with_nulls_of(pl.Series(counts), lists, choices))
+
+    return in_batches([items, choices], call.type, select)
+
+
+@kernel("list_resize")
+def _resize(call: Call, items: pl.Expr, length: pl.Expr, padding: pl.Expr) -> pl.Expr:
+    def resize(lists: pl.Series, lengths: pl.Series, paddings: pl.Series) -> pl.Series:
+        lengths = with_nulls_of(lengths.fill_null(0), lists)
+        if (lengths < 0).any():
+            raise DataError(f"A list cannot have the length {lengths.min()!s}.")
+        counts = _checked(lengths, call)
+        places = places_by_length(counts)
+        picked = _picked(lists, counts, places)
+        if paddings.is_not_null().any():
+            is_added = pl.Series(places >= np.repeat(lengths_of(lists), counts))
+            picked = patched(picked, is_added, lambda added: added, for_each_item(paddings, counts))
+        return lists_of(picked, lengths)
+
+    return in_batches([items, length, padding], call.type, resize)
+
+
+@kernel("list_zip")
+def _zip(call: Call, *args: pl.Expr) -> pl.Expr:
+    def zipped(*columns: pl.Series) -> pl.Series:
+        *operands, truncates = columns
+        lengths = [lengths_of(each) for each in operands]
+        shortest, longest = functools.reduce(np.minimum, lengths), functools.reduce(np.maximum, lengths)
+        counts = np.where(truncates.fill_null(False).to_numpy(), shortest, longest)
+        fields = {
+            f"f{number}": items_of(each) if (own == counts).all() else _picked(each, counts, places_by_length(counts))
+            for number, (each, own) in enumerate(zip(operands, lengths, strict=True))
+        }
+        return lists_of(pl.DataFrame(fields).to_struct(), pl.Series(counts))
+
+    return in_batches(args, call.type, zipped)
+
+
+@kernel("list_every")
+def _every(call: Call, items: pl.Expr, step: pl.Expr) -> pl.Expr:
+    """The first item, and those at multiples of the step after it. The step's sign does not matter."""
+
+    def every(lists: pl.Series, steps: pl.Series) -> pl.Series:
+        steps = with_nulls_of(steps.clip(-_MOST_ITEMS, _MOST_ITEMS).abs(), lists)
+        if ((steps == 0) & (lists.list.len() > 0)).any():
+            raise DataError("The step of a slice cannot be 0.")
+        steps = steps.clip(1)
+        lengths = (steps + lengths_of(lists) - 1) // steps
+        counts = _checked(lengths, call)
+        places = places_by_length(counts) * np.repeat(steps.fill_null(0).to_numpy(), counts)
+        return lists_of(_picked(lists, counts, places), lengths)
+
+    return in_batches([items, step], call.type, every)
+
+
+@kernel("list_repeat")
+def _repeat(call: Call, items: pl.Expr, times: pl.Expr) -> pl.Expr:
+    def repeat(lists: pl.Series, times: pl.Series) -> pl.Series:
+        own = lengths_of(lists)
+        lengths = with_nulls_of(times.clip(0, _MOST_ITEMS + 1) * own, lists)
+        counts = _checked(lengths, call)
+        return lists_of(_picked(lists, counts, places_by_length(counts) % np.repeat(own, counts)), lengths)
+
+    return in_batches([items, times], call.type, repeat)

@@ -1,0 +1,83 @@
+"""Kernels that take lists or arrays of floats for vectors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.flat_lists import FlatLists
+from sqlmr.runtime.kernels.list_items import items_of, lengths_of
+from sqlmr.runtime.kernels.registry import in_batches, kernel, with_nulls_of
+
+Dot = Callable[[Any, Any], Any]
+
+
+def _distance(dot: Dot, left: Any, right: Any) -> Any:
+    difference = left - right
+    return np.sqrt(dot(difference, difference))
+
+
+def _cosine(dot: Dot, left: Any, right: Any) -> Any:
+    return np.clip(dot(left, right) / np.sqrt(dot(left, left) * dot(right, right)), -1, 1)
+
+
+# Each takes the inner product, and the items of all left and of all right vectors.
+_MEASURES: dict[str, Callable[[Dot, Any, Any], Any]] = {
+    "vector_distance": _distance,
+    "vector_inner_product": lambda dot, left, right: dot(left, right),
+    "vector_negative_inner_product": lambda dot, left, right: -dot(left, right),
+    "vector_cosine_similarity": _cosine,
+    "vector_cosine_distance": lambda dot, left, right: 1 - _cosine(dot, left, right),
+}
+
+
+def _paired(left: pl.Series, right: pl.Series) -> tuple[FlatLists, FlatLists]:
+    """Where one side is NULL, both are empty."""
+    sides = with_nulls_of(left, right), with_nulls_of(right, left)
+    first, second = (FlatLists(items_of(side), lengths_of(side)) for side in sides)
+    if (differ := first.lengths != second.lengths).any():
+        raise DataError(
+            f"Vectors must have one length, not {first.lengths[differ][0]} and {second.lengths[differ][0]}."
+        )
+    if first.items.has_nulls() or second.items.has_nulls():
+        raise DataError("A vector cannot hold a NULL.")
+    return first, second
+
+
+def _inner_products(vectors: FlatLists, left: Any, right: Any) -> Any:
+    """Vectors of one length, apart from the empty ones, are the rows of a matrix."""
+    filled, longest = vectors.lengths > 0, vectors.lengths.max(initial=1)
+    if filled.sum() * longest != len(left):
+        return np.where(filled, vectors.reduce(np.add, left * right), 0)
+    products = np.zeros(len(filled), left.dtype)
+    products[filled] = np.einsum("ij,ij->i", left.reshape(-1, longest), right.reshape(-1, longest))
+    return products
+
+
+@kernel(*_MEASURES)
+def _measure(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    def measure(left: pl.Series, right: pl.Series) -> pl.Series:
+        first, second = _paired(left, right)
+        with np.errstate(all="ignore"):
+            found = _MEASURES[call.name](
+                partial(_inner_products, first), first.items.to_numpy(), second.items.to_numpy()
+            )
+        result = with_nulls_of(pl.Series(found), left, right)
+        return first.unless_empty(result) if "cosine" in call.name else result
+
+    return in_batches([left, right], call.type, measure)
+
+
+@kernel("array_cross_product")
+def _cross_product(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    def cross(left: pl.Series, right: pl.Series) -> pl.Series:
+        first, second = _paired(left, right)
+        with np.errstate(all="ignore"):
+            products = np.cross(first.items.to_numpy().reshape(-1, 3), second.items.to_numpy().reshape(-1, 3))
+        return FlatLists(pl.Series(products.ravel()), first.lengths).lists()
+
+    return in_batches([left, right], call.type, cross)
