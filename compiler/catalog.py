@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.algebra.types import Type
 
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ class Catalog(Protocol):
     def functions(self) -> Mapping[str, UserFunction]: ...
 
     @property
-    def variables(self) -> Mapping[str, Literal]:
+    def variables(self) -> Mapping[str, Scalar]:
         """What SET VARIABLE has set, by names in lower case."""
 
     def definitions(self, kind: str) -> Mapping[str, Definition]:

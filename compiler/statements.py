@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlmr.compiler.algebra import scalars
 from sqlmr.compiler.algebra.relations import Query, Scan
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import Definition, Field, Table, View
@@ -134,7 +133,7 @@ class SetVariable:
     """With no `value`, it resets the variable."""
 
     name: str
-    value: scalars.Literal | None
+    value: Scalar | None
 
 
 @dataclass(frozen=True)

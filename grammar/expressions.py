@@ -168,8 +168,8 @@ class ExpressionBuilder(Transformer[Token, Any]):
     def typed_literal(self, name: Node, text: Token) -> Node:
         return self.cast(self.string(text), self.type(name, None, None, None))
 
-    def zoned_literal(self, name: Node, text: Token) -> Node:
-        return self.cast(self.string(text), self.type(name, None, None, "WITH TIME ZONE"))
+    def zoned_literal(self, name: Node, zone: str, text: Token) -> Node:
+        return self.cast(self.string(text), self.type(name, None, None, zone))
 
     def interval(self, amount: Node, unit: Token | None) -> Node:
         return exp.Interval(this=amount, unit=exp.Var(this=unit.upper()) if unit else None)

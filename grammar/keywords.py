@@ -27,6 +27,7 @@ FOLLOWERS = {
     "GROUPING": _words("LPAR SETS"),
     "INTERVAL": _words("LPAR NUMBER STRING"),
     "LAMBDA": _words("WORD QUOTED_NAME NAME VALUE ROW DATA TYPE"),
+    "WITHOUT": _words("TIME"),
     "MAP": _words("LBRACE"),
     "ANTI": _words("JOIN"),
     "SEMI": _words("JOIN"),

@@ -17,6 +17,8 @@ def readings(tokens: list[Token], index: int) -> list[str]:
         return [kind]
     before, after = tokens[index - 1].type, tokens[index + 1].type
     found = ["UNIT"] if word in keywords.UNITS else []
+    if word == "WITH" and after in ("TIES", "NO", "DATA") and tokens[index + 2].type not in ("AS", "LPAR"):
+        found.append("_CLOSING_WITH")  # it ends a query, and starts no CTE, type or ORDINALITY
     if word == "EXCEPT" and before == "STAR" and _names_columns(tokens, index + 1):
         found.append("EXCLUDE")
     if kind != "WORD" and before != "DOT" and _may_be_keyword(tokens, index):

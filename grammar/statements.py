@@ -34,8 +34,18 @@ class StatementBuilder(QueryBuilder):
         return exp.Properties(expressions=[self.named_argument(name, value) for name, value in assignments])
 
     def create_table_as(
-        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: Names, order: Names, query: Node
+        self,
+        replace: Flag,
+        temp: Flag,
+        exists: Flag,
+        table: Node,
+        columns: Names,
+        order: Names,
+        query: Node,
+        no_data: Flag,
     ) -> Node:
+        if no_data:
+            query = self.modified(select_all(exp.Subquery(this=query)), [exp.Limit(expression=exp.Literal.number(0))])
         return _create("TABLE", replace, exists, table, columns, query, temporary=temp, order=order)
 
     def create_view(self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:

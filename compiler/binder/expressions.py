@@ -25,7 +25,7 @@ from sqlmr.grammar.expressions import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
 _CLOCK_WORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
-_SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
+_SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user")
 _SUBSCRIPTS: dict[t.Kind, str] = {"STRUCT": "struct_extract", "MAP": "map_extract_value"}
 
 
@@ -165,6 +165,8 @@ class Binder:
                 return collate(self.bind(node.this), node.expression.name)
             case exp.PositionalColumn():
                 return self.entry_at(node).value
+            case exp.Var(this="ALL"):
+                raise UnsupportedError("ORDER BY ALL is not supported in a function's call or a window.")
             case exp.Var(this="DEFAULT"):
                 raise BindError("DEFAULT can only be a value of INSERT or UPDATE.")
             case exp.Parameter():

@@ -14,7 +14,7 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Effect, SortKey, bigint
 from sqlmr.compiler.binder.context import Context, pointing_at
 from sqlmr.compiler.binder.paging import first_share
 from sqlmr.compiler.functions import call
-from sqlmr.errors import BindError
+from sqlmr.errors import BindError, UnsupportedError
 
 _METHODS = ("bernoulli", "reservoir", "system")
 _MOST_ROWS = 2**62
@@ -31,9 +31,8 @@ def bind_sample(plan: Relation, node: exp.Expr | None, context: Context) -> Rela
             raise BindError("bernoulli takes a percentage. For a number of rows, use reservoir.")
         if (percent := float(node.text("percent") or 0)) > 100:
             raise BindError("A sample's percentage must be from 0 to 100.")
-    task, draw = Column("task", t.BIGINT), Column("draw", t.DOUBLE)
-    drawn = build.extend(plan, [(task, Call("task_number", (), t.BIGINT, Effect.PINNED))])
-    drawn = build.extend(drawn, [(draw, Call("draw", (task, bigint(_seed(node, context))), t.DOUBLE, Effect.PINNED))])
+        draw = Column("draw", t.DOUBLE)
+        drawn = _with_draws(plan, draw, node, context)
     if not node.args.get("percent"):
         drawn = Limit(Sort(drawn, (SortKey(draw),)), int(min(float(node.text("size")) + 0.5, _MOST_ROWS)))
     elif method == "reservoir":
@@ -41,6 +40,16 @@ def bind_sample(plan: Relation, node: exp.Expr | None, context: Context) -> Rela
     else:
         drawn = build.where(drawn, [call("<", draw, percent / 100)])
     return build.keep(drawn, plan.columns)
+
+
+def _with_draws(plan: Relation, draw: Column, node: exp.Expr, context: Context) -> Relation:
+    if plan.free:  # decorrelation will merge these rows with others, so they have no positions of their own
+        if node.args.get("seed"):
+            raise UnsupportedError("A seed for a sample of rows that depend on an enclosing query is not supported.")
+        return build.extend(plan, [(draw, call("random"))])
+    task = Column("task", t.BIGINT)
+    plan = build.extend(plan, [(task, Call("task_number", (), t.BIGINT, Effect.PINNED))])
+    return build.extend(plan, [(draw, Call("draw", (task, bigint(_seed(node, context))), t.DOUBLE, Effect.PINNED))])
 
 
 def _seed(node: exp.Expr, context: Context) -> int:

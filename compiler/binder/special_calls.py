@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Subquery
-from sqlmr.compiler.algebra.scalars import TRUE, Call, Lambda, Literal, Scalar, null, text
+from sqlmr.compiler.algebra.scalars import TRUE, Call, Lambda, Scalar, null, text
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.table import constant
 from sqlmr.compiler.rewrites.name_outputs import spell
@@ -51,8 +51,7 @@ def _alias(binder: Binder, node: exp.Expr) -> Scalar:
 
 def _variable(binder: Binder, node: exp.Expr) -> Scalar:
     name = constant(cast(binder.bind(_only_argument(node)), t.VARCHAR), "A variable's name").value
-    found: Literal = binder.context.catalog.variables.get(name.lower(), null())
-    return found
+    return binder.context.catalog.variables.get(name.lower(), null())
 
 
 def _unpack(binder: Binder, node: exp.Expr) -> Scalar:

@@ -19,6 +19,7 @@ from sqlmr.compiler.binder.queries import bind_query, with_ctes
 from sqlmr.compiler.binder.sources import find, find_table
 from sqlmr.compiler.catalog import Catalog, View
 from sqlmr.compiler.explain import FORMATS
+from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statements import Analyze, Configure, Explain, SetVariable, Statement, Vacuum, WithQuery
 from sqlmr.compiler.statistics.declared import DeclaredTable
@@ -78,6 +79,8 @@ def _set_variable(node: exp.Expr, context: Context) -> Statement:
         return SetVariable(node.name, None)
     [written] = node.expressions
     value = text(written.name) if isinstance(written, exp.Column) else Binder(context, Scope()).plain(written, "SET")
+    if value.type.contains(t.TIMESTAMP_NS):  # a literal holds microseconds, so the variable keeps the text
+        return SetVariable(node.name, cast(computed_now(cast(value, t.VARCHAR), context), value.type))
     return SetVariable(node.name, computed_now(value, context).but(adaptable=False))
 
 

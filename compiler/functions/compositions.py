@@ -5,7 +5,6 @@ from sqlmr.compiler.functions.table import Section
 session = Section("Session")
 session.macro("current_database current_catalog", "() AS 'memory'")
 session.macro("current_schema", "() AS 'main'")
-session.macro("current_user current_role session_user user", "() AS 'sqlmr'")
 
 Section("Conditional").macro("pg_typeof", "(value) AS lower(typeof(value))")
 Section("Text").macro(

@@ -39,6 +39,8 @@ _LACKING = {
     "bitstring|bitstring_agg|bit_position|get_bit|set_bit": "there is no type BIT",
     "icu_.*|collate_.*|create_sort_key": "there are no collations of languages",
     "(duckdb|pragma|sqlite)_.*|(information_schema|pg_catalog)[.].*": "use SHOW and DESCRIBE to see the catalog",
+    "current_role|current_user|session_user|user": "there are no users",
+    "recurring[.].*": "a recursive CTE can read only its last round",
     "txid_current": "there are no transactions",
 }
 

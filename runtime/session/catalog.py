@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.algebra.scalars import Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import Definition, View
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statements import AddDefinition, DropDefinition, SetVariable
@@ -65,7 +65,7 @@ class Catalog:
         self.entries: dict[str, Entry] = {}
         self.functions: dict[str, UserFunction] = {}
         self.definitions: dict[tuple[str, str], Definition] = {}
-        self.variables: dict[str, Literal] = {}
+        self.variables: dict[str, Scalar] = {}
         self.cached: dict[str, Cached] = {}
         self.stored = None if database is None else Database(database, engine.written)
         self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)

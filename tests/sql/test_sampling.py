@@ -58,6 +58,11 @@ def test_a_correlated_sample_is_taken_for_each_row(rows):
     assert sorted(rows.sql(query).fetchall()) == [(k, 2, True) for k in range(3)]
 
 
+def test_a_sample_under_exists(rows):
+    query = "FROM range(19998, 20002) r(k) WHERE EXISTS (FROM (FROM t WHERE i = k) USING SAMPLE 100%)"
+    assert sorted(rows.sql(query).fetchall()) == [(19998,), (19999,)]
+
+
 def test_a_cached_sample_stays(rows):
     rows.sql("CACHE TABLE s AS FROM t USING SAMPLE 1%")
     assert rows.sql("SELECT sum(i) FROM s").fetchall() == rows.sql("SELECT sum(i) FROM s").fetchall()

@@ -19,6 +19,7 @@ SELECT id + 1 AS id, alias.id * 2 AS twice, alias(n1) AS own FROM wide;
 SELECT a, b FROM VALUES (1, 'x'), (2, 'y') AS v(a, b) WHERE a > 1;
 FROM VALUES (1), (2) v(a) JOIN wide ON a = id SELECT label;
 SELECT w.id, r.r FROM w: wide, r: range(2) WHERE id = 1;
+SELECT count(*) FROM ((wide a JOIN wide b USING (id,))) ORDER BY 1,;
 FROM repeat('x', 3);
 FROM query('SELECT 1 AS a'), query_table('wide');
 FROM query_table(['wide', 'wide'], true);
@@ -45,6 +46,8 @@ FROM wide LIMIT 101%;
 SET VARIABLE most = (SELECT max(id) FROM wide);
 SET VARIABLE picked TO ['id', 'label'];
 SELECT COLUMNS(getvariable('picked')), getvariable('MOST') AS a, 1 AS b FROM wide WHERE id < getvariable('most');
+SET VARIABLE instant = TIMESTAMP_NS '2020-01-01 00:00:00.123456789';
+SELECT getvariable('instant')::VARCHAR;
 RESET VARIABLE most;
 SELECT getvariable('most') IS NULL;
 
@@ -54,6 +57,8 @@ PIVOT wide USING sum(id), count(*) AS n GROUP BY n2;
 PIVOT wide GROUP BY n2;
 PIVOT wide ON id > 2 USING sum(n1) GROUP BY n2;
 PIVOT wide ON n2 IN (SELECT n2 FROM wide WHERE n2 > 0 ORDER BY n2 DESC) USING sum(id) GROUP BY label;
+CREATE TYPE labels AS ENUM ('v2', 'v1');
+FROM (SELECT id, label FROM wide) PIVOT (sum(id) FOR label IN labels);
 FROM wide PIVOT (sum(id) FOR (n2, label) IN ((1, 'v1'), (2, 'v5') AS five));
 UNPIVOT wide ON (id, n1), (n2, id) AS 'other' INTO NAME pair VALUES a, b;
 FROM wide UNPIVOT INCLUDE NULLS ((a, b) FOR pair IN ((id, n1), (n1, n2)));
@@ -90,6 +95,8 @@ SELECT sqrt(-1);
 RESET ieee_floating_point_ops;
 
 -- Changes
+CREATE TABLE no_rows AS WITH data AS (SELECT TIMESTAMP WITHOUT TIME ZONE '2020-01-01' AS t) FROM data, range(2) WITH NO DATA;
+FROM no_rows;
 CREATE TABLE stock (id INTEGER DEFAULT 9, amount BIGINT DEFAULT 5, note VARCHAR);
 INSERT INTO stock DEFAULT VALUES;
 INSERT INTO stock BY POSITION VALUES (1, DEFAULT, 'a'), (2, 20, DEFAULT), (3, 30, 'c');
