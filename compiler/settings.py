@@ -12,6 +12,8 @@ from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 MAX_REDUCERS = 1_000_000
 
 _LIBRARY_BYTES = 350_000_000
+_IDLE_BYTES = 200_000_000  # the part of that which a worker always holds
+_LOWEST_LIMIT = 500_000_000
 _MEMORY_PER_TASK_BYTE = 10
 _SHARE_KEPT = 0.25
 
@@ -181,6 +183,11 @@ class Resources:
     def task_bytes(self) -> float:
         """How much one task may take in. It peaks at several times that."""
         return self.usable / self.slots / _MEMORY_PER_TASK_BYTE
+
+    @property
+    def task_room(self) -> float:
+        """How much one task may use at its peak. A limit too low to be kept counts as the lowest that can be."""
+        return (max(self.memory, _LOWEST_LIMIT) - _IDLE_BYTES) / self.slots
 
     @property
     def kept_bytes(self) -> float:

@@ -35,8 +35,10 @@ from sqlmr.compiler.planner.joins import plan_join
 from sqlmr.compiler.planner.limits import plan_limit
 from sqlmr.compiler.planner.merging import Repartition
 from sqlmr.compiler.planner.recursion import plan_recursion
-from sqlmr.compiler.planner.stages import Concat, Receive, Size
+from sqlmr.compiler.planner.stages import Concat, LateFilter, Receive, Size
 from sqlmr.compiler.planner.windows import plan_window
+
+_KEPT_BY_LATE_FILTER = 0.8
 
 
 class Chainer(Planner):
@@ -59,6 +61,8 @@ class Chainer(Planner):
                 return self._source(node, self.size(node))
             case Filter(Scan() as scan, condition):
                 fragment = self._narrowed(scan, condition)
+                if self.size(node).rows > _KEPT_BY_LATE_FILTER * fragment.size.rows:
+                    return fragment.then(LateFilter(fragment.root, condition))
             case Reference():
                 return self._reference(node, wanted)
             case WorkTable(outputs, token):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Leaf, Recursion, Relation, Union
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Filter, Join, Leaf, Recursion, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.catalog import Destination
 from sqlmr.errors import LimitError
@@ -49,6 +49,11 @@ class Concat(Union):
     """A union whose branches run in different tasks: the first `tasks[0]` run the first branch, and so on."""
 
     tasks: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LateFilter(Filter):
+    """A scan's filter that keeps so many rows that decoding all of them costs less than decoding only those."""
 
 
 @dataclass(frozen=True, eq=False)

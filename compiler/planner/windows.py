@@ -23,6 +23,7 @@ from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, count, spl
 from sqlmr.compiler.functions.windows import RANKS, common_reach, reach
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, with_task_number
+from sqlmr.compiler.planner.range_frames import frame_edges, with_rows_in_range
 from sqlmr.compiler.planner.stages import Combine, Order, PlannedJoin, Size
 
 _EARLIER_TASKS = Frame("ROWS", Bound(-1), Bound(-1, bigint(1)))
@@ -33,8 +34,13 @@ _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    stuck = [each.name for _, each in node.calls if not _spreads(each) and not _is_near(planner, node, each)]
-    is_huge = bool(keys) and planner.is_overfull(fragment.size.bytes / planner.estimator.groups(node.input, keys), 1)
+    partitions = planner.estimator.groups(node.input, keys) if keys else 1
+    is_huge = planner.is_overfull(fragment.size.bytes / partitions, 1)
+    stuck = [
+        each.name
+        for _, each in node.calls
+        if not (_spreads(each) or _is_near(planner, node, each) or (is_huge and frame_edges(each)))
+    ]
     if not stuck and (is_huge or not keys):
         if not all(_is_total(each) for _, each in node.calls) and node.order:
             fragment = planner.in_order(fragment, Sort(node.input, _full_order(node)))
@@ -72,9 +78,12 @@ def _is_near(planner: Planner, node: Window, window: WindowCall) -> bool:
 
 def _across_tasks(planner: Planner, node: Window, fragment: Fragment) -> Fragment:
     near = tuple((column, each) for column, each in node.calls if reach(each))
-    others = tuple((column, each) for column, each in node.calls if not reach(each))
+    by_value = tuple((column, each) for column, each in node.calls if not reach(each) and frame_edges(each))
+    others = tuple(pair for pair in node.calls if pair not in near + by_value)
     if near:
         fragment = _with_neighbours(planner, Window(node.input, near), fragment)
+    if by_value:
+        fragment = with_rows_in_range(planner, Window(node.input, by_value), fragment, _full_order(node))
     if others:
         fragment = _spread(planner, node.but(calls=others), fragment)
     return fragment

@@ -39,6 +39,7 @@ class Program:
 
     `stage` is unique among all queries. `manifests` has, for a slot, the output of each map that it reads. An output of
     up to `inline_bytes` goes back with its task's status. `spent` names the stages that all their readers have read.
+    A task is planned to take in `task_bytes`, and may use `room` bytes at its peak.
     """
 
     stage: str
@@ -46,6 +47,7 @@ class Program:
     shuffle: Shuffle | None
     repartitioner: Repartitioner | None
     task_bytes: float
+    room: float
     policy: StoragePolicy
     inline_bytes: float
     manifests: Mapping[int, Sequence[OutputRef | None]]

@@ -14,6 +14,7 @@ from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
 from sqlmr.runtime.execution.batches import batches_of, rows_of
+from sqlmr.runtime.execution.capacity import check_capacity
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
 from sqlmr.runtime.execution.repartition import in_runs_of_buckets
@@ -83,6 +84,7 @@ class _Task:
     def run(self, inputs: Mapping[int, BlockInput]) -> None:
         self._fetch(inputs)
         for part in self._parts():
+            check_capacity(self._root, part, self._program.room)
             pipeline = run(self._root, functools.partial(self._read, part), self._cancellable)
             for_each_batch(only(pipeline, {c: c for c in self._root.columns}, "filler"), self._take)
             self._writer.flush()

@@ -21,6 +21,10 @@ from sqlmr.runtime.kernels.registry import in_batches
 Words = npt.NDArray[np.uint64]
 
 _SEED = 0xB100
+# With more keys than this, looking each row up in a set of them as it is read costs more than it saves the join.
+_MOST_IN_A_SET = 200_000
+# Integers are then looked up in an array of flags, one for each value in their range, if that is no longer than this.
+_MOST_FLAGS = 64_000_000
 
 
 def _has_range(key: Column) -> bool:
@@ -33,6 +37,25 @@ def _bits(hashes: Words, words: int) -> tuple[Words, Words]:
     for shift in (8, 14, 20, 26):
         mask |= np.uint64(1) << ((hashes >> np.uint64(shift)) & np.uint64(63))
     return ((hashes >> np.uint64(32)) * np.uint64(words)) >> np.uint64(32), mask
+
+
+def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> pl.LazyFrame:
+    """Drops rows that have none of the keys, if that is cheap. Polars takes the filter on to the scan."""
+    if len(keys) <= _MOST_IN_A_SET:
+        return frame.filter(col(key).is_in(keys.implode()))
+    if not key.type.is_integer or key.type in (t.UBIGINT, t.HUGEINT) or not keys.count():
+        return frame
+    numbers = keys.drop_nulls().cast(pl.Int64).to_numpy()
+    least, greatest = int(numbers.min()), int(numbers.max())
+    if greatest - least >= _MOST_FLAGS:
+        return frame
+    flags = np.zeros(greatest - least + 1, bool)
+    flags[numbers - least] = True
+
+    def may_match(values: pl.Series) -> pl.Series:
+        return pl.Series(flags.take(values.fill_null(least).to_numpy() - np.int64(least), mode="clip"))
+
+    return frame.filter(col(key).is_between(least, greatest), in_batches([col(key)], t.BOOLEAN, may_match))
 
 
 def summarize(node: KeySummary, frame: pl.LazyFrame) -> pl.LazyFrame:

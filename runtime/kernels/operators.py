@@ -23,6 +23,7 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.planner.stages import (
     KeyFilter,
     KeySummary,
+    LateFilter,
     LocalRecursion,
     Page,
     PlannedJoin,
@@ -35,16 +36,13 @@ from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.group_limits import group_limit
 from sqlmr.runtime.kernels.joins import join
-from sqlmr.runtime.kernels.key_filters import key_filter, summarize
+from sqlmr.runtime.kernels.key_filters import among_keys, key_filter, summarize
 from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.pages import page, share_of_page
 from sqlmr.runtime.kernels.recursion import recursion
+from sqlmr.runtime.kernels.slices import in_slices
 from sqlmr.runtime.kernels.unnest import unnest
 from sqlmr.runtime.kernels.windows import window
-
-# With more keys than this, testing each row against them as it is read costs more than it saves the join.
-_MOST_FILTER_KEYS = 200_000
-
 
 Read = Callable[..., pl.LazyFrame]
 Watch = Callable[[pl.LazyFrame], pl.LazyFrame] | None
@@ -69,10 +67,8 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
         inputs = list(map(watch, inputs))
     frame = inputs[0]
     match node:
-        case Filter(_, condition):
-            frame = where(frame, condition)
-        case Project():
-            frame = with_values(frame, _named(node.computed.items()))
+        case Filter() | Project() | Unnest():
+            return in_slices(node, frame, functools.partial(_row_by_row, node))
         case Join():
             frame = join(node, *inputs)
         case KeySummary():
@@ -87,8 +83,6 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             frame = group_limit(frame.collect(engine="streaming"), keys, order, count).lazy()
         case Window():
             frame = window(node, frame)
-        case Unnest():
-            frame = unnest(node, frame)
         case Sort(_, keys):
             frame = sort(frame, keys)
         case Limit(_, count, offset):
@@ -105,6 +99,19 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             rows = frame.collect(engine="streaming")
             sample = rows.gather_every(max(1, rows.height // wanted))
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
+    return only(frame, {column: column for column in node.columns}, temporary())
+
+
+def _row_by_row(node: Filter | Project | Unnest, frame: pl.LazyFrame) -> pl.LazyFrame:
+    match node:
+        case LateFilter(_, condition) if not condition.effect:  # Polars moves no filter on a computed column
+            frame = with_values(frame, [(name := temporary(), condition)]).filter(name)
+        case Filter(_, condition):
+            frame = where(frame, condition)
+        case Project():
+            frame = with_values(frame, _named(node.computed.items()))
+        case Unnest():
+            frame = unnest(node, frame)
     return only(frame, {column: column for column in node.columns}, temporary())
 
 
@@ -125,9 +132,7 @@ def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
     if node.strategy == "index":
         others = run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch)
     else:
-        others = run(large, read, watch)
-        if len(keys) <= _MOST_FILTER_KEYS:
-            others = others.filter(col(node.probe[1]).is_in(keys.implode()))
+        others = among_keys(run(large, read, watch), node.probe[1], keys)
     return [rows.lazy(), others] if node.build == "left" else [others, rows.lazy()]
 
 

@@ -88,7 +88,8 @@ class StageTasks(TaskSet):
         self._slots = {leaf: self._slot(leaf, number) for number, leaf in enumerate(leaves)}
         self._work = sum(plan.sizes[node].bytes for node in stage.root.walk() if node in plan.sizes)
         root = bottom_up(stage.root, lambda node: self._slots[node] if _is_input(node) else node)
-        details = self._repartitioner(plan), plan.resources.task_bytes, _policy(plan, stage), inline_bytes
+        memory = plan.resources.task_bytes, plan.resources.task_room
+        details = self._repartitioner(plan), *memory, _policy(plan, stage), inline_bytes
         self._program = Program(self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset())
 
     def observed(self) -> Observed:

@@ -12,7 +12,14 @@ _VIEW_BYTES = 16
 
 def size_of(frame: pl.DataFrame) -> int:
     """Its bytes in memory. Polars' own estimate leaves out the view that each string has."""
-    return int(frame.estimated_size()) + _VIEW_BYTES * frame.height * frame.dtypes.count(pl.String())
+    return int(frame.estimated_size()) + _VIEW_BYTES * frame.height * sum(map(_views_in, frame.dtypes))
+
+
+def _views_in(dtype: Any) -> int:
+    """For each row. A list is taken to have one item."""
+    if isinstance(dtype, pl.Struct):
+        return sum(_views_in(field.dtype) for field in dtype.fields)
+    return _views_in(dtype.inner) if isinstance(dtype, pl.List) else int(isinstance(dtype, pl.String | pl.Binary))
 
 
 class Block:

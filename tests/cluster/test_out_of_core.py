@@ -8,7 +8,9 @@ import pytest
 from oracle import assert_same_rows
 
 import sqlmr
+from sqlmr.compiler.settings import Resources
 from sqlmr.runtime.execution import repartition, tasks
+from sqlmr.runtime.kernels import slices
 from sqlmr.runtime.scheduler import driver, task_scheduler
 from sqlmr.runtime.shuffle.store import BlockStore, StoragePolicy
 from sqlmr.runtime.sources import session_table
@@ -199,3 +201,48 @@ def test_a_session_table_larger_than_memory_is_spilled_and_still_changes(small, 
     """
     assert small.sql(changes).fetchall() == oracle.sql(f"{TABLES}; {changes}").fetchall()
     assert store.has_room(0, StoragePolicy("auto", 1_000_000))
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ("SELECT list(s) FROM facts GROUP BY hot = 7", "One group of the aggregate list has"),
+        ("SELECT sum(k) OVER (ORDER BY i ROWS few PRECEDING) FROM facts", "One partition of the window sum has"),
+        ("SELECT * FROM facts a ASOF JOIN facts b ON a.k > b.i", "An ASOF join, for one key, has"),
+    ],
+)
+def test_what_cannot_fit_is_an_error_that_names_the_operator(sql, words, small, monkeypatch):
+    monkeypatch.setattr(Resources, "task_room", 4_000_000)
+    with pytest.raises(sqlmr.LimitError, match=words):
+        small.sql(sql)
+
+
+def test_a_frame_by_value_is_spread_over_tasks(small, oracle, monkeypatch):
+    monkeypatch.setattr(Resources, "task_room", 8_000_000)
+    sql = "SELECT sum(m * i) FROM (SELECT i, max(i) OVER (ORDER BY k RANGE 30 PRECEDING) AS m FROM facts)"
+    assert small.sql(sql).fetchall() == oracle.sql(f"{TABLES}; {sql}").fetchall()
+
+
+@pytest.mark.parametrize(
+    "value", ["length(repeat(i::VARCHAR, 9000))", "len(range(i))", "if(i > 5, lpad('', i::INTEGER, 'x'), '')"]
+)
+def test_values_far_larger_than_their_rows_are_made_a_few_at_a_time(value, con, oracle, monkeypatch):
+    heights, width_of = [], slices._width_of
+    monkeypatch.setattr(slices, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(slices, "_width_of", lambda calls, rows: heights.append(rows.height) or width_of(calls, rows))
+    sql = f"SELECT {value} FROM range(1500) t(i)"
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+    assert len(heights) > 10
+
+
+@pytest.mark.parametrize("kind", ["INTEGER", "BIGINT", "UINTEGER", "HUGEINT"])
+@pytest.mark.parametrize("step", [3, 70_000])
+def test_a_scan_is_filtered_by_many_keys(kind, step, con, oracle, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.kernels.key_filters._MOST_IN_A_SET", 10)
+    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_FILTERED", 10)
+    sql = f"""
+    CREATE TABLE many AS SELECT (nullif(i, 77) * {step})::{kind} AS k FROM range(20000) t(i);
+    CREATE TABLE few AS SELECT (nullif(i, 70) * 7 * {step})::{kind} AS k FROM range(9, 999) t(i);
+    SELECT count(*), sum(k) FROM many JOIN few USING (k)
+    """
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
