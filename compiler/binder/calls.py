@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -34,14 +35,17 @@ from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import choose
 from sqlmr.compiler.functions.domains import within_domain
+from sqlmr.compiler.functions.folding import fold
 from sqlmr.compiler.functions.hints import hint_for, refuse_lacking
 from sqlmr.compiler.functions.lists import make_struct
+from sqlmr.compiler.functions.table import constant
 from sqlmr.compiler.functions.windows import completed
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
 
+_UNNEST_OPTIONS = {"recursive": t.BOOLEAN, "max_depth": t.BIGINT, "keep_parent_names": t.BOOLEAN}
 _CHOOSING = ("greatest", "least", "nullif")
 _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "ignore_nulls": "IGNORE NULLS"}
 
@@ -131,19 +135,29 @@ def _grouping(binder: Binder, node: exp.Expr) -> Scalar:
 
 
 def _unnest(binder: Binder, node: exp.Expr) -> Scalar:
-    arguments, recursive = list(node.expressions), False
-    if arguments and isinstance(arguments[-1], exp.PropertyEQ) and arguments[-1].name.lower() == "recursive":
-        recursive = binder.condition(arguments.pop().expression, "unnest") == TRUE
-    if len(arguments) != 1:
-        raise UnsupportedError("unnest takes one list or struct here, and the option recursive := true.")
-    value = binder.bind(arguments[0])
+    """Each level of lists, and then of structs, counts towards the depth."""
+    options = _unnest_options(binder, node.expressions[1:])
+    depth = options.get("max_depth", sys.maxsize if options.get("recursive") else 1)
+    if not node.expressions or depth < 1:
+        raise BindError("unnest takes a list or a struct, and a max_depth of at least 1.")
+    value = binder.bind(node.expressions[0])
     if not value.type.is_struct:
-        value = UnnestCall(items := as_list(value), items.type.element)
-        while recursive and value.type.is_list:
-            value = UnnestCall(value, value.type.element)
-        if not (recursive and value.type.is_struct):
+        value, depth = UnnestCall(items := as_list(value), items.type.element), depth - 1
+        while depth and (value.type.is_list or value.type.is_array):
+            value, depth = UnnestCall(as_list(value), value.type.element), depth - 1
+        if not (depth and value.type.is_struct):
             return value
-    return StructSpread(value, value.type, recursive)
+    return StructSpread(value, value.type, depth, bool(options.get("keep_parent_names")))
+
+
+def _unnest_options(binder: Binder, nodes: list[exp.Expr]) -> dict[str, Any]:
+    options = {}
+    for node in nodes:
+        if not isinstance(node, exp.PropertyEQ) or (name := node.name.lower()) not in _UNNEST_OPTIONS:
+            raise BindError(f"In a select list, unnest takes one value and the options {', '.join(_UNNEST_OPTIONS)}.")
+        value = fold(cast(binder.bind(node.expression), _UNNEST_OPTIONS[name]), binder.context.catalog)
+        options[name] = constant(value, f"The option {name}").value
+    return options
 
 
 def as_list(value: Scalar) -> Scalar:

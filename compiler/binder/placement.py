@@ -19,11 +19,12 @@ class UnnestCall(Scalar):
 
 @dataclass(frozen=True, eq=False)
 class StructSpread(Scalar):
-    """One select item per field of a struct."""
+    """One select item per field of a struct, down to a `depth` of structs. Its name may be the field's whole path."""
 
     struct: Scalar
     type: Type
-    recursive: bool
+    depth: int
+    keeps_paths: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
         return _for_each_column(binder, node, selectors)
     value = binder.bind(node.unalias())
     if isinstance(value, StructSpread):
-        return _fields(value.struct, value.recursive)
+        return _fields(value.struct, value.depth, value.keeps_paths)
     if StructSpread in value.kinds:
         forbid(value, "an expression")
     return [Item(_name(binder, node), value)]
@@ -89,12 +89,16 @@ def _name(binder: Binder, node: exp.Expr) -> str:
     return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
 
 
-def _fields(struct: Scalar, recursive: bool = False) -> list[Item]:
+def _fields(struct: Scalar, depth: int = 1, keeps_paths: bool = False) -> list[Item]:
     names = struct.type.names or [f"element{n + 1}" for n in range(len(struct.type.children))]
     items: list[Item] = []
     for position, name in enumerate(names):
         value = field_at(struct, position)
-        items += _fields(value, True) if recursive and value.type.is_struct else [Item(name, value)]
+        if depth > 1 and value.type.is_struct:
+            inner = _fields(value, depth - 1, keeps_paths)
+            items += [Item(f"{name}.{item.name}", item.value) for item in inner] if keeps_paths else inner
+        else:
+            items.append(Item(name, value))
     return items
 
 

@@ -1,5 +1,8 @@
 """Kernels for what is syntax and no function: a sample's draws, COLLATE and TRY."""
 
+import functools
+import operator
+
 import numpy as np
 import polars as pl
 
@@ -8,7 +11,7 @@ from sqlmr.compiler.algebra.scalars import Call, Lambda, Scalar
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import captured, with_values
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel
+from sqlmr.runtime.kernels.registry import COLLECTED_FAILURES, Failures, constant_at, in_batches, kernel
 
 _FRACTION_BITS = 53
 
@@ -53,7 +56,18 @@ def _try(call: Call, filler: pl.Expr, *columns: pl.Expr) -> pl.Expr:
 
 
 def _evaluated(rows: pl.DataFrame, value: Scalar) -> pl.Series:
-    return with_values(rows.lazy(), [("value", value)]).select("value").collect(engine="in-memory").to_series()
+    """NULL where a check says which rows are bad. Those of nested values see items, not rows, so they just fail."""
+    is_flat = not any(isinstance(part, Scalar) and part.type.children for part in value.walk())
+    failures = Failures(rows.height)
+    token = COLLECTED_FAILURES.set(failures if is_flat else None)
+    try:
+        frame = with_values(rows.rechunk().lazy(), [("value", value)])
+    finally:
+        COLLECTED_FAILURES.reset(token)
+    values = frame.select("value").collect(engine="in-memory")
+    if failures.masks:
+        values = values.select(value=pl.when(~functools.reduce(operator.or_, failures.masks)).then("value"))
+    return values.to_series()
 
 
 def _or_null(rows: pl.DataFrame, value: Scalar) -> pl.Series:

@@ -3,7 +3,8 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -90,11 +91,27 @@ def look_up(values: pl.Series, index: pl.Expr, result: Type) -> pl.Expr:
     return in_batches([index], result, values.gather)
 
 
+@dataclass
+class Failures:
+    """Takes the masks of bad rows from checks that see all `rows` rows at once, which then raise no error."""
+
+    rows: int
+    masks: list[pl.Series] = field(default_factory=list)
+
+
+# TRY sets it while it builds its expression.
+COLLECTED_FAILURES: ContextVar[Failures | None] = ContextVar("collected_failures", default=None)
+
+
 def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culprits: pl.Expr) -> pl.Expr:
     """The value, or an error if any row is bad. The message has a {} for each culprit."""
+    failures = COLLECTED_FAILURES.get()
 
     def check(bad: pl.Series, value: pl.Series, *culprits: pl.Series) -> pl.Series:
         if bad.any():
+            if failures and len(bad) == failures.rows:
+                failures.masks.append(bad := bad.fill_null(False))
+                return pl.select(pl.when(~bad).then(value)).to_series()
             row = bad.arg_true()[0]
             raise DataError(message.format(*[_shown_at(culprit, row) for culprit in culprits]))
         return value

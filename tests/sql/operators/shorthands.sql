@@ -79,6 +79,10 @@ SELECT label ~ ANY (['1', '2']), label !~ ALL (['1', NULL]), @(-id), id IN [1, 2
 SELECT overlay(label || 'abc' PLACING 'XY' FROM id + 1), overlay('abcdef' PLACING label FROM 2 FOR id) FROM wide;
 SELECT $q$it's $$ $q$, pg_typeof(1), [x * i FOR x, i IN [5, 6, 7] IF i <> 2];
 SELECT TRY(label::INT), TRY(label[2]::INT + 1), TRY((id * 30)::TINYINT * 2::TINYINT), TRY(12 // (id % 3)), TRY('a'::INT + 1) FROM wide;
+SELECT TRY(coalesce(12 // (id % 3), -1)), TRY(CASE WHEN id > 3 THEN 1 // (id % 2) ELSE 7 END), TRY([6 // (id % 3), 1]),
+    TRY(coalesce(label[2:id]::INT, 0) + 1), TRY(list_transform([id, 1], lambda x: 6 // x)) FROM wide;
+SELECT unnest([[[id]], [[2]]], max_depth := 2) AS l, unnest({a: {b: 1, c: {d: id}}}, max_depth := 2) FROM wide;
+SELECT unnest([{a: id, b: {c: {d: 2}}}], recursive := true, keep_parent_names := true) FROM wide;
 
 -- Settings
 SET default_order = 'desc';
