@@ -21,6 +21,7 @@ import duckdb
 import sqlmr
 from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.functions.table import Overload
+from sqlmr.compiler.functions.vectors import MEASURES
 
 # Values are SQL over the row's number, for which # stands.
 SMALL = "(# % 12 + 1)"
@@ -52,12 +53,22 @@ VALUES = {
     "STRUCT(a BIGINT, b VARCHAR)": (f"row(#, {URL})",) * 2,
     "VARCHAR[]": (WORDS, "['red' || # % 5, 'blue']"),
 }
+CAST_TO_EACH_OTHER = tuple(VALUES)
+MAP, LEVEL = "MAP(VARCHAR, BIGINT)", "ENUM('low', 'mid', 'high')"
+VALUES |= {
+    MAP: (f"map({WORDS}, [#, 1, 2, 3])", "map(['blue', 'pink'], [#, 5])"),
+    LEVEL: ("['low', 'mid', 'high'][# % 3 + 1]", "'high'"),
+    "UUID": ("'0196b9b212b07' || md5(#::VARCHAR)[:19]",) * 2,
+    "DOUBLE[3]": ("[# % 7, # % 1000, 5]", f"[{SMALL}, 5, 1]"),
+}
 # The types that each family of the table's signatures is tried with.
 FAMILIES = {
     "ANY": ("BIGINT", "VARCHAR"),
     "NUMBER": ("BIGINT", "DECIMAL(15,2)", "DOUBLE"),
     "INT": ("BIGINT",),
     "EXACT": ("DECIMAL(15,2)",),
+    "MAP": (MAP,),
+    "ENUM": (LEVEL,),
     "LIST": ("BIGINT[]", "VARCHAR[]"),
     "MOMENT": ("TIMESTAMP", "TIMESTAMPTZ"),
     "T": ("BIGINT", "VARCHAR"),
@@ -186,6 +197,20 @@ WRITTEN = {
     ],
     "equi_width_bins": ["equi_width_bins(0, {BIGINT} % 100, 5, true)"],
     "round_even": ["round_even({DOUBLE}, 2)", "round_even({DECIMAL(15,2)}, 1)", "round_even({BIGINT}, -1)"],
+    "map": ["map({VARCHAR[]}, list_concat({BIGINT[]}, {BIGINT[]}))", "map(['a', 'b'], [{BIGINT}, 1])"],
+    "map_from_entries": ["map_from_entries([('a', {BIGINT}), ('b', 1)])"],
+    **{
+        name: [f"{name}({{{MAP}}}, 'blue')", f"{name}({{{MAP}}}, 'red' || {{BIGINT}})"]
+        for name in ("map_extract", "map_extract_value", "map_contains")
+    },
+    "map_contains_value": [f"map_contains_value({{{MAP}}}, {{BIGINT}})"],
+    "map_contains_entry": [f"map_contains_entry({{{MAP}}}, 'blue', {{BIGINT}})"],
+    "switch": ["switch({BIGINT} % 4, map([0, 1, 2], ['a', 'b', 'c']), 'd')"],
+    "enum_range_boundary": [f"enum_range_boundary({{{LEVEL}}}, {{{LEVEL}}})"],
+    **{
+        f"array_{name}": [f"array_{name}({{DOUBLE[3]}}, {{DOUBLE[3]}})"]
+        for name in (*[names[0] for names in MEASURES], "cross_product")
+    },
     "list_reverse_sort": ["list_reverse_sort({BIGINT[]})"],
     **{f"list_{name}": [f"list_{name}({{BIGINT[]}})"] for name in OF_NUMBERS.split()},
     **{f"list_bool_{name}": [f"list_bool_{name}([{{BOOLEAN}}, {{BOOLEAN}}])"] for name in ("and", "or")},
@@ -245,6 +270,8 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
     parameters = overload.parameters + (overload.parameters[-1:] if overload.signature.endswith("...") else ())
     special = next((values for names, values in MEANINGFUL.items() if re.fullmatch(names, name)), {})
     choices = [FAMILIES.get(parameter, (parameter,)) for parameter in parameters]
+    if parameters == ("MAP", "ANY"):
+        choices[1] = ("VARCHAR",)
     for variant in range(max(map(len, choices), default=1)):
         kinds = [each[variant % len(each)] for each in choices]
         if kinds and kinds[0] in ("VARCHAR", "DATE"):  # DuckDB takes no wider count after these
@@ -262,10 +289,13 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
 
 def casts() -> Iterator[Case]:
     """Each pair of types. The pairs that have no cast are dropped when they are bound."""
-    for source, to in itertools.permutations(VALUES, 2):
+    for source, to in itertools.permutations(CAST_TO_EACH_OTHER, 2):
         is_spelt = source == "VARCHAR" or (source, to) == ("VARCHAR[]", "BIGINT[]")
         value = typed(typed(VALUES[to][0], to) if is_spelt else VALUES[source][0], source)
         yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
+    for kind in (MAP, LEVEL, "UUID", "DOUBLE[3]"):
+        yield from map(written, (f"CAST({{{kind}}} AS VARCHAR)", f"CAST({{TEXT OF {kind}}} AS {kind})"))
+    yield written("CAST({UUID} AS BLOB)")
     for to in ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP"):
         value = f"if(# % 50 = 0, 'n/a', {typed(VALUES[to][0], to)}::VARCHAR)"
         yield Case(f"TRY_CAST(VARCHAR AS {to})", f"TRY_CAST({{0}} AS {to})", (value,))

@@ -125,6 +125,10 @@ class Type:
         return self.kind == "ARRAY"
 
     @property
+    def is_sequence(self) -> bool:
+        return self.kind in ("LIST", "ARRAY")
+
+    @property
     def is_struct(self) -> bool:
         return self.kind == "STRUCT"
 

@@ -37,7 +37,7 @@ def _bind(binder: Binder, node: exp.Lambda, kinds: Sequence[t.Type]) -> Lambda:
 
 
 def _element(items: t.Type) -> t.Type:
-    return items.element if items.is_list or items.is_array else t.NULL
+    return items.element if items.is_sequence else t.NULL
 
 
 def bind_item_lambda(binder: Binder, node: exp.Lambda, items: t.Type) -> Scalar:

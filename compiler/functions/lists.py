@@ -201,9 +201,9 @@ def _array_to_string(items: Scalar, separator: Scalar) -> Scalar:
 def _flatten(items: Scalar) -> Scalar:
     if items.type.element == t.NULL:
         return when(logic.is_null(items), null(), Literal((), items.type))
-    if not items.type.element.is_list:
+    if not items.type.element.is_sequence:
         raise BindError(f"flatten takes a list of lists, not {items.type}.")
-    return Call("flatten", (items,), items.type.element)
+    return Call("flatten", (items,), items.type.element.physical)
 
 
 _SERIES = "BIGINT | BIGINT, BIGINT | BIGINT, BIGINT, BIGINT | MOMENT, MOMENT, INTERVAL"

@@ -24,7 +24,7 @@ def join_texts(*values: Scalar) -> Scalar:
 
 @words("||", "ANY, ANY")
 def _concatenate(left: Scalar, right: Scalar) -> Scalar:
-    if left.type.is_list or right.type.is_list:
+    if left.type.is_sequence or right.type.is_sequence:
         return unless_null([left, right], call("list_concat", left, right))
     if left.type == right.type == t.BLOB:
         return Call("||", (left, right), t.BLOB)
@@ -33,7 +33,7 @@ def _concatenate(left: Scalar, right: Scalar) -> Scalar:
 
 @words("concat", "ANY...")
 def _concat(*values: Scalar) -> Scalar:
-    if any(value.type.is_list for value in values):
+    if any(value.type.is_sequence for value in values):
         return call("list_concat", *values)
     return _concat_ws(text(""), *values)
 

@@ -169,7 +169,7 @@ def _shared_type(parameters: Sequence[str], args: Sequence[Scalar]) -> Type | No
         if parameter == "T":
             values.append(arg)
         elif parameter == "T[]" and arg.type != t.NULL:
-            if not (arg.type.is_list or arg.type.is_array):
+            if not arg.type.is_sequence:
                 return None
             values.append(null(arg.type.element))
     return common_type(values)

@@ -123,7 +123,7 @@ def _fits(kind: Type, to: Type) -> bool:
     """Whether a value keeps its meaning as the other type, if it is in range."""
     if kind == t.VARCHAR or kind.is_enum:
         return to.kind in ("VARCHAR", "ENUM", "UUID", "JSON")
-    is_alike = kind.kind == to.kind or {kind.kind, to.kind} == {"LIST", "ARRAY"}
+    is_alike = kind.kind == to.kind or (kind.is_sequence and to.is_sequence)
     if kind.children and is_alike and len(kind.children) == len(to.children):
         return all(map(_fits, kind.children, to.children))
     is_number = kind.is_numeric and to.is_numeric and (kind.is_integer or not to.is_integer)
@@ -160,7 +160,7 @@ def _held(value: Any, kind: Type) -> Any:
         if len({key for key, _ in entries} - {None}) < len(entries):
             raise ValueError(f"{shown(value)} has a key that is NULL or repeated")
         return entries
-    if (kind.is_list or kind.is_array) and not isinstance(value, str | bytes | Mapping):
+    if kind.is_sequence and not isinstance(value, str | bytes | Mapping):
         items = tuple(_held(item, kind.element) for item in value)
         if kind.is_array and len(items) != kind.size:
             raise ValueError(shown(value))
