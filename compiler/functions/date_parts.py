@@ -30,6 +30,7 @@ _FUNCTION_SYNONYMS = {"day": "dayofmonth", "week": "weekofyear", "dayofweek": "w
 # The period in which each of these parts stays the same.
 _PERIODS = {"dayofweek": "day", "isodow": "day", "dayofyear": "day", "julian": "day", "epoch": "second"}
 _SOURCES = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ, t.TIMESTAMP_NS, t.TIME, t.TIMETZ, t.INTERVAL)
+_RESULTS = {"epoch": t.DOUBLE, "julian": t.DOUBLE, "last_day": t.DATE, "dayname": t.VARCHAR, "monthname": t.VARCHAR}
 _EPOCH = Literal(dt.date(1970, 1, 1), t.DATE)
 
 
@@ -62,8 +63,7 @@ def _signatures(kinds: Collection[Type], before: str = "") -> str:
 def _part(name: str, value: Scalar) -> Scalar:
     can_overflow = name == "epoch_ns" or (name == "epoch_us" and value.type in (t.DATE, t.INTERVAL))
     zone = () if name.startswith("epoch") else zone_arguments(value.type)
-    result = t.DOUBLE if name in ("epoch", "julian") else t.DATE if name == "last_day" else t.BIGINT
-    return Call(name, (value, *zone), result, Effect.FAILS if can_overflow else Effect.NONE)
+    return Call(name, (value, *zone), _RESULTS.get(name, t.BIGINT), Effect.FAILS if can_overflow else Effect.NONE)
 
 
 for _name in PART_FUNCTIONS:
@@ -74,8 +74,8 @@ for _name in PART_FUNCTIONS:
 dates.define("epoch_ms", "BIGINT", partial(call, "make_timestamp_ms"))
 dates.define("last_day", "DATE | MOMENT", partial(_part, "last_day"))
 dates.define("days_in_month", "DATE | MOMENT", lambda day: call("day", call("last_day", day)))
-dates.define("dayname", "DATE | MOMENT", lambda day: Call("day_name", (call("isodow", day),), t.VARCHAR))
-dates.define("monthname", "DATE | MOMENT", lambda day: Call("month_name", (call("month", day),), t.VARCHAR))
+dates.define("dayname", "DATE | MOMENT", partial(_part, "dayname"))
+dates.define("monthname", "DATE | MOMENT", partial(_part, "monthname"))
 dates.define("isinf", "DATE | MOMENT", lambda moment: Call("is_infinite_moment", (moment,), t.BOOLEAN))
 dates.define("isfinite", "DATE | MOMENT", lambda moment: logic.negate(call("isinf", moment)))
 

@@ -12,7 +12,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import kernel
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, modulo, quotient, remainder
+from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, magnitude, modulo, quotient, remainder
 from sqlmr.runtime.kernels.temporal.intervals import negate
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, zone_named
@@ -77,13 +77,17 @@ def whole_months(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts
     return months - direction * (direction * excess > 0) if sign is None else sign * (months - (excess > 0))
 
 
+def _around_the_clock(times: Counts, micros: Counts) -> Counts:
+    return modulo(times + (micros if magnitude(micros) < 2**62 else modulo(micros, DAY)), DAY)
+
+
 @numpy_kernel("add_interval", on_infinity="keep", problem="{0} plus {1} is out of range.", fixed_from=2)
 def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC") -> Counts:
     if batch.result == t.TIME:
-        return modulo(values + modulo(by.micros, DAY), DAY)
+        return _around_the_clock(values, by.micros)
     if batch.result == t.TIMETZ:
         micros, offsets = zoned_times.unpack(values)
-        return zoned_times.pack(modulo(micros + modulo(by.micros, DAY), DAY), offsets)
+        return zoned_times.pack(_around_the_clock(micros, by.micros), offsets)
     if batch.result == t.TIMESTAMP_NS:
         micros, nanos = divide(values, 1000)
         return batch.total((shift(batch, micros, by, zone_named(zone)), 1000), (nanos, 1))

@@ -4,6 +4,7 @@ The function gets a DATE as days since 1970, a TIME as microseconds, a timestamp
 `Intervals`, and text as an Arrow array. A constant is an array of one value. The rows that are NULL hold any numbers.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -21,7 +22,7 @@ from sqlmr.runtime.kernels.temporal.texts import Texts
 OnInfinity = Literal["null", "keep", "reject", "ignore"]
 
 _ARROW_TYPES = {
-    t.BOOLEAN: pa.int8(),
+    t.UINTEGER: pa.uint32(),
     t.BIGINT: pa.int64(),
     t.DOUBLE: pa.float64(),
     t.DATE: pa.date32(),
@@ -31,7 +32,7 @@ _ARROW_TYPES = {
     t.TIMESTAMP_NS: pa.timestamp("ns"),
 }
 _INTERVAL_FIELDS = pa.struct([("months", pa.int32()), ("days", pa.int32()), ("micros", pa.int64())])
-_ROWS_AT_ONCE = 32_768  # so that a function's temporary arrays stay in the processor's cache
+_ROWS_AT_ONCE = 131_072  # so that a function's temporary arrays stay small
 
 
 def infinity(kind: Type) -> int:
@@ -83,6 +84,14 @@ class Batch:
         return np.rint(numbers).astype(np.int64)
 
 
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc gives the system back what exceeds twice the largest block freed so far. Unless that was much larger
+    than a batch's arrays, each batch faults its pages in again, which takes as long as computing.
+    """
+    np.empty(8 * _ROWS_AT_ONCE, np.int64)
+
+
 def compute(
     function: Callable[..., Any],
     columns: Sequence[pl.Series],
@@ -95,6 +104,7 @@ def compute(
     """The function takes a `Batch` and the columns. If `lenient`, the rows that it rejects are NULL."""
     if min(map(len, columns)) == 0:
         return pl.Series(dtype=dtype_of(result))
+    _keep_freed_memory()
     arrays = [column.to_arrow(compat_level=pl.CompatLevel.oldest()) for column in columns]
     parts = []
     for start in range(0, max(map(len, arrays)), _ROWS_AT_ONCE):
@@ -104,7 +114,7 @@ def compute(
                 parts.append(_compute(function, own, Batch(types, result), on_infinity, lenient))
         except RejectedRowError as error:
             raise RejectedRowError(start + error.row, error.problem) from None
-    return pl.Series(pa.chunked_array(parts)).cast(dtype_of(result))
+    return pl.Series(parts[0] if len(parts) == 1 else pa.chunked_array(parts)).cast(dtype_of(result))
 
 
 def _compute(
@@ -160,7 +170,7 @@ def _values(array: Any, kind: Type) -> Any:
     numbers = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
     if kind == t.DOUBLE:
         return numbers
-    return numbers // 1000 if kind == t.TIME else numbers.astype(np.int64, copy=False)
+    return (numbers / 1000).astype(np.int64) if kind == t.TIME else numbers.astype(np.int64, copy=False)
 
 
 def _require_range(batch: Batch, values: Any) -> None:
@@ -185,4 +195,4 @@ def _array(values: Any, kind: Type, valid: Mask) -> Any:
     if kind == t.INTERVAL:
         children = [column(numbers, field.type) for numbers, field in zip(values, _INTERVAL_FIELDS, strict=True)]
         return pa.Array.from_buffers(_INTERVAL_FIELDS, size, [validity], children=children)
-    return column(values * valid * 1000 if kind == t.TIME else values, _ARROW_TYPES[kind])
+    return column(values * 1000 if kind == t.TIME else values, _ARROW_TYPES[kind])

@@ -18,7 +18,7 @@ from sqlmr.runtime.kernels.temporal.counts import (
     rounded_quotient,
 )
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel, vectorized
-from sqlmr.runtime.kernels.temporal.zones import WallClock, wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import WallClock, days_of, zone_named
 
 _STEPS = {t.TIMESTAMP_S: SECOND, t.TIMESTAMP_MS: 1000}
 
@@ -45,16 +45,19 @@ def _convert(batch: Batch, values: Counts) -> Counts:
         return zoned_times.pack(values, zone_named(to.zone or "UTC").offset_at(values))
     if source == t.TIMESTAMP_NS:
         values, source = rounded_quotient(values, 1000), t.TIMESTAMP
-    if to == t.TIMESTAMP and source == t.TIMESTAMP:
-        return values
-    wall = wall_clock_of(values, source, zone)
-    if to == t.TIMETZ:
-        return zoned_times.pack(wall.micros, zone.offset_at(values))
-    return wall.days if to == t.DATE else wall.micros if to == t.TIME else timestamp_of(batch, wall, to)
+    if to == t.DATE:
+        return days_of(values, source, zone)
+    if to in (t.TIME, t.TIMETZ):
+        micros = zone.wall_clock(values).micros
+        return micros if to == t.TIME else zoned_times.pack(micros, zone.offset_at(values))
+    if source == t.DATE:
+        values = batch.total((values, DAY))
+    if source.zone:
+        values = _from_utc(batch, values, source.zone)
+    return _to_utc(batch, values, to.zone) if to.zone else in_precision(batch, values, to)
 
 
-def timestamp_of(batch: Batch, wall: WallClock, to: Type) -> Counts:
-    micros = zone_named(to.zone or "UTC").instant(batch, wall)
+def in_precision(batch: Batch, micros: Counts, to: Type) -> Counts:
     if step := _STEPS.get(to):
         return batch.total((rounded_quotient(micros, step), step))
     return batch.total((micros, 1000)) if to == t.TIMESTAMP_NS else micros

@@ -13,6 +13,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+_EXACT_FLOATS = 2**53
 
 
 class Intervals(NamedTuple):
@@ -29,10 +30,20 @@ def magnitude(numbers: Counts | int) -> int:
     return abs(numbers) if isinstance(numbers, int) else max(-int(numbers.min()), int(numbers.max()))
 
 
+def floor_quotient(numbers: Counts, divisor: Counts | int) -> Counts:
+    """As `//`. Floats hold most numbers exactly, and some processors divide them several times faster."""
+    low, high = numbers.min(), numbers.max()
+    if low <= -_EXACT_FLOATS or high >= _EXACT_FLOATS:
+        return numbers // divisor
+    exact = numbers / divisor
+    return (exact if low >= 0 else np.floor(exact, out=exact)).astype(np.int64)
+
+
 def divide(numbers: Counts, divisor: Counts | int) -> tuple[Counts, Counts]:
-    """As `divmod`. NumPy's `//` by one number uses vector instructions, and its `%` and `divmod` do not."""
-    quotients = numbers // divisor
-    return quotients, numbers - quotients * divisor
+    """As `divmod`."""
+    quotients = floor_quotient(numbers, divisor)
+    rest = quotients * divisor
+    return quotients, np.subtract(numbers, rest, out=rest)
 
 
 def modulo(numbers: Counts, divisor: Counts | int) -> Counts:
@@ -41,8 +52,10 @@ def modulo(numbers: Counts, divisor: Counts | int) -> Counts:
 
 def quotient(numbers: Counts, divisor: Counts | int) -> Counts:
     """Division by a positive number that cuts toward zero, as SQL's does."""
-    if numbers.min() >= 0:
-        return numbers // divisor
+    if isinstance(divisor, int) and divisor == 1:
+        return numbers
+    if magnitude(numbers) < _EXACT_FLOATS:
+        return (numbers / divisor).astype(np.int64)
     return (numbers + (numbers < 0) * (divisor - 1)) // divisor
 
 
@@ -53,5 +66,7 @@ def remainder(numbers: Counts, divisor: int) -> Counts:
 
 def rounded_quotient(numbers: Counts, divisor: int) -> Counts:
     """Division by an even number that rounds half away from zero."""
+    if numbers.min() >= 0 and numbers.max() < 2**63 - divisor:
+        return floor_quotient(numbers + divisor // 2, divisor)
     halves = quotient(numbers, divisor // 2)
     return halves - quotient(halves, 2)

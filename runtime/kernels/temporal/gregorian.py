@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlmr.runtime.kernels.temporal.counts import Counts, divide, modulo
+from sqlmr.runtime.kernels.temporal.counts import Counts, divide, floor_quotient, modulo
 
 CYCLE_YEARS, CYCLE_MONTHS, CYCLE_DAYS = 400, 4_800, 146_097
 EPOCH_YEAR = 1970
@@ -116,7 +116,7 @@ def since_sunday(days: Counts) -> Counts:
 
 def _thursday(days: Counts) -> Counts:
     """An ISO week belongs to the year of its Thursday."""
-    return (days + 3) // 7 * 7
+    return floor_quotient(days + 3, 7) * 7
 
 
 def iso_year(days: Counts) -> Counts:
@@ -124,7 +124,7 @@ def iso_year(days: Counts) -> Counts:
 
 
 def iso_week(days: Counts) -> Counts:
-    return (day_of_year(_thursday(days)) + 6) // 7
+    return floor_quotient(day_of_year(_thursday(days)) + 6, 7)
 
 
 def iso_new_year(years: Counts) -> Counts:

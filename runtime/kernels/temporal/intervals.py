@@ -11,7 +11,7 @@ from sqlmr.compiler.functions.intervals import UNITS
 from sqlmr.runtime.kernels.dtypes import interval
 from sqlmr.runtime.kernels.registry import kernel
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Floats, Intervals, divide
+from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Floats, Intervals, divide
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
 
 MONTH_DAYS = 30
@@ -81,8 +81,3 @@ def _normalized(batch: Batch, intervals: Intervals) -> Intervals:
     days, micros = divide(intervals.micros, DAY)
     months, days = divide(intervals.days + days, MONTH_DAYS)
     return Intervals(intervals.months + months, days, micros)
-
-
-def in_units(batch: Batch, intervals: Intervals, per_day: int, time: Counts) -> Counts:
-    """The length in some unit, given that of the time. A month has 30 days."""
-    return batch.total((intervals.months * MONTH_DAYS + intervals.days, per_day), (time, 1))

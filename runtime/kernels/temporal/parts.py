@@ -11,9 +11,10 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.functions.date_parts import PART_FUNCTIONS, part_named, parts_of
 from sqlmr.compiler.functions.intervals import UNITS
-from sqlmr.runtime.kernels.registry import kernel, look_up
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.registry import in_batches, kernel
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
-from sqlmr.runtime.kernels.temporal.batch import Batch, infinity
+from sqlmr.runtime.kernels.temporal.batch import Batch, compute, infinity
 from sqlmr.runtime.kernels.temporal.counts import (
     DAY,
     HOUR,
@@ -21,14 +22,15 @@ from sqlmr.runtime.kernels.temporal.counts import (
     SECOND,
     Counts,
     Intervals,
+    floor_quotient,
     modulo,
     quotient,
     remainder,
     rounded_quotient,
 )
-from sqlmr.runtime.kernels.temporal.intervals import MONTH_DAYS, in_units
-from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
-from sqlmr.runtime.kernels.temporal.zones import Zone, wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.intervals import MONTH_DAYS
+from sqlmr.runtime.kernels.temporal.vectorize import vectorized
+from sqlmr.runtime.kernels.temporal.zones import Zone, days_of, wall_clock_of, zone_named
 
 _JULIAN_EPOCH = 2_440_588
 _DAY_SECONDS = DAY // SECOND
@@ -36,7 +38,7 @@ _DAY_SECONDS = DAY // SECOND
 
 def _period(years: int, days: Counts) -> Counts:
     """The century or millennium. They count from 1 and from -1."""
-    numbers = (gregorian.year(days) - 1) // years
+    numbers = floor_quotient(gregorian.year(days) - 1, years)
     return numbers + (numbers >= 0)
 
 
@@ -49,7 +51,7 @@ _OF_DAYS: dict[str, Callable[[Counts], Counts]] = {
     "era": lambda days: (gregorian.year(days) > 0).astype(np.int64),
     "millennium": functools.partial(_period, 1000),
     "century": functools.partial(_period, 100),
-    "quarter": lambda days: (gregorian.month(days) + 2) // 3,
+    "quarter": lambda days: quotient(gregorian.month(days) + 2, 3),
     "month": gregorian.month,
     "day": gregorian.day,
     "dayofyear": gregorian.day_of_year,
@@ -71,34 +73,29 @@ _OF_TIME = {
 _OF_OFFSET = {"timezone": (None, SECOND), "timezone_hour": _OF_TIME["hour"], "timezone_minute": _OF_TIME["minute"]}
 
 
-def _steps(micros: Counts, period: int | None, step: int) -> Counts:
-    return quotient(remainder(micros, period) if period else micros, step)
-
-
-def _part(name: str, batch: Batch, values: Any, zone_name: str = "UTC") -> Any:
+def _of_moment(name: str, batch: Batch, values: Counts, zone_name: str) -> Any:
     kind, zone = batch.types[0], zone_named(zone_name)
+    if name.startswith("epoch"):
+        return _since_epoch(name, batch, values)
     if name == "nanosecond":
         if kind == t.TIMESTAMP_NS:
             return modulo(values, MINUTE * 1000)
-        return _part("microsecond", batch, values, zone_name) * 1000
-    if kind == t.INTERVAL:
-        return _of_interval(name, batch, values)
+        return _of_moment("microsecond", batch, values, zone_name) * 1000
     if name in _OF_OFFSET:
-        offsets = zoned_times.unpack(values)[1] if kind == t.TIMETZ else zone.offset_at(values)
-        return _steps(offsets, *_OF_OFFSET[name])
-    if kind == t.TIMETZ:
-        values = zoned_times.unpack(values)[0]
-    if name.startswith("epoch"):
-        return _since_epoch(name, batch, values)
+        period, step = _OF_OFFSET[name]
+        return quotient(remainder(zone.offset_at(values), period or DAY), step)
     if name in _OF_TIME:
-        return _steps(wall_clock_of(values, kind, zone).micros if kind.has_infinity else values, *_OF_TIME[name])
+        period, step = _OF_TIME[name]
+        micros = values if kind.is_timestamp and zone.is_utc else wall_clock_of(values, kind, zone).micros
+        return quotient(modulo(micros, period or DAY), step)
     return _of_calendar(name, values, kind, zone)
 
 
 def _of_calendar(name: str, values: Counts, kind: t.Type, zone: Zone) -> Any:
-    days, micros = wall_clock_of(values, kind, zone)
     if name == "julian":
+        days, micros = wall_clock_of(values, kind, zone)
         return micros / DAY + (days + _JULIAN_EPOCH)
+    days = days_of(values, kind, zone)
     if name in _OF_DAYS:
         return _OF_DAYS[name](days)
     years = gregorian.year_of_era(gregorian.year(days)) if kind == t.TIMESTAMPTZ else gregorian.year(days)
@@ -114,47 +111,82 @@ def _since_epoch(name: str, batch: Batch, values: Counts) -> Any:
         return values if kind == t.TIMESTAMP_NS else batch.total((values, 1000))
     micros = values // 1000 if kind == t.TIMESTAMP_NS else values
     if name == "epoch_ms":
-        return rounded_quotient(micros, 1000) if kind.has_infinity else micros // 1000
+        return rounded_quotient(micros, 1000)
     return micros / SECOND if name == "epoch" else micros
 
 
-def _of_interval(name: str, batch: Batch, intervals: Intervals) -> Any:
-    months, days, micros = intervals
-    if name in _OF_TIME:
-        return _steps(micros, *_OF_TIME[name])
+def _length(name: str, batch: Batch, intervals: Intervals, zone_name: str) -> Any:
+    """A month has 30 days. Only for `epoch` does a year have 365.25, which is 5.25 more than its months."""
+    days, micros = intervals.months * MONTH_DAYS + intervals.days, intervals.micros
+    if name == "epoch":
+        return days * _DAY_SECONDS + quotient(intervals.months, 12) * (21 * _DAY_SECONDS // 4) + micros / SECOND
+    if name == "epoch_ms":
+        return batch.total((days, DAY // 1000), (quotient(micros, 1000), 1))
+    scale = 1000 if name == "epoch_ns" else 1
+    return batch.total((days, DAY * scale), (micros, scale))
+
+
+def _steps(amounts: pl.Expr, period: int | None, step: int) -> pl.Expr:
+    """With the sign of the amounts."""
+    steps = amounts.truncdiv(step) if step > 1 else amounts
+    return steps - amounts.truncdiv(period) * (period // step) if period else steps
+
+
+def _of_interval(name: str, interval: pl.Expr) -> pl.Expr:
+    months, days, micros = (interval.struct.field(field) for field in Intervals._fields)
     match name:
         case "day":
             return days
         case "month":
-            return remainder(months, 12)
+            return _steps(months, 12, 1)
         case "quarter":
-            return quotient(remainder(months, 12), 3) + 1
-        case "epoch":  # here a year has 365.25 days, five and a quarter more than its months
-            seconds = (months * MONTH_DAYS + days) * _DAY_SECONDS + quotient(months, 12) * (21 * _DAY_SECONDS // 4)
-            return seconds + micros / SECOND
-        case "epoch_ms":
-            return in_units(batch, intervals, DAY // 1000, quotient(micros, 1000))
-        case "epoch_us":
-            return in_units(batch, intervals, DAY, micros)
-        case "epoch_ns":
-            return batch.total((in_units(batch, intervals, DAY, micros), 1000))
-    return quotient(months, UNITS[name].months)
+            return _steps(months, 12, 3) + 1
+        case "nanosecond":
+            return _steps(micros, MINUTE, 1) * 1000
+    return _steps(micros, *_OF_TIME[name]) if name in _OF_TIME else months.truncdiv(UNITS[name].months)
+
+
+def _of_time(name: str, time: pl.Expr, kind: t.Type) -> pl.Expr:
+    if name in _OF_OFFSET:
+        return _steps(zoned_times.offset_of(time), *_OF_OFFSET[name]) if kind == t.TIMETZ else time.to_physical() * 0
+    nanos = zoned_times.time_of(time) * 1000 if kind == t.TIMETZ else time.to_physical()
+    if name == "epoch":
+        return nanos / (nanos * 0 + 1000 * SECOND)  # Polars would multiply by a constant's reciprocal, and round twice
+    if name == "nanosecond":
+        return nanos % (MINUTE * 1000)
+    if name == "epoch_ns":
+        return nanos
+    period, step = {**_OF_TIME, "epoch_ms": (None, 1000), "epoch_us": (None, 1)}[name]
+    return (nanos % (period * 1000) if period else nanos) // (step * 1000)
+
+
+def _part(name: str, call: Call, value: pl.Expr, zone: str = "UTC") -> pl.Expr:
+    """What needs no calendar and cannot overflow is left to Polars, which saves a call to Python."""
+    kind = call.args[0].type
+    if kind.has_infinity or (kind == t.INTERVAL and name.startswith("epoch")):
+        function = functools.partial(_of_moment if kind.has_infinity else _length, name, zone_name=zone)
+        return vectorized(function, [value], [kind], call.type, "null", f"The {name} of {{0}} is out of range.")
+    return (_of_interval(name, value) if kind == t.INTERVAL else _of_time(name, value, kind)).cast(dtype_of(call.type))
 
 
 for _name in (*PART_FUNCTIONS, "last_day"):
-    numpy_kernel(_name, problem=f"The {_name} of {{0}} is out of range.", fixed_from=1)(functools.partial(_part, _name))
+    kernel(_name, fixed_from=1)(functools.partial(_part, _name))
 
 
-@numpy_kernel("date_part", fixed_from=1)
-def _part_from_column(batch: Batch, values: Any, written: str, zone: str = "UTC") -> Any:
-    return _part(part_named(written, parts_of(batch.types[0])), batch, values, zone)
+@kernel("date_part", fixed_from=1)
+def _part_from_column(call: Call, value: pl.Expr, written: str, zone: str = "UTC") -> pl.Expr:
+    return _part(part_named(written, parts_of(call.args[0].type)), call, value, zone)
 
 
-@kernel("day_name", "month_name", inline=True)
-def _name_of(call: Call, number: pl.Expr) -> pl.Expr:
-    """The number counts from 1."""
-    names = gregorian.DAY_NAMES if call.name == "day_name" else gregorian.MONTH_NAMES
-    return look_up(pl.Series([None, *names]), number.cast(pl.UInt32), t.VARCHAR)
+@kernel("dayname", "monthname", inline=True, fixed_from=1)
+def _name_of(call: Call, moment: pl.Expr, zone: str = "UTC") -> pl.Expr:
+    part, names = ("isodow", gregorian.DAY_NAMES) if call.name == "dayname" else ("month", gregorian.MONTH_NAMES)
+    number, by_number = functools.partial(_of_moment, part, zone_name=zone), pl.Series(["", *names])
+
+    def look_up(moments: pl.Series) -> pl.Series:
+        return by_number.gather(compute(number, [moments], [call.args[0].type], t.UINTEGER, "null"))
+
+    return in_batches([moment], t.VARCHAR, look_up)
 
 
 @kernel("is_infinite_moment", inline=True)

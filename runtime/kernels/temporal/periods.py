@@ -14,12 +14,12 @@ from sqlmr.compiler.functions.intervals import UNITS
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.arithmetic import add_days, whole_days, whole_months
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, Counts, Intervals, modulo, quotient
+from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, Counts, Intervals, floor_quotient, modulo, quotient
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
-from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, days_of, wall_clock_of, zone_named
 
 _SIZES = {**UNITS, "isoyear": UNITS["year"], "yearweek": UNITS["week"]}
-_MIDNIGHT = np.zeros(1, np.int64)
+_MIDNIGHT = _NONE = np.zeros(1, np.int64)
 # Where buckets start unless an origin is given: the first Monday of 2000, or its first month.
 _FIRST_MONDAY = np.array([10_959])
 _FIRST_MONTH = np.array([360])
@@ -51,7 +51,7 @@ def _first_day(unit: str, days: Counts, by_era: bool) -> Counts:
 def _truncated(batch: Batch, moments: Counts, unit: str, zone: Zone) -> Counts:
     step = UNITS[unit].micros if unit in UNITS else 0
     if step and zone.is_utc:
-        return batch.total((moments // step, step))
+        return batch.total((floor_quotient(moments, step), step))
     days, micros = zone.wall_clock(moments)
     if step == HOUR:
         return zone.instant(batch, WallClock(days, micros // step * step))
@@ -63,7 +63,7 @@ def _truncated(batch: Batch, moments: Counts, unit: str, zone: Zone) -> Counts:
 def _truncated_interval(intervals: Intervals, unit: str) -> Intervals:
     size, fields = _SIZES[unit], []
     for place, (field, step) in enumerate(zip(intervals, size, strict=True)):
-        fields.append(quotient(field, step) * step if step else field if any(size[place:]) else field * 0)
+        fields.append(quotient(field, step) * step if step else field if any(size[place:]) else _NONE)
     return Intervals(*fields)
 
 
@@ -75,12 +75,20 @@ def _date_trunc(batch: Batch, values: Any, written: str, zone: str = "UTC") -> A
     return _truncated(batch, values, unit, zone_named(zone))
 
 
+def _whole_iso_years(start: WallClock, end: WallClock) -> Counts:
+    """An ISO year later is the same week, weekday and time."""
+    first, last = gregorian.iso_year(start.days), gregorian.iso_year(end.days)
+    days = (end.days - gregorian.iso_new_year(last)) - (start.days - gregorian.iso_new_year(first))
+    direction = np.sign(last - first)
+    return last - first - direction * (direction * (days * DAY + end.micros - start.micros) < 0)
+
+
 def _whole_units(batch: Batch, start: Counts, end: Counts, unit: str, zone: Zone) -> Counts:
     if unit == "era":
         first, last = (gregorian.year(zone.wall_clock(moments).days) > 0 for moments in (start, end))
         return last.astype(np.int64) - first
     if unit == "isoyear" and batch.types[0] == t.TIMESTAMPTZ:
-        return gregorian.iso_year(zone.wall_clock(end).days) - gregorian.iso_year(zone.wall_clock(start).days)
+        return _whole_iso_years(zone.wall_clock(start), zone.wall_clock(end))
     size = _SIZES[unit]
     if size.months:
         return quotient(whole_months(batch, start, end, zone), size.months)
@@ -107,8 +115,8 @@ def _date_diff(batch: Batch, start: Counts, end: Counts, written: str, zone_name
 
     def number(values: Counts) -> Counts:
         if unit in UNITS and (step := UNITS[unit].micros):
-            return batch.total((values, DAY // step)) if kind == t.DATE else values // step
-        days = wall_clock_of(values, kind, zone).days
+            return batch.total((values, DAY // step)) if kind == t.DATE else floor_quotient(values, step)
+        days = days_of(values, kind, zone)
         if unit == "isoyear":
             return gregorian.iso_year(days)
         if unit in UNITS and (months := UNITS[unit].months) >= 12:
@@ -137,12 +145,11 @@ def _bucket(batch: Batch, moments: Counts, width: Intervals, origin: Counts | No
     is_months = width.months != 0
     is_valid = np.where(is_months, (width.months > 0) & (width.days == 0) & (width.micros == 0), micros > 0)
     batch.reject(~is_valid, "The bucket width must be positive, and either whole months or days and time, not {1}.")
-    wall = wall_clock_of(moments, kind, zone)
     start = None if origin is None else wall_clock_of(origin, kind, zone)
     by_months = by_time = moments
     if is_months.any():
         zero = _FIRST_MONTH if start is None else gregorian.month_number(start.days)
-        months = gregorian.month_number(wall.days)
+        months = gregorian.month_number(days_of(moments, kind, zone))
         days = gregorian.first_day(months - modulo(months - zero, np.maximum(width.months, 1)))
         days = days if is_months.all() else days * is_months  # the other rows must not be rejected
         by_months = days if kind == t.DATE else zone.instant(batch, WallClock(days, _MIDNIGHT))
@@ -150,11 +157,12 @@ def _bucket(batch: Batch, moments: Counts, width: Intervals, origin: Counts | No
         zero = zone.instant(batch, start or WallClock(_FIRST_MONDAY, _MIDNIGHT))
         instants = batch.total((moments * ~is_months, DAY)) if kind == t.DATE else moments
         size = np.maximum(micros, 1)
-        by_time = batch.total((instants, 1), (modulo(modulo(instants, size) - modulo(zero, size), size), -1))
+        excess = modulo(instants, size) - modulo(zero, size)
+        by_time = batch.total((instants, 1), (excess + (excess < 0) * size, -1))
         if not zone.is_fixed and (is_days := (width.days > 0) & (width.micros == 0)).any():
             by_time = np.where(is_days, _bucket_of_days(batch, moments, np.maximum(width.days, 1), zero, zone), by_time)
-        by_time = by_time // DAY if kind == t.DATE else by_time
-    return np.where(is_months, by_months, by_time)
+        by_time = floor_quotient(by_time, DAY) if kind == t.DATE else by_time
+    return np.where(is_months, by_months, by_time) if is_months.any() else by_time
 
 
 def _bucket_of_days(batch: Batch, moments: Counts, size: Counts, origin: Counts, zone: Zone) -> Counts:

@@ -17,8 +17,8 @@ from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch, compute, infinity
 from sqlmr.runtime.kernels.temporal.constructors import NO_END_OF_DAY
-from sqlmr.runtime.kernels.temporal.conversions import timestamp_of
-from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo
+from sqlmr.runtime.kernels.temporal.conversions import in_precision
+from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo, quotient
 from sqlmr.runtime.kernels.temporal.scanner import SPACES, Scanner
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, zone_named
 
@@ -187,7 +187,7 @@ def _moments(batch: Batch, texts: Any, as_cast: bool) -> Counts:
     scanner.skip(SPACES)
     start, trial = scanner.copy(), Batch(batch.types, to)
     days, nanos, said = _date_and_time(scanner, to, as_cast)
-    wall = WallClock(days, nanos // 1000)
+    wall = WallClock(days, quotient(nanos, 1000))
     if to == t.TIMESTAMPTZ or not as_cast:
         offsets = offsets_of(scanner, wall, said, zone_named(to.zone or "UTC"))
     if to == t.TIMESTAMPTZ:
@@ -195,7 +195,7 @@ def _moments(batch: Batch, texts: Any, as_cast: bool) -> Counts:
     elif to == t.TIMESTAMP_NS:
         values = trial.total((days, _DAY_NANOS), (nanos, 1))
     else:
-        values = days if to == t.DATE else timestamp_of(trial, wall, to)
+        values = days if to == t.DATE else in_precision(trial, trial.total((days, DAY), (wall.micros, 1)), to)
     ok = accepted(trial, scanner, values)
     named_moments(start, values, ok, to, _WORDS)
     batch.drop(~ok)
@@ -213,7 +213,7 @@ def _times(batch: Batch, texts: Any, as_cast: bool) -> Counts:
     is_utc = scanner.accept("Z")
     offsets, has_offset = read_offset(scanner, ~is_utc)
     scanner.skip(SPACES)
-    micros, ok = nanos // 1000, scanner.ok & scanner.at_end & (np.abs(offsets) <= zoned_times.MOST_OFFSET)
+    micros, ok = quotient(nanos, 1000), scanner.ok & scanner.at_end & (np.abs(offsets) <= zoned_times.MOST_OFFSET)
     offsets = np.where(has_offset | is_utc, offsets, zone_named(to.zone or "UTC").offset_at(micros))
     if len(rows := np.flatnonzero(~ok & ~start.at_end)):
         micros[rows], ok[rows] = _times_of_timestamps(start.only(rows), to, as_cast)

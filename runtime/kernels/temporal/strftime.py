@@ -8,7 +8,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.functions.time_formats import Conversion, pieces_of
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import HOUR, MINUTE, SECOND, Counts, modulo
+from sqlmr.runtime.kernels.temporal.counts import HOUR, MINUTE, SECOND, Counts, modulo, quotient
 from sqlmr.runtime.kernels.temporal.spelling import write_offset
 from sqlmr.runtime.kernels.temporal.texts import Texts
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
@@ -32,10 +32,10 @@ def _number(code: str, wall: WallClock) -> Counts:
         "U": lambda: _week(gregorian.since_sunday(days), days),
         "W": lambda: _week(gregorian.since_monday(days), days),
         "V": lambda: gregorian.iso_week(days),
-        "H": lambda: micros // HOUR,
-        "I": lambda: modulo(micros // HOUR + 11, 12) + 1,
-        "M": lambda: modulo(micros // MINUTE, 60),
-        "S": lambda: modulo(micros // SECOND, 60),
+        "H": lambda: quotient(micros, HOUR),
+        "I": lambda: modulo(quotient(micros, HOUR) + 11, 12) + 1,
+        "M": lambda: modulo(quotient(micros, MINUTE), 60),
+        "S": lambda: modulo(quotient(micros, SECOND), 60),
         "g": lambda: modulo(micros, SECOND) // 1000,
         "f": lambda: modulo(micros, SECOND),
     }

@@ -14,7 +14,7 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.registry import kernel, shown
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo
+from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo, quotient
 from sqlmr.runtime.kernels.temporal.reading import (
     ZONE_CHARACTERS,
     ZoneText,
@@ -77,7 +77,7 @@ def _parse(scanner: Scanner, written: str, to: t.Type, zone: Zone) -> tuple[Coun
     if to == t.TIMESTAMP_NS:
         values = trial.total((days, DAY * 1000), (nanos, 1))
     else:
-        wall = WallClock(days, nanos // 1000)
+        wall = WallClock(days, quotient(nanos, 1000))
         values = days * DAY + wall.micros - (offsets_of(scanner, wall, said, zone) if to == t.TIMESTAMPTZ else 0)
     return values, accepted(trial, scanner, values)
 

@@ -1,32 +1,38 @@
 """Writes a text for each row of a batch, one position of all rows at a time."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlmr.runtime.kernels.temporal.counts import Counts, Mask
+from sqlmr.runtime.kernels.temporal.counts import Counts, Mask, divide
 
 Bytes = NDArray[np.uint8]
 
 # Stands at the positions that a row does not use, and is taken out in the end. UTF-8 has no such byte.
 _GAP = 0xFF
+_GROUP = 4
 
 
 def _only(where: Mask | None, characters: Bytes) -> Bytes:
     return characters if where is None else characters | (where.view(np.uint8) - np.uint8(1))
 
 
+@functools.cache
+def _digit_groups() -> NDArray[np.uint32]:
+    """For each number below 10,000, its four digits as the bytes of one integer."""
+    digits = np.arange(10**_GROUP)[:, np.newaxis] // 10 ** np.arange(_GROUP - 1, -1, -1) % 10
+    return digits.astype(np.uint8).view(np.uint32).ravel()
+
+
 def _digits(numbers: Counts, count: int) -> list[Bytes]:
-    """The last digits of each number, as values from 0 to 9, the highest first."""
-    rest: NDArray[Any] = numbers.astype(np.uint16 if count < 5 else np.uint32 if count < 10 else np.uint64)
-    digits = []
-    for _ in range(count):
-        higher = rest // 10
-        digits.append((rest - higher * 10).astype(np.uint8))
-        rest = higher
-    return digits[::-1]
+    """The digits of numbers that have at most so many, as values from 0 to 9, the highest first."""
+    if count > _GROUP:
+        higher, lower = divide(numbers, 10**_GROUP)
+        return _digits(higher, count - _GROUP) + _digits(lower, _GROUP)
+    groups = _digit_groups().take(numbers, mode="clip").view(np.uint8)
+    return [groups[place::_GROUP].copy() for place in range(_GROUP - count, _GROUP)]
 
 
 class Texts:

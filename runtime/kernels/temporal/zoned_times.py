@@ -1,6 +1,8 @@
 """How a TIMETZ is held: as one integer that sorts by the time in UTC, and then by the offset from east to west."""
 
-from sqlmr.runtime.kernels.temporal.counts import SECOND, Counts
+import polars as pl
+
+from sqlmr.runtime.kernels.temporal.counts import SECOND, Counts, floor_quotient
 
 MOST_OFFSET = (16 * 3600 - 1) * SECOND
 _OFFSET_BITS = 24
@@ -9,9 +11,17 @@ _OFFSET_BITS = 24
 def pack(micros: Counts, offsets: Counts) -> Counts:
     """From the local time, and its microseconds ahead of UTC."""
     behind = MOST_OFFSET - offsets
-    return (micros + behind) << _OFFSET_BITS | behind // SECOND
+    return (micros + behind) << _OFFSET_BITS | floor_quotient(behind, SECOND)
 
 
 def unpack(times: Counts) -> tuple[Counts, Counts]:
     behind = (times & (1 << _OFFSET_BITS) - 1) * SECOND
     return (times >> _OFFSET_BITS) - behind, MOST_OFFSET - behind
+
+
+def offset_of(times: pl.Expr) -> pl.Expr:
+    return MOST_OFFSET - (times & (1 << _OFFSET_BITS) - 1) * SECOND
+
+
+def time_of(times: pl.Expr) -> pl.Expr:
+    return times // (1 << _OFFSET_BITS) + offset_of(times) - MOST_OFFSET

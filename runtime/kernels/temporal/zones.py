@@ -13,7 +13,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, SECOND, Counts, divide, modulo
+from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, SECOND, Counts, divide, floor_quotient, modulo
 
 _HEADER = struct.Struct(">20x6l")
 _NAME, _TIME = r"(?:<[^>]*>|[A-Za-z]+)", r"[+-]?[\d:]+"
@@ -71,6 +71,13 @@ class Zone:
 
     def instant(self, batch: Batch, wall: WallClock) -> Counts:
         return batch.total((wall.days, DAY), (wall.micros if self.is_utc else wall.micros - self.offset_for(wall), 1))
+
+
+def days_of(values: Counts, kind: Type, zone: Zone) -> Counts:
+    """The days of `wall_clock_of`."""
+    if kind == t.DATE or not zone.is_utc:
+        return wall_clock_of(values, kind, zone).days
+    return floor_quotient(values, DAY * 1000 if kind == t.TIMESTAMP_NS else DAY)
 
 
 def wall_clock_of(values: Counts, kind: Type, zone: Zone) -> WallClock:
