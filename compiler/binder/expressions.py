@@ -13,7 +13,7 @@ from sqlmr.compiler.binder.collations import collate, key_of, keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.binder.type_names import type_of
-from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions import call, json
 from sqlmr.compiler.functions.casts import cast, for_comparison
 from sqlmr.compiler.functions.conditionals import choose, compare, member_of
 from sqlmr.compiler.functions.dates import interval_of
@@ -31,6 +31,8 @@ _SUBSCRIPTS: dict[t.Kind, str] = {"STRUCT": "struct_extract", "MAP": "map_extrac
 
 def _member(value: Scalar, name: str) -> Scalar:
     """`value.name`"""
+    if value.type == t.JSON:
+        return json.subscript(value, Literal(name, t.VARCHAR))
     return call(_SUBSCRIPTS.get(value.type.kind, "struct_extract"), value, name)
 
 
@@ -160,6 +162,8 @@ class Binder:
                 return _member(self.bind(node.this), node.expression.name)
             case exp.Bracket():
                 value, key = self.bind(node.this), self.bind(node.expressions[0])
+                if value.type == t.JSON:
+                    return json.subscript(value, key)
                 return call(_SUBSCRIPTS.get(value.type.kind, "list_extract"), value, key)
             case exp.Collate():
                 return collate(self.bind(node.this), node.expression.name)
@@ -267,7 +271,7 @@ class Binder:
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
         ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
         value = alias if alias and (ungrouped or not entry) else entry and entry.value
-        if value and (len(parts) == 1 or value.type.kind in _SUBSCRIPTS):
+        if value and (len(parts) == 1 or value.type.kind in (*_SUBSCRIPTS, "JSON")):
             if scope is not self.scope and value is alias and not PLACED.keys().isdisjoint(value.kinds):
                 raise UnsupportedError(f'The alias "{parts[0]}" of an aggregate or window cannot be used here.')
             return value, parts[1:]

@@ -12,12 +12,15 @@ from sqlmr.compiler.catalog import Table
 from sqlmr.compiler.functions.folding import fold
 from sqlmr.errors import BindError
 
+# These give each record as it is written, in one column.
+_OBJECT_READERS = "read_json_objects read_json_objects_auto read_ndjson_objects"
+_AS_OBJECTS = {"records": False, "columns": {"json": "JSON"}}
 _FORMATS = {
     "arrow": "read_arrow read_ipc",
     "csv": "read_csv read_csv_auto",
     "delta": "delta_scan read_delta",
     "excel": "read_xlsx read_excel",
-    "json": "read_json read_json_auto read_ndjson read_ndjson_auto",
+    "json": f"read_json read_json_auto read_ndjson read_ndjson_auto {_OBJECT_READERS}",
     "lines": "read_lines",
     "parquet": "read_parquet parquet_scan",
 }
@@ -45,6 +48,10 @@ def open_files(table: exp.Expr, context: Context) -> Table:
             if option.this.name.lower() in map(str.lower, options):
                 raise BindError(f"The option {option.this.name} is given twice.")
             options[option.this.name] = constant_of(option.expression, context)
+    if name in _OBJECT_READERS.split():
+        if refused := [given for given in options if given.lower() in (*_AS_OBJECTS, "types")]:
+            raise BindError(f"{name} gives one column of JSON, and has no option {refused[0]}. Use read_json.")
+        options |= _AS_OBJECTS
     return context.catalog.open(paths, READERS[name], options)
 
 

@@ -12,11 +12,11 @@ from sqlmr.compiler.binder.calls import as_list
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES
-from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions import call, json
 from sqlmr.compiler.functions.hints import refuse_lacking
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
-TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "repeat", *WRITTEN_QUERIES, *READERS)
+TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "repeat", *json.TABLE_FUNCTIONS, *WRITTEN_QUERIES, *READERS)
 
 
 def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
@@ -24,7 +24,7 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     if (own := binder.context.catalog.functions.get(name)) and own.kind == "table":
         if node.args.get("ordinality"):
             raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
-        return _user_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
+        return _struct_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
     if name not in TABLE_FUNCTIONS:
         refuse_lacking(name)
         hint = did_you_mean(name, [*TABLE_FUNCTIONS, *binder.context.catalog.definitions("TABLE MACRO")])
@@ -32,6 +32,8 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     arguments = [binder.plain(argument, name) for argument in node.this.expressions]
     if not arguments:
         raise BindError(f"{name} needs an argument.")
+    if name in json.TABLE_FUNCTIONS:
+        return _struct_rows(json.nodes(name, *arguments), ordinality=bool(node.args.get("ordinality")))
     if name == "repeat":
         return _repeated(arguments, bool(node.args.get("ordinality")))
     lists = list(map(as_list, arguments)) if name == "unnest" else [call(name, *arguments)]
@@ -51,12 +53,12 @@ def _repeated(arguments: Sequence[Scalar], ordinality: bool) -> Query:
     raise BindError("repeat takes a constant, and a constant number of rows that is not negative.")
 
 
-def _user_rows(rows: Scalar) -> Query:
-    row = Column("row", rows.type.element)
-    computed = build.Computed(Unnest(build.one_row(), ((row, rows),)))
-    names = row.type.names
-    columns = tuple(computed.column(call("struct_extract", row, name), name) for name in names)
-    return Query(computed.plan(), columns, names)
+def _struct_rows(rows: Scalar, *, ordinality: bool = False) -> Query:
+    """A row for each struct of a list."""
+    plan, (row, *place) = _unnested([rows], "row", ordinality)
+    computed = build.Computed(plan)
+    columns = (*[computed.column(call("struct_extract", row, name), name) for name in row.type.names], *place)
+    return Query(computed.plan(), columns, (*row.type.names, *[column.name for column in place]))
 
 
 def _counted(series: Scalar, name: str) -> tuple[Relation, tuple[Column, ...]] | None:

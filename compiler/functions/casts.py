@@ -173,6 +173,8 @@ def unify(values: Sequence[Scalar], what: str) -> list[Scalar]:
 
 def for_comparison(values: Sequence[Scalar], *, equality: bool) -> list[Scalar]:
     """Values of one type. Constants give way where they can, which leaves a column bare for pruning."""
+    if any(value.type == t.JSON for value in values):
+        values = _json_as_scalars(values)
     variable = [value.type for value in values if not isinstance(value, Literal)]
     if len(set(variable)) == 1 and (
         variable[0].is_exact or variable[0] == t.DATE or (equality and variable[0].is_enum)
@@ -185,3 +187,11 @@ def for_comparison(values: Sequence[Scalar], *, equality: bool) -> list[Scalar]:
         if common := common_type(others):
             return [cast(value, common) for value in values]
     return unify(values, "a comparison")
+
+
+def _json_as_scalars(values: Sequence[Scalar]) -> Sequence[Scalar]:
+    """JSON is compared with a number, a date or the like as a value of that type, and with all else as JSON."""
+    common = common_type([value for value in values if value.type != t.JSON])
+    if not common or common.children or common in (t.VARCHAR, t.NULL):
+        return values
+    return [cast(value, common) if value.type == t.JSON else value for value in values]

@@ -10,6 +10,7 @@ from sqlmr.compiler.optimizer.decorrelate import decorrelate
 from sqlmr.compiler.optimizer.drop_checks import drop_checks
 from sqlmr.compiler.optimizer.drop_needless import drop_needless
 from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
+from sqlmr.compiler.optimizer.gather_json_look_ups import gather_json_look_ups
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
 from sqlmr.compiler.optimizer.limit_groups import limit_groups
 from sqlmr.compiler.optimizer.narrow_quantiles import narrow_quantiles
@@ -46,6 +47,7 @@ RULES: tuple[Rule, ...] = (
     push_aggregates,
     prefilter_joins,
     drop_checks,
+    gather_json_look_ups,
     prune_columns,
     limit_groups,
 )

@@ -12,6 +12,7 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Reference, Relation, Scan, Union
 from sqlmr.compiler.algebra.scalars import TRUE, AggregateCall, Call, Column, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
@@ -135,6 +136,8 @@ class _Facts:
         match value, node:
             case Literal(constant), _:
                 return constant is not None
+            case Call("cast", (source, *_)), _ if t.JSON in (source.type, value.type):
+                return False  # null becomes NULL, and malformed text must still be an error
             case Call(name, args), _ if name in _ARITHMETIC or name == "cast":
                 return all(self.is_filled(node, arg) for arg in args)
             case Column(), _ if value not in node.column_set:

@@ -28,7 +28,8 @@ def _cast(call: Call, value: pl.Expr, *zones: pl.Expr) -> pl.Expr:
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
     converted = convert(value, source, to, True)
-    checks_its_parts = source.kind == to.kind and (to.is_list or to.is_struct)
+    # A cast from JSON raises its own errors, since it rightly makes a NULL of null.
+    checks_its_parts = source == t.JSON or (source.kind == to.kind and (to.is_list or to.is_struct))
     return _or_fail(value, converted, source, to) if can_fail(source, to) and not checks_its_parts else converted
 
 

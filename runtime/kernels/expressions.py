@@ -16,6 +16,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.scalars import Call, Column, Lambda, Literal, Scalar
+from sqlmr.compiler.functions.json import shared_look_ups
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.literals import expression_of, series_of, values_of
 from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches, look_up
@@ -93,6 +94,9 @@ class _Lowering:
             if isinstance(value := pending.pop(), Call):
                 self._uses[value] += 1
                 pending += value.args if self._uses[value] == 1 else ()
+        self._shared = shared_look_ups(self._uses)
+        for look_up_call, field in self._shared.items():
+            self._uses.update({field: self._uses[look_up_call], field.args[0]: 1})
 
     def lower(self, value: Scalar, guard: Guard) -> _Lowered:
         if isinstance(value, Column):
@@ -100,6 +104,7 @@ class _Lowering:
         if isinstance(value, Literal):
             return _Lowered(expression_of(value))
         assert isinstance(value, Call)
+        value = self._shared.get(value, value)
         guard = guard if value.effect and value.name != "random" else None
         done, wider = self._done.setdefault(value, {}), guard
         while done and wider and wider not in done:  # a result for more rows serves too

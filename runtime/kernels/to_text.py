@@ -20,7 +20,8 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     if kind.is_float:
         return in_batches([value], t.VARCHAR, _floats)
     if kind.is_list:
-        items = value.list.eval(item_text(pl.element(), kind.element))
+        is_json = kind.element == t.JSON  # which needs no quotes
+        items = value.list.eval(pl.element().fill_null("NULL") if is_json else item_text(pl.element(), kind.element))
         return pl.concat_str(pl.lit("["), items.list.join(", "), pl.lit("]"))
     if kind.is_struct:
         return _struct(value, kind)

@@ -76,6 +76,12 @@ def _sample_size(value: object) -> int:
     return value
 
 
+def _limit(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < -1:
+        raise ValueError("a whole number, or -1 for no limit")
+    return value
+
+
 def _strict_mode(value: object) -> bool:
     if not flag(value):
         raise ValueError("only true (null_padding fills in short rows, and ignore_errors leaves out broken ones)")
@@ -129,6 +135,9 @@ class Options:
     compression: str = _option(choice("auto", "none", "gzip", "zstd", "bz2"), _TEXT, "auto")
     encoding: str | None = _option(_encoding, _TEXT)
     format: str = _option(choice("auto", "array", "newline_delimited", "nd", "unstructured"), "json", "auto")
+    records: str = _option(choice("auto", "true", "false"), "json", "auto")
+    maximum_depth: int = _option(_limit, "json", -1)
+    map_inference_threshold: int = _option(_limit, "json", 200)
     sheet: str | None = _option(text, "excel")
     range: str | None = _option(_cells, "excel")
     delim: str | None = _option(character, "csv")

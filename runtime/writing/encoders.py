@@ -16,6 +16,8 @@ from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import contains, pack
 from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.json.conversions import to_json
+from sqlmr.runtime.kernels.json.spelling import quote
 from sqlmr.runtime.kernels.list_items import items_of, lists_of
 from sqlmr.runtime.kernels.registry import fail_where, now
 from sqlmr.runtime.kernels.to_text import to_text
@@ -86,12 +88,27 @@ class Arrow:
 @dataclass(frozen=True)
 class JsonLines:
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
-        values = [_for_json(pl.nth(n), own.type).alias(str(n)) for n, own in enumerate(fields)]
         with translating_errors():
-            columns = zip(rows.select(values), fields, strict=True)
-        frame = pl.DataFrame({own.name: export.to_polars(column, _as_text(own.type)) for column, own in columns})
-        text = frame.write_ndjson()
+            if any(own.type.contains(t.JSON) for own in fields):
+                members = pl.DataFrame({str(n): _json_member(rows[:, n], own) for n, own in enumerate(fields)})
+                text = members.select(("{" + pl.concat_str(pl.all(), separator=",") + "}\n").str.join()).item()
+            else:
+                text = _json_frame(rows, fields).write_ndjson()
         stream.write(text.replace(f'"{_NUMBER}', "").replace(f'{_NUMBER}"', "").encode())
+
+
+def _json_frame(rows: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
+    values = [_for_json(pl.nth(n), own.type).alias(str(n)) for n, own in enumerate(fields)]
+    columns = zip(rows.select(values), fields, strict=True)
+    return pl.DataFrame({own.name: export.to_polars(column, _as_text(own.type)) for column, own in columns})
+
+
+def _json_member(values: pl.Series, own: Field) -> pl.Series:
+    """A field's key and value. Polars would write a document as a string."""
+    if own.type.contains(t.JSON):
+        return now(values, f"{quote(own.name)}:" + to_json(pl.col("x"), own.type).fill_null("null"))
+    objects = _json_frame(values.to_frame(), [own]).to_struct().struct.json_encode()
+    return objects.str.strip_prefix("{").str.strip_suffix("}")
 
 
 def _as_text(kind: Type) -> Type:

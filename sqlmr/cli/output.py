@@ -57,9 +57,21 @@ def _markdown(rows: Rows, emit: Emit) -> None:
         line(row)
 
 
+class _Document(str):
+    """A value of the type JSON."""
+
+
+def _with_documents(value: Any, kind: str) -> Any:
+    if value is None or not kind.startswith("JSON"):
+        return value
+    return _Document(value) if kind == "JSON" else [_with_documents(each, kind[: kind.rindex("[")]) for each in value]
+
+
 def _json_value(value: Any) -> str:
     """Decimals keep their digits. What JSON has no number or type for is a string."""
     match value:
+        case _Document():  # a line end in it is never inside a string
+            return value.replace("\n", " ").replace("\r", " ")
         case dict():
             return "{" + ", ".join(f"{_json_value(key)}: {_json_value(item)}" for key, item in value.items()) + "}"
         case list() | tuple():
@@ -82,8 +94,8 @@ def _objects(result: Result) -> list[str]:
     return [
         _json_value(
             {
-                name: text if plain else value
-                for name, plain, value, text in zip(texts.columns, as_text, *row, strict=True)
+                name: text if plain else _with_documents(value, kind)
+                for name, kind, plain, value, text in zip(texts.columns, result.types, as_text, *row, strict=True)
             }
         )
         for row in rows

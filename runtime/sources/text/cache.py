@@ -70,7 +70,8 @@ def _entry(file: File, format: str, options: Options) -> Path | None:
 def _code_version() -> bytes:
     """Changes with the classes that are pickled, and with the code that fills them."""
     sources = Path(__file__).parent.parent
-    paths = sorted([*sources.glob("text/*.py"), sources / "files.py", sources / "options.py"])
+    paths = sorted([*sources.glob("text/*.py"), *sources.parent.glob("kernels/json/*.py")])
+    paths += [sources / "files.py", sources / "options.py"]
     return _digest(b"".join([pl.__version__.encode(), *map(Path.read_bytes, paths)]))
 
 

@@ -1,23 +1,24 @@
 """Gives the surveyed files of one table their fields and their parsers."""
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
-
-import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import BindError, SourceError, did_you_mean
+from sqlmr.runtime.kernels.json.shapes import Kinds, Shape
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.csv import CsvFacts, CsvParser, CsvSyntax
 from sqlmr.runtime.sources.text.excel import SheetParser, SheetSyntax, text_evidence, with_typed_cells
-from sqlmr.runtime.sources.text.json import JsonFacts, merged_shapes
-from sqlmr.runtime.sources.text.json_parser import JsonParser, Key, keys_named
+from sqlmr.runtime.sources.text.json import JsonFacts, JsonSyntax, holds_only_strings
+from sqlmr.runtime.sources.text.json_parser import JsonParser, Source
+from sqlmr.runtime.sources.text.json_types import keys_named, type_for
 from sqlmr.runtime.sources.text.layout import check_last_row, column_names
 from sqlmr.runtime.sources.text.lines import LinesParser
 from sqlmr.runtime.sources.text.parts import TextPart
@@ -28,7 +29,7 @@ from sqlmr.runtime.sources.text.readings import (
     declared_types,
     reading_of,
 )
-from sqlmr.runtime.sources.text.survey import Opened, Parser
+from sqlmr.runtime.sources.text.survey import Opened, Parser, Syntax
 
 
 class Typed(NamedTuple):
@@ -139,33 +140,63 @@ def _csv_columns(opened: Opened[CsvFacts], options: Options, conventions: set[st
 
 
 def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
-    shapes: dict[str, Any] = functools.reduce(merged_shapes, [opened.survey.facts.shapes for opened in files], {})
-    names = dict(zip(shapes, unique_names(shapes), strict=True))
+    shape = files[0].syntax.no_facts().shape
+    for opened in files:
+        shape.merge(opened.survey.facts.shape)
     conventions = conventions_shown([text for opened in files for text in opened.survey.facts.texts.values()], options)
-    check_same_columns({opened.content.file.path: sorted(opened.survey.facts.shapes) for opened in files}, options)
+    check_same_columns(
+        {opened.content.file.path: sorted(opened.survey.facts.shape.members) for opened in files}, options
+    )
+    sources = _json_sources(shape, options)
+    levels = options.maximum_depth if options.maximum_depth >= 0 else math.inf
 
-    def keys_of(opened: Opened[JsonFacts]) -> dict[str, Key]:
-        facts, keys = opened.survey.facts, {}
-        for key, shape in facts.shapes.items():
-            reading = None
-            if shape == pl.String and key in facts.texts and "value" in facts.texts[key].seen:
-                reading = reading_of(key, facts.texts[key], options, conventions, ",", opened.where)
-            keys[key] = Key(key, shape if shape == pl.Null else shapes[key], reading)
-        return keys
+    def sources_of(opened: Opened[JsonFacts]) -> dict[str, Source]:
+        """With the readings of this file's dates."""
+        own = {}
+        for name, source in sources.items():
+            evidence = None if source.key is None else opened.survey.facts.texts.get(source.key)
+            if evidence and holds_only_strings(source.shape) and "value" in evidence.seen and levels > 1:
+                source = source._replace(reading=reading_of(name, evidence, options, conventions, ",", opened.where))
+            if source.key is None or shape.entries or source.key in opened.survey.facts.shape.members:
+                own[name] = source
+        return own
 
-    by_file = list(map(keys_of, files))
-    columns = [(names[name], key.type, False) for keys in by_file for name, key in keys.items()]
-    fields = _fields(columns or [("json", t.NULL, False)], options)
-    sources = {name: key for key, name in names.items()}
-    if options.columns:
-        declared = [field.name for field in fields]
-        sources = dict(zip(declared, keys_named(declared, list(shapes)), strict=True))
+    by_file = list(map(sources_of, files))
+    kinds = {name: type_for(own.shape, levels - (own.key is not None)) for name, own in sources.items()}
+    columns = [(name, t.NULL, False) for name in sources]
+    for opened, own in zip(files, by_file, strict=True):
+        members = opened.survey.facts.shape.members
+        for name, source in own.items():
+            is_null = source.key in members and members[source.key].kinds == Kinds.NULL
+            columns.append((name, source.reading.type if source.reading else t.NULL if is_null else kinds[name], False))
+    fields = _fields(columns, options)
 
-    def parser(keys: dict[str, Key], wanted: tuple[Field, ...]) -> Parser:
-        found = tuple(keys.get(sources.get(field.name, field.name)) for field in wanted)
-        for field, key in zip(wanted, found, strict=True):
-            _without_doubt(field, key and key.reading)
-        return JsonParser(options, wanted, found)
+    def parser(syntax: Syntax[JsonFacts], own: dict[str, Source], wanted: tuple[Field, ...]) -> Parser:
+        assert isinstance(syntax, JsonSyntax)
+        found = tuple(own.get(field.name) for field in wanted)
+        for field, source in zip(wanted, found, strict=True):
+            _without_doubt(field, source and source.reading)
+        return JsonParser(syntax, shape, wanted, found)
 
-    parts = [TextPart(o, fields, functools.partial(parser, keys)) for o, keys in zip(files, by_file, strict=True)]
+    parts = [
+        TextPart(o, fields, functools.partial(parser, o.syntax, own)) for o, own in zip(files, by_file, strict=True)
+    ]
     return Typed(fields, parts, [])
+
+
+def _json_sources(shape: Shape, options: Options) -> dict[str, Source]:
+    """Each column's source. The column `json` has the records that are not taken apart into columns."""
+    declared = [str(name) for name, _ in options.columns]
+    if options.records == "false" and len(declared) > 1:
+        raise BindError("With records = false, the option columns must have one column.")
+    is_whole = not shape.members and not (declared and Kinds.OBJECT in shape.kinds)
+    if options.records == "false" or (is_whole and len(declared) <= 1):
+        return {declared[0] if declared else "json": Source(None, shape)}
+    sources = {key: Source(key, member) for key, member in shape.members.items()}
+    if others := shape.kinds & ~Kinds.OBJECT:
+        name = unique_names([*sources, "json"])[-1]
+        sources[name] = Source(None, Shape(kinds=others, items=shape.items), skips_objects=True)
+    if not declared:
+        return dict(zip(unique_names(sources), sources.values(), strict=True))
+    named = zip(declared, keys_named(declared, list(sources)), strict=True)
+    return {name: sources.get(key) or Source(key, shape.entries or Shape()) for name, key in named}

@@ -23,6 +23,7 @@ from sqlmr.runtime.sources.text.encodings import (
 )
 
 LONGEST_RECORD = 256_000_000
+_LONGEST_RECORD_OF_DOCUMENT = 500_000_000
 
 _CODECS = {
     "gzip": rb"\x1f\x8b",
@@ -35,6 +36,7 @@ _HEAD_BYTES = 4096
 _SLACK = 4096
 _STEP = 8_000_000
 _LINE_END = re.compile(rb"\n|\r(?=[^\n])")
+_LINE_END_OR_COMMA = re.compile(rb"[\n,]")
 
 
 class Fault(Exception):
@@ -57,6 +59,7 @@ class Content:
     """The text of a file, as a stream of bytes.
 
     `wide` is an encoding in which line ends are not ASCII's. `convert` makes text of a whole file that is none.
+    Text that `is_document`, as a JSON array is, may be all on one line.
     """
 
     file: File
@@ -65,6 +68,7 @@ class Content:
     encoding: str | None = None
     wide: str | None = None
     convert: Callable[[Content], bytes] | None = None
+    is_document: bool = False
 
     @classmethod
     def of(cls, file: File, options: Options) -> Self:
@@ -93,7 +97,8 @@ class Content:
 
     @property
     def longest_record(self) -> int:
-        return max(LONGEST_RECORD, self.options.max_line_size or 0, self.options.maximum_object_size or 0)
+        usual = _LONGEST_RECORD_OF_DOCUMENT if self.is_document else LONGEST_RECORD
+        return max(usual, self.options.max_line_size or 0, self.options.maximum_object_size or 0)
 
     @property
     def is_seekable(self) -> bool:
@@ -199,11 +204,14 @@ def lines_in(text: bytes) -> int:
 
 
 class Chunks:
-    """Takes whole lines from a stream."""
+    """Takes whole lines from a stream. In a document, a comma also counts as a line's end."""
 
-    def __init__(self, stream: IO[bytes], size: int | None = None, longest: int = LONGEST_RECORD) -> None:
+    def __init__(
+        self, stream: IO[bytes], size: int | None = None, longest: int = LONGEST_RECORD, *, is_document: bool = False
+    ) -> None:
         """With its `size`, the stream can be moved about in cheaply."""
         self._stream, self._size, self._longest, self._rest = stream, size, longest, b""
+        self._end = _LINE_END_OR_COMMA if is_document else _LINE_END
         self.is_done = False
 
     def take(self, size: int) -> bytes:
@@ -211,7 +219,7 @@ class Chunks:
         if self._size is not None and not self._rest and size > _SLACK:  # look ahead, so as to copy nothing
             start = self._stream.tell()
             self._stream.seek(start + size - 1)
-            end = _LINE_END.search(self._stream.read(_SLACK))
+            end = self._end.search(self._stream.read(_SLACK))
             self._stream.seek(start)
             if end:
                 self.is_done = start + size - 1 + end.end() >= self._size
@@ -221,7 +229,7 @@ class Chunks:
             parts.append(self._stream.read(size - 1 - held))
             held += len(parts[-1])
         data, skipped = (parts.pop(), size - 1) if held > size - 1 else (b"", 0)
-        while not (end := _LINE_END.search(data, max(skipped, 0))):
+        while not (end := self._end.search(data, max(skipped, 0))):
             if len(data) > size + self._longest:
                 raise OSError(f"it has a line of more than {self._longest:,} bytes.")
             if not (more := self._stream.read(len(data) + _SLACK)):

@@ -1,203 +1,155 @@
-"""Surveys JSON Lines: checks every record, and finds the shape of each key, which is a Polars type."""
+"""Surveys a JSON file: checks every record, and finds the shape of all of them.
 
-import functools
+The records that match the pattern of the shape so far say nothing new, and cost one pass. Python parses only others.
+"""
+
 import json
-import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.runtime.kernels.json.lookup import members
+from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Shape, parsed
+from sqlmr.runtime.kernels.json.spelling import as_text
+from sqlmr.runtime.kernels.json.syntax import WHITESPACE, cause_of
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.text.content import Fault, for_polars, lines_in
+from sqlmr.runtime.sources.text.content import Fault, lines_in
 from sqlmr.runtime.sources.text.evidence import Evidence, Place, with_cells
-from sqlmr.runtime.sources.text.lines import lines_of
+from sqlmr.runtime.sources.text.json_documents import Framing, Records, records_in
 from sqlmr.runtime.sources.text.readings import no_evidence, spellings_for
 from sqlmr.runtime.sources.text.spellings import MISSING
 from sqlmr.runtime.sources.text.survey import Scanned, Syntax
 
-# Stands for integers that fit a BIGINT but not a DOUBLE.
-_LONG = pl.UInt64()
-_EXACT_IN_DOUBLE = 2**53
-_REFUSED = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_LONE_SURROGATE = re.compile(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F])")
-
-Shapes = Mapping[str, Any]
+_FIRST_LESSON = 64  # records
+_GROWTH = 4
+_NO_STRING = "[a&&b]"
+_TEXT = pl.col("text")
 
 
 class JsonFacts(NamedTuple):
-    """The Polars type of each key, and the evidence for dates among those that hold text."""
+    """The shape of the records, and the evidence for dates among the keys that hold strings."""
 
-    shapes: Shapes
+    shape: Shape
     texts: Mapping[str, Evidence]
 
 
-def _merged(a: Any, b: Any) -> Any:
-    """Values of different kinds are kept as text."""
-    if a == b or pl.Null in (a, b):
-        return b if a == pl.Null else a
-    if isinstance(a, pl.Struct) and isinstance(b, pl.Struct):
-        return pl.Struct(merged_shapes(a.to_schema(), b.to_schema()))
-    if isinstance(a, pl.List) and isinstance(b, pl.List):
-        return pl.List(_merged(a.inner, b.inner))
-    if a.is_integer() and b.is_integer():
-        return pl.Int128() if pl.Int128 in (a, b) else _LONG
-    return pl.Float64() if {a, b} == {pl.Int64(), pl.Float64()} else pl.String()
+class Broken(NamedTuple):
+    row: int
+    error: ValueError | RecursionError
 
 
-def merged_shapes(first: Shapes, second: Shapes) -> dict[str, Any]:
-    return {key: _merged(first.get(key, pl.Null()), second.get(key, pl.Null())) for key in {**first, **second}}
+def holds_only_strings(shape: Shape) -> bool:
+    return shape.kinds & ~Kinds.NULL == Kinds.STRING
 
 
-def _shape_of(value: Any) -> Any:
-    match value:
-        case dict():
-            return pl.Struct({key: _shape_of(item) for key, item in value.items()})
-        case list():
-            return pl.List(functools.reduce(_merged, map(_shape_of, value), pl.Null()))
-        case int() if not isinstance(value, bool):
-            return pl.Int64() if abs(value) <= _EXACT_IN_DOUBLE else _LONG if abs(value) < 2**63 else pl.Int128()
-        case Decimal():
-            return pl.Float64() if math.isfinite(value) else pl.String()
-    return {bool: pl.Boolean(), str: pl.String()}.get(type(value), pl.Null())
-
-
-def _strings(objects: Sequence[Mapping[str, Any]], key: str) -> pl.Series:
-    """A key's strings, with an empty one for any other value."""
-    values = (each.get(key) for each in objects)
-    return pl.Series([value if value is None or isinstance(value, str) else "" for value in values], dtype=pl.String)
-
-
-def _exact_shape(values: pl.Series) -> Any:
-    """None if a long integer may have been rounded."""
-    values = values.alias("values")  # Polars takes some keys for patterns
-    if isinstance(dtype := values.dtype, pl.Struct) and dtype.fields:
-        numbered = values.struct.rename_fields([f"k{place}" for place in range(len(dtype.fields))]).struct.unnest()
-        shapes = dict(zip(dtype.to_schema(), map(_exact_shape, numbered), strict=True))
-        return None if None in shapes.values() else pl.Struct(shapes)
-    if isinstance(dtype, pl.List):
-        inner = _exact_shape(values.explode(empty_as_null=False))
-        return None if inner is None else pl.List(inner)
-    if dtype.is_numeric() and (values.cast(pl.Float64).abs() >= _EXACT_IN_DOUBLE).any():
-        return None if dtype.is_float() else _LONG if dtype == pl.Int64 else pl.Int128()
-    return dtype
-
-
-def held_as(shape: Any) -> Any:
-    """The type that Polars is told to parse."""
-    if isinstance(shape, pl.Struct):
-        return pl.Struct({field.name: held_as(field.dtype) for field in shape.fields}) if shape.fields else pl.String()
-    if isinstance(shape, pl.List):
-        return pl.List(held_as(shape.inner))
-    return {_LONG: pl.Int64(), pl.Null(): pl.String()}.get(shape, shape)
-
-
-def _object_in(line: str) -> dict[str, Any]:
-    """A number with a fraction or an exponent is a Decimal. Of a repeated key the first counts, as in Polars."""
-    value = _DECODER.decode(line)
-    if not isinstance(value, dict):
-        raise ValueError("it is no object")
-    if "\\ud" in line.lower() and re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False, default=str)):
-        raise ValueError("a string has half of a surrogate pair")
-    return value
-
-
-def _refuse(word: str) -> None:
-    raise ValueError(f"{word} is not JSON")
-
-
-def _integer(digits: str) -> int:
-    if len(digits.lstrip("-")) > t.MAX_PRECISION:
-        raise ValueError(f"a number has more than {t.MAX_PRECISION} digits")
-    return int(digits)
-
-
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    return members if len(members) == len(pairs) else members | dict(reversed(pairs))
-
-
-_DECODER = json.JSONDecoder(parse_constant=_refuse, parse_int=_integer, parse_float=Decimal, object_pairs_hook=_members)
-
-
-def _filled_lines(text: bytes) -> pl.DataFrame:
-    return lines_of(text).with_row_index().filter(pl.col("line").str.contains(r"\S")).collect()
-
-
-def objects_in(text: bytes, ignores_errors: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each record's line and its object. A broken record is a fault, or else an object with no keys."""
-    for number, line in _filled_lines(text).iter_rows():
-        try:
-            yield number, _object_in(line)
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            if not ignores_errors:
-                cause = str(error) if isinstance(error, ValueError) else "it is nested too deeply, or a number is vast"
-                if isinstance(error, json.JSONDecodeError):
-                    cause = f"{error.msg.removesuffix(' at')} at character {error.colno}"
-                raise Fault(number, f"is not a JSON object: {cause}: {line[:60]!r}.") from None
-            yield number, {}
-
-
-def read_lines(text: bytes, schema: Mapping[str, Any] | None) -> pl.DataFrame:
-    return pl.read_ndjson(for_polars(text)[0], schema=schema, infer_schema_length=None)
+def learn(shape: Shape, records: pl.DataFrame, *, only_objects: bool) -> Iterator[Broken]:
+    """Widens the shape to cover the `text` of each `row`, but for the broken ones, which it gives in their order."""
+    count = _FIRST_LESSON
+    while len(records):
+        if shape.kinds and len(records) > _FIRST_LESSON:
+            records = records.filter(~Layout(shape, None).fits(records["text"]))
+        for row, text in records.head(count).iter_rows():
+            try:
+                value = parsed(text)
+                if only_objects and not isinstance(value, dict):
+                    raise ValueError("it is no object")
+                shape.add(value)
+            except (ValueError, RecursionError) as error:
+                yield Broken(row, error)
+        records, count = records.slice(count), count * _GROWTH
 
 
 @dataclass(frozen=True)
 class JsonSyntax(Syntax[JsonFacts]):
+    """A block is standard if all its records fit the layout of the shape with this `colon`."""
+
     options: Options
+    framing: Framing
+    colon: str
+
+    @property
+    def takes_only_objects(self) -> bool:
+        return self.options.records == "true" or (self.framing == "lines" and self.options.records == "auto")
 
     def no_facts(self) -> JsonFacts:
-        return JsonFacts({}, {})
+        most_keys = self.options.map_inference_threshold
+        return JsonFacts(Shape(most_keys if most_keys >= 0 else float("inf")), {})
 
     def scan(self, text: bytes, facts: JsonFacts, start: Place, is_last: bool) -> Scanned[JsonFacts]:
-        """Python goes through the records only of a block that Polars refuses or may round."""
-        lines = _filled_lines(text)["index"]
-        rows, shapes = self._quickly(text) if len(lines) else (pl.DataFrame(), {})
-        standard = rows is not None and rows.height == len(lines)
-        if rows is not None and standard:
-            texts = {
-                key: values.alias("text") for key, values in zip(shapes, rows, strict=True) if shapes[key] == pl.String
-            }
-        else:
-            objects = [value for _, value in objects_in(text, self.options.ignore_errors)]
-            shapes = functools.reduce(merged_shapes, (_shape_of(value).to_schema() for value in objects), {})
-            texts = {key: _strings(objects, key) for key, shape in shapes.items() if shape == pl.String}
-        dated = no_evidence(
-            self.options, lambda spelling: spelling.type.is_timestamp or spelling.type in (t.DATE, t.TIME)
-        )
-        known = [facts.texts.get(key, dated) for key in texts]
-        for number, values in enumerate(texts.values()):  # JSON has its own null, so a string such as "-" is a value
-            if known[number].fits and values.str.contains(f"^(?:{MISSING})$").any():
-                known[number] = Evidence(())
-        cells = [
-            pl.DataFrame({"line": lines, "text": values}).with_columns(column=number).drop_nulls()
-            for number, values in enumerate(texts.values())
-            if known[number].fits
-        ]
-        found = with_cells(known, pl.concat(cells), start.offset, spellings_for(self.options)) if cells else known
-        facts = self.merged(facts, JsonFacts(shapes, dict(zip(texts, found, strict=True))))
-        return Scanned(len(lines), lines_in(text), standard, facts)
+        records = records_in(text, self.framing, is_last=is_last)
+        is_known = Layout(facts.shape, self.colon).fits(records.texts, self._quiet_strings(facts))
+        rows, standard = len(records.texts), True
+        if not is_known.all():
+            news = pl.DataFrame({"row": (~is_known).arg_true(), "text": records.texts.filter(~is_known)})
+            filled = news.filter(_TEXT.str.strip_chars(WHITESPACE) != "")
+            rows -= len(news) - len(filled)
+            facts = self._with_news(facts, filled, records, start)
+            standard = bool(Layout(facts.shape, self.colon).fits(filled["text"]).all())
+        lines = len(records.texts) if self.framing == "lines" else lines_in(text[: records.end])
+        return Scanned(rows, lines, standard, facts, text[records.end :].decode())
 
-    def _quickly(self, text: bytes) -> tuple[pl.DataFrame | None, Shapes]:
-        if _LONE_SURROGATE.search(text):  # which Polars would read as NUL
-            return None, {}
-        try:
-            rows = read_lines(text, None)
-        except _REFUSED:
-            return None, {}
-        shapes = dict(zip(rows.columns, map(_exact_shape, rows), strict=True))
-        return (None, {}) if None in shapes.values() else (rows, shapes)
+    def _quiet_strings(self, facts: JsonFacts) -> dict[str, str]:
+        """For each key whose strings may all be dates, the pattern of those that would change nothing."""
+        spellings, patterns = spellings_for(self.options), {}
+        for key, evidence in facts.texts.items():
+            if evidence.fits:
+                is_settled = evidence.quiet(spellings) not in ("", MISSING)
+                patterns[key] = f'"(?:{spellings[evidence.fits[0]].pattern})"' if is_settled else _NO_STRING
+        return patterns
+
+    def _with_news(self, facts: JsonFacts, news: pl.DataFrame, records: Records, start: Place) -> JsonFacts:
+        shape, broken = facts.shape.copy(), []
+        news = news.with_columns(_TEXT.str.strip_chars(WHITESPACE))
+        for row, error in learn(shape, news, only_objects=self.takes_only_objects):
+            if not self.options.ignore_errors or self.framing != "lines":
+                raise self._fault(records.line_of(row), records.texts[row].strip(WHITESPACE), error)
+            broken.append(row)
+        news = news.filter(~pl.col("row").is_in(broken)) if broken else news
+
+        dated = no_evidence(self.options, lambda each: each.type.is_timestamp or each.type in (t.DATE, t.TIME))
+        texts = {key: facts.texts.get(key, dated) for key, own in shape.members.items() if holds_only_strings(own)}
+        keys = [key for key, evidence in texts.items() if evidence.fits]
+        cells = []
+        for number, (key, values) in enumerate(zip(keys, map(as_text, members(news["text"], keys)), strict=True)):
+            if values.str.contains(f"^(?:{MISSING})$").any():  # JSON has its own null, so "-" is a value
+                texts[key] = Evidence(())
+            else:
+                cells.append(pl.DataFrame({"line": news["row"], "text": values}).with_columns(column=number))
+        if cells:
+            known = [texts[key] for key in keys]
+            found = with_cells(known, pl.concat(cells).drop_nulls(), start.offset, spellings_for(self.options))
+            texts |= {key: _on_lines(own, old, records) for key, own, old in zip(keys, found, known, strict=True)}
+        return JsonFacts(shape, texts)
+
+    def _fault(self, line: int, record: str, error: ValueError | RecursionError) -> Fault:
+        cause, place = str(error) if isinstance(error, ValueError) else "it is nested too deeply", 0
+        if isinstance(error, json.JSONDecodeError):
+            line, place = line + error.lineno - 1, max(error.pos - 30, error.pos - error.colno + 1)
+            has_last_comma = record[: error.pos].rstrip().endswith(",") and record.startswith(("]", "}"), error.pos)
+            cause = "a comma stands after the last item" if has_last_comma else cause_of(error)
+            cause += f" at character {error.colno}" if self.framing == "lines" else ""
+        wanted = "a JSON object" if self.takes_only_objects else "JSON"
+        return Fault(line, f"is not {wanted}: {cause}: {record[place : place + 60]!r}.")
 
     def merged(self, first: JsonFacts, second: JsonFacts) -> JsonFacts:
         both = {key: first.texts[key] + second.texts[key] for key in first.texts.keys() & second.texts.keys()}
-        shapes = merged_shapes(first.shapes, second.shapes)
-        mixed = [k for facts in (first, second) for k, own in facts.shapes.items() if own not in (pl.String, pl.Null)]
-        return JsonFacts(shapes, {**first.texts, **second.texts, **both} | dict.fromkeys(mixed, Evidence(())))
+        shape = first.shape.copy().merge(second.shape)
+        texts = {**first.texts, **second.texts, **both}
+        return JsonFacts(shape, {key: texts[key] for key, own in shape.members.items() if holds_only_strings(own)})
 
     def passed_over_too_much(self, assumed: JsonFacts, found: JsonFacts) -> bool:
         own = spellings_for(self.options)
         return any(after.overturns(assumed.texts.get(key, Evidence(())), own) for key, after in found.texts.items())
+
+
+def _on_lines(evidence: Evidence, before: Evidence, records: Records) -> Evidence:
+    """With the lines of its new sightings in place of their rows."""
+    moved = {
+        kind: each._replace(place=each.place._replace(line=records.line_of(each.place.line)))
+        for kind, each in evidence.seen.items()
+        if each is not before.seen.get(kind)
+    }
+    return Evidence(evidence.fits, {**evidence.seen, **moved})

@@ -1,98 +1,120 @@
-"""JSON that is not JSON Lines. It is written again in that form, with each value spelt as it was."""
+"""Cuts the text of a JSON file into records: its lines, the items of an array at the top, or the values at the top.
 
-import functools
-import json
+A block of an array starts at the bracket or comma before its first item, so any block can be cut up by itself.
+"""
+
 import re
-from collections.abc import Generator, Iterator
-from typing import IO
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-from sqlmr.errors import LimitError, SourceError
+import numpy as np
+import polars as pl
+
+from sqlmr.runtime.kernels.json.punctuation import Bytes, outermost_marks, trimmed_spans
+from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING
+from sqlmr.runtime.kernels.list_items import Integers, items_of, lengths_of
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.text.content import Content, Fault
+from sqlmr.runtime.sources.text.content import Fault, lines_in
+from sqlmr.runtime.sources.text.lines import lines_of
 
-LARGEST_DOCUMENT = 500_000_000
-
-_SPACE = re.compile(r"[\s\ufeff]*")
-_DECODER = json.JSONDecoder()
+Framing = Literal["lines", "array", "values"]
+_UNFINISHED = "starts a value that does not end. If the file is whole, raise maximum_object_size."
 
 
-def is_lines(head: bytes, options: Options) -> bool:
-    """Whether the first line is an object by itself. With `ignore_errors` it may be broken, if the next is one."""
+def framing_of(head: bytes, options: Options) -> Framing:
+    """JSON Lines starts with an object on one line. With `ignore_errors` that may be broken, if the next is one."""
+    head = head.lstrip()
     if options.format != "auto":
-        return options.format in ("newline_delimited", "nd")
-    first, *rest = head.lstrip().splitlines() or [b""]
-    if options.ignore_errors and rest and first[:1] != b"[" and rest[0][:1] + rest[0].rstrip()[-1:] == b"{}":
-        return True
-    return not first or (first.startswith(b"{") and (first.rstrip().endswith((b"}", b"},")) or not rest))
+        return "array" if options.format == "array" else "values" if options.format == "unstructured" else "lines"
+    if head.startswith(b"["):
+        return "array"
+    first, *rest = head.splitlines() or [b""]
+    if options.ignore_errors and rest and rest[0][:1] + rest[0].rstrip()[-1:] == b"{}":
+        return "lines"
+    is_object = first.startswith(b"{") and (first.rstrip().endswith((b"}", b"},")) or not rest)
+    return "lines" if is_object or not first else "values"
 
 
-@functools.lru_cache(maxsize=2)
-def document_as_lines(source: Content, _: Content) -> bytes:
-    path, largest = source.file.path, max(LARGEST_DOCUMENT, source.options.maximum_object_size or 0)
-    with source.open() as stream:
-        data = b"".join(_pieces(stream, largest + 1))
-    if len(data) > largest:
-        raise LimitError(f"{path} is a JSON document of more than {largest:,} bytes. Save it as JSON Lines.")
-    try:
-        text = source.decoded(data)[0].decode()
-        return "".join(map(_as_line, _records(text, source.options.format))).encode()
-    except Fault as fault:
-        raise SourceError(f"Cannot read {path}: line {fault.line + 1} {fault.message}") from None
-    except json.JSONDecodeError as error:
-        line = text.split("\n")[error.lineno - 1]
-        excerpt = line[max(0, error.colno - 30) : error.colno + 30]
-        has_last_comma = text[: error.pos].rstrip().endswith(",") and text.startswith(("]", "}"), error.pos)
-        cause = "a comma stands after the last item" if has_last_comma else error.msg
-        raise SourceError(
-            f"Cannot read {path} as JSON: line {error.lineno}, column {error.colno}: {cause}: {excerpt!r}."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise SourceError(f"Cannot read {path} as JSON: {error}.") from None
+class Records(NamedTuple):
+    """The `texts` of the whole records in the first `end` bytes. `line_of` gives a record's line, from 0.
+
+    Lines may be blank, or have whitespace at their ends.
+    """
+
+    texts: pl.Series
+    end: int
+    line_of: Callable[[int], int]
 
 
-def _pieces(stream: IO[bytes], most: int) -> Iterator[bytes]:
-    """Up to about so many bytes. One read of them all would reserve that much memory."""
-    while most > 0 and (piece := stream.read(8_000_000)):
-        most -= len(piece)
-        yield piece
+def records_in(text: bytes, framing: Framing, *, is_last: bool) -> Records:
+    if framing == "lines":
+        return Records(_lines(text), len(text), lambda row: row)
+    texts, starts, end = (_items if framing == "array" else _values)(text, is_last)
+    return Records(texts, end, lambda row: _line_at(text, int(starts[row])))
 
 
-def _records(text: str, format: str) -> Iterator[str]:
-    """The values at the top. Unless the format is `unstructured`, an array there gives its items."""
-    place = first = _after_space(text, 0)
-    while place < len(text):
-        if format == "array" and (place > first or text[place] != "["):
-            raise json.JSONDecodeError("with format = 'array', the file must be one array", text, place)
-        if text[place] == "[" and format != "unstructured":
-            end = yield from _items(text, place)
-        else:
-            end = _DECODER.raw_decode(text, place)[1]
-            yield text[place:end]
-        place = _after_space(text, end)
+def records_of_block(text: bytes, framing: Framing) -> Records:
+    """Of a text that the survey has cut off after a whole record."""
+    if framing != "array":
+        return records_in(text, framing, is_last=True)
+    # The last item is followed by a bracket of its own, or else by this one.
+    return records_in(text + b"]", framing, is_last=False)
 
 
-def _items(text: str, start: int) -> Generator[str, None, int]:
-    """The items of the array that starts there. Returns its end."""
-    place = _after_space(text, start + 1)
-    if text.startswith("]", place):
-        return place + 1
-    while True:
-        end = _DECODER.raw_decode(text, place)[1]
-        yield text[place:end]
-        place = _after_space(text, end)
-        if text.startswith("]", place):
-            return place + 1
-        if not text.startswith(",", place):
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, place)
-        place = _after_space(text, place + 1)
+def _lines(text: bytes) -> pl.Series:
+    """With their line feeds, which it takes a copy to leave out."""
+    if b"\r" in text or not text:
+        return lines_of(text).collect().to_series()
+    codes = np.frombuffer(text, np.uint8)
+    starts = np.flatnonzero(codes[:-1] == ord("\n")) + 1
+    return Bytes(codes, np.concatenate([[0], starts, [len(text)]])).texts()
 
 
-def _after_space(text: str, place: int) -> int:
-    space = _SPACE.match(text, place)
-    return space.end() if space else place
+def _line_at(text: bytes, offset: int) -> int:
+    """The line of the first character from an offset on that is no whitespace."""
+    return lines_in(text[: len(text) - len(text[offset:].lstrip())])
 
 
-def _as_line(value: str) -> str:
-    """A line end in JSON is never inside a string. A value that is no object goes under the key `json`."""
-    line = value.replace("\n", "").replace("\r", "")
-    return f"{line}\n" if line.startswith("{") else f'{{"json":{line}}}\n'
+def _between(text: bytes, starts: Integers, stops: Integers) -> pl.Series:
+    return trimmed_spans(np.frombuffer(text, np.uint8), starts, stops)
+
+
+def _items(text: bytes, is_last: bool) -> tuple[pl.Series, Integers, int]:
+    """Arrays that follow one another give all their items."""
+    if not text.strip():
+        return pl.Series(dtype=pl.String), np.zeros(0, np.int64), len(text)
+    if not (first := re.match(rb"\s*([\[,\]])", text)):
+        raise Fault(_line_at(text, 0), "starts no array. With format = 'array', the file must be one array.")
+    offsets, codes, changes = outermost_marks(np.frombuffer(text, np.uint8), depth=int(first[1] != b"["))
+    starts, stops = offsets + 1, np.append(offsets[1:], len(text))
+    if not is_last:
+        starts, stops = starts[:-1], stops[:-1]
+    texts, count = _between(text, starts, stops), len(starts)
+    is_empty, is_outside = (texts == "").to_numpy(), changes[:count] < 0
+    precedes_end = np.append(changes[1:] < 0, False)[:count]
+    faults = {
+        "has something other than ',' or ']' after an item of the array.": ~np.isin(codes[:count], list(b"[,]")),
+        "has more after the array's end.": is_outside & ~is_empty,
+        "is not JSON: a comma stands after the last item.": is_empty & precedes_end & (changes[:count] == 0),
+        "is not JSON: an item is missing.": is_empty & ~precedes_end & ~is_outside,
+    }
+    if is_last and changes[-1] >= 0:
+        raise Fault(_line_at(text, starts[-1]), f"is in an array that is not closed, or {_UNFINISHED}")
+    if found := [(int(bad.argmax()), message) for message, bad in faults.items() if bad.any()]:
+        place, message = min(found)
+        raise Fault(_line_at(text, starts[place]), message)
+    return texts.filter(pl.Series(~is_empty)), starts[~is_empty], len(text) if is_last else int(offsets[-1])
+
+
+def _values(text: bytes, is_last: bool) -> tuple[pl.Series, Integers, int]:
+    """The outermost brackets cut the text into runs of scalars, which are mostly empty, and containers."""
+    offsets, _, changes = outermost_marks(np.frombuffer(text, np.uint8))
+    cuts = np.append(0, (offsets + (changes < 0))[changes != 0])
+    if is_last and len(cuts) % 2 == 0:
+        raise Fault(_line_at(text, cuts[-1]), _UNFINISHED)
+    cuts = np.append(cuts, len(text)) if is_last else cuts
+    pieces = _between(text, cuts[:-1], cuts[1:]).to_frame("piece")
+    is_container = pl.int_range(pl.len()) % 2 == 1
+    scalars = pl.when(~is_container).then("piece").str.extract_all(rf"{KNOWN_STRING}|\S+")
+    lists = pieces.select(pl.when(is_container).then(pl.concat_list("piece")).otherwise(scalars)).to_series()
+    return items_of(lists), np.repeat(cuts[:-1], lengths_of(lists)), int(cuts[-1])

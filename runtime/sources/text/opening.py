@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlmr.errors import SourceError
 from sqlmr.runtime.kernels.failures import translating_errors
+from sqlmr.runtime.kernels.json.shapes import colon_in
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.options import Options
 from sqlmr.runtime.sources.text import cache, survey
@@ -17,7 +17,7 @@ from sqlmr.runtime.sources.text.content import Chunks, Content, Fault
 from sqlmr.runtime.sources.text.csv import CsvSyntax
 from sqlmr.runtime.sources.text.excel import SheetSyntax, sheet_as_csv
 from sqlmr.runtime.sources.text.json import JsonSyntax
-from sqlmr.runtime.sources.text.json_documents import document_as_lines, is_lines
+from sqlmr.runtime.sources.text.json_documents import framing_of
 from sqlmr.runtime.sources.text.layout import layout_of
 from sqlmr.runtime.sources.text.lines import LinesSyntax
 from sqlmr.runtime.sources.text.survey import Block, Opened, Survey, Syntax
@@ -79,6 +79,8 @@ def _head_of(file: File, format: str, options: Options) -> _Head:
         content = Content(file, options, encoding="utf-8", convert=sheet_as_csv)
     else:
         content = Content.of(file, options)
+    if format == "json":
+        return _json_head(content)
     with content.open() as stream:
         chunks = Chunks(stream, longest=content.longest_record)
         head = chunks.take(HEAD_BYTES)
@@ -87,11 +89,6 @@ def _head_of(file: File, format: str, options: Options) -> _Head:
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if format == "lines":
         return _Head(content, LinesSyntax(), start, 1)
-    if format == "json":
-        if not is_lines(head[start:], options):
-            as_lines = functools.partial(document_as_lines, content)
-            content, start = Content(file, options, encoding="utf-8", convert=as_lines), 0
-        return _Head(content, JsonSyntax(options), start, 1)
     text, encoding = content.decoded(head[start:])
     layout = layout_of(text, options)
     start += len(text[: layout.offset].decode().encode(encoding or "ascii"))
@@ -100,6 +97,15 @@ def _head_of(file: File, format: str, options: Options) -> _Head:
     body = text[layout.offset :]
     encoding = None if body.isascii() else encoding
     return _Head(content, CsvSyntax(layout, options), start, layout.line + 1, body, encoding, len(head), chunks.is_done)
+
+
+def _json_head(content: Content) -> _Head:
+    with content.open() as stream:
+        head = stream.read(HEAD_BYTES)
+    start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    framing = framing_of(head[start:], content.options)
+    syntax = JsonSyntax(content.options, framing, colon_in(head.decode("latin-1")))
+    return _Head(replace(content, is_document=framing != "lines"), syntax, start, 1)
 
 
 def _surveyed_alone(head: _Head) -> Opened[Any] | SourceError:

@@ -107,7 +107,7 @@ def survey_range(
     survey, context = Survey(start, start, facts), TASK_CONTEXT.get()
     with content.open(start) as stream:
         size = content.file.size if content.is_seekable and not content.file.is_remote else None
-        chunks, least = Chunks(stream, size, content.longest_record), 0
+        chunks, least = Chunks(stream, size, content.longest_record, is_document=content.is_document), 0
         most = min(BLOCK_BYTES, content.options.buffer_size or BLOCK_BYTES)
         while not chunks.is_done and (stop is None or survey.end < stop):
             context.check_cancelled()
@@ -176,7 +176,8 @@ class Opened(Generic[Facts]):
 
     def _calls(self) -> list[Callable[[], Survey[Facts]]]:
         start, facts = self.survey.start, self.survey.facts
-        if not self.content.is_seekable or self.syntax.needs_line_numbers or not self.content.options.parallel:
+        can_start_anywhere = self.content.is_seekable and not self.content.is_document
+        if not can_start_anywhere or self.syntax.needs_line_numbers or not self.content.options.parallel:
             return [functools.partial(survey_range, self.content, self.syntax, facts, start, None, self.first_line)]
         return [
             functools.partial(_survey_near, self.content, self.syntax, facts, low, low + RANGE_BYTES, low == start)

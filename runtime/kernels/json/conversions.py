@@ -1,0 +1,227 @@
+"""Converts between JSON and the other types: the casts, `to_json`, `json_transform`, and the values of JSON files."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+import pyarrow as pa
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.json_paths import Step
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.casts import convert
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
+from sqlmr.runtime.kernels.json.children import LABEL, OWNER, as_lists, children_of, is_array, is_object
+from sqlmr.runtime.kernels.json.lookup import Wanted, checked, find_in_valid, is_valid, members_among
+from sqlmr.runtime.kernels.json.shapes import Kinds, Layout
+from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, quoted, spelt_doubles, unquoted
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, shown
+from sqlmr.runtime.kernels.to_text import to_text
+
+_X = pl.col("x")
+# DuckDB writes a DECIMAL of up to so many digits as a double.
+_DIGITS_OF_DOUBLE = 15
+# The values that Polars' own cast reads rightly.
+_NUMBERS_IN = {
+    t.BIGINT: Kinds.NULL | Kinds.INTEGER | Kinds.LONG,
+    t.DOUBLE: Kinds.NULL | Kinds.INTEGER | Kinds.FRACTION,
+}
+
+
+def to_json(value: pl.Expr, kind: Type) -> pl.Expr:
+    """NULL stays NULL, but is null inside a list, a struct or a map."""
+    if kind == t.JSON:
+        return in_batches([value], t.JSON, lambda texts: minified(checked(texts)))
+    if kind.is_float or (kind.is_decimal and kind.precision <= _DIGITS_OF_DOUBLE):
+        return in_batches([value.cast(pl.Float64)], t.JSON, spelt_doubles)
+    if kind.is_exact or kind in (t.BOOLEAN, t.NULL):
+        return value.cast(pl.String)
+    if kind.is_map:
+        key, item = (pl.element().struct.field(name) for name in ("f0", "f1"))
+        label = in_batches([to_text(key, kind.children[0])], t.JSON, quoted)
+        return _enclosed("{}", value.list.eval(label + ":" + _or_null(item, kind.children[1])).list.join(","))
+    if kind.physical.is_list:
+        return _enclosed("[]", value.list.eval(_or_null(pl.element(), kind.element)).list.join(","))
+    if kind.is_struct:
+        parts = [_or_null(value.struct.field(f"f{place}"), child) for place, child in enumerate(kind.children)]
+        if kind.names:
+            parts = [pl.lit(quote(name) + ":") + part for name, part in zip(kind.names, parts, strict=True)]
+        return pl.when(value.is_not_null()).then(_enclosed("{}" if kind.names else "[]", *parts))
+    return in_batches([to_text(value, kind)], t.JSON, quoted)
+
+
+def _or_null(value: pl.Expr, kind: Type) -> pl.Expr:
+    return to_json(value, kind).fill_null("null")
+
+
+def _enclosed(brackets: str, *parts: pl.Expr) -> pl.Expr:
+    separated = [each for part in parts for each in (pl.lit(","), part)][1:]
+    return pl.concat_str(pl.lit(brackets[0]), *separated, pl.lit(brackets[1]))
+
+
+@kernel("to_json")
+def _to_json(call: Call, value: pl.Expr) -> pl.Expr:
+    return to_json(value, call.args[0].type)
+
+
+@kernel("json_array", "json_object", inline=True)
+def _container(call: Call, *parts: pl.Expr) -> pl.Expr:
+    return _enclosed("[]" if call.name == "json_array" else "{}", *parts)
+
+
+@kernel("json_member", inline=True)
+def _member(call: Call, label: pl.Expr, value: pl.Expr) -> pl.Expr:
+    return pl.concat_str(label, value, separator=":")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What becomes of JSON that does not fit its type. Unless the rules are `strict`, the misfit is NULL.
+
+    In a file, a struct's keys may be missing or repeated, and a number that becomes text keeps all its digits.
+    """
+
+    strict: bool
+    refuses_other_keys: bool = False
+    is_file: bool = False
+
+
+def from_json(values: pl.Series, to: Type, rules: Rules, layout: Layout | None = None) -> pl.Series:
+    """Valid JSON, without whitespace around it, as a type. JSON's null is NULL. A layout that it fits saves work."""
+    if layout and to in _NUMBERS_IN and layout.shape.kinds in _NUMBERS_IN[to]:
+        return values.cast(dtype_of(to), strict=False)
+    values = only(values, values != "null")
+    if to == t.NULL or values.null_count() == len(values):
+        return pl.Series(dtype=dtype_of(to)).clear(len(values))
+    if to == t.JSON:
+        return minified(values, keeps_digits=rules.is_file)
+    if to == t.VARCHAR:
+        return as_text(values, keeps_digits=rules.is_file)
+    if to.is_struct:
+        return _structs(values, to, rules, layout)
+    result = (_lists if to.children else _scalars)(values, to, rules)
+    _require(result.is_not_null(), values, to, rules)
+    return result
+
+
+def _require(fits: pl.Series, values: pl.Series, to: Type, rules: Rules, cause: str = "") -> None:
+    if rules.strict and len(misfits := values.filter(~fits).drop_nulls()):
+        culprit = shown(misfits[0])[1:].removesuffix("'")
+        raise DataError(f"Cannot convert {culprit} to {to}{cause}.")
+
+
+def _scalars(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
+    """A string is cast as text. A number is read from its digits, so that a DECIMAL or a HUGEINT loses none."""
+    is_string = values.str.starts_with('"')
+    if not (to.is_numeric or to == t.BOOLEAN):
+        texts = as_text(values if to == t.BLOB or to.is_enum else only(values, is_string))
+        return now(texts, convert(_X, t.VARCHAR, to, False))
+    texts = patched(values, is_string, unquoted, values)
+    if to == t.BOOLEAN:
+        numbers = only(values, ~is_string).cast(pl.Float64, strict=False)
+        return (numbers != 0).zip_with(numbers.is_not_null(), now(texts, convert(_X, t.VARCHAR, to, False)))
+    is_truth = (values == "true") | (values == "false")
+    texts = patched(texts, is_truth, lambda own: own.replace({"true": "1", "false": "0"}), values)
+    if to.is_integer:
+        texts = patched(texts, values.str.contains(r"^-?[0-9]+[.eE]"), _halves_to_even, values)
+    return now(texts, convert(_X, t.VARCHAR, to, False))
+
+
+def _halves_to_even(numbers: pl.Series) -> pl.Series:
+    """A cast from text would round them away from zero."""
+    doubles = numbers.cast(pl.Float64)
+    return doubles.round(0, "half_to_even").cast(pl.String).zip_with(doubles % 1 == 0.5, numbers)
+
+
+def _lists(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
+    """Also arrays and maps."""
+    containers = only(values, is_object(values) if to.is_map else is_array(values))
+    children = children_of(containers)
+    if to.is_map:
+        return _maps(containers, children, to, rules)
+    lists = as_lists(children, from_json(children["value"], to.element, rules), containers)
+    return only(lists, lists.list.len() == to.size) if to.is_array else lists
+
+
+def _maps(objects: pl.Series, children: pl.DataFrame, to: Type, rules: Rules) -> pl.Series:
+    children = children.with_columns(key=from_json(children["label"], to.children[0], rules))
+    is_first = children.select(pl.struct(OWNER, "key").is_first_distinct()).to_series()
+    if rules.is_file:
+        children = children.filter(is_first)
+    else:
+        _require(is_first, objects.gather(children["owner"]), to, rules, ": it repeats a key")
+        objects = objects.clone().scatter(children["owner"].filter(~is_first), None)
+    objects = objects.clone().scatter(children["owner"].filter(children["key"].is_null()), None)
+    children = children.filter(objects.is_not_null().gather(children["owner"]))
+    entries = pl.DataFrame({"f0": children["key"], "f1": from_json(children["value"], to.children[1], rules)})
+    return as_lists(children, entries.to_struct(), objects)
+
+
+def _structs(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -> pl.Series:
+    """Outside a file, what is no object is a struct of NULLs, as in DuckDB. A row without names comes from an array."""
+    is_container = is_object(values) if to.names else is_array(values)
+    _require(is_container, values, to, rules)
+    containers = only(values, is_container)
+    if not to.names:
+        children = children_of(containers)
+        lists = as_lists(children, children["value"], containers)
+        _require(lists.list.len() == len(to.children), containers, to, rules)
+        fields = [lists.list.get(place, null_on_oob=True) for place in range(len(to.children))]
+    elif rules.strict and not rules.is_file:
+        fields = _exact_members(containers, to, rules)
+    else:
+        fields = find_in_valid(containers, [Wanted((Step(name),)) for name in to.names], layout)
+    layouts = [layout and layout.of_member(name) for name in to.names] or [None] * len(fields)
+    converted = [
+        from_json(field, child, rules, own) for field, child, own in zip(fields, to.children, layouts, strict=True)
+    ]
+    structs = pl.DataFrame({f"f{place}": field for place, field in enumerate(converted)}).to_struct()
+    return only(structs, is_container if rules.is_file else values.is_not_null())
+
+
+def _exact_members(objects: pl.Series, to: Type, rules: Rules) -> list[pl.Series]:
+    children = children_of(objects)
+    fields = members_among(children, to.names, len(objects))
+    if sum(field.count() for field in fields) < len(children):
+        children = children.with_columns(label=unquoted(children["label"]))
+        owners, is_known = objects.gather(children["owner"]), children["label"].is_in(to.names)
+        if rules.refuses_other_keys:
+            _require(is_known, owners, to, rules, ": it has another key")
+        is_first = children.select(pl.struct(OWNER, LABEL).is_first_distinct()).to_series()
+        _require(is_first | ~is_known, owners, to, rules, ": it repeats a key")
+    for name, field in zip(to.names, fields, strict=True):
+        _require(field.is_not_null(), objects, to, rules, f": it lacks the key {quote(name)}")
+    return fields
+
+
+@kernel("json_transform")
+def _transform(call: Call, values: pl.Expr, *_: pl.Expr) -> pl.Expr:
+    to = call.type.in_zone(constant_at(call, 2) or "UTC")
+    return in_batches([values], call.type, partial(from_json, to=to, rules=Rules(constant_at(call, 1))))
+
+
+def _cast_from_json(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    return in_batches([value], to, lambda texts: from_json(checked(texts), to, Rules(strict, refuses_other_keys=True)))
+
+
+def _cast_from_text(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    """The text stays as it is written."""
+
+    def check(texts: pl.Series) -> pl.Series:
+        checked(texts)
+        return texts
+
+    return in_batches([value], to, check if strict else lambda texts: only(texts, is_valid(texts)))
+
+
+for _kind in t.KINDS.keys() - {"NULL", "JSON"}:
+    CAST_KERNELS[_kind, "JSON"] = lambda value, source, to, strict: to_json(value, source)
+    CAST_KERNELS["JSON", _kind] = _cast_from_json
+CAST_KERNELS["VARCHAR", "JSON"] = _cast_from_text
+FORMS["JSON"] = Form(
+    from_text=lambda value, to: _cast_from_text(value, t.VARCHAR, to, False),
+    to_arrow=lambda texts, _: pa.ExtensionArray.from_storage(pa.json_(texts.type), texts),
+)

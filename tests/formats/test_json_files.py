@@ -1,0 +1,102 @@
+"""JSON files: objects whose keys are data, documents in blocks, and records that are not taken apart."""
+
+import gzip
+import json
+import random
+
+import pytest
+
+import sqlmr
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def test_objects_whose_keys_are_data_are_maps(con, here, small_blocks):
+    write_lines(here / "t.jsonl", [{"m": {f"k{i}": i}, "x": {f"k{i}": [i, "a"][i % 2]}, "k7": -i} for i in range(300)])
+    result = con.sql("SELECT m, x, m['k7'], k7 FROM 't.jsonl' LIMIT 2 OFFSET 6")
+    assert result.types == ["MAP(VARCHAR, BIGINT)", "MAP(VARCHAR, JSON)", "BIGINT", "BIGINT"]
+    assert result.fetchall() == [({"k6": 6}, {"k6": "6"}, None, -6), ({"k7": 7}, {"k7": '"a"'}, 7, -7)]
+    assert con.sql("SELECT sum(m.k7) FROM read_json('t.jsonl', map_inference_threshold = -1)").fetchall() == [(7,)]
+    result = con.sql("FROM read_json('t.jsonl', maximum_depth = 1) LIMIT 1")
+    assert (result.types, result.fetchall()) == (["JSON"] * 3, [('{"k0":0}', '{"k0":0}', "0")])
+
+
+def test_records_whose_keys_are_data_are_one_column(con, here):
+    write_lines(here / "t.jsonl", [{f"k{i}": i} for i in range(30)])
+    call = "FROM read_json('t.jsonl', map_inference_threshold = 2"
+    result = con.sql(f"{call}) LIMIT 1")
+    assert (result.columns, result.fetchall()) == (["json"], [({"k0": 0},)])
+    assert con.sql(f"SELECT sum(k5) {call}, columns = {{k5: 'INT'}})").fetchall() == [(5,)]
+
+
+RECORDS = [
+    {
+        "id": i,
+        "user": {"id": -i, "name": random.Random(i).choice(['"id": 5', "é],{", "\\", None])},
+        "tags": [i] * (i % 3),
+    }
+    for i in range(200)
+]
+FORMS = {
+    "lines": "\n".join(map(json.dumps, RECORDS)),
+    "lines in several styles": "\n".join(
+        json.dumps(each, separators=[(",", ":"), (" , ", " : ")][i // 70 % 2], sort_keys=i > 150)
+        for i, each in enumerate(RECORDS)
+    ),
+    "array on one line": json.dumps(RECORDS, separators=(",", ":"), ensure_ascii=False),
+    "indented array": json.dumps(RECORDS, indent=2).replace("\n", "\r\n"),
+    "two arrays": json.dumps(RECORDS[:90]) + "\n[]" + json.dumps(RECORDS[90:]),
+    "indented objects": "".join(json.dumps(each, indent=1) for each in RECORDS),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_each_form_is_read_in_blocks(form, is_packed, con, here, small_blocks):
+    (here / "t.json").write_bytes(gzip.compress(FORMS[form].encode()) if is_packed else FORMS[form].encode())
+    con.set("split_rows", 70)
+    assert con.sql("FROM 't.json'").fetchall() == [tuple(each.values()) for each in RECORDS]
+    objects = con.sql("FROM read_json_objects('t.json')")
+    assert (objects.types, [json.loads(text) for (text,) in objects.fetchall()]) == (["JSON"], RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ('{"a": 1}', "line 302 is in an array that is not closed"),
+        ('{"a":\n tru}]', "line 303 is not JSON: Expecting value"),
+        (',{"a": 1}]', "line 302 .* an item is missing"),
+        ('{"a": 1} {"a": 1}]', "line 302 is not JSON: Extra data"),
+        ('{"a": 1}]\nx', "line 303 has more after the array's end"),
+        ('{"a": 1}}', "line 302 has something other than"),
+    ],
+)
+def test_a_fault_in_a_document_names_its_line(ending, message, con, here, small_blocks):
+    (here / "t.json").write_text("[\n" + '{"a": 1},\n' * 300 + ending)
+    with pytest.raises(sqlmr.SourceError, match=message):
+        con.sql("FROM 't.json'")
+
+
+@pytest.mark.parametrize(
+    ("text", "call", "rows"),
+    [
+        ('{"a":  1.50}\n\n[1]\n', "read_ndjson_objects('t.json')", [('{"a":  1.50}',), ("[1]",)]),
+        ('{"a": 1}\n{"a"\n', "read_json_objects('t.json', ignore_errors = true)", [('{"a": 1}',), (None,)]),
+        ('{"a": 1}\n', "read_json('t.json', records = false)", [({"a": 1},)]),
+        ('1 "a b"\n[2]', "read_json('t.json')", [("1",), ("a b",), ("[2]",)]),
+        ('[{"a": 1}, 2]', "read_json('t.json')", [(1, None), (None, 2)]),
+        ('{"a": {"b":  1}}', "read_json('t.json', columns = {a: 'JSON'})", [('{"b":1}',)]),
+        ('{"a": {"1": 2}}', "read_json('t.json', columns = {a: 'MAP(INT, INT)'})", [({1: 2},)]),
+        ("[]", "read_json('t.json')", []),
+    ],
+)
+def test_records_as_values(text, call, rows, con, here):
+    (here / "t.json").write_text(text)
+    assert con.sql(f"FROM {call}").fetchall() == rows
+
+
+def test_a_deep_object(con, here):
+    (here / "t.jsonl").write_text(text := '{"a":' * 60 + "1" + "}" * 60)
+    assert con.sql("FROM 't.jsonl'").fetchall() == [(json.loads(text)["a"],)]

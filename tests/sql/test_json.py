@@ -1,0 +1,112 @@
+"""Random documents give DuckDB's answers, whichever way the kernels take through them."""
+
+import random
+
+import polars as pl
+import pytest
+
+import sqlmr
+from sqlmr.runtime.kernels.json import lookup, syntax
+from sqlmr.runtime.kernels.json.shapes import layout_of
+
+SCALARS = r"""
+    1 -1 0 1.50 1e2 0.1 -0.0 1e-7 0.000001 1e21 1e20 0.12345678901234567890 9223372036854775808 true false null
+    "a" "" "a\"b" "\\" "\u00e9\/" "é,]}" "\n\u001f" "{\"a\":1,}" "\ud83d\ude00"
+""".split()  # noqa: SIM905
+KEYS = ['"a"', '"b"', '"c"', r'"\u0061"', '"é"', r'"x\"a"', '"A"']
+CALLS = """
+    json(j), j ->> 'a', j -> 'b', j ->> '$.b.a', j ->> 'c', j -> '$.a[-1]', j ->> '/l/0', j ->> 'f', j -> '$..a',
+    json_valid(damaged), json_keys(j), json_normalize(j), json_strip_nulls(j), json_structure(j),
+    json_merge_patch(j, j -> 'b'), json_set(j, '$.b.z', '1'), json_remove(j, 'a'), from_json(j, '{"b": {"a": "INT"}}')
+"""
+
+
+def any_document(chance, depth=4):
+    space, count = chance.choice(["", "", " ", "\n "]), chance.randrange(4)
+    match chance.randrange(4) if depth else 0:
+        case 0:
+            return chance.choice(SCALARS)
+        case 1:
+            return f"[{space}{f',{space}'.join(any_document(chance, depth - 1) for _ in range(count))}]"
+    members = [f"{key}{space}:{space}{any_document(chance, depth - 1)}" for key in chance.choices(KEYS, k=count)]
+    return "{" + ",".join(members) + chance.choice([space, space, "," if members else ""]) + "}"
+
+
+def regular_document(chance, colon):
+    """Its key `a` is in two places, and in some strings."""
+    strings = ['"a"', '"é😀"', r'"b\"c"', r'"\"a\":"', '""']
+    members = [
+        ("c", chance.choice([*strings, "null"])),
+        *chance.choice([[], [("l", "[1,2]")]]),
+        ("b", f'{{"a"{colon}{chance.randrange(20)}}}'),
+        ("a", chance.choice(strings)),
+        ("f", chance.choice(["1.50", "2", "1e3"])),
+    ]
+    return "{" + ",".join(f'"{key}"{colon}{value}' for key, value in members) + "}"
+
+
+def damaged(chance, text):
+    place = chance.randrange(len(text))
+    return text[:place] + chance.choice(["", *'",{]\\1 :\x01']) + text[place + chance.randrange(2) :]
+
+
+@pytest.mark.parametrize(
+    ("irregular", "colon", "many_rows"), [(1, ":", 1000), (1, ":", 10), (0.02, ":", 10), (0, ": ", 10)]
+)
+def test_random_documents(irregular, colon, many_rows, con, oracle, monkeypatch):
+    for module in lookup, syntax:
+        monkeypatch.setattr(module, "MANY_ROWS", many_rows)
+    chance = random.Random(many_rows)
+    texts = [
+        any_document(chance) if chance.random() < irregular else regular_document(chance, colon) for _ in range(400)
+    ]
+    rows = pl.DataFrame({"j": [None, *texts], "damaged": [None, *[damaged(chance, text) for text in texts]]})
+    for connection in con, oracle:
+        connection.register("t", rows.with_row_index("i").to_arrow())
+    sql = f"SELECT j, damaged, {CALLS} FROM t ORDER BY i"
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+def test_regular_documents_are_searched():
+    chance = random.Random(0)
+    layout, fits = layout_of(pl.Series([regular_document(chance, ": ") for _ in range(300)]))
+    assert fits.all()
+    assert [layout.search_for(path).nth for path in [("c",), ("b", "a"), ("a",)]] == [1, 1, 2]
+
+
+def test_one_malformed_document_among_many_is_an_error(con):
+    documents = """SELECT '{"a":' || i || if(i = 4321, ',"b":01}', ',"b":1}') AS j FROM range(5000) AS r(i)"""
+    with pytest.raises(sqlmr.DataError, match=r"Malformed JSON: .*4321"):
+        con.sql(f"SELECT count(j ->> 'a') FROM ({documents})")
+
+
+def test_json_each_with_ordinality(con):
+    sql = """SELECT key, ordinality FROM json_each('{"b": 1, "a": 2}') WITH ORDINALITY"""
+    assert con.sql(sql).fetchall() == [("b", 1), ("a", 2)]
+
+
+def test_casts_are_counted_though_the_column_has_no_null(con):
+    con.sql("CREATE TABLE t AS SELECT 'null'::JSON AS j, 'x' || i AS text FROM range(100000) AS r(i)")
+    assert con.sql("SELECT count(j::INTEGER) FROM t").fetchall() == [(0,)]
+    with pytest.raises(sqlmr.DataError, match="Malformed JSON"):
+        con.sql("SELECT count(text::JSON) FROM t")
+
+
+def test_deep_documents(con):
+    deep = "repeat('[', {0}) || repeat(']', {0})"
+    assert con.sql(f"SELECT length(({deep.format(500)}) -> 0)").fetchall() == [(998,)]
+    with pytest.raises(sqlmr.DataError, match="more than 1,000 levels"):
+        con.sql(f"SELECT json_valid({deep.format(1100)})")
+
+
+def test_json_is_stored_and_copied(oracle, here):
+    with sqlmr.connect("db") as con:
+        con.sql("""CREATE TABLE t AS SELECT 1.50 AS n, '{"a": [1]}'::JSON AS j, ['"x"'::JSON, NULL] AS l""")
+    with sqlmr.connect("db") as con:
+        con.sql("COPY t TO 't.parquet'; COPY t TO 't.jsonl'")
+        for source in "t", "'t.parquet'":
+            result = con.sql(f"SELECT j, l FROM {source}")
+            assert (result.types, result.fetchall()) == (["JSON", "JSON[]"], [('{"a": [1]}', ['"x"', None])])
+        assert con.sql("FROM t").to_pandas()["j"].tolist() == ['{"a": [1]}']
+    assert oracle.sql("SELECT typeof(j) FROM 't.parquet'").fetchall() == [("JSON",)]
+    assert (here / "t.jsonl").read_text() == '{"n":1.50,"j":{"a":[1]},"l":["x",null]}\n'
