@@ -28,6 +28,7 @@ from sqlmr.compiler.binder.collations import COMPARING, key_of, keys_of
 from sqlmr.compiler.binder.context import Argument, Scope
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
+from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.functions import FUNCTIONS, call
@@ -82,6 +83,8 @@ def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
         arguments = [*keys_of(arguments[:2], binder.context), *arguments[2:]]
     elif name in _CHOOSING and (keys := keys_of(arguments, binder.context)) != arguments:
         return _choose_by_keys(name, arguments, keys)
+    if not macros.scalar_macro(binder.context, name) and name not in binder.context.catalog.functions:
+        name, arguments = with_default_order(name, arguments, binder.context.settings)
     value = _call(binder, name, arguments)
     return value if binder.context.settings.ieee_floating_point_ops else within_domain(name, arguments, value)
 
@@ -200,7 +203,8 @@ def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable
 
 def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall], Scalar], *allowed: type) -> Scalar:
     clause = f"the arguments of {node.name}"
-    arguments = [binder.plain(argument, clause, *allowed) for argument in node.expressions]
+    written = [each.expression if _names_quantile(node, each) else each for each in node.expressions]
+    arguments = [binder.plain(argument, clause, *allowed) for argument in written]
     condition = binder.condition(node.args["filter"], "FILTER", *allowed) if node.args.get("filter") else None
     order = _sort_keys(binder, node.args.get("order"), clause, *allowed)
     name, arguments = _by_collation(node, arguments, binder)
@@ -222,6 +226,11 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
         return finish(filtered(primitive, condition) if condition else primitive)
 
     return _expand(binder, name, arguments, modify)
+
+
+def _names_quantile(node: exp.Expr, argument: exp.Expr) -> bool:
+    is_named = isinstance(argument, exp.PropertyEQ) and argument.name.lower() == "quantile"
+    return is_named and node.name.startswith(("quantile", "percentile_"))
 
 
 def _follows_from(term: Term, values: list[Scalar]) -> bool:

@@ -18,6 +18,7 @@ from sqlmr import grammar
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, Term
 from sqlmr.compiler.binder.context import Argument, Context, Scope, UnknownColumn
+from sqlmr.compiler.binder.histograms import TABLE_MACROS
 from sqlmr.compiler.binder.placement import forbid
 from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.functions import FUNCTIONS
@@ -62,6 +63,12 @@ def scalar_macro(context: Context, name: str) -> Macro | None:
     function = FUNCTIONS.get(name)
     own = users_macro(context, "MACRO", name)
     return own or (built_in(name, function.definition) if function and function.definition else None)
+
+
+def table_macro(context: Context, name: str) -> Macro | None:
+    own = users_macro(context, "TABLE MACRO", name)
+    is_built_in = name in TABLE_MACROS and name not in context.catalog.functions
+    return own or (built_in(name, TABLE_MACROS[name]) if is_built_in else None)
 
 
 def arguments_of(binder: Binder, call: exp.Expr) -> tuple[list[Argument], dict[str, Argument]]:

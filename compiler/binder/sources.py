@@ -12,7 +12,7 @@ from sqlmr.compiler.binder.collations import shared_collation
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.joins import Source, bind_join
-from sqlmr.compiler.binder.macros import expand_table, users_macro
+from sqlmr.compiler.binder.macros import expand_table, table_macro
 from sqlmr.compiler.binder.pivots import bind_pivot
 from sqlmr.compiler.binder.readers import is_file, open_files
 from sqlmr.compiler.binder.sampling import bind_sample
@@ -62,7 +62,7 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         case exp.Pivot():
             plan, entries = _joined(node.this, context, outer)
             query = bind_pivot(node, plan, Binder(context, Scope(entries, outer)))
-        case exp.Table(this=exp.Anonymous()) if macro := users_macro(context, "TABLE MACRO", node.this.name):
+        case exp.Table(this=exp.Anonymous()) if macro := table_macro(context, node.this.name):
             if node.args.get("ordinality"):
                 raise UnsupportedError(f"{macro.name} is a macro, and takes no WITH ORDINALITY.")
             name, query = node.this.name, expand_table(Binder(context, Scope((), outer)), macro, node.this)

@@ -196,6 +196,15 @@ def _average_time(value: Scalar) -> Scalar:
     return cast(_average(call("make_timestamp", call("epoch_us", value))), t.TIME)
 
 
+def _in_utc(value: Scalar) -> Scalar:
+    return cast(call("timezone", Literal(t.Interval(), t.INTERVAL), value), t.TIME)
+
+
+def _from_utc(time: Scalar) -> Scalar:
+    return cast(call("||", cast(time, t.VARCHAR), "+00"), t.TIMETZ)
+
+
+aggregate.define("avg", "TIMETZ", lambda value: _from_utc(_average_time(_in_utc(value))))
 aggregate.define("count", " | ANY", count)
 aggregate.define("count_star", "", count)
 aggregate.define("count_if countif", "BOOLEAN", _sum)
@@ -294,7 +303,11 @@ def _quantile(continuous: bool, value: Scalar, fractions: Scalar, *, approximate
         return item("discrete")
     position = call("*", call("-", count(value), 1), cast(fraction, t.DOUBLE))
     weight = call("-", position, call("floor", position))
-    return Call("interpolate", (item("floor"), item("ceil"), weight), value.type)
+    low, high = item("floor"), item("ceil")
+    if value.type == t.TIMETZ:
+        between = Call("interpolate", (_in_utc(low), _in_utc(high), weight), t.TIME)
+        return when(call("=", weight, 0), low, _from_utc(between))
+    return Call("interpolate", (low, high, weight), value.type)
 
 
 @aggregate("median", "ANY")
@@ -302,11 +315,13 @@ def _median(value: Scalar) -> Scalar:
     kind = value.type
     if kind == t.TIMESTAMP_NS:  # quantile_cont would drop the nanoseconds
         return _quantile(True, value, double(0.5))
-    continuous = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.INTERVAL, t.NULL)
+    if kind in (t.TIMESTAMP_S, t.TIMESTAMP_MS):
+        return cast(call("quantile_cont", cast(value, t.TIMESTAMP), 0.5), kind)
+    continuous = kind.is_numeric or kind in (*t.TEMPORAL, t.INTERVAL, t.NULL)
     return call("quantile_cont" if continuous else "quantile_disc", value, 0.5)
 
 
-_CONTINUOUS = "NUMBER, const ANY | MOMENT, const ANY | TIME, const ANY | INTERVAL, const ANY"
+_CONTINUOUS = " | ".join(f"{kind}, const ANY" for kind in ("NUMBER", "MOMENT", "TIME", "TIMETZ", "INTERVAL"))
 aggregate.define("quantile_cont percentile_cont", _CONTINUOUS, partial(_quantile, True))
 aggregate.define("quantile_disc quantile percentile_disc", "ANY, const ANY", partial(_quantile, False))
 aggregate.define("approx_quantile", "ANY, const ANY", partial(_quantile, False, approximate=True))

@@ -11,5 +11,5 @@ Section("Text").macro(
     "overlay",
     """(text VARCHAR, part VARCHAR, start BIGINT) AS overlay(text, part, start, length(part)),
     (text VARCHAR, part VARCHAR, start BIGINT, count BIGINT) AS
-        left(text, greatest(start - 1, 0)) || part || substring(text, start + count)""",
+        left(text, greatest(start - 1, 0)) || part || substring(text, start + if(count < 0, length(part), count))""",
 )

@@ -39,6 +39,8 @@ class _Values:
 
 def _formatted(value: Scalar, flags: str, precision: str | None, style: str) -> Scalar:
     """A value under a C conversion without a width. The flags include those of the kernel `format_number`."""
+    if "," in flags and value.type.is_integer and style in "s" + _FLOAT_STYLES:  # as in DuckDB
+        style = "d"
     if style in ("s", ""):
         whole = cast(value, t.VARCHAR)
         return call("left", whole, int(precision[1:])) if precision else whole

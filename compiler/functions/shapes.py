@@ -9,6 +9,8 @@ from sqlmr.compiler.functions.conditionals import when
 from sqlmr.compiler.functions.lambdas import let, transformed
 from sqlmr.compiler.functions.table import call
 
+_MICROS = t.decimal(19, 0)  # the median of integers is a float, which would lose digits
+
 
 def _standard_moment(name: str, x: Scalar, power: int) -> Scalar:
     """The mean of a power of the deviations, measured in standard deviations. Values that never vary have none."""
@@ -59,6 +61,7 @@ def _mad(x: Scalar) -> Scalar:
 @aggregate("mad", "MOMENT | TIME")
 def _mad_of_times(x: Scalar) -> Scalar:
     """In days and microseconds."""
-    micros = cast(_median_deviation(call("epoch_us", x), call("epoch_us", call("median", x))), t.BIGINT)
+    value, median = (cast(call("epoch_us", each), _MICROS) for each in (x, call("median", x)))
+    micros = cast(_median_deviation(value, median), t.BIGINT)
     days, rest = (call(name, micros, t.DAY_MICROS) for name in ("//", "%"))
     return Call("interval", (Literal(0, t.INTEGER), cast(days, t.INTEGER), rest), t.INTERVAL)

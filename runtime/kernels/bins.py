@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, with_nulls_of
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now
 
 _X = pl.col("x")
 _MOST_BINS = 1_000_000
@@ -45,13 +46,11 @@ def _bin_edges(call: Call, bins: pl.Expr) -> pl.Expr:
 
 @kernel("bin_number")
 def _bin_number(call: Call, value: pl.Expr, bins: pl.Expr, is_exact: pl.Expr) -> pl.Expr:
-    """From 1, or 0 for a value in no bin. As in DuckDB, all rows are taken to have the same bins."""
+    """From 1, or 0 for a value in no bin."""
     kind, exact = call.args[0].type, constant_at(call, 2)
 
-    def numbers(values: pl.Series, lists: pl.Series) -> pl.Series:
-        if not (present := values.is_not_null()).any():
-            return pl.Series(dtype=pl.Int64).clear(len(values))
-        if (given := lists[present.arg_true()[0]]) is None or given.has_nulls():
+    def among(values: pl.Series, given: pl.Series | None) -> pl.Series:
+        if given is None or given.has_nulls():
             raise DataError("The bins of a histogram cannot be NULL.")
         edges, keys = now(given, order_key(_edges(_X, kind), kind)), now(values, order_key(_X, kind))
         if kind.children:  # Polars searches only among plain values
@@ -59,9 +58,22 @@ def _bin_number(call: Call, value: pl.Expr, bins: pl.Expr, is_exact: pl.Expr) ->
             edges, keys = ranks.head(len(edges)), ranks.tail(len(keys))
         places = edges.search_sorted(keys, "left").cast(pl.Int64)
         is_inside = places < (edges.search_sorted(keys, "right") if exact else len(edges))
-        return with_nulls_of((places + 1) * is_inside.cast(pl.Int64), values)
+        return (places + 1) * is_inside.cast(pl.Int64)
 
-    return in_batches([value, bins], t.BIGINT, numbers)
+    def numbers(values: pl.Series, lists: pl.Series | None = None) -> pl.Series:
+        rows = values.to_frame("x").with_row_index("row")
+        if lists is None:
+            parts = [(rows.drop_nulls(), series_of([constant_at(call, 1)], call.args[1].type)[0])]
+        else:
+            by_bins = rows.with_columns(bins=lists).drop_nulls("x").partition_by("bins")
+            parts = [(part, part["bins"][0]) for part in by_bins]
+        result = pl.Series(dtype=pl.Int64).clear(len(values))
+        for part, given in parts:
+            if part.height:
+                result.scatter(part["row"], among(part["x"], given))
+        return result
+
+    return in_batches([value] if isinstance(call.args[1], Literal) else [value, bins], t.BIGINT, numbers)
 
 
 def _power_below(step: float) -> float:

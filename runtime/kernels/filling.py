@@ -32,6 +32,7 @@ def fill(call: WindowCall, layout: Layout) -> pl.Series:
     """The two are the nearest on either side. At an end of a partition they are the first two or the last two."""
     values, key = layout.values(call.args[0]), call.order[0].value
     xs, ys = _numbers(layout.values(key), key.type), _numbers(values, call.type)
+    xs = xs / 2 if key.type.is_float else xs  # so that their differences cannot overflow
     known = np.flatnonzero((xs.is_not_null() & ys.is_not_null()).to_numpy())
     first, end = (np.searchsorted(known, edge.to_numpy()) for edge in (layout.partitions.start, layout.partitions.end))
 
@@ -55,8 +56,7 @@ def _between(kind: Type) -> pl.Expr:
     count = _LOW + step.round(0, "half_away_from_zero").cast(pl.Int128, strict=False)
     if kind.width <= 8 or (kind.is_decimal and kind.precision <= _DIGITS_IN_64_BITS):  # DuckDB computes these in floats
         whole = inside.truncate() if kind.is_exact or kind == t.DATE else inside.round(0, "half_away_from_zero")
-        is_exact = pl.max_horizontal(low.abs(), high.abs()) < 2**53
-        count = pl.when(is_inside & is_exact).then(whole.cast(pl.Int128, strict=False)).otherwise(count)
+        count = pl.when(is_inside).then(whole.cast(pl.Int128, strict=False)).otherwise(count)
     if kind.is_exact:
         return from_units(pl.when(fits(count, kind)).then(count), kind)
     if kind == t.TIME:

@@ -79,10 +79,11 @@ def _format_number(call: Call, value: pl.Expr, conversion: str) -> pl.Expr:
         if (is_grouped and width) or style in "aA" or ("#" in flags and not is_integer):
             return _one_by_one(numbers, spell_one)
         if is_integer:
-            texts = _integer_digits(numbers, style).str.zfill(int(precision or 0))
+            texts = _integer_digits(numbers, style)
         else:
             texts = _float_digits(numbers, style.lower(), int(precision or 6))
         texts = _grouped(texts) if is_grouped else texts
+        texts = texts.str.zfill(int(precision)) if is_integer and precision else texts
         texts = texts.str.to_uppercase() if style.isupper() else texts
         prefix = {"o": "0", "d": "", "i": ""}.get(style, "0" + style) if "#" in flags else ""
         return _completed(_signed(texts, numbers, flags, int(width or 0), prefix), numbers, spell_one)

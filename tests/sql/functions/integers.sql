@@ -23,3 +23,4 @@ SELECT hash(name), hash(repeat(name, id)), hash(encode(name)), hash(hired), hash
 SELECT printf('%_d|%''d|%.d|%b|%#b|%x|%#o|%u|%*d', a * 1000, a * 1000, a * 1000, a, b, a, b, a, 5, b), printf('%,d|%x|%c|%a', a * 100000000000000000000, a::HUGEINT, b + 40, a / 8) FROM pairs;
 SELECT format('{:_}|{:t }|{:t..2f}|{:b}|{:#x}|{:{}}|{:.{}f}', a * 1000, a * 1000, a * 1000.5::DOUBLE, a, b, a, 6, a / 3, 1), printf(NULL, a) FROM pairs;
 SELECT printf(CASE WHEN a > 10 THEN '%5d and %s' WHEN a >= 0 THEN '%x%s' END, b, 'x'), format('{}' || a, b) FROM pairs;
+SELECT printf('%,.2f|%,.6e|%,s', a * 1000, b, b), format('{:tss}', a * 1000), overlay('abcdef' PLACING 'xy' FROM 2 FOR a) FROM pairs;

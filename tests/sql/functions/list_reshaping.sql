@@ -33,3 +33,6 @@ SELECT can_cast_implicitly(n, NULL::BIGINT), can_cast_implicitly(n, NULL::TINYIN
 SELECT assert_true(n < 3, 'too large') FROM records WHERE n = 3;
 SELECT list_grade_up(l), list_grade_up(s, 'DESC', 'NULLS FIRST'), array_length(l, 1), encode(s[1])[2:n], list_mode(l), list_string_agg(s), list_any_value(l), list_var_pop(l) FROM bags;
 SELECT generate_subscripts(l, 1) FROM bags;
+SET default_order = 'desc';
+SET default_null_order = 'nulls_first';
+SELECT list_sort(l), list_reverse_sort(l), list_sort(l, 'ASC'), list_grade_up(s), list_reverse_sort(l, 'NULLS LAST') FROM bags;

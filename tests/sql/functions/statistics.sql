@@ -27,3 +27,16 @@ SELECT id, row_number(ORDER BY x) OVER w, rank(ORDER BY x DESC) OVER w, percent_
 FROM readings WINDOW w AS (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING);
 SELECT id, row_number(ORDER BY x) OVER w, percent_rank(ORDER BY x) OVER w, cume_dist(ORDER BY x) OVER w, ntile(2 ORDER BY x) OVER w, lead(id ORDER BY x) OVER w, lag(id ORDER BY x) OVER w, rank(ORDER BY s) OVER (PARTITION BY g)
 FROM readings WINDOW w AS (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING);
+SELECT g, histogram(x, if(g = 1, [1, 4], [5])), percentile_cont(quantile := 0.5) WITHIN GROUP (ORDER BY x) FROM readings GROUP BY g;
+SELECT median(t)::VARCHAR, avg(t)::VARCHAR, (median(t) FILTER (id < 4))::VARCHAR, median(m::TIMESTAMP_MS), median(m::TIMESTAMP_S)
+FROM (SELECT id, ('12:00:00-0' || id)::TIMETZ AS t, TIMESTAMP '2020-01-01' + to_milliseconds(id * 701) AS m FROM readings WHERE id < 5);
+SELECT equi_width_bins(TIMESTAMP '2020-01-05 08:04:11', TIMESTAMP '2020-01-05 08:04:11' + to_seconds(pow(9, id)), 2, id % 4 > 0) FROM readings WHERE id < 10;
+SELECT fill(y ORDER BY x) OVER () FROM (VALUES (-1e308, 1.0::DOUBLE), (0, NULL), (1e308, 3)) t(x, y);
+FROM histogram_values(readings, x, bin_count := 2);
+FROM histogram_values(readings, x * 0.5, technique := 'equi-width', bin_count := 4);
+FROM histogram(readings, x);
+FROM histogram(readings, s, bin_count := 3);
+FROM histogram(readings, id, bin_count := 3, technique := 'equi-height');
+FROM histogram(readings, DATE '2020-01-01' + id::INTEGER * 2, bin_count := 2);
+-- error: The technique is auto
+FROM histogram(readings, x, technique := 'guess');
