@@ -6,12 +6,15 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, null
 from sqlmr.compiler.functions.casts import cast, common_type, unify
-from sqlmr.compiler.functions.conditionals import choose, when
+from sqlmr.compiler.functions.conditionals import choose, compare, when
 from sqlmr.compiler.functions.lists import lists, make_struct
 from sqlmr.compiler.functions.table import Section, call
 from sqlmr.errors import BindError
 
 maps = Section("Maps")
+
+# With more cases, switch looks its key up.
+_MOST_BRANCHES = 16
 
 
 def retyped(value: Scalar, to: t.Type) -> Scalar:
@@ -68,6 +71,9 @@ def _concat(*parts: Scalar) -> Scalar:
 
 
 def _switch(key: Scalar, cases: Scalar, otherwise: Scalar | None = None) -> Scalar:
+    if isinstance(cases, Literal) and 0 < len(cases.value or ()) <= _MOST_BRANCHES:
+        entries = [map(Literal, entry, cases.type.children) for entry in cases.value]
+        return choose([(compare("=", key, own), value) for own, value in entries], otherwise)
     return when(_contains(cases, key), _value_of(cases, key), otherwise)
 
 

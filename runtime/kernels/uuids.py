@@ -1,5 +1,6 @@
 """UUIDs. One is held as its 128 bits less 2^127, a signed integer that sorts as the text does."""
 
+import binascii
 import uuid
 from typing import Any
 
@@ -10,15 +11,14 @@ import pyarrow as pa
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import UUID_OFFSET, Type
+from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge
 from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
-from sqlmr.runtime.kernels.registry import fail_where, in_batches, kernel, now
+from sqlmr.runtime.kernels.registry import direct, in_batches, kernel, now
 
-# The two hexadecimal digits of each byte.
-_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
-# Where each group of digits starts and ends, before hyphens are put between them.
-_GROUPS = ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32))
-_TEXT_LENGTH = 36
+# The groups of hexadecimal digits, without and with hyphens between them.
+_GROUPS: Any = {"names": list("abcde"), "formats": ["u8", "u4", "u4", "u4", "V12"]}
+_DIGITS, _TEXT = np.dtype(_GROUPS), np.dtype({**_GROUPS, "offsets": [0, 9, 14, 19, 24]})
 _X = pl.col("x")
 
 
@@ -42,7 +42,7 @@ def _from_text(text: pl.Expr, kind: Type) -> pl.Expr:
 def _octets(values: pl.Series) -> Any:
     """A matrix with the 16 bytes of each UUID in a row."""
     numbers, halves = values.fill_null(0), np.empty((len(values), 2), ">u8")
-    for place, half in enumerate((now(numbers, _X // huge(1 << 64)), numbers)):
+    for place, half in enumerate((now(numbers, _high_half(_X)), numbers)):
         halves[:, place] = half.cast(pl.UInt64, wrap_numerical=True).to_numpy()
     halves.view(np.uint8)[:, 0] ^= 0x80
     return halves.view(np.uint8)
@@ -57,10 +57,10 @@ def _of_rows(rows: Any, arrow_type: Any, values: pl.Series) -> pl.Series:
 
 
 def _texts(values: pl.Series) -> pl.Series:
-    digits = _DIGITS.take(_octets(values)).view(np.uint8)
-    texts = np.full((len(values), _TEXT_LENGTH), ord("-"), np.uint8)
-    for hyphens, (start, end) in enumerate(_GROUPS):
-        texts[:, start + hyphens : end + hyphens] = digits[:, start:end]
+    texts = np.full((len(values), _TEXT.itemsize), ord("-"), np.uint8)
+    digits, spaced = np.frombuffer(binascii.hexlify(_octets(values).ravel()), _DIGITS), texts.ravel().view(_TEXT)
+    for group in _GROUPS["names"]:
+        spaced[group] = digits[group]
     return _of_rows(texts, pa.large_string(), values)
 
 
@@ -110,13 +110,23 @@ def _version_7(call: Call, one: pl.Expr, other: pl.Expr, moment: pl.Expr) -> pl.
     return _of_version(7, moment.to_physical() // 1000, one, other)
 
 
-@kernel("uuid_extract_version", inline=True)
-def _version(call: Call, value: pl.Expr) -> pl.Expr:
-    return (value // huge(1 << 76) % huge(16)).cast(pl.UInt32)
+def _high_half(value: pl.Expr) -> pl.Expr:
+    return (value // huge(1 << 64)).cast(pl.Int64, wrap_numerical=True)
 
 
-@kernel("uuid_extract_timestamp")
+def _version_in(high: pl.Expr) -> pl.Expr:
+    return (high & 0xF000).cast(pl.UInt32) // (1 << 12)
+
+
+direct({"uuid_extract_version": lambda value: _version_in(_high_half(value))})
+
+
+@kernel("uuid_extract_timestamp", inline=True)
 def _timestamp(call: Call, value: pl.Expr) -> pl.Expr:
-    millis, version = (value // huge(1 << 80) + huge(1 << 47)).cast(pl.Int64), _version(call, value)
-    message = "uuid_extract_timestamp takes a UUID of version 7, not of version {}."
-    return fail_where(version != 7, (millis * 1000).cast(dtype_of(call.type)), call.type, message, version)
+    def extract(high: pl.Series) -> pl.Series:
+        versions = now(high, _version_in(_X))
+        if len(others := versions.filter(versions != 7)):
+            raise DataError(f"uuid_extract_timestamp takes a UUID of version 7, not of version {others[0]}.")
+        return ((high // (1 << 16) + (1 << 47)) * 1000).cast(dtype_of(call.type))
+
+    return in_batches([_high_half(value)], call.type, extract)

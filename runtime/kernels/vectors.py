@@ -77,7 +77,8 @@ def _cross_product(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     def cross(left: pl.Series, right: pl.Series) -> pl.Series:
         first, second = _paired(left, right)
         with np.errstate(all="ignore"):
-            products = np.cross(first.items.to_numpy().reshape(-1, 3), second.items.to_numpy().reshape(-1, 3))
+            (a, b, c), (x, y, z) = (side.items.to_numpy().reshape(-1, 3).T for side in (first, second))
+            products = np.stack([b * z - c * y, c * x - a * z, a * y - b * x], axis=1)
         return FlatLists(pl.Series(products.ravel()), first.lengths).lists()
 
     return in_batches([left, right], call.type, cross)
