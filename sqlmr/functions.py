@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.binder.table_functions import TABLE_FUNCTIONS
 from sqlmr.compiler.binder.type_names import type_named
 from sqlmr.compiler.functions import FUNCTIONS
@@ -46,7 +47,7 @@ def described(
     """Types that are not given come from the annotations. Parameters that have none take any type."""
     if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*", name):
         raise InterfaceError(f"A function's name must be a plain word, not {name!r}.")
-    if name.lower() in (*FUNCTIONS, *TABLE_FUNCTIONS, "grouping", "grouping_id", "struct_pack"):
+    if name.lower() in (*FUNCTIONS, *TABLE_FUNCTIONS, *SPECIAL_CALLS, "grouping", "grouping_id", "struct_pack"):
         raise InterfaceError(f'"{name}" is a built-in function. Choose another name.')
     if not all(map(callable, functions)):
         raise InterfaceError(f'"{name}" needs Python functions to call.')

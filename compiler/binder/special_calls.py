@@ -27,18 +27,10 @@ def _only_argument(node: exp.Expr) -> exp.Expr:
 
 
 def _try(binder: Binder, node: exp.Expr) -> Scalar:
-    return _or_null(binder, _only_argument(node))
-
-
-def _or_null(binder: Binder, node: exp.Expr) -> Scalar:
-    value = binder.plain(node, "TRY")
+    value = binder.plain(_only_argument(node), "TRY")
     if Subquery in value.kinds:
         raise UnsupportedError("A subquery in TRY is not supported.")
-    if not value.effect:
-        return value
-    if type(node) is exp.Cast and not value.type.children:  # TRY_CAST of a list would keep its good items
-        return cast(_or_null(binder, node.this), value.type, lenient=True)
-    return Call("try", (TRUE, Lambda((), value, value.type)), value.type)
+    return Call("try", (TRUE, Lambda((), value, value.type)), value.type) if value.effect else value
 
 
 def _alias(binder: Binder, node: exp.Expr) -> Scalar:

@@ -12,7 +12,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, units
 from sqlmr.runtime.kernels.forms import CAST_KERNELS
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, shown
+from sqlmr.runtime.kernels.registry import COLLECTED_FAILURES, constant_at, in_batches, kernel, now, shown
 from sqlmr.runtime.kernels.to_text import to_text
 
 
@@ -34,9 +34,14 @@ def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:
 
 
 def _or_fail(value: pl.Expr, converted: pl.Expr, source: Type, to: Type) -> pl.Expr:
+    failures = COLLECTED_FAILURES.get()
+
     def check(before: pl.Series, after: pl.Series) -> pl.Series:
         if after.null_count() > before.null_count():
-            lost = before.filter(before.is_not_null() & after.is_null())
+            bad = before.is_not_null() & after.is_null()
+            if failures and failures.takes(bad):
+                return after
+            lost = before.filter(bad)
             culprit = now(lost.head(1), to_text(pl.col("x"), source))[0]
             raise DataError(f"Cannot convert {shown(culprit) if source == t.VARCHAR else culprit} to {to}.")
         return after

@@ -98,6 +98,11 @@ class Failures:
     rows: int
     masks: list[pl.Series] = field(default_factory=list)
 
+    def takes(self, bad: pl.Series) -> bool:
+        if len(bad) == self.rows:
+            self.masks.append(bad.fill_null(False))
+        return len(bad) == self.rows
+
 
 # TRY sets it while it builds its expression.
 COLLECTED_FAILURES: ContextVar[Failures | None] = ContextVar("collected_failures", default=None)
@@ -109,9 +114,8 @@ def fail_where(bad: pl.Expr, value: pl.Expr, result: Type, message: str, *culpri
 
     def check(bad: pl.Series, value: pl.Series, *culprits: pl.Series) -> pl.Series:
         if bad.any():
-            if failures and len(bad) == failures.rows:
-                failures.masks.append(bad := bad.fill_null(False))
-                return pl.select(pl.when(~bad).then(value)).to_series()
+            if failures and failures.takes(bad):
+                return pl.select(pl.when(bad.ne_missing(True)).then(value)).to_series()
             row = bad.arg_true()[0]
             raise DataError(message.format(*[_shown_at(culprit, row) for culprit in culprits]))
         return value

@@ -17,6 +17,7 @@ from sqlmr.cli.shell import Shell
 from sqlmr.cli.terminal import visible
 from sqlmr.cli.tokens import Token, scan, spelt
 from sqlmr.compiler.algebra.types import BY_NAME
+from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.binder.table_functions import TABLE_FUNCTIONS
 from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.settings import Settings
@@ -140,6 +141,7 @@ def _candidates(statement: _Statement, sql: str, before: Sequence[Token], typed:
         yield from statement.columns()
         yield from _named(statement.aliases(), "alias")
         yield from _calls({name: function.kind for name, function in FUNCTIONS.items()})
+        yield from _calls(dict.fromkeys(SPECIAL_CALLS, "scalar"))
     elif expected.source or (expected.name and _introduces_table(sql, before)):
         yield from _named([*statement.schema, *statement.ctes()], "table")
         yield from _calls(dict.fromkeys(TABLE_FUNCTIONS if expected.source else (), "table"))
