@@ -28,6 +28,7 @@ SMALL = "(# % 12 + 1)"
 URL = "'https://www.site' || # % 997 || '.example/Item/' || # * 7919 % 1000003 || '?ref=mail&page=' || # % 12"
 MOMENT = "make_timestamp(1500000000000000 + # * 7919 % 1000003 * 200000017)"
 WORDS = "['red' || # % 7, 'green' || # % 1000, 'blue', 'grey' || # % 3]"
+PERSON = "struct_pack(name := 'user' || # % 9973, age := # % 80)"
 
 # For each type, the value of a first argument and that of a later one.
 VALUES = {
@@ -58,6 +59,7 @@ MAP, LEVEL = "MAP(VARCHAR, BIGINT)", "ENUM('low', 'mid', 'high')"
 VALUES |= {
     MAP: (f"map({WORDS}, [#, 1, 2, 3])", "map(['blue', 'pink'], [#, 5])"),
     LEVEL: ("['low', 'mid', 'high'][# % 3 + 1]", "'high'"),
+    "JSON": (f"to_json(struct_pack(id := #, url := {URL}, who := {PERSON}, words := {WORDS}))", f"to_json({PERSON})"),
     "UUID": ("'0196b9b212b07' || md5(#::VARCHAR)[:19]",) * 2,
     "DOUBLE[3]": ("[# % 7, # % 1000, 5]", f"[{SMALL}, 5, 1]"),
 }
@@ -214,6 +216,25 @@ WRITTEN = {
     "list_reverse_sort": ["list_reverse_sort({BIGINT[]})"],
     **{f"list_{name}": [f"list_{name}({{BIGINT[]}})"] for name in OF_NUMBERS.split()},
     **{f"list_bool_{name}": [f"list_bool_{name}([{{BOOLEAN}}, {{BOOLEAN}}])"] for name in ("and", "or")},
+    "json_extract": [
+        *[f"json_extract({{JSON}}, '{path}')" for path in ("who", "$.words[1]", "$.words[*]", "$..age")],
+        "json_extract({JSON}, if({BOOLEAN}, 'id', 'url'))",
+    ],
+    **{
+        f"json_{name}": [f"json_{name}({{JSON}}, '$.who.age')"]
+        for name in ("extract_string", "value", "exists", "type", "remove")
+    },
+    **{f"json_{name}": [f"json_{name}({{JSON}}, '$.who.age', {{JSON}})"] for name in ("set", "insert", "replace")},
+    **{
+        f"json_{name}": [f"""json_{name}({{JSON}}, '{{"id": "BIGINT", "who": {{"age": "INTEGER"}}}}')"""]
+        for name in ("transform", "transform_strict")
+    },
+    "json_keys": ["json_keys({JSON})"],
+    "json_array_length": ["json_array_length({JSON}, 'words')"],
+    "json_valid": ["json_valid({TEXT OF JSON})", "json_valid({VARCHAR})"],
+    "json_object": ["json_object('n', {BIGINT}, 'text', {VARCHAR})"],
+    "array_to_json": ["array_to_json({VARCHAR[]})"],
+    "row_to_json": ["row_to_json({STRUCT(a BIGINT, b VARCHAR)})"],
 }
 # What is not in the function table, and the patterns that have kernels of their own.
 SYNTAX = [
@@ -296,6 +317,11 @@ def casts() -> Iterator[Case]:
     for kind in (MAP, LEVEL, "UUID", "DOUBLE[3]"):
         yield from map(written, (f"CAST({{{kind}}} AS VARCHAR)", f"CAST({{TEXT OF {kind}}} AS {kind})"))
     yield written("CAST({UUID} AS BLOB)")
+    yield written("CAST({TEXT OF JSON} AS JSON)")
+    for kind in ("BIGINT", "DOUBLE", "DECIMAL(15,2)", "TIMESTAMP", "VARCHAR[]", "STRUCT(a BIGINT, b VARCHAR)", MAP):
+        yield written(f"CAST({{{kind}}} AS JSON)")
+        value = f"to_json({typed(VALUES[kind][0], kind)})"
+        yield Case(f"CAST(JSON AS {kind})", f"CAST({{0}} AS {kind})", (value,))
     for to in ("BIGINT", "DOUBLE", "DATE", "TIMESTAMP"):
         value = f"if(# % 50 = 0, 'n/a', {typed(VALUES[to][0], to)}::VARCHAR)"
         yield Case(f"TRY_CAST(VARCHAR AS {to})", f"TRY_CAST({{0}} AS {to})", (value,))

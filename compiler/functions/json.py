@@ -14,7 +14,6 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Lambda, Literal, Scalar, bigint, null, text
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.cast_rules import CAST_RULES, CastRule, never
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import unless_null
@@ -253,7 +252,7 @@ def _transform(is_strict: bool, document: Scalar, structure: Scalar) -> Scalar:
         result = _type_described(json.loads(structure.value, object_pairs_hook=tuple))
     except (ValueError, RecursionError):
         raise BindError(f"The structure {structure.value!r} is not JSON.") from None
-    arguments = _look_up(document, text("$")), Literal(is_strict, t.BOOLEAN), *session.zone_arguments(result)
+    arguments = _unchecked(document), Literal(is_strict, t.BOOLEAN)
     return Call("json_transform", arguments, result, Effect.FAILS)
 
 

@@ -41,8 +41,8 @@ def parse_path(text: str, *, for_editing: bool = False) -> Path:
     """As in DuckDB, `[#-0]` is the first item to a function that reads, and the end to one that edits."""
     if text.startswith("$"):
         return _json_path(text, END if for_editing else 0)
-    if text.startswith("/"):
-        return tuple(map(_pointer_step, text[1:].split("/")))
+    if text.startswith("/") or ('"' in text and not for_editing):  # DuckDB reads a key with a quote as a pointer
+        return tuple(map(_pointer_step, text.removeprefix("/").split("/")))
     return (Step(text),) if text else ()
 
 

@@ -11,6 +11,7 @@ from sqlmr.compiler.functions.nested_casts import NESTED, SEQUENCES, field_sourc
 from sqlmr.runtime.kernels.casts import checked, convert
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form, cast_kernel
+from sqlmr.runtime.kernels.json.conversions import items_as_json
 from sqlmr.runtime.kernels.map_entries import with_valid_keys
 from sqlmr.runtime.kernels.nested_text import shape_of, split
 from sqlmr.runtime.kernels.registry import in_batches
@@ -68,6 +69,8 @@ def _from_text(text: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
 
     The caller's check of a strict cast would split it again, so one function holds the parts.
     """
+    if to == t.list_of(t.JSON):  # its strings keep their quotes
+        return in_batches([text], to, lambda texts: items_as_json(texts, strict=strict))
     shape = shape_of(to)
 
     def parse(texts: pl.Series) -> pl.Series:

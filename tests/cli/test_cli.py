@@ -33,6 +33,11 @@ def test_formats(style, wanted, capsys):
     assert capsys.readouterr().out == wanted
 
 
+def test_json_values_are_printed_as_documents(capsys):
+    assert main(["--format", "jsonl", "-c", """SELECT '{"a":\n1}'::JSON AS j, ['"x"'::JSON, NULL] AS l"""]) == 0
+    assert capsys.readouterr().out == '{"j": {"a": 1}, "l": ["x", null]}\n'
+
+
 def test_a_table_shows_control_characters_and_markup_as_text(capsys):
     main(["--format", "table", "-c", "SELECT '[bold]' || chr(27) || '[2J' AS s"])
     assert "│ [bold]\\x1b[2J │" in capsys.readouterr().out

@@ -97,6 +97,15 @@ def test_records_as_values(text, call, rows, con, here):
     assert con.sql(f"FROM {call}").fetchall() == rows
 
 
+@pytest.mark.parametrize("large", ["1", "1e400"])
+def test_many_members_at_once(large, con, here):
+    nested = {"*": [{"^a$": 1, "A": None}, None], "b": {"c": [[0.1], []], "d": True}}
+    records = [{"s": nested, **{f"k{n}": 2**62 + n for n in range(9)}, "t": "é\n"}, {"s": None, "k0": 1}] * 40
+    (here / "t.jsonl").write_text("".join(f'{json.dumps(each)[:-1]}, "z": {large}}}\n' for each in records))
+    rows = con.sql("SELECT * EXCLUDE z FROM 't.jsonl'").fetchall()
+    assert rows == [tuple(map(each.get, records[0])) for each in records]
+
+
 def test_a_deep_object(con, here):
     (here / "t.jsonl").write_text(text := '{"a":' * 60 + "1" + "}" * 60)
     assert con.sql("FROM 't.jsonl'").fetchall() == [(json.loads(text)["a"],)]

@@ -15,8 +15,9 @@ SCALARS = r"""
 """.split()  # noqa: SIM905
 KEYS = ['"a"', '"b"', '"c"', r'"\u0061"', '"é"', r'"x\"a"', '"A"']
 CALLS = """
-    json(j), j ->> 'a', j -> 'b', j ->> '$.b.a', j ->> 'c', j -> '$.a[-1]', j ->> '/l/0', j ->> 'f', j -> '$..a',
-    json_valid(damaged), json_keys(j), json_normalize(j), json_strip_nulls(j), json_structure(j),
+    json(j), j ->> 'a', j -> 'b', j ->> '$.b.a', j ->> 'c', j -> '$.a[-1]', j ->> '/l/0', j ->> 'f', j -> 1,
+    j -> '$..a', j -> '$.l[2]', j -> '$.*[0]', json_valid(damaged),
+    json_keys(j), json_normalize(j), json_strip_nulls(j), json_structure(j),
     json_merge_patch(j, j -> 'b'), json_set(j, '$.b.z', '1'), json_remove(j, 'a'), from_json(j, '{"b": {"a": "INT"}}')
 """
 
@@ -90,6 +91,21 @@ def test_casts_are_counted_though_the_column_has_no_null(con):
     assert con.sql("SELECT count(j::INTEGER) FROM t").fetchall() == [(0,)]
     with pytest.raises(sqlmr.DataError, match="Malformed JSON"):
         con.sql("SELECT count(text::JSON) FROM t")
+
+
+def test_values_too_deep_for_a_pattern_are_passed_over(con):
+    deep = "[" * 20 + "]" * 20
+    documents = f"""SELECT '{{"a": {deep}, "b": [{deep}, ' || i || ']}}' AS j FROM range(3000) AS r(i)"""
+    sql = f"SELECT sum((j -> 'b' -> 1)::INTEGER), min(j ->> 'a'), min(j ->> '$.b[0]') FROM ({documents})"
+    assert con.sql(sql).fetchall() == [(sum(range(3000)), deep, deep)]
+
+
+@pytest.mark.parametrize(("keys", "message"), [("a INT", "another key"), ("a INT, b INT, c INT", "lacks the key")])
+def test_a_strict_cast_of_many_documents(keys, message, con):
+    sql = "SELECT sum((json_object('a', i, 'b', 1)::STRUCT({})).a) FROM range(3000) AS r(i)"
+    assert con.sql(sql.format("b INT, a INT")).fetchall() == [(sum(range(3000)),)]
+    with pytest.raises(sqlmr.DataError, match=message):
+        con.sql(sql.format(keys))
 
 
 def test_deep_documents(con):

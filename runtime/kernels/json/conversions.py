@@ -15,13 +15,14 @@ from sqlmr.runtime.kernels.casts import convert
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
 from sqlmr.runtime.kernels.json.children import LABEL, OWNER, as_lists, children_of, is_array, is_object
-from sqlmr.runtime.kernels.json.lookup import Wanted, checked, find_in_valid, is_valid, members_among
-from sqlmr.runtime.kernels.json.shapes import Kinds, Layout
+from sqlmr.runtime.kernels.json.lookup import Wanted, checked, find_in_valid, is_valid, members_among, on_checked
+from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Shape
 from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, quoted, spelt_doubles, unquoted
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, shown
 from sqlmr.runtime.kernels.to_text import to_text
 
 _X = pl.col("x")
+_FRACTION = r"^-?[0-9]+[.eE]"
 # DuckDB writes a DECIMAL of up to so many digits as a double.
 _DIGITS_OF_DOUBLE = 15
 # The values that Polars' own cast reads rightly.
@@ -99,7 +100,7 @@ def from_json(values: pl.Series, to: Type, rules: Rules, layout: Layout | None =
     if to == t.JSON:
         return minified(values, keeps_digits=rules.is_file)
     if to == t.VARCHAR:
-        return as_text(values, keeps_digits=rules.is_file)
+        return as_text(values, keeps_digits=True) if rules.is_file else _texts(values)
     if to.is_struct:
         return _structs(values, to, rules, layout)
     result = (_lists if to.children else _scalars)(values, to, rules)
@@ -113,6 +114,16 @@ def _require(fits: pl.Series, values: pl.Series, to: Type, rules: Rules, cause: 
         raise DataError(f"Cannot convert {culprit} to {to}{cause}.")
 
 
+def _texts(values: pl.Series) -> pl.Series:
+    """A fraction is spelt as SQL spells a DOUBLE."""
+
+    def fractions(numbers: pl.Series) -> pl.Series:
+        doubles = numbers.cast(pl.Float64)
+        return now(doubles, to_text(_X, t.DOUBLE)).zip_with(doubles.is_finite(), numbers)
+
+    return patched(as_text(values), values.str.contains(_FRACTION), fractions, values)
+
+
 def _scalars(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
     """A string is cast as text. A number is read from its digits, so that a DECIMAL or a HUGEINT loses none."""
     is_string = values.str.starts_with('"')
@@ -122,11 +133,11 @@ def _scalars(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
     texts = patched(values, is_string, unquoted, values)
     if to == t.BOOLEAN:
         numbers = only(values, ~is_string).cast(pl.Float64, strict=False)
-        return (numbers != 0).zip_with(numbers.is_not_null(), now(texts, convert(_X, t.VARCHAR, to, False)))
+        return (numbers != 0).zip_with(numbers.is_finite(), now(texts, convert(_X, t.VARCHAR, to, False)))
     is_truth = (values == "true") | (values == "false")
     texts = patched(texts, is_truth, lambda own: own.replace({"true": "1", "false": "0"}), values)
     if to.is_integer:
-        texts = patched(texts, values.str.contains(r"^-?[0-9]+[.eE]"), _halves_to_even, values)
+        texts = patched(texts, values.str.contains(_FRACTION), _halves_to_even, values)
     return now(texts, convert(_X, t.VARCHAR, to, False))
 
 
@@ -170,7 +181,7 @@ def _structs(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -
         lists = as_lists(children, children["value"], containers)
         _require(lists.list.len() == len(to.children), containers, to, rules)
         fields = [lists.list.get(place, null_on_oob=True) for place in range(len(to.children))]
-    elif rules.strict and not rules.is_file:
+    elif rules.strict and not rules.is_file and not (layout and _has_the_keys(layout.shape, to, rules)):
         fields = _exact_members(containers, to, rules)
     else:
         fields = find_in_valid(containers, [Wanted((Step(name),)) for name in to.names], layout)
@@ -180,6 +191,11 @@ def _structs(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -
     ]
     structs = pl.DataFrame({f"f{place}": field for place, field in enumerate(converted)}).to_struct()
     return only(structs, is_container if rules.is_file else values.is_not_null())
+
+
+def _has_the_keys(shape: Shape, to: Type, rules: Rules) -> bool:
+    """Whether the shape shows that each object has the keys that strict rules ask for."""
+    return shape.required >= set(to.names) and not (rules.refuses_other_keys and len(shape.members) > len(to.names))
 
 
 def _exact_members(objects: pl.Series, to: Type, rules: Rules) -> list[pl.Series]:
@@ -197,14 +213,21 @@ def _exact_members(objects: pl.Series, to: Type, rules: Rules) -> list[pl.Series
     return fields
 
 
+def _from_unchecked(to: Type, rules: Rules, texts: pl.Series) -> pl.Series:
+    def convert_all(values: pl.Series, layout: Layout | None) -> list[pl.Series]:
+        return [from_json(values.str.strip_suffix("\n"), to, rules, layout)]
+
+    return on_checked(texts, convert_all)[0]
+
+
 @kernel("json_transform")
-def _transform(call: Call, values: pl.Expr, *_: pl.Expr) -> pl.Expr:
-    to = call.type.in_zone(constant_at(call, 2) or "UTC")
-    return in_batches([values], call.type, partial(from_json, to=to, rules=Rules(constant_at(call, 1))))
+def _transform(call: Call, values: pl.Expr, _: pl.Expr) -> pl.Expr:
+    return in_batches([values], call.type, partial(_from_unchecked, call.type, Rules(constant_at(call, 1))))
 
 
 def _cast_from_json(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
-    return in_batches([value], to, lambda texts: from_json(checked(texts), to, Rules(strict, refuses_other_keys=True)))
+    """As in DuckDB, a timestamp without an offset is in UTC, whatever the session's zone."""
+    return in_batches([value], to, partial(_from_unchecked, to.in_zone("UTC"), Rules(strict, refuses_other_keys=True)))
 
 
 def _cast_from_text(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
@@ -215,6 +238,14 @@ def _cast_from_text(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.
         return texts
 
     return in_batches([value], to, check if strict else lambda texts: only(texts, is_valid(texts)))
+
+
+def items_as_json(texts: pl.Series, *, strict: bool) -> pl.Series:
+    """The cast from text to JSON[]. NULL for a document that is no array."""
+    values = checked(texts if strict else only(texts, is_valid(texts)))
+    arrays = only(values, is_array(values))
+    children = children_of(arrays)
+    return as_lists(children, minified(children["value"]), arrays)
 
 
 for _kind in t.KINDS.keys() - {"NULL", "JSON"}:

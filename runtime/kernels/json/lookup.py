@@ -4,7 +4,7 @@ There are three ways to a member, each of which leaves to the next what it canno
 the documents' layout proves that right; a pattern that skips the members before it; and splitting the whole object.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from sqlmr.runtime.kernels.json.children import (
     children_of,
     counts,
     first_values,
+    is_array,
     is_object,
 )
 from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Search, layout_of
@@ -31,6 +32,8 @@ from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, 
 from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, KNOWN_UNQUOTED, KNOWN_VALUE, MANY_ROWS, SPACE
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, patched
 
+_MOST_SKIPPED_ITEMS = 4
+_FEW_PATHS = 4  # in a column; each of so many is looked up in all rows
 _MOST_SKIPPED_TO = 2  # members; for more, splitting the objects once is faster
 
 
@@ -81,7 +84,11 @@ def _find_all(call: Call, documents: pl.Expr, _: pl.Expr) -> pl.Expr:
 @kernel("json_find_by_row")
 def _find_by_row(call: Call, documents: pl.Expr, paths: pl.Expr) -> pl.Expr:
     def find_each(texts: pl.Series, own_paths: pl.Series) -> pl.Series:
-        values, steps = checked(only(texts, own_paths.is_not_null())), Steps.of(own_paths)
+        texts, steps = only(texts, own_paths.is_not_null()), Steps.of(own_paths)
+        if 0 < len(steps.paths) <= _FEW_PATHS:
+            found = pl.concat(find(texts, list(map(Wanted, steps.paths))))
+            return found.gather(steps.numbers.to_numpy().astype(np.int64) * len(texts) + np.arange(len(texts)))
+        values = checked(texts)
         for depth in range(steps.most):
             values = patched(values, steps.lengths > depth, _child_at, values, *steps.at(depth))
         return values
@@ -113,13 +120,17 @@ def checked(texts: pl.Series) -> pl.Series:
 
 def find(texts: pl.Series, wanted: Sequence[Wanted]) -> list[pl.Series]:
     """Checks the documents, and gives a column for each path."""
+    return on_checked(texts, lambda values, layout: find_in_valid(values, wanted, layout))
+
+
+def on_checked(texts: pl.Series, compute: Callable[[pl.Series, Layout | None], list[pl.Series]]) -> list[pl.Series]:
+    """Checks the documents, and computes columns from them: from most with a layout that they fit, if one is found."""
     if len(texts) < MANY_ROWS:
-        return find_in_valid(syntax.checked(texts), wanted)
+        return compute(syntax.checked(texts), None)
     layout, fits = layout_of(texts)
     if fits.all():
-        return find_in_valid(texts, wanted, layout)
-    others = find_in_valid(syntax.checked(texts.filter(~fits)), wanted)
-    usual = find_in_valid(texts.filter(fits), wanted, layout)
+        return compute(texts, layout)
+    others, usual = compute(syntax.checked(texts.filter(~fits)), None), compute(texts.filter(fits), layout)
     sources = np.argsort(np.concatenate([fits.arg_true().to_numpy(), (~fits).arg_true().to_numpy()]), kind="stable")
     return [pl.concat(pair).gather(sources) for pair in zip(usual, others, strict=True)]
 
@@ -142,9 +153,10 @@ def _walked(values: pl.Series, wanted: Wanted) -> pl.Series:
     for key, index in wanted.steps:
         if key is not None and index is None:
             [values] = members(values, [key])
+        elif key is None and index is not None and 0 <= index < _MOST_SKIPPED_ITEMS and len(values) >= MANY_ROWS:
+            values = _early_item(values, index)
         else:
-            keys, indexes = pl.Series([key], dtype=pl.String), pl.Series([index], dtype=pl.Int64)
-            values = _child_at(values, keys.new_from_index(0, len(values)), indexes.new_from_index(0, len(values)))
+            values = _child_by(Step(key, index), values)
     return as_text(values) if wanted.as_text else values
 
 
@@ -214,6 +226,21 @@ def _skipped_to(values: pl.Series, key: str) -> pl.Series:
     found = rest.str.extract(f"^{KNOWN_VALUE}", 0)
     is_unsettled |= found.is_null() & (rest != "")
     return patched(found, is_unsettled, lambda own: members_among(children_of(own), [key], len(own))[0], values)
+
+
+def _early_item(values: pl.Series, index: int) -> pl.Series:
+    """The pattern gives up on an item that is too deep. Those arrays are split."""
+    rest = only(values, is_array(values)).str.slice(1)
+    for _ in range(index):
+        rest = rest.str.replace(f"^{SPACE}{KNOWN_VALUE}{SPACE},?", "")
+    rest = rest.str.strip_chars_start(syntax.WHITESPACE)
+    found = rest.str.extract(f"^{KNOWN_VALUE}", 0)
+    return patched(found, found.is_null() & ~rest.str.starts_with("]"), partial(_child_by, Step(item=index)), values)
+
+
+def _child_by(step: Step, values: pl.Series) -> pl.Series:
+    keys, indexes = pl.Series([step.key], dtype=pl.String), pl.Series([step.item], dtype=pl.Int64)
+    return _child_at(values, keys.new_from_index(0, len(values)), indexes.new_from_index(0, len(values)))
 
 
 def chosen_by(children: pl.DataFrame, keys: pl.Series, indexes: pl.Series) -> pl.Series:

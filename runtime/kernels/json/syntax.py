@@ -60,7 +60,8 @@ def is_valid(texts: pl.Series) -> pl.Series:
     if len(texts) < MANY_ROWS:
         return _reduces_to_a_value(texts)
     fits = texts.str.contains(_shallow_document())
-    return patched(fits, ~fits, _reduces_to_a_value, texts)
+    may_be_deeper = ~fits & texts.str.contains(rf"^{SPACE}[\[{{]")  # or have a last comma
+    return patched(fits, may_be_deeper, _reduces_to_a_value, texts)
 
 
 def _reduces_to_a_value(texts: pl.Series) -> pl.Series:

@@ -24,6 +24,7 @@ from sqlmr.runtime.kernels.json.syntax import WHITESPACE
 from sqlmr.runtime.kernels.registry import now, shown
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.json import JsonSyntax, holds_only_strings, learn
+from sqlmr.runtime.sources.text.json_decoding import decoded
 from sqlmr.runtime.sources.text.json_documents import records_of_block
 from sqlmr.runtime.sources.text.json_types import with_keys
 from sqlmr.runtime.sources.text.readings import Reading, converted
@@ -74,10 +75,13 @@ class JsonParser(Parser):
             rows = rows.filter(pl.col("text").str.strip_chars(WHITESPACE) != "")
         rows = rows[start:stop]
         used = [(number, source, self.fields[number]) for number, source in enumerate(self.sources) if source]
-        wanted = [source.wanted_for(field.type) for _, source, field in used]
         layout = Layout(self.shape, self.syntax.colon) if block.standard else None
-        found = find_in_valid(rows["text"] if layout else self._whole(rows), wanted, layout)
-        columns = {}
+        texts = rows["text"] if layout else self._whole(rows)
+        types = {source.key: field.type for _, source, field in used if source.key is not None}
+        ready = decoded(texts, self.shape, types) if layout else {}
+        columns = {number: ready[source.key] for number, source, _ in used if source.key in ready}
+        used = [each for each in used if each[0] not in columns]
+        found = find_in_valid(texts, [source.wanted_for(field.type) for _, source, field in used], layout)
         for (number, source, field), values in zip(used, found, strict=True):
             try:
                 columns[number] = self._converted(values, source, field.type, block.standard)

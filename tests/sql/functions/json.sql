@@ -29,6 +29,9 @@ SELECT j ->> 'a', count(*), max(j ->> '$.b.c'), min(k) FROM docs GROUP BY 1;
 SELECT n, e.* FROM docs, json_each(j) AS e;
 SELECT n, e.* FROM docs, json_tree(j) AS e;
 SELECT n, e.* FROM docs, json_tree(j, '$.b') AS e;
+SELECT '[1, null, "a}", {"a": 1.50}]'::JSON[], try_cast('{}' AS JSON[]), try_cast('[a]' AS JSON[]), '[[1], ["a"]]'::JSON[][], '{"\"a": {"b": 1}}' -> '"a/b';
+SELECT n, j -> if(n > 0, '$[0]', 'b') FROM docs;
+SELECT from_json('[1e20, 1e-5, 1.50, 1e400, "1e20"]', '["VARCHAR"]'), from_json('[NaN, 2, "t"]', '["BOOLEAN"]');
 SELECT json('-0'), '[-0]' ->> 0;
 SELECT CASE WHEN json_valid(x) THEN x ->> 'a' END FROM (VALUES ('{"a": 1}'), ('{"a":'), ('')) AS t(x);
 -- error: Malformed JSON
@@ -47,3 +50,6 @@ SELECT k::STRUCT(e INTEGER) FROM docs WHERE n = 0;
 SELECT from_json_strict(k, '{"z": "INTEGER"}') FROM docs WHERE n = 0;
 -- error: cannot be NULL
 SELECT json_group_object(p, n) FROM docs;
+SET TimeZone = 'Europe/Berlin';
+SELECT to_json({t: TIMESTAMPTZ '2020-01-02 03:04:05'}), '"2020-01-02 03:04"'::JSON::TIMESTAMPTZ::VARCHAR, from_json('["2020-07-02"]', '["TIMESTAMPTZ"]')::VARCHAR;
+RESET TimeZone;
