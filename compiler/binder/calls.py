@@ -146,7 +146,7 @@ def _unnest(binder: Binder, node: exp.Expr) -> Scalar:
     value = binder.bind(node.expressions[0])
     if not value.type.is_struct:
         value, depth = UnnestCall(items := as_list(value), items.type.element), depth - 1
-        while depth and (value.type.is_list or value.type.is_array):
+        while depth and value.type.is_sequence:
             value, depth = UnnestCall(as_list(value), value.type.element), depth - 1
         if not (depth and value.type.is_struct):
             return value
@@ -164,9 +164,9 @@ def _unnest_options(binder: Binder, nodes: list[exp.Expr]) -> dict[str, Any]:
 
 
 def as_list(value: Scalar) -> Scalar:
-    if not value.type.is_list and value.type != t.NULL:
+    if not value.type.is_sequence and value.type != t.NULL:
         raise BindError(f"unnest takes a list, not {value.type}.")
-    return value if value.type.is_list else cast(value, t.list_of(t.NULL))
+    return cast(value, value.type.physical if value.type.is_sequence else t.list_of(t.NULL))
 
 
 def _struct(binder: Binder, node: exp.Expr) -> Scalar:

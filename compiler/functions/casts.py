@@ -110,7 +110,7 @@ def _wider(a: Type, b: Type) -> Type | None:
             return to
     if a.is_enum and b.is_enum:
         return t.VARCHAR
-    if {a.kind, b.kind} <= {"LIST", "ARRAY"} and a.size != b.size:
+    if a.is_sequence and b.is_sequence and a.size != b.size:
         return _wider(a.physical, b.physical)
     if a.is_integer and b.is_integer:
         low, high = min(a.bounds[0], b.bounds[0]), max(a.bounds[1], b.bounds[1])
@@ -183,7 +183,7 @@ def for_comparison(values: Sequence[Scalar], *, equality: bool) -> list[Scalar]:
         if all(narrowed):
             return [value for value in narrowed if value]
     if equality and common_type(values) is None:
-        others = [value for value in values if value.type != t.VARCHAR]
+        others = [value for value in values if value.type != t.VARCHAR and not value.type.is_enum]
         if common := common_type(others):
             return [cast(value, common) for value in values]
     return unify(values, "a comparison")

@@ -1,6 +1,7 @@
 """Operators and functions on Polars, with SQL's meaning. Importing the package registers all kernels."""
 
 from sqlmr.runtime.kernels import (
+    arrays,
     bins,
     casts,
     clauses,
@@ -8,6 +9,7 @@ from sqlmr.runtime.kernels import (
     dates,
     distances,
     encodings,
+    enums,
     formats,
     graphemes,
     hashes,
@@ -17,6 +19,8 @@ from sqlmr.runtime.kernels import (
     like,
     list_aggregates,
     lists,
+    maps,
+    nested_casts,
     numbers,
     paths,
     patterns,
@@ -24,10 +28,12 @@ from sqlmr.runtime.kernels import (
     sketches,
     strings,
     user,
+    uuids,
     vectors,
 )
 
 __all__ = [
+    "arrays",
     "bins",
     "casts",
     "clauses",
@@ -35,6 +41,7 @@ __all__ = [
     "dates",
     "distances",
     "encodings",
+    "enums",
     "formats",
     "graphemes",
     "hashes",
@@ -44,6 +51,8 @@ __all__ = [
     "like",
     "list_aggregates",
     "lists",
+    "maps",
+    "nested_casts",
     "numbers",
     "paths",
     "patterns",
@@ -51,5 +60,6 @@ __all__ = [
     "sketches",
     "strings",
     "user",
+    "uuids",
     "vectors",
 ]

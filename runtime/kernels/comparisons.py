@@ -6,7 +6,6 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels import arrays, enums, maps, nested_casts, uuids  # noqa: F401
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key

@@ -63,7 +63,7 @@ def aligned(
 
 def _as_field(value: pl.Expr, kind: t.Type, field: Field, source: str) -> pl.Expr:
     """A column of an unrelated type is taken only if it is empty."""
-    if (kind, field.type) == (t.VARCHAR, t.JSON):  # it was checked when it was stored
+    if (kind, field.type) == (t.VARCHAR, t.JSON):  # as with a file's own JSON, only a function that parses it checks it
         return value
     if mix(kind, field.type) or field.type == t.VARCHAR or kind == field.type.stored:
         return checked(value, kind, field.type)

@@ -206,7 +206,8 @@ class Source:
         values = [partitions.values_in(file.path) if options.hive_partitioning else {} for file in files]
         keys = [key for key in dict.fromkeys(key for own in values for key in own) if format != "lines"]
         if format in ("parquet", "arrow"):
-            parts = self._parts(files, parquet_part if format == "parquet" else ArrowPart, placement)
+            as_parquet = functools.partial(parquet_part, binary_as_string=options.binary_as_string)
+            parts = self._parts(files, as_parquet if format == "parquet" else ArrowPart, placement)
             _check_readable(parts, bool(keys))
             check_same_columns({p.file.path: [f.name for f in p.fields] for p in parts if p.fields}, options)
             kind, fields, remarks, is_exact = FileTable, merged_fields(parts, placement), list[str](), True

@@ -131,6 +131,7 @@ class Options:
     filename: bool = _option(flag, _ALL, False)
     hive_partitioning: bool = _option(flag, _ALL, True)
     union_by_name: bool = _option(flag, _ALL, True)
+    binary_as_string: bool = _option(flag, "parquet", False)
     version: int | None = _option(_count, "delta")
     compression: str = _option(choice("auto", "none", "gzip", "zstd", "bz2"), _TEXT, "auto")
     encoding: str | None = _option(_encoding, _TEXT)

@@ -288,8 +288,12 @@ class ParquetPart(ColumnarPart):
         return super().is_empty(field, placement) if None in counts else sum(filter(None, counts)) == self.rows
 
 
-@functools.lru_cache(maxsize=4096)
 def parquet_part(file: File, *, binary_as_string: bool = False) -> ParquetPart:
+    return _remembered_part(file, binary_as_string)
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered_part(file: File, binary_as_string: bool) -> ParquetPart:
     return ParquetPart(file, binary_as_string=binary_as_string)
 
 

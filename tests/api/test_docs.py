@@ -18,8 +18,9 @@ PAGES = sorted(ROOT.glob("docs/*.md"))
 INTRODUCTION = """# Functions
 
 They mean what they do in [DuckDB](https://duckdb.org/docs/stable/sql/functions/overview). Besides SQL's types, a
-signature can have ANY type, any NUMBER, any INT, an EXACT number (integer or DECIMAL), any LIST, a MOMENT (TIMESTAMP or
-TIMESTAMPTZ), a LAMBDA, or one type T for several arguments. A `const` argument must be a constant.
+signature can have ANY type, any NUMBER, any INT, an EXACT number (integer or DECIMAL), any LIST or array, any MAP or
+ENUM, a MOMENT (TIMESTAMP or TIMESTAMPTZ), a LAMBDA, or one type T for several arguments.
+A `const` argument must be a constant.
 An argument in lower case can be given by its name, and `:=` shows its default.
 
 `unnest`, `grouping` and the table functions are part of the [query syntax](sql.md#queries).

@@ -1,4 +1,4 @@
-"""Maps, UUIDs, ENUMs and arrays keep their types and values through files, frames, stored tables and Python."""
+"""JSON, maps, UUIDs, ENUMs and arrays keep their types and values through files, frames, stored tables and Python."""
 
 import datetime as dt
 import uuid
@@ -20,6 +20,8 @@ VALUES = {
     LEVEL: "['high', 'low', 'high'][i + 1]",
     "MAP(VARCHAR, INTEGER)": "map(['b', 'a'][:i], [NULL, 1][:i])",
     "MAP(DATE[], MAP(INTEGER, TIMESTAMP))": "MAP {[DATE '2020-01-01']: MAP {i: TIMESTAMP '2020-01-01 10:00:00'}}",
+    "JSON": """['{"a":[1,null]}', '"b"', '2.5'][i + 1]""",
+    "MAP(VARCHAR, JSON[])": "MAP {'k': [to_json({'n': i}), NULL]}",
     "DOUBLE[2]": "[i, NULL]",
     "STRUCT(a VARCHAR[1][2], m MAP(UUID, UUID[]))[]": f"'[{{a: [[x], NULL], m: {{{KEYS[1]}=[{KEYS[2]},NULL]}}}},NULL]'",
 }
@@ -96,7 +98,7 @@ def test_arrow(kind, con):
     assert_holds(con, "t", kind)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in VALUES if "UUID" not in kind])
+@pytest.mark.parametrize("kind", [kind for kind in VALUES if "UUID" not in kind and "JSON" not in kind])
 def test_polars(kind, con):
     con.register("t", con.sql(query_of(kind)).to_polars())
     assert_holds(con, "t", kind)
@@ -151,6 +153,22 @@ def test_uuids_are_found_by_their_bounds(here):
                 query = f"SELECT n FROM {source} WHERE id = '{keys[n]}'"
                 assert con.sql(query).fetchall() == [(n,)]
                 assert access in con.sql(f"EXPLAIN {query}").plan
+
+
+@pytest.mark.parametrize("neighbor", [pa.array([1, 2]), pa.array([1, 2], pa.time32("s"))], ids=["Polars", "PyArrow"])
+def test_binary_as_string(neighbor, con, here):
+    """The type of the neighboring column picks the decoder."""
+    words, bad = ["café".encode(), None], [b"", b"\xff"]
+    pq.write_table(pa.table({"word": words, "words": [words, []], "bad": bad, "n": neighbor}), "t.parquet")
+    source = "read_parquet('t.parquet', binary_as_string = true)"
+    assert [row[:2] for row in con.sql(f"SELECT word, words, n FROM {source}").fetchall()] == [
+        ("café", ["café", None]),
+        (None, []),
+    ]
+    assert con.sql(f"SELECT count(n) FROM {source} WHERE word = 'café'").fetchall() == [(1,)]
+    assert con.sql("SELECT word FROM 't.parquet'").types == ["BLOB"]
+    with pytest.raises(sqlmr.Error, match=r'column "bad"(?=.*UTF-8)'):
+        con.sql(f"SELECT bad, n FROM {source}")
 
 
 def test_intervals(con, oracle, here):

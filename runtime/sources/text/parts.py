@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError, InternalError, SourceError
 from sqlmr.runtime.execution.context import TASK_CONTEXT
@@ -212,12 +211,12 @@ class TextTable(FileTable):
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
-        if not _has_any_width(kind):
+        if not kind.varies_in_width:
             return kind.width
         if position not in self._widths:
             self._widths[position] = kind.width
             if self.parts and isinstance(self.parts[0], TextPart):
-                others = [n for n, field in enumerate(self.fields) if _has_any_width(field.type)]
+                others = [n for n, field in enumerate(self.fields) if field.type.varies_in_width]
                 stop = min(_WIDTH_SAMPLE, *self._ends[1:2], self.rows)
                 for place, values in self._read_ahead(position, others, self._widths, [(0, stop)]).items():
                     self._widths[place] = 16 + values.estimated_size() / max(len(values), 1)
@@ -242,7 +241,3 @@ class TextTable(FileTable):
                 rows = self.rows_in(positions, ranges).rechunk()
                 return dict(zip(positions, rows, strict=True))
         return {}
-
-
-def _has_any_width(kind: Type) -> bool:
-    return kind.kind in ("VARCHAR", "LIST", "STRUCT")

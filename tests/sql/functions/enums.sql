@@ -10,6 +10,7 @@ SELECT id, a < b, a = b, a < c, a = c, a < 'low', a < 'mid'::level, a = 'high', 
 SELECT id, coalesce(a, b), coalesce(a, c), coalesce(a, 'none'), greatest(a, b), nullif(a, b), CASE WHEN id > 2 THEN a END, list_sort([a, b]), list_contains([a, b], 'low') FROM e;
 SELECT id, upper(a), a || '!', length(a), a LIKE '%i%', concat(a, c), replace(a, 'i', b), a[1], TRY_CAST(s AS level), TRY_CAST(c AS level), TRY_CAST(c AS INTEGER) FROM e;
 SELECT id, enum_code(a), enum_first(a), enum_last(c), enum_range(a), enum_range_boundary(a, b), enum_range_boundary(NULL, a), enum_range(NULL::person) FROM e;
+SELECT id, c = 7, c <> id FROM e WHERE c = '7';
 SELECT id FROM e ORDER BY a DESC, b, id;
 SELECT a, count(*), min(b), max(b), first(c ORDER BY id), string_agg(b, '-' ORDER BY b), list(b ORDER BY b), arg_max(id, b) FROM e GROUP BY a;
 SELECT mode(a), median(a), quantile_disc(a, 0.2), count(DISTINCT a), approx_count_distinct(a) FROM e;
