@@ -94,6 +94,7 @@ MEANINGFUL: dict[str, dict[int, str]] = {
     "url_decode": {0: f"url_encode({URL})"},
     "decode": {1: "'replace'"},
     "to_base": {1: "# % 35 + 2"},
+    "jaro.*": {2: "0.4"},
     "factorial|binom": {0: "# % 30"},
     "l?gamma": {0: "# % 1000 / 10 + 1"},
     "hamming": {0: "md5(#::VARCHAR)", 1: "md5((# + 1)::VARCHAR)"},
@@ -252,6 +253,7 @@ SYNTAX = [
     "{DATE} - INTERVAL 1 YEAR",
     "({TEXT OF TIMESTAMP} || ' Europe/Paris')::TIMESTAMPTZ",
 ]
+TAKE_INTEGERS = ("to_base", "factorial", "binom")  # where DuckDB takes no BIGINT
 INFIX = {"like": "LIKE", "ilike": "ILIKE", "glob": "GLOB"}
 
 
@@ -299,6 +301,8 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
             kinds = [
                 "INTEGER" if parameter == "BIGINT" else kind for parameter, kind in zip(parameters, kinds, strict=True)
             ]
+        if name in TAKE_INTEGERS:
+            kinds = [kind if name == "to_base" and place == 0 else "INTEGER" for place, kind in enumerate(kinds)]
         values = [typed(special.get(n, VALUES[kind][min(n, 1)]), kind) for n, kind in enumerate(kinds)]
         places = [f"{{{n}}}" for n in range(len(values))]
         yield Case(spelt(name, kinds), spelt(name, places), tuple(values))

@@ -18,7 +18,7 @@ from sqlmr.compiler.algebra.scalars import (
     null,
 )
 from sqlmr.compiler.functions.casts import cast, unify
-from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.conditionals import choose, unless_null, when
 from sqlmr.compiler.functions.session import zone_arguments
 from sqlmr.compiler.functions.table import FUNCTIONS, Section, call, constant
 from sqlmr.errors import BindError, did_you_mean
@@ -111,8 +111,16 @@ def _series(inclusive: bool, *args: Scalar) -> Scalar:
 
 
 def _length_along(items: Scalar, dimension: Scalar) -> Scalar:
-    refusal = call("error", "array_length takes no dimension of a list but 1.")
-    return unless_null([items, dimension], when(call("=", dimension, 1), call("length", items), refusal))
+    """A list has one dimension, and an array as many as it has levels."""
+    sizes: list[Scalar] = []
+    kind = items.type
+    while kind.is_array:
+        sizes.append(bigint(kind.size))
+        kind = kind.element
+    lengths = sizes or [call("array_length", items)]
+    refusal = call("error", f"The dimension of array_length must be from 1 to {len(lengths)} for {items.type}.")
+    branches = [(call("=", dimension, number), length) for number, length in enumerate(lengths, 1)]
+    return unless_null([items, dimension], choose(branches, refusal))
 
 
 def _intersect(left: Scalar, right: Scalar) -> Scalar:
@@ -131,7 +139,7 @@ lists.define("row", "ANY...", lambda *values: make_struct(values))
 # Its arguments have names, so the binder calls make_struct itself.
 lists.define("struct_pack", "ANY...", lambda *values: make_struct(values))
 lists.define("array_length", "LIST", partial(call, "length"))
-lists.define("array_length", "LIST, BIGINT", _length_along)
+lists.define("array_length", "ANY, BIGINT", _length_along)
 lists.define(
     "list_extract list_element array_extract",
     "LIST, BIGINT",
@@ -144,6 +152,7 @@ lists.define(
 )
 lists.kernel("list_slice array_slice", "LIST, BIGINT, BIGINT | VARCHAR, BIGINT, BIGINT | BLOB, BIGINT, BIGINT", None)
 lists.kernel("list_concat list_cat array_concat array_cat", "T[]...", None)
+lists.define("+", "T[], T[]", partial(call, "list_concat"))
 lists.define("list_append array_append", "T[], T", lambda items, item: call("list_concat", items, _list_value(item)))
 lists.define("list_prepend array_prepend", "T, T[]", lambda item, items: call("list_concat", _list_value(item), items))
 lists.kernel("list_contains list_has array_contains array_has", "T[], T", t.BOOLEAN)

@@ -5,10 +5,8 @@ from functools import partial
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import FALSE, Call, Effect, Scalar, null
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.conditionals import when
 from sqlmr.compiler.functions.lists import lists
 from sqlmr.compiler.functions.strings import words
-from sqlmr.compiler.functions.table import call
 from sqlmr.errors import BindError
 
 
@@ -40,13 +38,9 @@ def _zip(*args: Scalar) -> Scalar:
     return Call("list_zip", (*operands, truncates), t.list_of(t.struct_of(elements)))
 
 
-@lists("list_slice", "LIST, BIGINT, BIGINT, BIGINT")
-def _stepped_slice(items: Scalar, first: Scalar, last: Scalar, step: Scalar) -> Scalar:
-    backwards = call("list_reverse", call("list_slice", items, last, first))
-    span = when(call("<", step, 0), backwards, call("list_slice", items, first, last))
-    return Call("list_every", (span, step), items.type, Effect.FAILS)
-
-
+lists.define(
+    "list_slice", "LIST, BIGINT, BIGINT, BIGINT", lambda *args: Call("stepped_slice", args, args[0].type, Effect.FAILS)
+)
 lists.macro("array_pop_back", "(items) AS items[:-2]")
 lists.macro("array_pop_front", "(items) AS items[2:]")
 lists.macro("array_push_back", "(items, item) AS list_append(items, item)")

@@ -1,12 +1,10 @@
 """Text functions."""
 
-from functools import partial
-
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, double, text
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.conditionals import unless_null
 from sqlmr.compiler.functions.lists import join_items
 from sqlmr.compiler.functions.table import Section, call
 
@@ -55,14 +53,6 @@ def _split_part(value: Scalar, separator: Scalar, position: Scalar) -> Scalar:
     return unless_null([value, separator, position], logic.coalesce(part, text("")))
 
 
-def _edge_graphemes(name: str, value: Scalar, count: Scalar) -> Scalar:
-    """So many from one end of a text. A negative count takes all but so many."""
-    length = call("length_grapheme", value)
-    kept = when(call("<", count, 0), call("greatest", call("+", length, count), 0), call("least", count, length))
-    first = call("+", call("-", length, kept), 1) if name == "right" else 1
-    return unless_null([count], call("substring_grapheme", value, first, kept))
-
-
 _TWO, _THREE = "VARCHAR, VARCHAR", "VARCHAR, VARCHAR, VARCHAR"
 words.kernel("lower lcase", "VARCHAR", t.VARCHAR)
 words.kernel("upper ucase", "VARCHAR", t.VARCHAR)
@@ -94,7 +84,7 @@ words.kernel("nfc_normalize", "VARCHAR", t.VARCHAR)
 words.kernel("length_grapheme", "VARCHAR", t.BIGINT)
 words.kernel("substring_grapheme", "VARCHAR, BIGINT | VARCHAR, BIGINT, BIGINT", t.VARCHAR)
 for _name in ("left", "right"):
-    words.define(f"{_name}_grapheme", "VARCHAR, BIGINT", partial(_edge_graphemes, _name))
+    words.kernel(f"{_name}_grapheme", "VARCHAR, BIGINT", t.VARCHAR)
 
 
 @words("bar", "DOUBLE, DOUBLE, DOUBLE | DOUBLE, DOUBLE, DOUBLE, DOUBLE")

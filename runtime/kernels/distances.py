@@ -8,13 +8,8 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
-from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched, shown, with_nulls_of
 from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices, is_beyond_ascii
-
-_ASCII = np.arange(256, dtype=np.uint64)
-# For each byte, its bit in the lower or the upper half of a set of ASCII characters.
-_SET_BITS = [np.where(half == _ASCII // 64, np.uint64(1) << _ASCII % 64, 0).astype(np.uint64) for half in (0, 1)]
 
 
 def _scores(name: str, left: pl.Series, right: pl.Series) -> pl.Series:
@@ -65,10 +60,8 @@ def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
     def by_bits(left: pl.Series, right: pl.Series) -> pl.Series:
         a, b = (_character_sets(TextBytes.of(side)) for side in (left, right))
-        shared, either = (
-            pl.Series(bits.ravel()).bitwise_count_ones().to_numpy().reshape(2, -1) for bits in (a & b, a | b)
-        )
-        return pl.Series(shared.sum(axis=0) / either.sum(axis=0).clip(1))
+        shared, either = (pl.Series(bits).bitwise_count_ones().to_numpy() for bits in (a & b, a | b))
+        return pl.Series((shared[::2] + shared[1::2]) / (either[::2] + either[1::2]).clip(1))
 
     def by_lists(left: pl.Series, right: pl.Series) -> pl.Series:
         a, b = pl.col("a").str.split(""), pl.col("b").str.split("")
@@ -87,6 +80,7 @@ def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
 
 def _character_sets(texts: TextBytes) -> np.typing.NDArray[np.uint64]:
-    """A row for each half of ASCII, and a column for each text."""
-    lists = FlatLists(pl.Series(texts.data), texts.lengths)
-    return np.stack([lists.reduce(np.bitwise_or, bits.take(texts.data)) for bits in _SET_BITS])
+    """Two words for each text."""
+    is_member = np.zeros(128 * len(texts.lengths), bool)
+    is_member[np.repeat(np.arange(0, len(is_member), 128), texts.lengths) + (texts.data & 127)] = True
+    return np.packbits(is_member).view(np.uint64)

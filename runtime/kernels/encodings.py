@@ -44,33 +44,28 @@ direct(
 )
 
 
-def _big_endian(numbers: pl.Series) -> Bytes:
-    """A row for each integer, with its two's complement in 8 bytes, or in 16 for a HUGEINT."""
-    numbers = numbers.fill_null(0)
-    halves = [_X // pl.lit(2**64, numbers.dtype), _X] if numbers.dtype in (pl.Int128, pl.UInt128) else [_X]
-    words = [now(numbers, half.cast(pl.UInt64, wrap_numerical=True)).to_numpy() for half in halves]
-    return np.stack(words, axis=1).astype(">u8").view(np.uint8)
-
-
 def integer_digits(numbers: pl.Series, bits: int) -> pl.Series:
-    """Integers in two's complement, in base 2, 8 or 16. A digit has so many bits."""
-    matrix = _big_endian(numbers)
-    matrix = matrix[:, min([*np.flatnonzero(matrix.any(axis=0)), matrix.shape[1] - 1]) :]
-    if bits == 4:
-        digits = TextBytes.of_rows(matrix).blobs().bin.encode("hex")
-    else:
-        matrix = np.unpackbits(matrix, axis=1)
-        if bits == 3:
-            matrix = np.pad(matrix, ((0, 0), (-matrix.shape[1] % 3, 0)))
-            matrix = matrix[:, ::3] * 4 + matrix[:, 1::3] * 2 + matrix[:, 2::3]
-        digits = TextBytes.of_rows(matrix + _ZERO).texts()
-    return with_nulls_of(digits.str.strip_chars_start("0").str.zfill(1), numbers)
+    """Integers in two's complement, in base 2, 8 or 16, where a digit has so many bits. Only a HUGEINT has over 64."""
+    is_wide = numbers.dtype in (pl.Int128, pl.UInt128)
+    unsigned = numbers.fill_null(0).cast(pl.UInt128 if is_wide else pl.UInt64, wrap_numerical=True)
+    lengths = (((128 if is_wide else 64) - unsigned.bitwise_leading_zeros() + bits - 1) // bits).clip(1).to_numpy()
+    matrix = np.empty((len(numbers), int(lengths.max(initial=1))), np.uint8)
+    # A wide number is taken 60 bits at a time, which is a whole number of digits in each base.
+    for place in range(matrix.shape[1]):
+        if place == 0 or (is_wide and place * bits % 60 == 0):
+            higher = now(unsigned, _X // pl.lit(1 << place * bits, unsigned.dtype)) if place else unsigned
+            word = higher.cast(pl.UInt64, wrap_numerical=True).to_numpy(writable=True)
+        matrix[:, -1 - place] = word.astype(np.uint8) & (1 << bits) - 1
+        word >>= np.uint64(bits)
+    matrix += _ZERO + (matrix > 9) * np.uint8(ord("A") - ord("9") - 1) if bits == 4 else _ZERO
+    digits = now(TextBytes.of_rows(matrix).blobs(), _X.bin.tail(pl.lit(pl.Series(lengths))).cast(pl.String))
+    return with_nulls_of(digits, numbers)
 
 
 @kernel("hex", inline=True)
 def _hex(call: Call, value: pl.Expr) -> pl.Expr:
     if call.args[0].type.is_integer:
-        return in_batches([value], t.VARCHAR, lambda numbers: integer_digits(numbers, 4)).str.to_uppercase()
+        return in_batches([value], t.VARCHAR, lambda numbers: integer_digits(numbers, 4))
     return value.cast(pl.Binary).bin.encode("hex").str.to_uppercase()
 
 
@@ -217,10 +212,17 @@ def _format_bytes(call: Call, value: pl.Expr, multiple: int) -> pl.Expr:
 
 @kernel("parse_formatted_bytes")
 def _parse_bytes(call: Call, value: pl.Expr) -> pl.Expr:
-    spelt = value.str.strip_chars()
-    number = spelt.str.strip_chars_end(string.ascii_letters)
-    unit = spelt.str.slice(number.str.len_chars()).str.to_lowercase().replace_strict(_BYTES_IN, default=None)
-    size = number.str.strip_chars_end().cast(pl.Float64, strict=False) * unit
-    return _or_fail(
-        value, pl.when(size >= 0).then(size).cast(pl.UInt64, strict=False), call, "is not a size like '2 MB'"
-    )
+    def parse(texts: pl.Series) -> pl.Series:
+        spelt = texts.str.strip_chars()
+        numbers = spelt.str.strip_chars_end(string.ascii_letters)
+        units = spelt.str.strip_prefix(numbers)
+        distinct = units.drop_nulls().unique()
+        known = pl.Series([_BYTES_IN.get(unit.lower()) for unit in distinct], dtype=pl.Float64)
+        sizes = numbers.str.strip_chars_end().cast(pl.Float64, strict=False)
+        sizes *= units.replace_strict(distinct, known, default=None, return_dtype=pl.Float64)
+        counts = now(sizes, pl.when(_X >= 0).then(_X).cast(pl.UInt64, strict=False))
+        if (bad := counts.is_null() & texts.is_not_null()).any():
+            raise DataError(f"{shown(texts.filter(bad)[0])} is not a size like '2 MB'.")
+        return counts
+
+    return in_batches([value], call.type, parse)

@@ -165,7 +165,8 @@ def _signed(texts: pl.Series, numbers: pl.Series, flags: str, width: int, prefix
 def _integer_digits(numbers: pl.Series, style: str) -> pl.Series:
     if style in "di":
         return numbers.cast(pl.String).str.strip_prefix("-")
-    return integer_digits(numbers.abs() if numbers.dtype.is_signed_integer() else numbers, _DIGIT_BITS[style])
+    digits = integer_digits(numbers.abs() if numbers.dtype.is_signed_integer() else numbers, _DIGIT_BITS[style])
+    return digits.str.to_lowercase() if style == "x" else digits
 
 
 def _in_hexadecimal(number: float, precision: str | None, style: str) -> str:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
-from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
+from sqlmr.runtime.kernels.registry import KERNELS, in_batches, kernel, now, patched
 from sqlmr.runtime.kernels.strings import span_of
 from sqlmr.runtime.kernels.text_bytes import is_beyond_ascii
 
@@ -28,20 +28,22 @@ def _length(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], call.type, count)
 
 
-@kernel("substring_grapheme")
-def _substring(call: Call, *args: pl.Expr) -> pl.Expr:
-    start, length = pl.col("start"), pl.col("length") if len(args) > 2 else None
-
-    def rows_of(*columns: pl.Series) -> pl.DataFrame:
-        return pl.DataFrame(dict(zip(("x", "start", "length"), columns, strict=False)))
+@kernel("substring_grapheme", "left_grapheme", "right_grapheme")
+def _part(call: Call, *args: pl.Expr) -> pl.Expr:
+    """What the function of characters gives, with the texts that are not ASCII done again."""
+    name = call.name.removesuffix("_grapheme")
 
     def of_wide(texts: pl.Series, *bounds: pl.Series) -> pl.Series:
-        offset, count = span_of(_X.list.len(), start, length)
+        size, (first, *rest) = _X.list.len().cast(pl.Int64), map(pl.lit, bounds)
+        if name == "substring":
+            offset, count = span_of(size, first, next(iter(rest), None))
+        else:  # a negative count takes all but so many
+            count = pl.when(first < 0).then(size + first).otherwise(first).clip(0, size)
+            offset = size - count if name == "right" else size * 0
         taken = _X.list.slice(offset.fill_null(0), count.fill_null(0)).list.join("")
-        return now(rows_of(texts.str.extract_all(_GRAPHEME), *bounds), pl.when(count.is_not_null()).then(taken))
+        return now(texts.str.extract_all(_GRAPHEME), pl.when(count.is_not_null()).then(taken))
 
-    def substring(*columns: pl.Series) -> pl.Series:
-        plain = now(rows_of(*columns), _X.str.slice(*span_of(_X.str.len_bytes(), start, length)))
+    def corrected(plain: pl.Series, *columns: pl.Series) -> pl.Series:
         return patched(plain, is_beyond_ascii(columns[0]), of_wide, *columns)
 
-    return in_batches(args, call.type, substring)
+    return in_batches([KERNELS[name].build(call, *args), *args], call.type, corrected)

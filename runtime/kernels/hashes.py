@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Iterator
+from functools import partial, reduce
 
 import numpy as np
 import numpy.typing as npt
@@ -14,7 +15,7 @@ from sqlmr.runtime.kernels.dtypes import huge
 from sqlmr.runtime.kernels.list_items import items_of, lengths_of, running_total
 from sqlmr.runtime.kernels.ordering import order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now
-from sqlmr.runtime.kernels.text_bytes import TextBytes
+from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices
 
 Words = npt.NDArray[np.uint64]
 
@@ -22,6 +23,7 @@ _X = pl.col("x")
 _OF_NULL = np.uint64(0xBF58476D1CE4E5B9)
 _MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1E995)
+_CACHED_ROWS = 16_384
 _HALF = np.uint64(32)
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 _DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
@@ -44,7 +46,7 @@ def _hash(call: Call, *values: pl.Expr) -> pl.Expr:
             hashes = _added(hashes, column, argument.type)
         return pl.Series(hashes)
 
-    return in_batches(values, t.UBIGINT, combined)
+    return in_batches(values, t.UBIGINT, partial(in_slices, combined, rows=_CACHED_ROWS))
 
 
 def _stirred(words: Words) -> Words:
@@ -70,11 +72,10 @@ def _added(hashes: Words | None, values: pl.Series, kind: Type) -> Words:
     if kind.is_list:
         return _with_items(hashes, values, kind.element)
     own = (
-        _of_texts(values)
-        if kind in (t.VARCHAR, t.BLOB)
-        else np.bitwise_xor.reduce([*map(_mixed, _words(values, kind))])
+        _of_texts(values) if kind in (t.VARCHAR, t.BLOB) else reduce(np.bitwise_xor, map(_mixed, _words(values, kind)))
     )
-    own[values.is_null().to_numpy()] = _OF_NULL
+    if values.has_nulls():
+        own[values.is_null().arg_true().to_numpy()] = _OF_NULL
     return own if hashes is None else _stirred(hashes) ^ own
 
 
@@ -116,19 +117,20 @@ def _words(values: pl.Series, kind: Type) -> Iterator[Words]:
 def _of_texts(texts: pl.Series) -> Words:
     """Eight bytes of every text at a time."""
     data, offsets = TextBytes.of(texts)
-    padded = np.append(data, np.zeros(8, np.uint8))
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
     word_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
     rows, places, left = np.arange(len(texts)), offsets[:-1].copy(), np.diff(offsets)
     result = np.empty(len(texts), np.uint64)
     hashes = _TEXT_SEED ^ (left.view(np.uint64) * _LENGTH_MULTIPLIER)
-    while len(rows):
-        if left.min() <= 0:
-            goes_on = left > 0
-            result[rows] = hashes
-            rows, places, left, hashes = (each[goes_on] for each in (rows, places, left, hashes))
-        words = word_at[places]
-        hashes ^= words if left.min(initial=8) >= 8 else words & _FIRST_BYTES.take(left, mode="clip")
-        hashes *= _MULTIPLIER
-        places += 8
-        left -= 8
-    return _mixed(result)
+    while True:
+        result[rows] = hashes
+        going_on = np.flatnonzero(left > 0)
+        if not len(going_on):
+            return _mixed(result)
+        rows, places, left, hashes = (each.take(going_on) for each in (rows, places, left, hashes))
+        whole_words = int(left.min()) // 8  # that all these texts have
+        for _ in range(max(whole_words, 1)):
+            hashes ^= word_at[places] if whole_words else word_at[places] & _FIRST_BYTES.take(left, mode="clip")
+            hashes *= _MULTIPLIER
+            places += 8
+        left -= 8 * max(whole_words, 1)

@@ -13,6 +13,7 @@ from sqlmr.runtime.kernels.numbers import Floats, is_within, wrapped
 from sqlmr.runtime.kernels.registry import direct, fail_where, in_batches, kernel, look_up, now, with_nulls_of
 
 _LAST_FACTORIAL = 33  # that fits a HUGEINT
+_LEAST_FOR_STIRLING = 8
 _A, _B = pl.col("a"), pl.col("b")
 # Beyond these, the result is too large for a float.
 _GAMMA_DOMAIN = {"gamma": (1 / np.finfo(float).max * (1 + 1e-12), 171.6243769563027), "lgamma": (0.0, 2.55e305)}
@@ -65,6 +66,13 @@ def _binomial(call: Call, total: pl.Expr, chosen: pl.Expr) -> pl.Expr:
     return in_batches([total, chosen], call.type, binomials)
 
 
+def _stirling(x: Floats) -> Floats:
+    """The logarithm of gamma for large numbers, where this series is as exact as a float."""
+    series = np.polyval([1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12], 1 / x / x) / x
+    result: Floats = (x - 0.5) * (np.log(x) - 1) + (math.log(2 * math.pi) - 1) / 2 + series
+    return result
+
+
 @kernel(*_GAMMA_DOMAIN, inline=True)
 def _gamma(call: Call, value: pl.Expr) -> pl.Expr:
     """Neither NumPy nor Polars has these, so `map` feeds Python's. They raise errors where C's give NaN or infinity."""
@@ -76,6 +84,10 @@ def _gamma(call: Call, value: pl.Expr) -> pl.Expr:
         is_finite = ~is_pole & (np.abs(numbers) > nearest) & ~(numbers > greatest) | np.isnan(numbers)
         results = np.where(is_pole, np.nan, np.copysign(np.inf, numbers))
         results = results if call.name == "gamma" else np.full_like(numbers, np.inf)
+        if call.name == "lgamma":
+            is_large = is_finite & (numbers >= _LEAST_FOR_STIRLING)
+            results[is_large] = _stirling(numbers[is_large])
+            is_finite &= ~is_large
         results[is_finite] = np.fromiter(map(function, numbers[is_finite].tolist()), float)
         return with_nulls_of(pl.Series(results), values)
 

@@ -3,8 +3,7 @@
 A list's items lie side by side, so most primitives are one NumPy pass over all lists. The others are a GROUP BY.
 """
 
-import functools
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import polars as pl
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Leaf
-from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Lambda, Scalar, bigint
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Lambda, Scalar, SortKey, bigint
 from sqlmr.compiler.functions.aggregates import counts
 from sqlmr.compiler.optimizer.split_distinct import without_distinct
 from sqlmr.runtime.kernels.collected import COLLECTED
@@ -21,8 +20,10 @@ from sqlmr.runtime.kernels.dtypes import from_units, name_of
 from sqlmr.runtime.kernels.expressions import captured
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
 from sqlmr.runtime.kernels.lambdas import evaluated, item_rows, lambda_of
+from sqlmr.runtime.kernels.list_counts import frequencies, modes
 from sqlmr.runtime.kernels.list_items import lengths_of, owners_by_length
 from sqlmr.runtime.kernels.moments import POWERS
+from sqlmr.runtime.kernels.numbers import Floats
 from sqlmr.runtime.kernels.operators import run
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
@@ -38,6 +39,43 @@ _OPERATIONS: dict[str, np.ufunc] = {
 }
 
 
+class _Items:
+    """The values of expressions for the items of all lists. What several primitives share is computed once."""
+
+    def __init__(self, rows: pl.DataFrame, lengths: Integers, position: Sequence[Column]) -> None:
+        self._rows, self._lengths = rows, lengths
+        self.own_order = tuple(map(SortKey, position))
+        self._all: dict[Scalar, FlatLists] = {}
+        self._present: dict[Scalar, FlatLists] = {}
+        self._deviations: dict[Scalar, Floats] = {}
+
+    def all(self, value: Scalar) -> FlatLists:
+        if value not in self._all:
+            items = self._rows[name_of(value)] if isinstance(value, Column) else evaluated(self._rows, value)
+            self._all[value] = FlatLists(items, self._lengths)
+        return self._all[value]
+
+    def present(self, value: Scalar) -> FlatLists:
+        if value not in self._present:
+            self._present[value] = self.all(value).without_nulls()
+        return self._present[value]
+
+    def moments(self, value: Scalar, power: int) -> pl.Series:
+        """The sum of a power of the deviations. Those are measured from the first item, so equal items have just 0."""
+        lists = self.present(value)
+        with np.errstate(all="ignore"):
+            if value not in self._deviations:
+                numbers = lists.items.to_numpy()
+                firsts = numbers.take(lists.starts, mode="clip") if len(numbers) else np.zeros(len(lists.starts))
+                shifted = numbers - np.repeat(firsts, lists.lengths)
+                shifted -= np.repeat(lists.reduce(np.add, shifted) / lists.lengths, lists.lengths)
+                self._deviations[value] = shifted
+            raised = np.square(deviations := self._deviations[value])
+            if power > 2:
+                raised *= deviations if power == 3 else raised
+        return lists.unless_empty(pl.Series(lists.reduce(np.add, raised)))
+
+
 @kernel("list_aggregate")
 def _aggregate(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
     function, whole = lambda_of(call), Column("list", call.args[0].type)
@@ -46,14 +84,8 @@ def _aggregate(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
 
     def apply(lists: pl.Series, *outer: pl.Series) -> pl.Series:
         rows, lengths = item_rows(function, lists, outer), lengths_of(lists)
-        columns: dict[Scalar, pl.Series] = {c: rows[name_of(c)] for c in (*function.parameters, *captured(function))}
-
-        def values_of(value: Scalar) -> FlatLists:
-            if value not in columns:
-                columns[value] = evaluated(rows, value)
-            return FlatLists(columns[value], lengths)
-
-        found = {column: _in_one_pass(each, values_of) for each, column in calls.items()}
+        values = _Items(rows, lengths, function.parameters[1:])
+        found = {column: _in_one_pass(each, values) for each, column in calls.items()}
         totals = {name_of(column): values for column, values in found.items() if values is not None}
         if others := [(column, each) for each, column in calls.items() if found[column] is None]:
             totals |= _by_grouping(function, others, rows, lengths).to_dict()
@@ -84,21 +116,23 @@ def _by_grouping(
     return groups.gather(places.scatter(groups[name_of(owner)], pl.int_range(len(groups), eager=True)))
 
 
-def _in_one_pass(call: AggregateCall, values_of: Callable[[Scalar], FlatLists]) -> pl.Series | None:
+def _in_one_pass(call: AggregateCall, values: _Items) -> pl.Series | None:
     """A primitive's value for each list; None if it needs grouping."""
-    if call.distinct or call.order or not call.args:
+    if call.distinct or call.order not in ((), values.own_order) or not call.args:
         return None
-    lists = values_of(call.args[0])
     if call.name in ("first", "last", "list"):
-        lists = lists.where(values_of(call.filter).items) if call.filter else lists
+        lists = values.all(call.args[0])
+        lists = lists.where(values.all(call.filter).items) if call.filter else lists
         if call.name == "list":
             return lists.lists()
         return lists.item_at(lists.lengths - 1 if call.name == "last" else np.zeros_like(lists.lengths))
-    lists = lists.without_nulls()
+    lists = values.present(call.args[0])
     if call.name == "count":
         return pl.Series(lists.lengths)
     if call.name in POWERS or (call.name == "comoment" and call.args[0] == call.args[1]):
-        return _moments(lists, POWERS.get(call.name, 2))
+        return values.moments(call.args[0], POWERS.get(call.name, 2))
+    if call.name in ("mode", "frequencies"):
+        return (modes if call.name == "mode" else frequencies)(lists, call.args[0].type)
     if call.name in COLLECTED:
         return COLLECTED[call.name](call, lists)
     if call.name == "sum" and not call.type.is_float:
@@ -109,15 +143,6 @@ def _in_one_pass(call: AggregateCall, values_of: Callable[[Scalar], FlatLists]) 
         return None
     results = pl.Series(lists.reduce(_OPERATIONS[call.name], physical.to_numpy()))
     return lists.unless_empty(results).cast(lists.items.dtype)
-
-
-def _moments(lists: FlatLists, power: int) -> pl.Series:
-    """The sum of a power of the deviations. They are measured from the first item, so equal items deviate by just 0."""
-    values = lists.items.to_numpy()
-    with np.errstate(all="ignore"):
-        deviations = values - np.repeat(np.append(values, 0).take(lists.starts), lists.lengths)
-        deviations -= np.repeat(lists.reduce(np.add, deviations) / lists.lengths, lists.lengths)
-        return lists.unless_empty(pl.Series(lists.reduce(np.add, functools.reduce(np.multiply, [deviations] * power))))
 
 
 def _exact_sums(lists: FlatLists, kind: t.Type) -> pl.Series | None:

@@ -20,6 +20,7 @@ from sqlmr.runtime.kernels.list_items import (
 )
 from sqlmr.runtime.kernels.registry import in_batches, kernel, patched, with_nulls_of
 
+_FAR = 1 << 40  # beyond any list, and safe to add to
 _MOST_ITEMS = 1 << 28  # in a batch of rows
 
 
@@ -92,21 +93,25 @@ def _zip(call: Call, *args: pl.Expr) -> pl.Expr:
     return in_batches(args, call.type, zipped)
 
 
-@kernel("list_every")
-def _every(call: Call, items: pl.Expr, step: pl.Expr) -> pl.Expr:
-    """The first item, and those at multiples of the step after it. The step's sign does not matter."""
+@kernel("stepped_slice")
+def _stepped_slice(call: Call, *args: pl.Expr) -> pl.Expr:
+    """A negative step goes from the first position down to the last."""
 
-    def every(lists: pl.Series, steps: pl.Series) -> pl.Series:
-        steps = with_nulls_of(steps.clip(-_MOST_ITEMS, _MOST_ITEMS).abs(), lists)
-        if ((steps == 0) & (lists.list.len() > 0)).any():
+    def take(lists: pl.Series, *columns: pl.Series) -> pl.Series:
+        lengths = lengths_of(with_nulls_of(lists, *columns))
+        first, last, steps = (column.fill_null(1).to_numpy().clip(-_FAR, _FAR) for column in columns)
+        if ((steps == 0) & (lengths > 0)).any():
             raise DataError("The step of a slice cannot be 0.")
-        steps = steps.clip(1)
-        lengths = (steps + lengths_of(lists) - 1) // steps
-        counts = _checked(lengths, call)
-        places = places_by_length(counts) * np.repeat(steps.fill_null(0).to_numpy(), counts)
-        return lists_of(_picked(lists, counts, places), lengths)
+        first, last = (np.where(end < 0, lengths + end, end - 1) for end in (first, last))
+        is_backwards = steps < 0
+        start = np.where(is_backwards, np.minimum(first, lengths - 1), first.clip(0))
+        span = np.where(is_backwards, start - last.clip(0), np.minimum(last, lengths - 1) - start)
+        counts = (span // np.abs(steps).clip(1) + 1).clip(0)
+        sources = np.repeat(start + running_total(lengths_of(lists))[:-1], counts)
+        sources += places_by_length(counts) * np.repeat(steps, counts)
+        return lists_of(items_of(lists).gather(sources), with_nulls_of(pl.Series(counts), lists, *columns))
 
-    return in_batches([items, step], call.type, every)
+    return in_batches(args, call.type, take)
 
 
 @kernel("list_repeat")

@@ -68,7 +68,7 @@ def is_beyond_ascii(texts: pl.Series) -> pl.Series:
     return texts.str.len_bytes() != texts.str.len_chars()
 
 
-def in_slices(function: Callable[..., pl.Series], *columns: pl.Series) -> pl.Series:
-    """Call a function on so few rows at a time that an array with a number for each of their bytes stays in cache."""
-    starts = range(0, max(len(columns[0]), 1), _CACHED_ROWS)
-    return pl.concat([function(*[column.slice(start, _CACHED_ROWS) for column in columns]) for start in starts])
+def in_slices(function: Callable[..., pl.Series], *columns: pl.Series, rows: int = _CACHED_ROWS) -> pl.Series:
+    """Call a function on so few rows at a time that its arrays stay in cache: by default, a number for each byte."""
+    starts = range(0, max(len(columns[0]), 1), rows)
+    return pl.concat([function(*[column.slice(start, rows) for column in columns]) for start in starts])

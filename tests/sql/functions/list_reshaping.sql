@@ -36,3 +36,4 @@ SELECT generate_subscripts(l, 1) FROM bags;
 SET default_order = 'desc';
 SET default_null_order = 'nulls_first';
 SELECT list_sort(l), list_reverse_sort(l), list_sort(l, 'ASC'), list_grade_up(s), list_reverse_sort(l, 'NULLS LAST') FROM bags;
+SELECT l + [n], array_length(array_value(array_value(n, 1, 2)), 2) FROM bags;
