@@ -72,8 +72,9 @@ def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done:
     size = Size(rows, rows * groups.bytes / groups.rows)
     if sketches := sum(is_sketched(call) for _, call in node.calls):
         size = Size(rows, min(fragment.size.bytes, size.bytes + rows * sketches * _SKETCH_BYTES))
-    # A task's input is bounded, but joins and unnests can make any number of rows of it.
+    # A task's input is bounded, but joins and unnests can make any number of rows of it, and projections wider ones.
     may_grow = any(isinstance(below, Join | Unnest | Receive) for below in fragment.root.walk())
+    may_grow |= sketches > 0 and fragment.size.bytes > fragment.tasks * planner.task_bytes / 2
     in_batches = may_grow and (sketches > 0 or groups.bytes * HASH_OVERHEAD > planner.task_bytes)
     combine = Combine(fragment.root, node.keys, mapped, in_batches)
     planner.sizes[combine] = size

@@ -34,6 +34,8 @@ from sqlmr.runtime.shuffle.threads import overlapped
 _LARGEST_BATCH = 128_000_000
 # Each batch gives every bucket a block. With room to spare, a split that is as large as planned makes only one.
 _BATCH_PER_TASK_BYTE = 1.5
+# Grouping a batch takes several times its bytes.
+_COMBINED_PER_TASK_BYTE = 0.5
 _STREAMED_BATCH = 16_000_000
 
 
@@ -78,7 +80,8 @@ class _Task:
         in_batches = isinstance(root, GroupLimit) or (isinstance(root, Combine) and root.in_batches)
         self._combine = root if in_batches else None
         self._root = self._combine.inputs[0] if self._combine else root
-        batch_bytes = min(_BATCH_PER_TASK_BYTE * program.task_bytes, _LARGEST_BATCH)
+        share = _COMBINED_PER_TASK_BYTE if isinstance(self._combine, Combine) else _BATCH_PER_TASK_BYTE
+        batch_bytes = min(share * program.task_bytes, _LARGEST_BATCH)
         self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
 
     def run(self, inputs: Mapping[int, BlockInput]) -> None:

@@ -47,7 +47,7 @@ TINY_WORK = 8_000_000
 # A task prefers a worker that holds more than this share of its input.
 _MOSTLY_LOCAL = 0.8
 _FAR_LARGER = 4
-_COUNTED_AT_ONCE = 1_000_000
+_COUNTED_AT_ONCE = 125_000
 
 
 @dataclass(frozen=True)
