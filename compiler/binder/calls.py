@@ -21,20 +21,17 @@ from sqlmr.compiler.algebra.scalars import (
     SortKey,
     Term,
     WindowCall,
-    null,
 )
 from sqlmr.compiler.binder import macros
-from sqlmr.compiler.binder.collations import COMPARING, key_of, keys_of
+from sqlmr.compiler.binder.collations import collated_call, key_of
 from sqlmr.compiler.binder.context import Argument, Scope
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
-from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.functions import FUNCTIONS, call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.conditionals import choose
 from sqlmr.compiler.functions.domains import within_domain
 from sqlmr.compiler.functions.folding import fold
 from sqlmr.compiler.functions.hints import hint_for, refuse_lacking
@@ -47,7 +44,6 @@ if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
 
 _UNNEST_OPTIONS = {"recursive": t.BOOLEAN, "max_depth": t.BIGINT, "keep_parent_names": t.BOOLEAN}
-_CHOOSING = ("greatest", "least", "nullif")
 _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "ignore_nulls": "IGNORE NULLS"}
 
 
@@ -79,21 +75,10 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
 
 def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
     """A scalar function or operator, under the collations of its arguments and the session's settings."""
-    if name in COMPARING:
-        arguments = [*keys_of(arguments[:2], binder.context), *arguments[2:]]
-    elif name in _CHOOSING and (keys := keys_of(arguments, binder.context)) != arguments:
-        return _choose_by_keys(name, arguments, keys)
-    if not macros.scalar_macro(binder.context, name) and name not in binder.context.catalog.functions:
-        name, arguments = with_default_order(name, arguments, binder.context.settings)
+    if collated := collated_call(name, arguments, binder.context):
+        return collated
     value = _call(binder, name, arguments)
     return value if binder.context.settings.ieee_floating_point_ops else within_domain(name, arguments, value)
-
-
-def _choose_by_keys(name: str, values: list[Scalar], keys: list[Scalar]) -> Scalar:
-    if name == "nullif":
-        return call("if", logic.is_null(call(name, *keys)), null(), values[0])
-    best = call(name, *keys)
-    return choose([(call("=", key, best), value) for key, value in zip(keys, values, strict=True)])
 
 
 def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:

@@ -23,7 +23,7 @@ ENUM, a MOMENT (TIMESTAMP or TIMESTAMPTZ), a LAMBDA, or one type T for several a
 A `const` argument must be a constant.
 An argument in lower case can be given by its name, and `:=` shows its default.
 
-`unnest`, `grouping` and the table functions are part of the [query syntax](sql.md#queries).
+`unnest`, `grouping`, `alias`, `getvariable`, `try` and the table functions are part of the [query syntax](sql.md).
 """
 
 

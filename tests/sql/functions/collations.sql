@@ -17,8 +17,10 @@ SELECT id FROM words WHERE 'b' BETWEEN 'A' AND (plain COLLATE NOCASE) AND 'B' BE
 SELECT word = plain COLLATE NOACCENT FROM words;
 -- error: COLLATE takes text
 SELECT id COLLATE NOCASE FROM words;
+SELECT id, (word, plain) = ('Apple', 'eclair'), (word, id) < ('b', 9), ends_with(word, 'E') FROM words WHERE id <> 5;
 
 -- Order
+SELECT list_sort(l), list_sort(l, 'DESC'), list_reverse_sort(l), list_grade_up(l) FROM (SELECT ['Cd' COLLATE NOCASE, 'b', NULL, 'Ab'] AS l);
 SELECT word FROM words ORDER BY word, id;
 SELECT plain, id FROM words ORDER BY 1 COLLATE NOACCENT.NOCASE DESC, id;
 SELECT id, rank() OVER (ORDER BY word), count(*) OVER (PARTITION BY word) FROM words;
