@@ -13,6 +13,7 @@ SCALARS = r"""
     1 -1 0 1.50 1e2 0.1 -0.0 1e-7 0.000001 1e21 1e20 0.12345678901234567890 9223372036854775808 true false null
     "a" "" "a\"b" "\\" "\u00e9\/" "é,]}" "\n\u001f" "{\"a\":1,}" "\ud83d\ude00"
 """.split()  # noqa: SIM905
+ODD_STRINGS = ['"é😀"', r'"b\"c"', r'"\"a\":"']
 KEYS = ['"a"', '"b"', '"c"', r'"\u0061"', '"é"', r'"x\"a"', '"A"']
 CALLS = """
     json(j), j ->> 'a', j -> 'b', j ->> '$.b.a', j ->> 'c', j -> '$.a[-1]', j ->> '/l/0', j ->> 'f', j -> 1,
@@ -33,9 +34,9 @@ def any_document(chance, depth=4):
     return "{" + ",".join(members) + chance.choice([space, space, "," if members else ""]) + "}"
 
 
-def regular_document(chance, colon):
+def regular_document(chance, colon, odd_strings):
     """Its key `a` is in two places, and in some strings."""
-    strings = ['"a"', '"é😀"', r'"b\"c"', r'"\"a\":"', '""']
+    strings = ['"a"', '""'] * 50 + odd_strings
     members = [
         ("c", chance.choice([*strings, "null"])),
         *chance.choice([[], [("l", "[1,2]")]]),
@@ -52,14 +53,22 @@ def damaged(chance, text):
 
 
 @pytest.mark.parametrize(
-    ("irregular", "colon", "many_rows"), [(1, ":", 1000), (1, ":", 10), (0.02, ":", 10), (0, ": ", 10)]
+    ("irregular", "colon", "odd", "many_rows"),
+    [
+        (1, ":", [], 1000),
+        (1, ":", [], 10),
+        (0.02, ":", [], 10),
+        (0, ": ", ODD_STRINGS * 50, 10),
+        (0, ":", ODD_STRINGS[:1], 10),
+    ],
 )
-def test_random_documents(irregular, colon, many_rows, con, oracle, monkeypatch):
+def test_random_documents(irregular, colon, odd, many_rows, con, oracle, monkeypatch):
     for module in lookup, syntax:
         monkeypatch.setattr(module, "MANY_ROWS", many_rows)
     chance = random.Random(many_rows)
     texts = [
-        any_document(chance) if chance.random() < irregular else regular_document(chance, colon) for _ in range(400)
+        any_document(chance) if chance.random() < irregular else regular_document(chance, colon, odd)
+        for _ in range(400)
     ]
     rows = pl.DataFrame({"j": [None, *texts], "damaged": [None, *[damaged(chance, text) for text in texts]]})
     for connection in con, oracle:
@@ -70,7 +79,7 @@ def test_random_documents(irregular, colon, many_rows, con, oracle, monkeypatch)
 
 def test_regular_documents_are_searched():
     chance = random.Random(0)
-    layout, fits = layout_of(pl.Series([regular_document(chance, ": ") for _ in range(300)]))
+    layout, fits = layout_of(pl.Series([regular_document(chance, ": ", ODD_STRINGS * 50) for _ in range(300)]))
     assert fits.all()
     assert [layout.search_for(path).nth for path in [("c",), ("b", "a"), ("a",)]] == [1, 1, 2]
 

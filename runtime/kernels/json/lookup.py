@@ -175,27 +175,30 @@ def _by_search(texts: pl.Series, wanted: Wanted, layout: Layout) -> pl.Series | 
 
 
 def _searched(texts: pl.Series, search: Search, rest: Wanted, layout: Layout) -> pl.Series:
+    def cut(values: pl.Series, start: pl.Series | int, length: pl.Series | None = None) -> pl.Series:
+        """`find` counts characters. Bytes are sliced in half the time."""
+        if layout.is_ascii:
+            return values.cast(pl.Binary).bin.slice(start, length).cast(pl.String)
+        return values.str.slice(start, length)
+
+    def after(values: pl.Series, needle: str) -> pl.Series:
+        return cut(values, values.str.find(needle, literal=True).cast(pl.Int64) + len(needle))
+
     kinds, is_last = search.shape.kinds, rest.as_text and not rest.steps
     for _ in range(search.nth - 1):
-        texts = _after(texts, search.needle)
+        texts = after(texts, search.needle)
     if is_last and (kinds == Kinds.STRING or (kinds == Kinds.STRING | Kinds.NULL and search.is_alone)):
-        inside = _after(texts, search.needle + '"')
-        contents = inside.str.slice(0, inside.str.find('"', literal=True))
+        inside = after(texts, search.needle + '"')
+        contents = cut(inside, 0, inside.str.find('"', literal=True))
         if not layout.escapes:
             return contents
         has_escapes = contents.str.contains("\\", literal=True)
         return patched(contents, has_escapes, lambda own: unquoted(('"' + own).str.extract(KNOWN_STRING, 0)), inside)
     is_unquoted = not kinds & (Kinds.STRING | Kinds.ARRAY | Kinds.OBJECT)
-    values = _after(texts, search.needle).str.extract("^" + (KNOWN_UNQUOTED if is_unquoted else KNOWN_VALUE), 0)
+    values = after(texts, search.needle).str.extract("^" + (KNOWN_UNQUOTED if is_unquoted else KNOWN_VALUE), 0)
     if is_last and is_unquoted and Kinds.NULL not in kinds:
         return minified(values) if kinds & (Kinds.FRACTION | Kinds.VAST) else values
     return _walked(values, rest)
-
-
-def _after(texts: pl.Series, needle: str) -> pl.Series:
-    """What follows the first occurrence, without a copy; NULL if there is none."""
-    starts = texts.str.find(needle, literal=True).cast(pl.Int64) + len(needle)
-    return texts.str.slice(starts)
 
 
 def members(values: pl.Series, keys: Sequence[str]) -> list[pl.Series]:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, NUMBER, SPACE, STRING, sequence
+from sqlmr.runtime.kernels.json.syntax import ESCAPE, KNOWN_STRING, NUMBER, SPACE, STRING, sequence
 
 # An object with more different keys is a map: its keys are data. At the top, ten times as many are allowed.
 MOST_KEYS = 200
@@ -198,7 +198,6 @@ def _below(limit: int) -> str:
     return "0|-?(?:{})".format("|".join([f"[1-9][0-9]{{0,{len(digits) - 2}}}", *longest]))
 
 
-_PLAIN_STRING = r'"[^"\\\x00-\x1f]*"'
 _FINITE_EXPONENT = r"[eE](?:-[0-9]+|\+?[0-2]?[0-9]{1,2})"
 _FRACTION = rf"-?(?:(?:0|[1-9][0-9]{{0,20}})\.[0-9]+|[0-9](?:\.[0-9]+)?{_FINITE_EXPONENT})"
 
@@ -215,10 +214,6 @@ def _number_pattern(kinds: Kinds) -> str | None:
 
 def _spellings(key: str) -> list[str]:
     return list(dict.fromkeys([json.dumps(key, ensure_ascii=False), json.dumps(key)]))
-
-
-def _key_pattern(key: str) -> str:
-    return "|".join(map(pl.escape_regex, _spellings(key)))
 
 
 class _TooLarge(Exception):
@@ -246,17 +241,19 @@ class _Occurrence(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """A shape, and how it is written: the `colon` after each key, with its spaces (None for any), and whether strings
-    may have `escapes`. A line feed may follow.
+    """A shape, and how it is written: the `colon` after each key, with its spaces (None for any), whether strings
+    may have `escapes`, and whether all of it `is_ascii`. A line feed may follow.
     """
 
     shape: Shape
     colon: str | None
     escapes: bool = True
+    is_ascii: bool = False
 
     @property
     def _string(self) -> str:
-        return STRING if self.escapes else _PLAIN_STRING
+        plain = r"[ !#-\[\]-\x7f]" if self.is_ascii else r'[^"\\\x00-\x1f]'
+        return f'"(?:{plain}|{ESCAPE})*"' if self.escapes else f'"{plain}*"'
 
     def of_member(self, key: str) -> Layout | None:
         return replace(self, shape=self.shape.members[key]) if key in self.shape.members else None
@@ -286,21 +283,24 @@ class Layout:
     def _members_pattern(self, shape: Shape, depth: int, strings: Mapping[str, str]) -> str:
         colon = self.colon or f"{SPACE}:{SPACE}"
         if shape.entries:
-            return sequence(STRING + colon + self._pattern(shape.entries, depth, {}))
+            return sequence(self._string + colon + self._pattern(shape.entries, depth, {}))
         values = {key: self._pattern(own, depth, {}, strings.get(key)) for key, own in shape.members.items()}
         if shape.order:
             first = min(map(shape.order.index, shape.required))
             pattern = SPACE
             for place, key in enumerate(shape.order):
-                member = f"(?:{_key_pattern(key)}){colon}{values[key]}{SPACE}"
+                member = f"(?:{self._key_pattern(key)}){colon}{values[key]}{SPACE}"
                 member = f"{member},{SPACE}" if place < first else member if place == first else f",{SPACE}{member}"
                 pattern += member if key in shape.required else f"(?:{member})?"
             return pattern
         keys_by_value = defaultdict(list)
         for key, value in values.items():
-            keys_by_value[value].append(_key_pattern(key))
+            keys_by_value[value].append(self._key_pattern(key))
         members = "|".join(f"(?:{'|'.join(keys)}){colon}{value}" for value, keys in keys_by_value.items())
         return sequence(f"(?:{members})") if members else SPACE
+
+    def _key_pattern(self, key: str) -> str:
+        return "|".join(pl.escape_regex(each) for each in _spellings(key) if each.isascii() or not self.is_ascii)
 
     def search_for(self, path: tuple[str, ...]) -> Search | None:
         """How to find the member at a path of keys in texts that fit; None if a plain search could go wrong."""
@@ -340,15 +340,15 @@ def colon_in(text: str) -> str:
 
 def layout_of(texts: pl.Series) -> tuple[Layout, pl.Series]:
     """A layout that is likely to cover most of the texts, and whether each one fits it. NULL does."""
-    layout, fits = Layout(Shape(), ":", escapes=False), texts.is_null()
+    layout, fits = Layout(Shape(), ":", escapes=False, is_ascii=True), texts.is_null()
     for attempt in range(_ROUNDS):
-        rows = (~fits).arg_true()
-        if len(rows) <= _FEW_MISFITS * len(texts):
+        if fits.sum() >= (1 - _FEW_MISFITS) * len(texts):
             break
-        rest = texts if len(rows) == len(texts) else texts.gather(rows)
+        rest = texts.filter(~fits) if fits.any() else texts
         sample = rest.sample(min(len(rest), _SAMPLE_ROWS), seed=0).to_list()
         escapes = layout.escapes or any("\\" in text for text in sample)
-        wider = Layout(layout.shape.copy(), layout.colon if attempt else colon_in(sample[0]), escapes)
+        is_ascii = layout.is_ascii and all(text.isascii() for text in sample)
+        wider = Layout(layout.shape.copy(), layout.colon if attempt else colon_in(sample[0]), escapes, is_ascii)
         try:
             for text in sample:
                 wider.shape.add(parsed(text))
@@ -357,7 +357,7 @@ def layout_of(texts: pl.Series) -> tuple[Layout, pl.Series]:
         if wider.shape.size() > _MOST_PLACES:
             break
         layout, found = wider, wider.fits(rest)
-        fits = found if rest is texts else fits.scatter(rows, found)
+        fits = found if rest is texts else fits.scatter((~fits).arg_true(), found)
         if not found.any():
             break
     return layout, fits

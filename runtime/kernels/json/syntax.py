@@ -15,7 +15,8 @@ WHITESPACE = " \t\n\r"
 SPACE = r"[ \t\n\r]*"
 _HEX = "[0-9a-fA-F]"
 _CODE_POINT = rf"[0-9a-cefA-CEF]{_HEX}{{3}}|[dD](?:[0-7]|[89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]){_HEX}{{2}}"
-STRING = rf'"(?:[^"\\\x00-\x1f]|\\(?:["\\/bfnrt]|u(?:{_CODE_POINT})))*"'
+ESCAPE = rf'\\(?:["\\/bfnrt]|u(?:{_CODE_POINT}))'
+STRING = rf'"(?:[^"\\\x00-\x1f]|{ESCAPE})*"'
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _UNQUOTED = rf"{NUMBER}|true|false|null|-?(?i-u:infinity|inf|nan)"
 

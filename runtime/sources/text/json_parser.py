@@ -75,7 +75,7 @@ class JsonParser(Parser):
             rows = rows.filter(pl.col("text").str.strip_chars(WHITESPACE) != "")
         rows = rows[start:stop]
         used = [(number, source, self.fields[number]) for number, source in enumerate(self.sources) if source]
-        layout = Layout(self.shape, self.syntax.colon) if block.standard else None
+        layout = Layout(self.shape, self.syntax.colon, is_ascii=text.isascii()) if block.standard else None
         texts = rows["text"] if layout else self._whole(rows)
         types = {source.key: field.type for _, source, field in used if source.key is not None}
         ready = decoded(texts, self.shape, types) if layout else {}
