@@ -15,7 +15,8 @@ _MICROS = t.decimal(19, 0)  # the median of integers is a float, which would los
 def _standard_moment(name: str, x: Scalar, power: int) -> Scalar:
     """The mean of a power of the deviations, measured in standard deviations. Values that never vary have none."""
     mean = call("/", AggregateCall(f"moment{power}", (x,), t.DOUBLE), count(x))
-    moment = call("/", mean, call("pow", call("var_pop", x), power / 2))
+    variance = call("var_pop", x)
+    moment = call("/", mean, call("*", variance, call("sqrt", variance) if power == 3 else variance))
     finite = when(call("isfinite", moment), moment, call("error", f"The {name} of these values is out of range."))
     return logic.only_if(call("<", call("min", x), call("max", x)), finite)
 

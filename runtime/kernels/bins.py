@@ -4,18 +4,19 @@ import calendar
 import datetime as dt
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Literal
+from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, with_nulls_of
 
 _X = pl.col("x")
 _MOST_BINS = 1_000_000
@@ -58,22 +59,18 @@ def _bin_number(call: Call, value: pl.Expr, bins: pl.Expr, is_exact: pl.Expr) ->
             edges, keys = ranks.head(len(edges)), ranks.tail(len(keys))
         places = edges.search_sorted(keys, "left").cast(pl.Int64)
         is_inside = places < (edges.search_sorted(keys, "right") if exact else len(edges))
-        return (places + 1) * is_inside.cast(pl.Int64)
+        return with_nulls_of((places + 1) * is_inside.cast(pl.Int64), values)
 
-    def numbers(values: pl.Series, lists: pl.Series | None = None) -> pl.Series:
-        rows = values.to_frame("x").with_row_index("row")
-        if lists is None:
-            parts = [(rows.drop_nulls(), series_of([constant_at(call, 1)], call.args[1].type)[0])]
-        else:
-            by_bins = rows.with_columns(bins=lists).drop_nulls("x").partition_by("bins")
-            parts = [(part, part["bins"][0]) for part in by_bins]
+    def by_bins(values: pl.Series, lists: pl.Series) -> pl.Series:
+        rows = pl.DataFrame({"x": values, "bins": lists}).with_row_index("row").drop_nulls("x")
         result = pl.Series(dtype=pl.Int64).clear(len(values))
-        for part, given in parts:
-            if part.height:
-                result.scatter(part["row"], among(part["x"], given))
+        for part in rows.partition_by("bins"):
+            result.scatter(part["row"], among(part["x"], part["bins"][0]))
         return result
 
-    return in_batches([value] if isinstance(call.args[1], Literal) else [value, bins], t.BIGINT, numbers)
+    if (constants := constant_at(call, 1)) is not None:
+        return in_batches([value], t.BIGINT, partial(among, given=series_of(constants, kind)))
+    return in_batches([value, bins], t.BIGINT, by_bins)
 
 
 def _power_below(step: float) -> float:

@@ -8,11 +8,12 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import AggregateCall, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import places_by_length
+from sqlmr.runtime.kernels.list_items import for_each_item, places_by_length
 from sqlmr.runtime.kernels.ordering import order_key
+from sqlmr.runtime.kernels.quantiles import arranged
 
-# In a longer group, selection first drops most values. That takes a call from Python for each group.
-_LONGEST_SORTED = 4_000
+_FEW_TIMES = 4  # groups that are on average no more times as long as what is kept of them are just sorted
+_LONG = 4_000  # values in a group, for which a call from Python pays
 
 
 def _top(call: AggregateCall, groups: FlatLists) -> pl.Series:
@@ -32,18 +33,21 @@ def _top(call: AggregateCall, groups: FlatLists) -> pl.Series:
 
 
 def _contenders(groups: FlatLists, kind: Type, number: int, descending: bool) -> FlatLists:
-    """Without the values of long groups that their first field alone puts out of the running."""
-    key = groups.items.struct[0] if kind.is_struct else groups.items
-    long = np.flatnonzero(groups.lengths > max(_LONGEST_SORTED, 2 * number))
-    if key.dtype.is_nested() or not len(long):
+    """Without the values that their first field alone puts out of the running."""
+    key, key_type = (groups.items.struct[0], kind.children[0]) if kind.is_struct else (groups.items, kind)
+    if key.dtype.is_nested() or key.has_nulls() or len(key) <= _FEW_TIMES * number * len(groups.lengths):
         return groups
-    keep = np.ones(len(key), bool)
-    for start, length in zip(groups.starts[long], groups.lengths[long], strict=True):
-        own = key.slice(start, length)
-        best = (own.top_k(number) if descending else own.bottom_k(number)).sort(descending=descending, nulls_last=True)
-        is_contender = own >= best.tail(1) if descending else own <= best.tail(1)
-        keep[start : start + length] = is_contender.fill_null(True).to_numpy()
-    return groups.where(pl.Series(keep))
+    if key.dtype in (pl.String, pl.Binary) and len(groups.lengths) * _LONG <= len(key):  # NumPy selects no texts
+        owns = [key.slice(start, length) for start, length in zip(groups.starts, groups.lengths, strict=True)]
+        bests = [own.top_k(number) if descending else own.bottom_k(number) for own in owns]
+        edges = pl.Series([best.min() if descending else best.max() for best in bests], dtype=key.dtype)
+    else:
+        last = np.minimum(groups.lengths, number) - 1
+        places = (groups.lengths - 1 - last if descending else last).clip(0)
+        keys = arranged(FlatLists(key, groups.lengths), key_type, places[:, np.newaxis])
+        edges = FlatLists(keys, groups.lengths).item_at(places)
+    edges = for_each_item(edges, groups.lengths)
+    return groups.where(key >= edges if descending else key <= edges)
 
 
 def _split_sum(call: AggregateCall, groups: FlatLists) -> pl.Series:

@@ -58,10 +58,11 @@ def _hamming(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     """Of the sets of characters. A set of ASCII characters is 128 bits."""
 
-    def by_bits(left: pl.Series, right: pl.Series) -> pl.Series:
-        a, b = (_character_sets(TextBytes.of(side)) for side in (left, right))
-        shared, either = (pl.Series(bits).bitwise_count_ones().to_numpy() for bits in (a & b, a | b))
-        return pl.Series((shared[::2] + shared[1::2]) / (either[::2] + either[1::2]).clip(1))
+    def by_bits(left: TextBytes, right: TextBytes) -> pl.Series:
+        a, b = _character_sets(left), _character_sets(right)
+        counts = pl.Series(np.concatenate([a & b, a | b])).bitwise_count_ones().to_numpy()
+        shared, either = (counts[::2] + counts[1::2]).reshape(2, -1)
+        return pl.Series(shared / either.clip(1))
 
     def by_lists(left: pl.Series, right: pl.Series) -> pl.Series:
         a, b = pl.col("a").str.split(""), pl.col("b").str.split("")

@@ -103,6 +103,8 @@ def _to_base(call: Call, value: pl.Expr, radix: pl.Expr, length: pl.Expr) -> pl.
             if not (inside := values.is_between(low, high)).all():
                 raise DataError(f"to_base takes {what}, not {values.filter(~inside)[0]}.")
         rest, divisors = numbers.fill_null(0).to_numpy(), radixes.fill_null(2).to_numpy()
+        if rest.max(initial=0) < 2**32:  # which divides faster
+            rest, divisors = rest.astype(np.uint32), divisors.astype(np.uint32)
         digits: list[Bytes] = []
         while not digits or rest.any():
             rest, last = np.divmod(rest, divisors)
@@ -160,8 +162,8 @@ def _mended(blob: bytes, on_error: str) -> str:
 
 @kernel("url_encode", inline=True)
 def _url_encode(call: Call, value: pl.Expr) -> pl.Expr:
-    def encode(texts: pl.Series) -> pl.Series:
-        data, offsets = TextBytes.of(texts)
+    def encode(texts: TextBytes) -> pl.Series:
+        data, offsets = texts
         spread = _URL_FORMS.take(data).tobytes().translate(None, b"\0")
         escapes_before = np.searchsorted(np.flatnonzero(_IS_RESERVED.take(data)), offsets)
         return TextBytes(np.frombuffer(spread, np.uint8), offsets + 2 * escapes_before).texts()

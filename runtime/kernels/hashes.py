@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import numpy.typing as npt
@@ -15,7 +15,7 @@ from sqlmr.runtime.kernels.dtypes import huge
 from sqlmr.runtime.kernels.list_items import items_of, lengths_of, running_total
 from sqlmr.runtime.kernels.ordering import order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now
-from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices
+from sqlmr.runtime.kernels.text_bytes import TextBytes
 
 Words = npt.NDArray[np.uint64]
 
@@ -23,7 +23,6 @@ _X = pl.col("x")
 _OF_NULL = np.uint64(0xBF58476D1CE4E5B9)
 _MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1E995)
-_CACHED_ROWS = 16_384
 _HALF = np.uint64(32)
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 _DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
@@ -46,7 +45,7 @@ def _hash(call: Call, *values: pl.Expr) -> pl.Expr:
             hashes = _added(hashes, column, argument.type)
         return pl.Series(hashes)
 
-    return in_batches(values, t.UBIGINT, partial(in_slices, combined, rows=_CACHED_ROWS))
+    return in_batches(values, t.UBIGINT, combined)
 
 
 def _stirred(words: Words) -> Words:

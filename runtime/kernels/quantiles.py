@@ -50,8 +50,8 @@ def quantiles(lists: pl.Series, kind: Type, wanted: Sequence[Quantile]) -> pl.Se
     """A struct for each list, with a field for each quantile."""
     groups = FlatLists.of(lists)
     positions = [quantile.positions(groups.lengths) for quantile in wanted]
-    arranged = _arranged(groups, kind, np.stack(positions, axis=1))
-    return _fields(arranged, [groups.starts + each for each in positions], groups.lengths)
+    values = arranged(groups, kind, np.stack(positions, axis=1))
+    return _fields(values, [groups.starts + each for each in positions], groups.lengths)
 
 
 def weighted_quantiles(lists: pl.Series, weights: pl.Series, kind: Type, wanted: Sequence[Quantile]) -> pl.Series:
@@ -77,7 +77,7 @@ def sketch(lists: pl.Series, kind: Type) -> pl.Series:
     owners = np.repeat(np.arange(len(sizes)), sizes)
     steps = np.arange(len(owners)) - (sizes.cumsum() - sizes)[owners]
     places = groups.starts[owners] - (-steps * (groups.lengths - 1)[owners] // (sizes - 1).clip(1)[owners])
-    values = FlatLists(_arranged(groups, kind, None).gather(places), sizes)
+    values = FlatLists(arranged(groups, kind, None).gather(places), sizes)
     weights = FlatLists(pl.Series(np.diff(places, prepend=-1)), sizes)
     return pl.DataFrame({"f0": values.lists(), "f1": weights.lists()}).to_struct()
 
@@ -88,7 +88,7 @@ def _fields(values: pl.Series, places: Sequence[Integers], counts: Integers) -> 
     return pl.DataFrame({f"f{number}": each for number, each in enumerate(found)}).to_struct()
 
 
-def _arranged(groups: FlatLists, kind: Type, positions: Integers | None) -> pl.Series:
+def arranged(groups: FlatLists, kind: Type, positions: Integers | None) -> pl.Series:
     """The items with each group sorted, or at least with the right ones at the group's row of `positions`."""
     items = groups.items
     if kind.is_decimal and kind.precision <= _DIGITS_IN_64_BITS:

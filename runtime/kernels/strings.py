@@ -152,7 +152,7 @@ def _repeated(value: pl.Expr, times: pl.Expr, call: Call) -> pl.Expr:
         counts = counts.clip(0) * (sizes > 0).cast(pl.Int64)
         if (sizes.cast(pl.Float64) * counts > _LONGEST).any():
             raise DataError(f"The result of {call.name} would be longer than 1 GB.")
-        return with_nulls_of(pl.Series(pc.binary_repeat(texts.to_arrow(), counts.fill_null(0).to_arrow())), counts)
+        return pl.Series(pc.binary_repeat(with_nulls_of(texts, counts).to_arrow(), counts.fill_null(0).to_arrow()))
 
     return in_batches([value, times], call.type, repeat)
 
@@ -223,9 +223,8 @@ def _translate_by_row(texts: pl.Series, olds: pl.Series, news: pl.Series) -> pl.
     return patched(translated, is_wide & (texts != ""), _translate_characters, texts, olds, news)
 
 
-def _translate_bytes(*columns: pl.Series) -> pl.Series:
+def _translate_bytes(texts: TextBytes, olds: TextBytes, news: TextBytes) -> pl.Series:
     """Between ASCII characters, by a table of 256 bytes for each row."""
-    texts, olds, news = map(TextBytes.of, columns)
     rows, places = olds.owners(), olds.places()
     sources = np.where(places < news.lengths[rows], news.offsets[rows] + places, -1)
     tables = np.tile(np.arange(256, dtype=np.uint8), len(texts.lengths))

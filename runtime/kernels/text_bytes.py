@@ -25,7 +25,9 @@ class TextBytes(NamedTuple):
 
     @staticmethod
     def of(texts: pl.Series) -> TextBytes:
-        array = texts.cast(pl.Binary).fill_null(b"").to_arrow()
+        array = texts.cast(pl.Binary).to_arrow()
+        if array.null_count and array.total_values_length != texts.cast(pl.Binary).bin.size().cast(pl.Int64).sum():
+            array = array.fill_null(b"")  # a NULL can hide bytes
         _, offsets, data = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
         return TextBytes(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
@@ -46,6 +48,10 @@ class TextBytes(NamedTuple):
     def places(self) -> Integers:
         """For each byte, how many of its row come before it."""
         return places_by_length(self.lengths)
+
+    def slice(self, start: int, rows: int) -> TextBytes:
+        edges = self.offsets[start : start + rows + 1]
+        return TextBytes(self.data[edges[0] : edges[-1]], edges - edges[0])
 
     def where(self, keep: npt.NDArray[np.bool_]) -> TextBytes:
         if keep.all():
@@ -68,7 +74,7 @@ def is_beyond_ascii(texts: pl.Series) -> pl.Series:
     return texts.str.len_bytes() != texts.str.len_chars()
 
 
-def in_slices(function: Callable[..., pl.Series], *columns: pl.Series, rows: int = _CACHED_ROWS) -> pl.Series:
-    """Call a function on so few rows at a time that its arrays stay in cache: by default, a number for each byte."""
-    starts = range(0, max(len(columns[0]), 1), rows)
-    return pl.concat([function(*[column.slice(start, rows) for column in columns]) for start in starts])
+def in_slices(function: Callable[..., pl.Series], *columns: pl.Series) -> pl.Series:
+    """Call a function with the bytes of so few rows at a time that an array with a number for each stays in cache."""
+    wholes, starts = [TextBytes.of(column) for column in columns], range(0, max(len(columns[0]), 1), _CACHED_ROWS)
+    return pl.concat([function(*[whole.slice(start, _CACHED_ROWS) for whole in wholes]) for start in starts])
