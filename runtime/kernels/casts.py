@@ -72,7 +72,8 @@ def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
 
 def _has_no_cast(source: Type, to: Type) -> bool:
     """Only TRY_CAST asks for one. Between two lists it still gives a list, of NULLs."""
-    return not castable(source, to) and not (source.physical.is_list and entry_for(CAST_KERNELS, source, to))
+    are_alike = (source.is_sequence and to.is_sequence) or (source.is_map and to.is_map)
+    return not are_alike and not castable(source, to)
 
 
 def _to_exact(value: pl.Expr, source: Type, to: Type) -> pl.Expr:

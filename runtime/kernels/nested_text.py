@@ -126,7 +126,8 @@ class _Scanner:
     def parts(self, syntax: _Syntax) -> list[str] | None:
         if next(self._tokens, None) != syntax.opener:
             return None
-        parts, end = [], ","
+        parts: list[str] = []
+        end = ","
         while end == ",":
             if syntax.mark:
                 key, end = self._until((syntax.mark,), nests=syntax == _MAP)

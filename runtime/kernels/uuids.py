@@ -17,8 +17,9 @@ from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
 from sqlmr.runtime.kernels.registry import direct, in_batches, kernel, now
 
 # The groups of hexadecimal digits, without and with hyphens between them.
-_GROUPS: Any = {"names": list("abcde"), "formats": ["u8", "u4", "u4", "u4", "V12"]}
-_DIGITS, _TEXT = np.dtype(_GROUPS), np.dtype({**_GROUPS, "offsets": [0, 9, 14, 19, 24]})
+_GROUPS, _WIDTHS = list("abcde"), ["u8", "u4", "u4", "u4", "V12"]
+_DIGITS = np.dtype({"names": _GROUPS, "formats": _WIDTHS})
+_TEXT = np.dtype({"names": _GROUPS, "formats": _WIDTHS, "offsets": [0, 9, 14, 19, 24]})
 _X = pl.col("x")
 
 
@@ -59,7 +60,7 @@ def _of_rows(rows: Any, arrow_type: Any, values: pl.Series) -> pl.Series:
 def _texts(values: pl.Series) -> pl.Series:
     texts = np.full((len(values), _TEXT.itemsize), ord("-"), np.uint8)
     digits, spaced = np.frombuffer(binascii.hexlify(_octets(values).ravel()), _DIGITS), texts.ravel().view(_TEXT)
-    for group in _GROUPS["names"]:
+    for group in _GROUPS:
         spaced[group] = digits[group]
     return _of_rows(texts, pa.large_string(), values)
 
