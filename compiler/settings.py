@@ -140,6 +140,9 @@ class Settings:
         except ValueError as wanted:
             raise BindError(f"Cannot set {field.name} to {value!r}: it takes {wanted}.") from None
 
+    def get(self, name: str) -> object:
+        return getattr(self, self._field(name).name)
+
     def reset(self, name: str) -> Self:
         field = self._field(name)
         changes: dict[str, Any] = {field.name: field.default}

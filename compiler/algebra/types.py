@@ -45,6 +45,7 @@ Kind = Literal[
     "TIMESTAMP_MS",
     "TIMESTAMP_NS",
     "TIMESTAMPTZ",
+    "TIMESTAMPTZ_NS",
     "INTERVAL",
     "UUID",
     "ENUM",
@@ -69,7 +70,7 @@ class Type:
     A LIST has one child, and so has an ARRAY, which also has a `size`. A MAP's children are its key and its value.
     A STRUCT has a child per field, and no `names` if it is a row value. An ENUM has `labels`, in their order.
 
-    The `zone` of a TIMESTAMPTZ or TIMETZ is that in which its values are spelt and read, if not UTC. It is the
+    The `zone` of an instant or a TIMETZ is that in which its values are spelt and read, if not UTC. It is the
     session's and no part of the type: `in_zone` sets it only on the way into a cast, a result or a file.
     """
 
@@ -115,6 +116,16 @@ class Type:
     def has_infinity(self) -> bool:
         """Whether it is a date or a timestamp of any precision."""
         return self.kind == "DATE" or self.kind.startswith("TIMESTAMP")
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether it is a timestamp with a time zone."""
+        return self.kind in ("TIMESTAMPTZ", "TIMESTAMPTZ_NS")
+
+    @property
+    def has_nanos(self) -> bool:
+        """Whether it is a timestamp in nanoseconds, or has one inside."""
+        return self.physical == TIMESTAMP_NS or any(child.has_nanos for child in self.children)
 
     @property
     def is_list(self) -> bool:
@@ -187,9 +198,9 @@ class Type:
     def contains(self, other: Type) -> bool:
         return self == other or any(child.contains(other) for child in self.children)
 
-    def in_zone(self, zone: str, of: Kind = "TIMESTAMPTZ") -> Type:
-        """With a time zone on each part of one kind."""
-        if self.kind == of:
+    def in_zone(self, zone: str, of: Kind | None = None) -> Type:
+        """With a time zone on each part that is an instant, or on each `of` another kind."""
+        if self.kind == of or (of is None and self.is_instant):
             return replace(self, zone="" if zone == "UTC" else zone)
         return replace(self, children=tuple(child.in_zone(zone, of) for child in self.children))
 
@@ -254,6 +265,7 @@ TIMESTAMP_S = Type("TIMESTAMP_S")
 TIMESTAMP_MS = Type("TIMESTAMP_MS")
 TIMESTAMP_NS = Type("TIMESTAMP_NS")
 TIMESTAMPTZ = Type("TIMESTAMPTZ")
+TIMESTAMPTZ_NS = Type("TIMESTAMPTZ_NS")
 INTERVAL = Type("INTERVAL")
 UUID = Type("UUID")
 JSON = Type("JSON")
@@ -335,7 +347,10 @@ KINDS: dict[Kind, Definition] = {
     "TIMESTAMP": Definition("TIMESTAMP, DATETIME, TIMESTAMP WITHOUT TIME ZONE, TIMESTAMP_US", delta="timestamp_ntz"),
     # See `runtime/kernels/temporal/zoned_times.py`.
     "TIMETZ": Definition(
-        "TIMETZ, TIME WITH TIME ZONE", spell=lambda _: "TIME WITH TIME ZONE", held_as=lambda _: BIGINT
+        "TIMETZ, TIME WITH TIME ZONE",
+        spell=lambda _: "TIME WITH TIME ZONE",
+        held_as=lambda _: BIGINT,
+        stored_as=lambda _: VARCHAR,
     ),
     "TIMESTAMP_S": Definition("TIMESTAMP_S", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
     "TIMESTAMP_MS": Definition("TIMESTAMP_MS", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
@@ -343,6 +358,7 @@ KINDS: dict[Kind, Definition] = {
     "TIMESTAMPTZ": Definition(
         "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
     ),
+    "TIMESTAMPTZ_NS": Definition("TIMESTAMPTZ_NS", held_as=lambda _: TIMESTAMP_NS),
     "INTERVAL": Definition("INTERVAL", 16),
     "UUID": Definition(
         "UUID, GUID",
@@ -366,5 +382,5 @@ KINDS: dict[Kind, Definition] = {
 
 BY_NAME = {name: Type(kind) for kind, own in KINDS.items() if own.names for name in own.names.split(", ")}
 INTEGERS = tuple(Type(kind) for kind, own in KINDS.items() if own.signed is not None)
-TEMPORAL = (DATE, TIME, TIMETZ, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP, TIMESTAMP_NS, TIMESTAMPTZ)
+TEMPORAL = (DATE, TIME, TIMETZ, TIMESTAMP_S, TIMESTAMP_MS, TIMESTAMP, TIMESTAMP_NS, TIMESTAMPTZ, TIMESTAMPTZ_NS)
 SIGNED_INTEGERS = (TINYINT, SMALLINT, INTEGER, BIGINT, HUGEINT)

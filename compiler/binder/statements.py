@@ -79,7 +79,7 @@ def _set_variable(node: exp.Expr, context: Context) -> Statement:
         return SetVariable(node.name, None)
     [written] = node.expressions
     value = text(written.name) if isinstance(written, exp.Column) else Binder(context, Scope()).plain(written, "SET")
-    if value.type.contains(t.TIMESTAMP_NS):  # a literal holds microseconds, so the variable keeps the text
+    if value.type.has_nanos:  # a literal holds microseconds, so the variable keeps the text
         return SetVariable(node.name, cast(computed_now(cast(value, t.VARCHAR), context), value.type))
     return SetVariable(node.name, computed_now(value, context).but(adaptable=False))
 

@@ -28,7 +28,6 @@ _UNSUPPORTED = (
     "GEOMETRY",
     "UHUGEINT",
     "TIME_NS",
-    "TIMESTAMPTZ_NS",
 )
 
 

@@ -139,6 +139,8 @@ class Notation:
                 return f"{self.term(value, 8)}::{call.type}"
             case "try_cast", (value,):
                 return f"TRY_CAST({self.term(value)} AS {call.type})"
+            case "cast" | "try_cast", (value, zone, *_):
+                return f"{call.name.upper()}({self.term(value)} AS {call.type} IN {self.term(zone)})"
             case "case", (*branches, otherwise):
                 pairs = zip(branches[::2], branches[1::2], strict=True)
                 whens = " ".join(f"WHEN {self.term(test)} THEN {self.term(value)}" for test, value in pairs)
@@ -258,5 +260,6 @@ def literal(value: object, kind: t.Type) -> str:
         return ("({})" if kind.is_struct else "[{}]").format(", ".join(items + more))
     if kind.is_numeric:
         return str(value)
+    value = f"{value}+00" if kind == t.TIMESTAMPTZ else value
     quoted = "'" + (value.hex() if isinstance(value, bytes) else str(value)).replace("'", "''") + "'"
     return quoted if kind == t.VARCHAR else f"x{quoted}" if kind == t.BLOB else f"{kind.kind} {quoted}"

@@ -55,7 +55,7 @@ def can_fail(source: Type, to: Type) -> bool:
         grows = source.digits - source.scale > to.precision - to.scale
         return grows or to.scale < source.scale or source == t.HUGEINT
     narrows = (source, to) == (t.DOUBLE, t.FLOAT) or (to.is_exact and not (source == t.BOOLEAN and to.is_integer))
-    return narrows or source == t.VARCHAR or to == t.TIMESTAMP_NS
+    return narrows or source == t.VARCHAR or (to.has_nanos and not source.has_nanos)
 
 
 def cast_exactly(literal: Literal, to: Type) -> Literal | None:

@@ -4,16 +4,16 @@ import datetime as dt
 from collections.abc import Collection
 from functools import partial
 
-from sqlmr.compiler import time_zones
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, text
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.dates import dates
 from sqlmr.compiler.functions.intervals import UNITS, unit_named
 from sqlmr.compiler.functions.lists import make_struct
-from sqlmr.compiler.functions.session import session_context, zone_arguments
+from sqlmr.compiler.functions.session import zone_arguments
 from sqlmr.compiler.functions.table import call, constant
 from sqlmr.errors import BindError, did_you_mean
 
@@ -29,8 +29,9 @@ _SYNONYMS = {"dow": "dayofweek", "weekday": "dayofweek", "doy": "dayofyear", "jd
 _FUNCTION_SYNONYMS = {"day": "dayofmonth", "week": "weekofyear", "dayofweek": "weekday"}
 # The period in which each of these parts stays the same.
 _PERIODS = {"dayofweek": "day", "isodow": "day", "dayofyear": "day", "julian": "day", "epoch": "second"}
-_SOURCES = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ, t.TIMESTAMP_NS, t.TIME, t.TIMETZ, t.INTERVAL)
+_SOURCES = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ, t.TIMESTAMP_NS, t.TIMESTAMPTZ_NS, t.TIME, t.TIMETZ, t.INTERVAL)
 _RESULTS = {"epoch": t.DOUBLE, "julian": t.DOUBLE, "last_day": t.DATE, "dayname": t.VARCHAR, "monthname": t.VARCHAR}
+_DAYS = "DATE | MOMENT | TIMESTAMPTZ_NS"
 _EPOCH = Literal(dt.date(1970, 1, 1), t.DATE)
 
 
@@ -60,7 +61,13 @@ def _signatures(kinds: Collection[Type], before: str = "") -> str:
     return " | ".join(before + name for name in names)
 
 
+def _without_nanos(value: Scalar) -> Scalar:
+    """A TIMESTAMPTZ_NS is cut to microseconds, where a cast would round it."""
+    return Call("drop_nanos", (value,), t.TIMESTAMPTZ) if value.type == t.TIMESTAMPTZ_NS else value
+
+
 def _part(name: str, value: Scalar) -> Scalar:
+    value = value if name in ("nanosecond", "epoch_ns") else _without_nanos(value)
     can_overflow = name == "epoch_ns" or (name == "epoch_us" and value.type in (t.DATE, t.INTERVAL))
     zone = () if name.startswith("epoch") else zone_arguments(value.type)
     return Call(name, (value, *zone), _RESULTS.get(name, t.BIGINT), Effect.FAILS if can_overflow else Effect.NONE)
@@ -72,12 +79,12 @@ for _name in PART_FUNCTIONS:
         _kinds.remove(t.TIMESTAMP_NS)
     dates.define(f"{_name} {_FUNCTION_SYNONYMS.get(_name, '')}", _signatures(_kinds), partial(_part, _name))
 dates.define("epoch_ms", "BIGINT", partial(call, "make_timestamp_ms"))
-dates.define("last_day", "DATE | MOMENT", partial(_part, "last_day"))
-dates.define("days_in_month", "DATE | MOMENT", lambda day: call("day", call("last_day", day)))
-dates.define("dayname", "DATE | MOMENT", partial(_part, "dayname"))
-dates.define("monthname", "DATE | MOMENT", partial(_part, "monthname"))
-dates.define("isinf", "DATE | MOMENT", lambda moment: Call("is_infinite_moment", (moment,), t.BOOLEAN))
-dates.define("isfinite", "DATE | MOMENT", lambda moment: logic.negate(call("isinf", moment)))
+dates.define("last_day", _DAYS, partial(_part, "last_day"))
+dates.define("days_in_month", _DAYS, lambda day: call("day", call("last_day", day)))
+dates.define("dayname", _DAYS, partial(_part, "dayname"))
+dates.define("monthname", _DAYS, partial(_part, "monthname"))
+dates.define("isinf", _DAYS, lambda moment: Call("is_infinite_moment", (moment,), t.BOOLEAN))
+dates.define("isfinite", _DAYS, lambda moment: logic.negate(call("isinf", moment)))
 
 
 @dates("date_part datepart", _signatures(_SOURCES, "VARCHAR, "))
@@ -85,7 +92,7 @@ def _date_part(part: Scalar, value: Scalar) -> Scalar:
     """A part that is not a constant gives a DOUBLE, which holds any of them."""
     if isinstance(part, Literal) and part.value is not None:
         return _part(part_named(part.value, parts_of(value.type)), value)
-    return Call("date_part", (value, part, *zone_arguments(value.type)), t.DOUBLE, Effect.FAILS)
+    return Call("date_part", (_without_nanos(value), part, *zone_arguments(value.type)), t.DOUBLE, Effect.FAILS)
 
 
 @dates("date_part datepart", _signatures(_SOURCES, "const VARCHAR[], "))
@@ -98,7 +105,7 @@ def _date_parts(parts: Scalar, value: Scalar) -> Scalar:
 
 
 def _by_period(name: str, part: Scalar, *operands: Scalar) -> Scalar:
-    values = unify(operands, name)
+    values = unify([*map(_without_nanos, operands)], name)
     kind, effect = values[0].type, Effect.FAILS
     if isinstance(part, Literal) and part.value is not None:
         part, effect = text(period_named(part.value, kind)), Effect.NONE
@@ -106,8 +113,16 @@ def _by_period(name: str, part: Scalar, *operands: Scalar) -> Scalar:
 
 
 _PAIRS = "VARCHAR, MOMENT, MOMENT | VARCHAR, TIME, TIME"
-dates.define("date_trunc datetrunc", "VARCHAR, MOMENT | VARCHAR, INTERVAL", partial(_by_period, "date_trunc"))
-dates.define("date_diff datediff", f"{_PAIRS} | VARCHAR, DATE, DATE", partial(_by_period, "date_diff"))
+dates.define(
+    "date_trunc datetrunc",
+    "VARCHAR, MOMENT | VARCHAR, TIMESTAMPTZ_NS | VARCHAR, INTERVAL",
+    partial(_by_period, "date_trunc"),
+)
+dates.define(
+    "date_diff datediff",
+    f"{_PAIRS} | VARCHAR, DATE, DATE | VARCHAR, TIMESTAMPTZ_NS, TIMESTAMPTZ_NS",
+    partial(_by_period, "date_diff"),
+)
 dates.define("date_sub datesub", _PAIRS, partial(_by_period, "date_sub"))
 
 
@@ -124,7 +139,7 @@ def _time_bucket(width: Scalar, *value_and_origin: Scalar) -> Scalar:
 @dates("time_bucket", "INTERVAL, DATE, INTERVAL | INTERVAL, MOMENT, INTERVAL | INTERVAL, TIME, INTERVAL")
 def _offset_time_bucket(width: Scalar, value: Scalar, offset: Scalar) -> Scalar:
     moment = call("+", _EPOCH, value) if value.type == t.TIME else value
-    with session_context(time_zones.UTC):
+    with session.session_context(session.current().settings.reset("timezone")):
         return cast(call("+", _time_bucket(width, call("-", moment, offset)), offset), value.type)
 
 
@@ -133,3 +148,8 @@ def _time_bucket_in_zone(width: Scalar, value: Scalar, zone: Scalar) -> Scalar:
     if isinstance(zone, Literal) and zone.adaptable and zone.value[:1].isdigit():  # no zone, but an origin
         return _time_bucket(width, value, cast(zone, value.type))
     return Call("time_bucket_in_zone", (cast(value, t.TIMESTAMPTZ), width, zone), t.TIMESTAMPTZ, Effect.FAILS)
+
+
+@dates("time_bucket", "INTERVAL, TIMESTAMPTZ_NS | INTERVAL, TIMESTAMPTZ_NS, ANY")
+def _time_bucket_of_nanos(*args: Scalar) -> Scalar:
+    return call("time_bucket", *map(_without_nanos, args))

@@ -10,11 +10,11 @@ from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.intervals import UNITS, whole_units
 from sqlmr.compiler.functions.session import zone_arguments
-from sqlmr.compiler.functions.table import Section, call
+from sqlmr.compiler.functions.table import Section, call, constant
 
 dates = Section("Dates and times")
 
-_SHIFTED = ("MOMENT", "TIMESTAMP_NS", "TIME", "TIMETZ")
+_SHIFTED = ("MOMENT", "TIMESTAMP_NS", "TIMESTAMPTZ_NS", "TIME", "TIMETZ")
 _THEN_INTERVAL = " | ".join(f"{kind}, INTERVAL" for kind in _SHIFTED)
 _FIELDS = "BIGINT, BIGINT, BIGINT, BIGINT, BIGINT, DOUBLE"
 
@@ -127,11 +127,12 @@ dates.kernel("to_timestamp", "DOUBLE", t.TIMESTAMPTZ, fails=True)
 dates.define("date", "ANY", lambda value: cast(value, t.DATE))
 
 
-@dates("timezone", "VARCHAR, MOMENT | VARCHAR, TIMETZ")
+@dates("timezone", "VARCHAR, MOMENT | VARCHAR, TIMESTAMP_NS | VARCHAR, TIMESTAMPTZ_NS | VARCHAR, TIMETZ")
 def _at_time_zone(zone: Scalar, value: Scalar) -> Scalar:
     if value.type == t.TIMETZ:
         return Call("time_in_zone", (value, call("now"), zone), t.TIMETZ, zone_effect(zone))
-    name, result = ("from_utc", t.TIMESTAMP) if value.type == t.TIMESTAMPTZ else ("to_utc", t.TIMESTAMPTZ)
+    local, instant = (t.TIMESTAMP_NS, t.TIMESTAMPTZ_NS) if value.type.has_nanos else (t.TIMESTAMP, t.TIMESTAMPTZ)
+    name, result = ("from_utc", local) if value.type.is_instant else ("to_utc", instant)
     return Call(name, (value, zone), result, zone_effect(zone))
 
 
@@ -148,3 +149,11 @@ dates.define("localtimestamp current_localtimestamp", "", lambda: cast(call("now
 dates.define("localtime current_localtime", "", lambda: cast(call("localtimestamp"), t.TIME))
 dates.define("current_time get_current_time", "", lambda: cast(call("now"), t.TIMETZ))
 dates.define("ago", "INTERVAL", lambda interval: call("-", call("now"), interval))
+
+
+@dates("current_setting", "const VARCHAR")
+def _current_setting(name: Scalar) -> Scalar:
+    """Mostly asked for the time zone. A setting that is left to be worked out is NULL."""
+    value = session.current().settings.get(constant(name, "The name of a setting").value)
+    kinds = {bool: t.BOOLEAN, int: t.BIGINT, float: t.DOUBLE}
+    return Literal(value, kinds.get(type(value), t.VARCHAR))

@@ -1,7 +1,6 @@
 """Replaces constant expressions by their values."""
 
 from sqlmr.compiler.algebra.scalars import Call, Effect, Lambda, Literal, Scalar
-from sqlmr.compiler.algebra.types import TIMESTAMP_NS
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.errors import DataError
 
@@ -17,7 +16,7 @@ def fold(value: Scalar, catalog: Catalog) -> Scalar:
     """An expression that fails is left alone: it may be guarded, or meet no row."""
     if not isinstance(value, Call) or not is_constant(value) or value.name == "series":
         return value
-    if value.type.contains(TIMESTAMP_NS):  # a literal holds microseconds
+    if value.type.has_nanos:  # a literal holds microseconds
         return value
     try:
         result = catalog.evaluate(value)

@@ -12,7 +12,7 @@ from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.intervals import parse_interval
 
 # A mix of two of these takes the later one.
-WIDENING = (t.DATE, t.TIMESTAMP_S, t.TIMESTAMP_MS, t.TIMESTAMP, t.TIMESTAMP_NS, t.TIMESTAMPTZ)
+WIDENING = (t.DATE, t.TIMESTAMP_S, t.TIMESTAMP_MS, t.TIMESTAMP, t.TIMESTAMP_NS, t.TIMESTAMPTZ, t.TIMESTAMPTZ_NS)
 _EXACT = (t.DATE, t.TIMESTAMP, t.TIMESTAMPTZ)
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?[0-5]\d)?)?)?", re.ASCII)
 
@@ -21,15 +21,17 @@ def exists(source: Type, to: Type) -> bool:
     if not (source.is_temporal and to.is_temporal):
         return False
     if to == t.TIMETZ:
-        return source in (t.TIME, t.TIMESTAMP, t.TIMESTAMPTZ)
-    return source != t.DATE if to == t.TIME else source in WIDENING and (source, to) != (t.TIMESTAMP_NS, t.TIMESTAMP_S)
+        return source in (t.TIME, t.TIMESTAMP) or source.is_instant
+    if to == t.TIME:
+        return source not in (t.DATE, t.TIMESTAMPTZ_NS)
+    return source in WIDENING and (source, to) != (t.TIMESTAMP_NS, t.TIMESTAMP_S)
 
 
 def zone_arguments_for(source: Type, to: Type) -> tuple[Literal, ...]:
     """What a cast needs of the session: nothing, or its zone, or also the offset that this has now, for a TIMETZ."""
-    zone, now = session.current()
+    zone = session.current().zone
     if zone != time_zones.UTC and to.contains(t.TIMETZ):
-        return text(zone), text(time_zones.offset_name(now, zone))
+        return text(zone), text(time_zones.offset_name(session.current().now, zone))
     return session.zone_arguments(source, to)
 
 

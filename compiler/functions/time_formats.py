@@ -55,7 +55,7 @@ def codes_in(written: str) -> frozenset[str]:
     return frozenset(piece.code for piece in pieces_of(written) if isinstance(piece, Conversion))
 
 
-@dates("strftime", "DATE, VARCHAR | MOMENT, VARCHAR | TIMESTAMP_NS, VARCHAR")
+@dates("strftime", "DATE, VARCHAR | MOMENT, VARCHAR | TIMESTAMP_NS, VARCHAR | TIMESTAMPTZ_NS, VARCHAR")
 def _strftime(moment: Scalar, written: Scalar) -> Scalar:
     if isinstance(written, Literal):
         pieces_of(written.value or "")  # for its error
@@ -63,7 +63,7 @@ def _strftime(moment: Scalar, written: Scalar) -> Scalar:
     return Call("strftime", (moment, written, *zone_arguments(moment.type)), t.VARCHAR, effect)
 
 
-@dates("strftime", "VARCHAR, DATE | VARCHAR, MOMENT | VARCHAR, TIMESTAMP_NS")
+@dates("strftime", "VARCHAR, DATE | VARCHAR, MOMENT | VARCHAR, TIMESTAMP_NS | VARCHAR, TIMESTAMPTZ_NS")
 def _strftime_reversed(written: Scalar, moment: Scalar) -> Scalar:
     return call("strftime", moment, written)
 
@@ -76,7 +76,8 @@ def _strptime(name: str, value: Scalar, written: Scalar) -> Scalar:
         if not formats or None in formats:
             raise BindError("The list of formats can be neither empty nor hold NULL.")
         codes = codes.union(*map(codes_in, formats))
-    result = t.TIMESTAMPTZ if codes & {"z", "Z"} else t.TIMESTAMP_NS if "n" in codes else t.TIMESTAMP
+    local, instant = (t.TIMESTAMP_NS, t.TIMESTAMPTZ_NS) if "n" in codes else (t.TIMESTAMP, t.TIMESTAMPTZ)
+    result = instant if codes & {"z", "Z"} else local
     is_safe = name == "try_strptime" and isinstance(written, Literal)
     return Call(name, (value, written, *zone_arguments(result)), result, Effect.NONE if is_safe else Effect.FAILS)
 

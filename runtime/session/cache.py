@@ -41,7 +41,7 @@ class Cached:
     def table(self, catalog: Catalog, *, may_compute: bool) -> CachedTable | None:
         found = catalog.find(self._name)
         assert found
-        with session.session_context(session.current().zone, self._now):
+        with session.session_context(self._settings(), self._now):
             query = rows_of(found, Context(catalog, self._settings(), {}, self._now, bind_query).uncached())
         tables: list[Any] = tables_of(query.plan)
         version = (

@@ -15,6 +15,7 @@ import polars as pl
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.catalog import Definition, View
+from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statements import AddDefinition, DropDefinition, SetVariable
 from sqlmr.compiler.statistics.declared import DeclaredTable
@@ -30,6 +31,7 @@ from sqlmr.runtime.sources.frames import snapshot
 from sqlmr.runtime.sources.listing import Hosts
 from sqlmr.runtime.sources.session_table import SessionTable
 from sqlmr.runtime.sources.table import BaseTable, within_calendar
+from sqlmr.runtime.sources.text.parts import TextTable
 from sqlmr.runtime.storage.database import Database
 
 if TYPE_CHECKING:
@@ -216,7 +218,8 @@ class StatementCatalog:
 
     def _table(self, source: Source) -> BaseTable:
         if source not in self._tables:
-            self._tables[source] = source.table(self._hosts, sampled=self._sampled)
+            table = source.table(self._hosts, sampled=self._sampled)
+            self._tables[source] = table.in_zone(session.current().zone) if isinstance(table, TextTable) else table
         return self._tables[source]
 
     def evaluate(self, constant: Scalar) -> Any:

@@ -133,7 +133,7 @@ class Session:
                     changes.pretend(statement, scratch.catalog, seen)
         if last is None:
             raise BindError("There is no query to explain.")
-        with self._statement(statements[-1], source, True), session_context(last[1].timezone):
+        with self._statement(statements[-1], source, True), session_context(last[1]):
             return self.engine.report(*last, analyze=analyze, verbose=verbose)
 
     def preview(self, text: str, rows: int) -> Answer | None:
@@ -183,7 +183,7 @@ class Session:
         STATEMENT.set(node.meta["text"])
         seen = StatementCatalog(self.catalog, sampled=bool(is_sampled))
         with _reporting(source), contextlib.ExitStack() as held:
-            held.enter_context(session_context(self.engine.settings.timezone, clock()))
+            held.enter_context(session_context(self.engine.settings, clock()))
             for database in self.catalog.databases if not isinstance(node, exp.Command) else ():
                 held.enter_context(database.folder.in_use())
             try:

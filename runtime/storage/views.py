@@ -95,7 +95,7 @@ class _Refresh:
     def growth_since(self, state: Mapping[str, Any] | None) -> Growth | str:
         """Or why the tables have not simply grown."""
         if not state or state["signature"] != self._state["signature"]:
-            return "its query reads the clock, or a view or a type in it has changed"
+            return "its query reads the clock, or a view, a type or the time zone has changed"
         growth: dict[Table, tuple[Table, Table]] = {}
         for table, before in zip(self._tables, state["tables"], strict=True):
             old = set(before["sources"])

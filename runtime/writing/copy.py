@@ -16,8 +16,10 @@ from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.binder.changes import rows_for
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.table import call
 from sqlmr.compiler.statements import Copy
+from sqlmr.compiler.time_zones import UTC
 from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import dtype_of
@@ -36,8 +38,7 @@ Written = dict[str, Any]
 _SUFFIXES = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl", "excel": ".xlsx", "arrow": ".arrow"}
 _CODECS = {".gz": "gzip", ".zst": "zstd", ".gzip": "gzip", ".zstd": "zstd"}
 _FORMAT_OPTIONS = {
-    t.DATE: "dateformat",
-    **dict.fromkeys((t.TIMESTAMP, t.TIMESTAMPTZ, t.TIMESTAMP_NS), "timestampformat"),
+    kind: "dateformat" if kind == t.DATE else "timestampformat" for kind in t.TEMPORAL if kind.has_infinity
 }
 _COPIED_BYTES = 8_000_000
 
@@ -91,7 +92,9 @@ class Export:
         self._format = format_for(statement.options, path)
         self._options = options = checked_options(statement.options, self._format)
         self._place = Place.at(path, self._format)
-        fields = tuple(Field(n, c.type) for n, c in zip(unique_names(query.names), query.columns, strict=True))
+        zone = UTC if self._format in ("parquet", "arrow") else session.current().zone
+        names = unique_names(query.names)
+        fields = tuple(Field(name, c.type.in_zone(zone)) for name, c in zip(names, query.columns, strict=True))
         keys = _partition_places(fields, options.get("partition_by", ()))
         kept = tuple(n for n in range(len(fields)) if n not in keys or options.get("write_partition_columns"))
         if not kept:

@@ -167,7 +167,7 @@ class Csv:
         is_forced = "*" in self.quoted or own.name.lower() in self.quoted
         is_plain = own.type.is_numeric or own.type in (t.DATE, t.BOOLEAN)
         if is_plain and not is_forced and not self._is_like_values:
-            return to_text(value, own.type) if own.type.is_float else value
+            return to_text(value, own.type) if own.type.is_float or own.type == t.DATE else value
         return self._text(value if own.type == t.VARCHAR else to_text(value, own.type), is_forced)
 
     def _text(self, text: pl.Expr, is_forced: bool) -> pl.Expr:

@@ -20,7 +20,11 @@ MOST_ROWS = 1_048_576
 _MOST_COLUMNS = 16_384
 _LONGEST_TEXT = 32_767
 _DIGITS = 15
-_FORMATS = {"DATE": "yyyy-mm-dd", "TIME": "hh:mm:ss", "TIMESTAMP": "yyyy-mm-dd hh:mm:ss"}
+_FORMATS = {
+    "DATE": "yyyy-mm-dd",
+    "TIME": "hh:mm:ss",
+    **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS"), "yyyy-mm-dd hh:mm:ss"),
+}
 
 
 class _Exact(float):

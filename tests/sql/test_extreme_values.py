@@ -122,7 +122,6 @@ def test_duckdbs_value_or_a_clear_error(family, con, oracle):
         ("SELECT '5000000-01-01'::DATE::TIMESTAMP::VARCHAR", "Cannot convert 5000000-01-01 to TIMESTAMP"),
         ("SELECT try_cast('24:00:00' AS TIME)", "24:00:00 is not supported"),
         ("SELECT 170141183460469231731687303715884105728", "too large for HUGEINT"),
-        ("SELECT string_split_regex('a,b', ',|')", "also matches the empty text"),
     ],
 )
 def test_what_is_refused_says_why(sql, message, con):

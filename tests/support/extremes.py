@@ -53,6 +53,7 @@ _SPELLINGS = {
         *["infinity", "-infinity", "2262-04-11 23:47:16.854775806", "1677-09-22 00:00:00"],
         *["1969-12-31 23:59:59.999999999", "1970-01-01 23:59:59.9999995"],
     ],
+    "TIMESTAMPTZ_NS": ["infinity", "2262-04-11 23:47:16.854775806", "1969-12-31 23:59:59.999999999"],
     "INTERVAL": [
         *["2147483647 months", "-2147483647 months", "2147483647 days", "-2147483647 days", "0 days", "1 day"],
         *["9223372036854775807 us", "-9223372036854775807 us", "1 month -30 days", "-1 us", "14 months"],
@@ -71,6 +72,9 @@ _MAP, _ENUM = "MAP(VARCHAR, BIGINT)", "ENUM('b', '', 'a')"
 # These are only arguments of functions.
 _ARGUMENTS = {
     "UUID": [f"{text}::UUID" for text in (repr("0" * 32), repr("f" * 32), "NULL")],
+    "JSON": [f"{text}::JSON" for text in ("'null'", "'[]'", """'{"a":[1,"b"]}'""", "NULL")],
+    "FLOAT[]": [f"{items}::FLOAT[]" for items in ("[0, 1]", "[2.5, -1]", "NULL")],
+    "BOOLEAN[]": [f"{items}::BOOLEAN[]" for items in ("[]", "[true, false]", "NULL")],
     _MAP: [f"{entries}::{_MAP}" for entries in ("map([], [])", "map(['a', ''], [1, NULL])", "NULL")],
     _ENUM: [f"{label}::{_ENUM}" for label in ("'b'", "''", "NULL")],
 }
@@ -104,7 +108,7 @@ _WORDS = {
 # Their answers are by chance, by the clock, or approximate.
 _UNREPEATABLE = (
     *("random", "approx_count_distinct", "approx_quantile"),
-    *("now", "today", "localtimestamp", "localtime", "current_time", "ago"),
+    *("now", "today", "localtimestamp", "localtime", "current_time", "ago", "current_setting"),
 )
 
 

@@ -20,18 +20,22 @@ SPELLINGS = {
     "ENUM('ab', 'a', '1')": ["ab", "a", "1"],
     "MAP(VARCHAR, INTEGER)": ["{}", "{a=1}", "{a=NULL}", "{a=1, B=2}", "{B=2, a=1}"],
     "INTEGER[2]": ["[0, 1]", "[1, 0]", "[1, NULL]", "[NULL, 7]"],
+    "TIMETZ": ["00:00:00+00", "01:00:00+01", "23:30:00.5-05:30"],
+    "TIMESTAMP_S": ["1969-12-31 23:59:59", "2020-01-31 00:00:00", "2020-02-29 12:00:01"],
+    "TIMESTAMPTZ": ["1969-12-31 23:59:59.5+00", "2020-01-31 01:00:00+01", "2020-03-29 00:30:00+00"],
 }
 VALUES |= {kind: [f"'{text}'::{kind}" for text in texts] for kind, texts in SPELLINGS.items()}
-INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR = TYPES = list(VALUES)
+INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT = TYPES = list(VALUES)
 TABLES = {
     "r": [INT, INT, TEXT, DEC, UUID],
     "s": [INT, INT, DBL, BOOL, ENUM],
-    "t": [INT, TEXT, DATE, MAP],
+    "t": [INT, TEXT, DATE, MAP, CLOCK, SECONDS, INSTANT],
     "u": [INT, UUID, ENUM, MAP, PAIR],
 }
 
 # In a template, {X} is an expression of the type with that letter, and {x} twice is two of one type.
 LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE, "U": UUID, "E": ENUM, "K": MAP, "P": PAIR}
+LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT}
 TEMPLATES = {
     INT: [
         "({I} + {I})", "({I} - {I})", "({I} * {I} % 11)", "({I} // nullif({I}, 0))", "(-({I}))", "abs({I})",
@@ -52,7 +56,10 @@ TEMPLATES = {
         "({x} NOT BETWEEN {x} AND {x})", "({I} = {M})", "({I} <= {F})", "({S} LIKE 'a%')", "({B} IS NOT TRUE)",
         "({I} IN (0, 1, 7))", "([{x}] < [{x}])", "contains({S}, {S})", "({E} = {S})", "map_contains({K}, {S})",
     ],
-    DATE: ["({D} + {I})", "({D} + INTERVAL ({I}) MONTH)::DATE", "last_day({D})"],
+    DATE: ["({D} + {I})", "({D} + INTERVAL ({I}) MONTH)::DATE", "last_day({D})", "{Z}::DATE"],
+    CLOCK: ["({C} + INTERVAL ({I}) HOUR)", "{Z}::TIMETZ"],
+    SECONDS: ["{D}::TIMESTAMP_S", "({Z} AT TIME ZONE 'Europe/Paris')::TIMESTAMP_S"],
+    INSTANT: ["({Z} + INTERVAL ({I}) DAY)", "({D} + {C})", "date_trunc('month', {Z})"],
     UUID: ["md5({S})::UUID", "{U}::BLOB::UUID"],
     ENUM: [f"TRY_CAST({{S}} AS {ENUM})"],
     MAP: ["map_concat({K}, {K})", "map([coalesce({S}, 'a')], [{I}::INTEGER])", f"{{K}}::VARCHAR::{MAP}"],

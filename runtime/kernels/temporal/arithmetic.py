@@ -42,16 +42,20 @@ def add_days(batch: Batch, moments: Counts, days: Counts, zone: Zone) -> Counts:
 def shift(batch: Batch, moments: Counts, by: Intervals, zone: Zone) -> Counts:
     """Months are added first, then days, then time. But a TIMESTAMPTZ gets the time first if any part is negative."""
     micros = by.micros
-    if batch.types[0] == t.TIMESTAMPTZ and (early := micros * ((by.months | by.days | micros) < 0)).any():
+    if batch.types[0].is_instant and (early := micros * ((by.months | by.days | micros) < 0)).any():
         moments, micros = batch.total((moments, 1), (early, 1)), micros - early
     moments = add_days(batch, add_months(batch, moments, by.months, zone), by.days, zone)
     return batch.total((moments, 1), (micros, 1)) if micros.any() else moments
 
 
+def _direction(start: Counts, end: Counts) -> Counts:
+    return np.where(end >= start, 1, -1)
+
+
 def whole_days(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts:
     """How many days can be added to the start, or taken from it, without passing the end."""
     (start_day, start_micros), (end_day, end_micros) = divide(start, DAY), divide(end, DAY)
-    days, direction = end_day - start_day, np.where(end >= start, 1, -1)
+    days, direction = end_day - start_day, _direction(start, end)
     days = days - direction * (direction * (end_micros - start_micros) < 0)
     if zone.is_fixed:
         return days
@@ -65,7 +69,7 @@ def whole_days(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts:
 
 def whole_months(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts:
     """How many months fit between two moments. They count from the earlier, but for a TIMESTAMPTZ from the start."""
-    direction, sign = np.where(end >= start, 1, -1), None
+    direction, sign = _direction(start, end), None
     if batch.types[0] != t.TIMESTAMPTZ:
         start, end, sign = np.minimum(start, end), np.maximum(start, end), direction
     first, last = zone.wall_clock(start), zone.wall_clock(end)
@@ -88,7 +92,7 @@ def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC"
     if batch.result == t.TIMETZ:
         micros, offsets = zoned_times.unpack(values)
         return zoned_times.pack(_around_the_clock(micros, by.micros), offsets)
-    if batch.result == t.TIMESTAMP_NS:
+    if batch.result.has_nanos:
         micros, nanos = divide(values, 1000)
         return batch.total((shift(batch, micros, by, zone_named(zone)), 1000), (nanos, 1))
     return shift(batch, values, by, zone_named(zone))
@@ -129,7 +133,7 @@ def _time_between(batch: Batch, end: Counts, start: Counts, zone_name: str = "UT
         micros = batch.total((end, 1), (start, -1))
         days = quotient(micros, DAY)
         return Intervals(no_months, days, micros - days * DAY)
-    early, late, sign = np.minimum(start, end), np.maximum(start, end), np.where(end >= start, 1, -1)
+    early, late, sign = np.minimum(start, end), np.maximum(start, end), _direction(start, end)
     days = whole_days(batch, early, late, zone)
     return Intervals(no_months, days * sign, (late - add_days(batch, early, days, zone)) * sign)
 
@@ -137,7 +141,7 @@ def _time_between(batch: Batch, end: Counts, start: Counts, zone_name: str = "UT
 @numpy_kernel("age", fixed_from=2)
 def _age(batch: Batch, end: Counts, start: Counts, zone_name: str = "UTC") -> Intervals:
     """Field by field, borrowing a day as 24 hours and a month as the days of the earlier moment's month."""
-    zone, sign = zone_named(zone_name), np.where(end >= start, 1, -1)
+    zone, sign = zone_named(zone_name), _direction(start, end)
     early, late = zone.wall_clock(np.minimum(start, end)), zone.wall_clock(np.maximum(start, end))
     micros = late.micros - early.micros
     days = gregorian.day(late.days) - gregorian.day(early.days) - (micros < 0)

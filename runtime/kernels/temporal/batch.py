@@ -122,7 +122,7 @@ def _compute(
 ) -> Any:
     valid = np.ones(max(map(len, arrays)), np.bool_)
     signs = None  # of the infinite rows, and 0 in the others
-    arguments = []
+    arguments: list[Any] = []
     for array, kind in zip(arrays, batch.types, strict=True):
         if array.null_count:
             valid &= _validity(array)

@@ -18,15 +18,15 @@ from sqlmr.runtime.kernels.temporal.counts import (
     rounded_quotient,
 )
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel, vectorized
-from sqlmr.runtime.kernels.temporal.zones import WallClock, days_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import WallClock, days_of, micros_of, zone_named
 
 _STEPS = {t.TIMESTAMP_S: SECOND, t.TIMESTAMP_MS: 1000}
 
 
 def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     """The type that has a zone says in which one the other type's value is meant."""
-    is_in_micros = source.physical.is_timestamp and to.is_timestamp
-    if is_in_micros and zone_named(source.zone or to.zone or "UTC").is_utc:
+    has_same_unit = (source.physical.is_timestamp and to.is_timestamp) or (source.has_nanos and to.has_nanos)
+    if has_same_unit and zone_named(source.zone or to.zone or "UTC").is_utc:
         return value
     on_infinity: OnInfinity = "keep" if to.has_infinity else "reject"
     return vectorized(
@@ -43,34 +43,45 @@ def _convert(batch: Batch, values: Counts) -> Counts:
         return micros
     if source == t.TIME:
         return zoned_times.pack(values, zone_named(to.zone or "UTC").offset_at(values))
-    if source == t.TIMESTAMP_NS:
-        values, source = rounded_quotient(values, 1000), t.TIMESTAMP
+    if source.has_nanos and to.has_nanos:
+        return _from_utc(batch, values, source.zone) if source.zone else _to_utc(batch, values, to.zone)
+    if source.has_nanos:
+        values = values // 1000 if source.is_instant and to == t.DATE else rounded_quotient(values, 1000)
     if to == t.DATE:
-        return days_of(values, source, zone)
+        return days_of(values, t.TIMESTAMP, zone)
     if to in (t.TIME, t.TIMETZ):
         micros = zone.wall_clock(values).micros
         return micros if to == t.TIME else zoned_times.pack(micros, zone.offset_at(values))
     if source == t.DATE:
         values = batch.total((values, DAY))
-    if source.zone:
-        values = _from_utc(batch, values, source.zone)
-    return _to_utc(batch, values, to.zone) if to.zone else in_precision(batch, values, to)
+    if source.zone and not to.zone:
+        values = batch.total((values, 1), (zone.offset_at(values), 1))
+    elif to.zone and not source.zone:
+        values = zone_named(to.zone).instant(batch, WallClock(*divide(values, DAY)))
+    return in_precision(batch, values, to)
 
 
 def in_precision(batch: Batch, micros: Counts, to: Type) -> Counts:
     if step := _STEPS.get(to):
         return batch.total((rounded_quotient(micros, step), step))
-    return batch.total((micros, 1000)) if to == t.TIMESTAMP_NS else micros
+    return batch.total((micros, 1000)) if to.has_nanos else micros
 
 
 @numpy_kernel("from_utc", on_infinity="keep", fixed_from=1)
 def _from_utc(batch: Batch, instants: Counts, zone: str) -> Counts:
-    return batch.total((instants, 1), (zone_named(zone).offset_at(instants), 1))
+    offsets = zone_named(zone).offset_at(micros_of(instants, batch.result))
+    return batch.total((instants, 1), (offsets, 1000 if batch.result.has_nanos else 1))
 
 
 @numpy_kernel("to_utc", on_infinity="keep", fixed_from=1)
 def _to_utc(batch: Batch, moments: Counts, zone: str) -> Counts:
-    return zone_named(zone).instant(batch, WallClock(*divide(moments, DAY)))
+    offsets = zone_named(zone).offset_for(WallClock(*divide(micros_of(moments, batch.result), DAY)))
+    return batch.total((moments, 1), (offsets, -1000 if batch.result.has_nanos else -1))
+
+
+@numpy_kernel("drop_nanos", on_infinity="keep")
+def _drop_nanos(batch: Batch, nanos: Counts) -> Counts:
+    return nanos // 1000
 
 
 def _with_offset(batch: Batch, times: Counts, offsets: Counts) -> Counts:

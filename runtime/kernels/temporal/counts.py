@@ -56,7 +56,8 @@ def quotient(numbers: Counts, divisor: Counts | int) -> Counts:
         return numbers
     if magnitude(numbers) < _EXACT_FLOATS:
         return (numbers / divisor).astype(np.int64)
-    return (numbers + (numbers < 0) * (divisor - 1)) // divisor
+    raised: Counts = numbers + (numbers < 0) * (divisor - 1)
+    return raised // divisor
 
 
 def remainder(numbers: Counts, divisor: int) -> Counts:

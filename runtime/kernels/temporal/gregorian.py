@@ -135,4 +135,5 @@ def iso_new_year(years: Counts) -> Counts:
 def add_months(days: Counts, months: Counts) -> Counts:
     """A date keeps its day of the month, or takes the last of a shorter month."""
     target = month_number(days) + months
-    return np.minimum(first_day(target) + day(days), first_day(target + 1)) - 1
+    day_after: Counts = np.minimum(first_day(target) + day(days), first_day(target + 1))
+    return day_after - 1

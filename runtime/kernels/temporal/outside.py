@@ -59,7 +59,8 @@ def _polars_zone(name: str) -> str:
 
 
 def _aware_column(instants: pl.Expr, kind: Type) -> pl.Expr:
-    return instants.to_physical().cast(pl.Datetime("us", _polars_zone(kind.zone or time_zones.UTC)))
+    zone = _polars_zone(kind.zone or time_zones.UTC)
+    return instants.to_physical().cast(pl.Datetime("ns" if kind.has_nanos else "us", zone))
 
 
 def _aware_time(packed: int, kind: Type) -> dt.time:
@@ -81,7 +82,7 @@ def _in_own_unit(array: Any, kind: Type) -> Any:
 _form = functools.partial(Form, _to_text, _from_text)
 FORMS.update(dict.fromkeys(("DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NS"), _form()))
 FORMS.update(dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS"), _form(to_arrow=_in_own_unit)))
-FORMS["TIMESTAMPTZ"] = _form(to_python=_aware_datetime, to_polars=_aware_column)
+FORMS["TIMESTAMPTZ"] = FORMS["TIMESTAMPTZ_NS"] = _form(to_python=_aware_datetime, to_polars=_aware_column)
 FORMS["TIMETZ"] = _form(to_python=_aware_time, to_polars=_to_text)  # neither Polars nor Arrow has such a type
 FORMS["INTERVAL"] = Form(_to_text, lambda value, to: in_batches([value], to, read_intervals))
 

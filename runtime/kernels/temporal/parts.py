@@ -30,7 +30,7 @@ from sqlmr.runtime.kernels.temporal.counts import (
 )
 from sqlmr.runtime.kernels.temporal.intervals import MONTH_DAYS
 from sqlmr.runtime.kernels.temporal.vectorize import vectorized
-from sqlmr.runtime.kernels.temporal.zones import Zone, days_of, wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import Zone, days_of, micros_of, wall_clock_of, zone_named
 
 _JULIAN_EPOCH = 2_440_588
 _DAY_SECONDS = DAY // SECOND
@@ -78,7 +78,7 @@ def _of_moment(name: str, batch: Batch, values: Counts, zone_name: str) -> Any:
     if name.startswith("epoch"):
         return _since_epoch(name, batch, values)
     if name == "nanosecond":
-        if kind == t.TIMESTAMP_NS:
+        if kind.has_nanos:
             return modulo(values, MINUTE * 1000)
         return _of_moment("microsecond", batch, values, zone_name) * 1000
     if name in _OF_OFFSET:
@@ -108,8 +108,8 @@ def _since_epoch(name: str, batch: Batch, values: Counts) -> Any:
         per_day = {"epoch": _DAY_SECONDS, "epoch_ms": DAY // 1000, "epoch_us": DAY, "epoch_ns": DAY * 1000}
         return batch.total((values, per_day[name]))
     if name == "epoch_ns":
-        return values if kind == t.TIMESTAMP_NS else batch.total((values, 1000))
-    micros = values // 1000 if kind == t.TIMESTAMP_NS else values
+        return values if kind.has_nanos else batch.total((values, 1000))
+    micros = micros_of(values, kind)
     if name == "epoch_ms":
         return rounded_quotient(micros, 1000)
     return micros / SECOND if name == "epoch" else micros

@@ -79,7 +79,7 @@ def _whole_iso_years(start: WallClock, end: WallClock) -> Counts:
     """An ISO year later is the same week, weekday and time."""
     first, last = gregorian.iso_year(start.days), gregorian.iso_year(end.days)
     days = (end.days - gregorian.iso_new_year(last)) - (start.days - gregorian.iso_new_year(first))
-    direction = np.sign(last - first)
+    direction: Counts = np.sign(last - first)
     return last - first - direction * (direction * (days * DAY + end.micros - start.micros) < 0)
 
 

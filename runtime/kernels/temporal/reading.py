@@ -18,7 +18,7 @@ from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch, compute, infinity
 from sqlmr.runtime.kernels.temporal.constructors import NO_END_OF_DAY
 from sqlmr.runtime.kernels.temporal.conversions import in_precision
-from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo, quotient
+from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, floor_quotient, modulo, quotient
 from sqlmr.runtime.kernels.temporal.scanner import SPACES, Scanner
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, zone_named
 
@@ -162,6 +162,12 @@ def named_moments(start: Scanner, values: Counts, ok: Mask, to: Type, words: dic
         ok[rows] = (places >= 0) & scanner.at_end
 
 
+def timestamps(batch: Batch, days: Counts, nanos: Counts) -> Counts:
+    if batch.result.has_nanos:
+        return batch.total((days, _DAY_NANOS), (nanos, 1))
+    return in_precision(batch, batch.total((days, DAY), (floor_quotient(nanos, 1000), 1)), batch.result)
+
+
 def accepted(trial: Batch, scanner: Scanner, values: Counts) -> Mask:
     """The rows that were read whole, and whose value is in the range of the result."""
     scanner.skip(SPACES)
@@ -187,15 +193,10 @@ def _moments(batch: Batch, texts: Any, as_cast: bool) -> Counts:
     scanner.skip(SPACES)
     start, trial = scanner.copy(), Batch(batch.types, to)
     days, nanos, said = _date_and_time(scanner, to, as_cast)
-    wall = WallClock(days, quotient(nanos, 1000))
-    if to == t.TIMESTAMPTZ or not as_cast:
-        offsets = offsets_of(scanner, wall, said, zone_named(to.zone or "UTC"))
-    if to == t.TIMESTAMPTZ:
-        values = trial.total((days, DAY), (wall.micros - offsets, 1))
-    elif to == t.TIMESTAMP_NS:
-        values = trial.total((days, _DAY_NANOS), (nanos, 1))
-    else:
-        values = days if to == t.DATE else in_precision(trial, trial.total((days, DAY), (wall.micros, 1)), to)
+    if to.is_instant or not as_cast:
+        offsets = offsets_of(scanner, WallClock(days, quotient(nanos, 1000)), said, zone_named(to.zone or "UTC"))
+        nanos = nanos - offsets * 1000 if to.is_instant else nanos
+    values = days if to == t.DATE else timestamps(trial, days, nanos)
     ok = accepted(trial, scanner, values)
     named_moments(start, values, ok, to, _WORDS)
     batch.drop(~ok)

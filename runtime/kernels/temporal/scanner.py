@@ -108,7 +108,7 @@ class Scanner:
 
     def digits(self, most: int, where: Mask | None = None) -> tuple[Counts, Bytes]:
         """The value of up to so many digits, and how many there were."""
-        values = np.zeros(len(self.places), np.uint16 if most < 5 else np.uint32 if most < 10 else np.uint64)
+        values: Any = np.zeros(len(self.places), np.uint16 if most < 5 else np.uint32 if most < 10 else np.uint64)
         counts = np.zeros(len(self.places), np.uint8)
         for _ in range(most):
             digits = self.next - np.uint8(ord("0"))

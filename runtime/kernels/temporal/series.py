@@ -70,7 +70,7 @@ class _Series:
         """How many values are left from some moments on, if each step is as short as it is in February."""
         last = self._last[rows]
         spans = np.where(self._is_rising[rows], last - moments, moments - last).astype(np.uint64)
-        counts = np.minimum(spans // self._shortest[rows], 2**62).astype(np.int64) + 1
+        counts: Counts = np.minimum(spans // self._shortest[rows], 2**62).astype(np.int64) + 1
         return counts * self._is_within(rows, moments)
 
     def values(self, longest: int) -> tuple[Counts, Counts]:

@@ -11,7 +11,7 @@ from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch, compute
 from sqlmr.runtime.kernels.temporal.counts import SECOND, Counts, Intervals, Mask, divide, modulo, quotient
 from sqlmr.runtime.kernels.temporal.texts import Texts
-from sqlmr.runtime.kernels.temporal.zones import wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import micros_of, wall_clock_of, zone_named
 
 
 def spell(values: pl.Series, kind: Type) -> pl.Series:
@@ -46,13 +46,13 @@ def _write_moment(texts: Texts, values: Counts, kind: Type) -> None:
     if kind == t.DATE:
         return
     texts.literal(" ")
-    if kind == t.TIMESTAMP_NS:
+    if kind.has_nanos:
         _write_seconds(texts, micros // SECOND)
         texts.fraction(modulo(values, 1000 * SECOND), 9)
     else:
         _write_time(texts, micros)
-    if kind == t.TIMESTAMPTZ:
-        write_offset(texts, zone.offset_at(values))
+    if kind.is_instant:
+        write_offset(texts, zone.offset_at(micros_of(values, kind)))
 
 
 def _write_time(texts: Texts, micros: Counts) -> None:

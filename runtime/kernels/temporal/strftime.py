@@ -1,10 +1,10 @@
 """The kernel of `strftime`."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.functions.time_formats import Conversion, pieces_of
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.batch import Batch
@@ -12,7 +12,7 @@ from sqlmr.runtime.kernels.temporal.counts import HOUR, MINUTE, SECOND, Counts, 
 from sqlmr.runtime.kernels.temporal.spelling import write_offset
 from sqlmr.runtime.kernels.temporal.texts import Texts
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
-from sqlmr.runtime.kernels.temporal.zones import WallClock, wall_clock_of, zone_named
+from sqlmr.runtime.kernels.temporal.zones import WallClock, micros_of, wall_clock_of, zone_named
 
 
 def _week(since_start: Counts, days: Counts) -> Counts:
@@ -22,7 +22,7 @@ def _week(since_start: Counts, days: Counts) -> Counts:
 
 def _number(code: str, wall: WallClock) -> Counts:
     days, micros = wall
-    numbers = {
+    numbers: dict[str, Callable[[], Counts]] = {
         "d": lambda: gregorian.day(days),
         "m": lambda: gregorian.month(days),
         "y": lambda: modulo(np.abs(gregorian.year(days)), 100),
@@ -68,12 +68,12 @@ def _strftime(batch: Batch, values: Counts, written: str, zone_name: str = "UTC"
                 texts.number(years.clip(0, None), 4, years >= 0)
                 texts.signed(years, 1, years < 0)
             case Conversion("n"):
-                nanos = values if kind == t.TIMESTAMP_NS else wall.micros * 1000
+                nanos = values if kind.has_nanos else wall.micros * 1000
                 texts.number(modulo(nanos, 1000 * SECOND), 9)
             case Conversion("z"):
-                write_offset(texts, zone.offset_at(values))
+                write_offset(texts, zone.offset_at(micros_of(values, kind)))
             case Conversion("Z"):
-                texts.literal(zone_name if kind == t.TIMESTAMPTZ else "")
+                texts.literal(zone_name if kind.is_instant else "")
             case Conversion(code, digits, is_padded):
                 texts.number(_number(code, wall), digits if is_padded else 1)
     return texts

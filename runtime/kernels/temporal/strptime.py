@@ -14,7 +14,7 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.registry import kernel, shown
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, SECOND, Counts, Mask, modulo, quotient
+from sqlmr.runtime.kernels.temporal.counts import SECOND, Counts, Mask, modulo, quotient
 from sqlmr.runtime.kernels.temporal.reading import (
     ZONE_CHARACTERS,
     ZoneText,
@@ -22,6 +22,7 @@ from sqlmr.runtime.kernels.temporal.reading import (
     named_moments,
     offsets_of,
     read_offset,
+    timestamps,
 )
 from sqlmr.runtime.kernels.temporal.scanner import SPACES, Scanner
 from sqlmr.runtime.kernels.temporal.strftime import names_for
@@ -52,7 +53,7 @@ Fields = dict[str, Counts]
 def _strptime(call: Call, text: pl.Expr, written: str | Sequence[str], zone: str = "UTC") -> pl.Expr:
     formats = [written] if isinstance(written, str) else list(written)
     for each in formats:
-        if call.type != t.TIMESTAMPTZ and codes_in(each) & {"z", "Z"}:
+        if not call.type.is_instant and codes_in(each) & {"z", "Z"}:
             raise DataError(f"The format {shown(each)} has a time zone, so it must be a constant.")
 
     def parse(batch: Batch, texts: Any) -> Counts:
@@ -74,11 +75,9 @@ def _parse(scanner: Scanner, written: str, to: t.Type, zone: Zone) -> tuple[Coun
     """The values, and which rows have one."""
     fields, said = _fields(scanner, written)
     days, nanos, trial = _days(scanner, fields, _day_given_by(written)), _nanos(scanner, fields), Batch((), to)
-    if to == t.TIMESTAMP_NS:
-        values = trial.total((days, DAY * 1000), (nanos, 1))
-    else:
-        wall = WallClock(days, quotient(nanos, 1000))
-        values = days * DAY + wall.micros - (offsets_of(scanner, wall, said, zone) if to == t.TIMESTAMPTZ else 0)
+    if to.is_instant:
+        nanos = nanos - offsets_of(scanner, WallClock(days, quotient(nanos, 1000)), said, zone) * 1000
+    values = timestamps(trial, days, nanos)
     return values, accepted(trial, scanner, values)
 
 

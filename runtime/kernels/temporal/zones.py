@@ -73,18 +73,23 @@ class Zone:
         return batch.total((wall.days, DAY), (wall.micros if self.is_utc else wall.micros - self.offset_for(wall), 1))
 
 
+def micros_of(values: Counts, kind: Type) -> Counts:
+    """Of timestamps of any type. Nanoseconds are cut."""
+    return values // 1000 if kind.has_nanos else values
+
+
 def days_of(values: Counts, kind: Type, zone: Zone) -> Counts:
     """The days of `wall_clock_of`."""
     if kind == t.DATE or not zone.is_utc:
         return wall_clock_of(values, kind, zone).days
-    return floor_quotient(values, DAY * 1000 if kind == t.TIMESTAMP_NS else DAY)
+    return floor_quotient(values, DAY * 1000 if kind.has_nanos else DAY)
 
 
 def wall_clock_of(values: Counts, kind: Type, zone: Zone) -> WallClock:
-    """Of dates, or of timestamps of any type. Nanoseconds are cut."""
+    """Of dates or timestamps."""
     if kind == t.DATE:
         return WallClock(values, np.zeros(1, np.int64))
-    return zone.wall_clock(values // 1000 if kind == t.TIMESTAMP_NS else values)
+    return zone.wall_clock(micros_of(values, kind))
 
 
 def zone_named(written: str) -> Zone:

@@ -2,20 +2,22 @@
 
 import bisect
 import contextlib
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.time_zones import UTC
 from sqlmr.errors import DataError, InternalError, SourceError
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.dtypes import contains, dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.sources.files import File, in_parallel
@@ -161,6 +163,8 @@ def _batched(split: FileSplit) -> FileSplit:
 class TextPart(Part):
     """If only its start is surveyed, its `rows` are an estimate, and that start stands in for any of them."""
 
+    _zone = UTC
+
     def __init__(
         self, opened: Opened[Any], fields: tuple[Field, ...], parser: Callable[[tuple[Field, ...]], Parser]
     ) -> None:
@@ -180,7 +184,13 @@ class TextPart(Part):
         numbers = range(bisect.bisect_right(self._starts, start) - 1, bisect.bisect_left(self._starts, stop))
         blocks = [(self.opened.blocks[n], self._starts[n]) for n in numbers]
         shares = tuple((block, max(start - first, 0), min(stop - first, block.rows)) for block, first in blocks)
-        return _Rows(self.opened.content, self._parser(fields), shares)
+        zoned = tuple(replace(field, type=field.type.in_zone(self._zone)) for field in fields)
+        return _Rows(self.opened.content, self._parser(zoned), shares)
+
+    def in_zone(self, zone: str) -> Self:
+        part = copy.copy(self)
+        part._zone = zone
+        return part
 
     def ends(self) -> Sequence[int]:
         return self._starts[1:] if self.opened.survey.is_complete else [self.rows]
@@ -199,6 +209,15 @@ class TextTable(FileTable):
     @staticmethod
     def kind() -> type[FileTable]:
         return TextTable
+
+    def in_zone(self, zone: str) -> Self:
+        """The same table, in which a TIMESTAMPTZ that is written without an offset is meant in this zone."""
+        if zone == UTC or not any(contains(field.type, lambda part: part.is_instant) for field in self.fields):
+            return self
+        table = copy.copy(self)
+        table.parts = [part.in_zone(zone) if isinstance(part, TextPart) else part for part in self.parts]
+        table.origin = f"{self.origin} in {zone}"
+        return table
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         split = super().split(positions, start, stop)

@@ -130,7 +130,7 @@ def converted(text: pl.Expr, reading: Reading, options: Options, to: Type) -> pl
         return pl.when(text.is_null()).then(pl.lit(None, dtype_of(to)))
     if spelling is None:
         return from_text(_as_options_say(text, options, to), to)
-    return spelling.convert(text) if spelling.type == to else from_text(spelling.standard(text), to)
+    return spelling.convert(text) if spelling.type == to and not to.zone else from_text(spelling.standard(text), to)
 
 
 def _as_options_say(text: pl.Expr, options: Options, to: Type) -> pl.Expr:
