@@ -69,8 +69,7 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     for argument in node.expressions:
         found = written_lambda(binder, argument) if arguments else None
         arguments.append(bind_item_lambda(*found, arguments[0].type) if found else binder.bind(argument))
-    value = apply(binder, node.name, arguments)
-    return value if arguments else _at_time(value, Literal(binder.context.now, t.TIMESTAMPTZ))
+    return apply(binder, node.name, arguments)
 
 
 def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
@@ -112,10 +111,6 @@ def _refuse(node: exp.Expr, *modifiers: str) -> None:
     for modifier in modifiers:
         if node.args.get(modifier):
             raise UnsupportedError(f"{_MODIFIERS[modifier]} is not supported for {node.name} here.")
-
-
-def _at_time(value: Scalar, now: Literal) -> Scalar:
-    return now if isinstance(value, Call) and value.name == "now" else value.map_terms(lambda v: _at_time(v, now))
 
 
 def _grouping(binder: Binder, node: exp.Expr) -> Scalar:

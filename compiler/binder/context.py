@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
@@ -49,7 +48,6 @@ class Context:
     catalog: Catalog
     settings: Settings
     parameters: Mapping[str, Literal]
-    now: dt.datetime
     query_binder: Callable[[exp.Expr, Context, Scope | None], Query]
     ctes: Mapping[str, Callable[[], Query]] = field(default_factory=dict)
     views: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from sqlmr.compiler.algebra.relations import Limit, Relation, Sort
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect, SortKey, bigint
 from sqlmr.compiler.binder.context import Context, pointing_at
 from sqlmr.compiler.binder.paging import first_share
-from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions import call, session
 from sqlmr.errors import BindError, UnsupportedError
 
 _METHODS = ("bernoulli", "reservoir", "system")
@@ -54,4 +54,4 @@ def _with_draws(plan: Relation, draw: Column, node: exp.Expr, context: Context) 
 
 def _seed(node: exp.Expr, context: Context) -> int:
     """With none given, it comes from the statement's time and the clause's place, so a cached table keeps its own."""
-    return zlib.crc32((node.text("seed") or f"{context.now} {context.views} {node.meta['start']}").encode())
+    return zlib.crc32((node.text("seed") or f"{session.current().now} {context.views} {node.meta['start']}").encode())

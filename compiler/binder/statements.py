@@ -1,6 +1,5 @@
 """Binds a statement."""
 
-import datetime as dt
 from collections.abc import Mapping
 
 from sqlglot import exp
@@ -28,7 +27,7 @@ from sqlmr.errors import BindError
 
 
 def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]) -> Statement:
-    context = Context(catalog, settings, parameters, dt.datetime.now(dt.UTC).replace(tzinfo=None), bind_query)
+    context = Context(catalog, settings, parameters, bind_query)
     statement = _bind(node, context)
     query = statement.query if isinstance(statement, WithQuery) else statement
     # A column still unresolved is an aggregate that a subquery lent to a clause which can have none.

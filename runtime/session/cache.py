@@ -42,7 +42,7 @@ class Cached:
         found = catalog.find(self._name)
         assert found
         with session.session_context(self._settings(), self._now):
-            query = rows_of(found, Context(catalog, self._settings(), {}, self._now, bind_query).uncached())
+            query = rows_of(found, Context(catalog, self._settings(), {}, bind_query).uncached())
         tables: list[Any] = tables_of(query.plan)
         version = (
             signature(query),
