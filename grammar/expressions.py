@@ -166,6 +166,8 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return at(exp.Placeholder(this=token[1:]), token)
 
     def typed_literal(self, name: Node, text: Token) -> Node:
+        if name.name.upper() == "B":  # b'0101'
+            name.set("this", "BIT")
         return self.cast(self.string(text), self.type(name, None, None, None))
 
     def zoned_literal(self, name: Node, zone: str, text: Token) -> Node:

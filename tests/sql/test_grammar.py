@@ -91,6 +91,7 @@ def test_ctes_before_a_change_and_variables_as_parameters(con):
         ("SET GLOBAL threads = 1", "GLOBAL"),
         ("EXPLAIN INSERT INTO t VALUES (1)", "EXPLAIN of INSERT"),
         ("SHOW DATABASES", "SHOW DATABASES"),
+        ("SELECT b'01'", "BIT"),
         ("SELECT 1::VARIANT", "VARIANT"),
         ("SELECT 'a' COLLATE de", 'collation "de"'),
         ("SELECT nextval('ids')", "sequences"),
