@@ -1,5 +1,7 @@
 """Reads blocks a batch at a time."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -7,12 +9,22 @@ import polars as pl
 from sqlmr.runtime.shuffle.blocks import Block, concatenated
 from sqlmr.runtime.shuffle.threads import overlapped
 
+# A thread takes small blocks several at a time, or handing them over would cost as much as the work.
+BYTES_PER_CALL = 4_000_000
 
-def frames_of(blocks: Sequence[Block]) -> Iterator[pl.DataFrame]:
+
+def frames_of(blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
     """Spilled blocks are read and decoded on all cores, a few ahead."""
-    if len(blocks) > 1 and any(block.is_spilled for block in blocks):
-        return overlapped(block.frame for block in blocks)
-    return map(Block.frame, blocks)
+    for is_spilled, run in itertools.groupby(blocks, lambda block: block.is_spilled):
+        if is_spilled:
+            calls = (functools.partial(_decoded, batch) for batch in batches_of(run, BYTES_PER_CALL))
+            yield from itertools.chain.from_iterable(overlapped(calls))
+        else:
+            yield from map(Block.frame, run)
+
+
+def _decoded(blocks: Sequence[Block]) -> list[pl.DataFrame]:
+    return [block.frame() for block in blocks]
 
 
 def rows_of(blocks: Sequence[Block]) -> pl.DataFrame:

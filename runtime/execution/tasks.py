@@ -13,7 +13,7 @@ import polars as pl
 from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
-from sqlmr.runtime.execution.batches import batches_of, rows_of
+from sqlmr.runtime.execution.batches import BYTES_PER_CALL, batches_of, rows_of
 from sqlmr.runtime.execution.capacity import check_capacity
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
@@ -164,8 +164,13 @@ class _Task:
                 kept.append((bucket, block))
             else:
                 overflow += [(bucket, piece) for piece in block.slices(LARGEST_SPILLED_BLOCK)]
-        spills = (functools.partial(STORE.spill, block, self._context.scratch, owner) for _, block in overflow)
-        return [*kept, *zip([bucket for bucket, _ in overflow], overlapped(spills), strict=True)]
+
+        def spill(batch: Sequence[Block]) -> list[Block]:
+            return [STORE.spill(block, self._context.scratch, owner) for block in batch]
+
+        batches = batches_of((block for _, block in overflow), BYTES_PER_CALL)
+        spilled = itertools.chain.from_iterable(overlapped(functools.partial(spill, batch) for batch in batches))
+        return [*kept, *zip([bucket for bucket, _ in overflow], spilled, strict=True)]
 
     def _cancellable(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         context = self._context

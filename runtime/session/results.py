@@ -52,14 +52,18 @@ class QueryRows(Rows):
 
     def frames(self) -> Iterator[pl.DataFrame]:
         is_empty = True
+        for frame in frames_of(self._blocks()):
+            is_empty = False
+            yield self._numbered(frame)
+        if is_empty:
+            yield self._numbered(no_rows(self._columns))
+
+    def _blocks(self) -> Iterator[Block]:
         for index in range(self._partitions.count):
             blocks = self._partitions.blocks(index)
             self._check_unchanged()
-            is_empty = is_empty and not blocks
-            yield from map(self._numbered, frames_of(blocks))
+            yield from blocks
             del blocks  # before the next partition comes
-        if is_empty:
-            yield self._numbered(no_rows(self._columns))
 
     def tail(self, rows: int) -> pl.DataFrame:
         """Only those rows come to the client."""

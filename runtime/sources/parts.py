@@ -213,6 +213,7 @@ class FileTable(BaseTable):
         self._widths: dict[int, float] = {}
         self._summaries: dict[int, tuple[Zone, bool]] = {}
         self._zoned: dict[int, list[Zoned] | None] = {}
+        self._ranged: dict[int, tuple[tuple[Any, ...], BaseTable | None]] = {}
         super().__init__(name, fields, self._starts[-1])
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
@@ -355,7 +356,11 @@ class FileTable(BaseTable):
         return None if self._is_placed else natural_bounds(self, position, tasks)
 
     def by_ranges(self, position: int, bounds: tuple[Any, ...]) -> BaseTable | None:
-        return None if self._is_placed else by_ranges(self, position, bounds)
+        """The last answer for each field is kept, since the planner asks for each join and in each new plan."""
+        last = self._ranged.get(position)
+        if last is None or last[0] != bounds:
+            last = self._ranged[position] = bounds, None if self._is_placed else by_ranges(self, position, bounds)
+        return last[1]
 
     def pruned(self, condition: Scalar, positions: Mapping[Column, int]) -> FileTable | None:
         constant = {c: self._constants[p] for c, p in positions.items() if p in self._constants}

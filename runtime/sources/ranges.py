@@ -16,6 +16,7 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.catalog import Partitioning
 from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.literals import expression_of
 from sqlmr.runtime.sources.pruning import Zone, is_ordered
 from sqlmr.runtime.sources.table import BaseTable, collected, even_ranges, within_calendar
@@ -91,7 +92,8 @@ class _InRange:
             tests.append(
                 key > expression_of(self.above) if self.up_to else (key > expression_of(self.above)) | key.is_null()
             )
-        return rows.filter(tests)
+        # As a column, the test stays out of the scan, where it would slow the decoding of rows that nearly all pass.
+        return rows.with_columns(pl.all_horizontal(tests).alias(name := temporary())).filter(name).drop(name)
 
     def check(self) -> None:
         self.split.check()
