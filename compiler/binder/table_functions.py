@@ -10,6 +10,7 @@ from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Unnest
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar, bigint
 from sqlmr.compiler.binder.calls import as_list
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.histograms import TABLE_MACROS
 from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES
 from sqlmr.compiler.functions import call, json
@@ -27,7 +28,7 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
         return _struct_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
     if name not in TABLE_FUNCTIONS:
         refuse_lacking(name)
-        hint = did_you_mean(name, [*TABLE_FUNCTIONS, *binder.context.catalog.definitions("TABLE MACRO")])
+        hint = did_you_mean(name, [*TABLE_FUNCTIONS, *TABLE_MACROS, *binder.context.catalog.definitions("TABLE MACRO")])
         raise BindError(f'There is no table function "{name}".{hint}')
     arguments = [binder.plain(argument, name) for argument in node.this.expressions]
     if not arguments:
