@@ -256,7 +256,7 @@ class Exchanges:
         medium = self._medium(fragment)
         # The rows are read twice, for the sample and for the shuffle. Only the keys are read for the first.
         if medium == "disk" and _can_be_read_again(fragment.root):
-            fragment = replace(fragment, label=None)
+            fragment = self._in_fewer_tasks(replace(fragment, label=None))
         else:
             fragment = self.materialize(fragment)
         keys = tuple(key.value for key in order if isinstance(key.value, Column))
@@ -266,7 +266,7 @@ class Exchanges:
         size = Size(rows, rows * sum(column.type.width for column in keys))
         sample = self.gather(fragment.then(Sample(build.keep(fragment.root, keys), each, weight), size))
         observed = self.finish(sample.then(Sort(sample.root, order)))
-        stage = self.finish(self._in_fewer_tasks(fragment), Shuffle(buckets, medium, order=order))
+        stage = self.finish(fragment, Shuffle(buckets, medium, order=order))
         self.measurements.append(Sampling(observed.id, (*keys, weight), stage.id))
         return Fragment(all_of(stage, "partition"), buckets, fragment.size, ranged=order)
 

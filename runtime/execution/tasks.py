@@ -82,7 +82,9 @@ class _Task:
         self._root = self._combine.inputs[0] if self._combine else root
         share = _COMBINED_PER_TASK_BYTE if isinstance(self._combine, Combine) else _BATCH_PER_TASK_BYTE
         batch_bytes = min(share * program.task_bytes, _LARGEST_BATCH)
-        self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
+        self._writer = OutputWriter(
+            batch_bytes, self._combined, program.shuffle, self._keep_output, spills_all=program.policy.medium == "disk"
+        )
 
     def run(self, inputs: Mapping[int, BlockInput]) -> None:
         self._fetch(inputs)

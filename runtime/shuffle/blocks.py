@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -67,7 +67,12 @@ class Block:
         if isinstance(self._content, pl.DataFrame):
             # Writing locks a frame and then waits for the GIL, which a thread that waits for the lock holds.
             frame = self._content.clone()
-            return frame.write_ipc_stream(None, compression="lz4" if compress else "uncompressed").getvalue()
+            # For strings inside lists and structs, Polars writes all of the buffers that their views point into,
+            # however few of those rows are here. The older layout has no views.
+            has_nested_views = any(dtype.is_nested() and _views_in(dtype) for dtype in frame.dtypes)
+            layout = pl.CompatLevel.oldest() if has_nested_views else None
+            compression: Literal["lz4", "uncompressed"] = "lz4" if compress else "uncompressed"
+            return frame.write_ipc_stream(None, compression=compression, compat_level=layout).getvalue()
         return self._content() if callable(self._content) else self._content
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Column
@@ -14,12 +15,12 @@ from sqlmr.runtime.kernels.ordering import hash_of, places
 _SEED = 0x5A17
 
 
-def into_buckets(rows: pl.DataFrame, shuffle: Shuffle) -> dict[int, pl.DataFrame]:
+def bucket_of(rows: pl.DataFrame, shuffle: Shuffle) -> pl.Expr:
     if shuffle.keys:
-        return cut(rows, by_hash(shuffle.keys, shuffle.buckets))
+        return by_hash(shuffle.keys, shuffle.buckets)
     keys = sort_columns(shuffle)
     bounds = [series_of([row[n] for row in shuffle.bounds], key.type, name_of(key)) for n, key in enumerate(keys)]
-    return cut(rows, pl.lit(places(pl.DataFrame(bounds), rows.select(map(col, keys)), shuffle.order, after_ties=False)))
+    return pl.lit(places(pl.DataFrame(bounds), rows.select(map(col, keys)), shuffle.order, after_ties=False))
 
 
 def sort_columns(shuffle: Shuffle) -> list[Column]:
@@ -36,3 +37,13 @@ def cut(rows: pl.DataFrame, bucket: pl.Expr) -> dict[int, pl.DataFrame]:
     """The rows of each bucket that has any."""
     parts = rows.with_columns(bucket=bucket).partition_by("bucket", as_dict=True, include_key=False)
     return {number: part for (number,), part in parts.items()}
+
+
+def cut_into_slices(rows: pl.DataFrame, bucket: pl.Expr) -> dict[int, pl.DataFrame]:
+    """The same, and faster for many buckets. They share one frame's memory, so none is freed before all are."""
+    numbers = rows.select(bucket).to_series().to_numpy()
+    sizes = np.bincount(numbers)
+    order = np.argsort(numbers.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort for narrow types
+    in_order = rows.rechunk()[pl.Series(order, dtype=pl.get_index_type())]
+    starts = sizes.cumsum() - sizes
+    return {int(number): in_order.slice(int(starts[number]), int(sizes[number])) for number in np.flatnonzero(sizes)}

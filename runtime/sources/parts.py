@@ -249,7 +249,7 @@ class FileTable(BaseTable):
     def placed(self, placement: Placement) -> Self:
         """The same table, with all that is known about it, on other hosts."""
         table = copy.copy(self)
-        table.placement = placement
+        table.placement, table._ranged = placement, {}
         vars(table).pop("_stretches", None)
         return table
 

@@ -8,11 +8,13 @@ import distributed
 import polars as pl
 import pytest
 from clusters import client_of, wait_for
+from polars.testing import assert_frame_equal
 from processes import free_ports
 
 import sqlmr
 from sqlmr.runtime.shuffle.blocks import Block, all_blocks
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, Location, OutputRef
+from sqlmr.runtime.shuffle.partitioning import cut, cut_into_slices
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE
 from sqlmr.runtime.shuffle.transfer import BlockServer, FetchFailed, fetch
@@ -119,3 +121,21 @@ def test_workers_that_cannot_reach_each_other():
         client_of(con).run(behind_a_firewall)
         with pytest.raises(sqlmr.ClusterError, match=r"Cannot fetch shuffled rows .* sqlmr\.block-ports"):
             con.sql(JOIN.replace("100000", "25000"))
+
+
+@pytest.mark.parametrize("divide", [cut, cut_into_slices])
+def test_a_block_is_encoded_without_the_other_blocks_strings(divide):
+    number = pl.col("i")
+    text = number.cast(pl.String) + " is a text too long to lie in its view"
+    rows = pl.select(i=pl.int_range(5000)).with_columns(
+        wide=number.cast(pl.Int128),
+        none=None,
+        texts=pl.concat_list(text, text),
+        pair=pl.when(number % 3 > 0).then(pl.struct(a=text, b=text.cast(pl.Binary), c=number.cast(pl.Decimal(38, 2)))),
+    )
+    buckets = divide(rows, number % 50)
+    assert sorted(buckets) == list(range(50))
+    block = Block.of(buckets[7])
+    data = block.encoded()
+    assert len(data) < 2 * block.size
+    assert_frame_equal(Block(data, block.rows, block.size).frame(), rows.filter(number % 50 == 7))
