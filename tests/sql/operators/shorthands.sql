@@ -97,6 +97,7 @@ SELECT 1 / id FROM wide;
 -- error: negative number
 SELECT sqrt(-1);
 RESET ieee_floating_point_ops;
+RESET scalar_subquery_error_on_multiple_rows;
 
 -- Changes
 CREATE TABLE no_rows AS WITH data AS (SELECT TIMESTAMP WITHOUT TIME ZONE '2020-01-01' AS t) FROM data, range(2) WITH NO DATA;
