@@ -62,6 +62,7 @@ VALUES |= {
     LEVEL: ("['low', 'mid', 'high'][# % 3 + 1]", "'high'"),
     "JSON": (f"to_json(struct_pack(id := #, url := {URL}, who := {PERSON}, words := {WORDS}))", f"to_json({PERSON})"),
     "UUID": ("'0196b9b212b07' || md5(#::VARCHAR)[:19]",) * 2,
+    "UHUGEINT": ("# * 7919 % 1000003 + 12", SMALL),
     "DOUBLE[3]": ("[# % 7, # % 1000, 5]", f"[{SMALL}, 5, 1]"),
 }
 # The types that each family of the table's signatures is tried with.
@@ -320,7 +321,7 @@ def casts() -> Iterator[Case]:
         is_spelt = source == "VARCHAR" or (source, to) == ("VARCHAR[]", "BIGINT[]")
         value = typed(typed(VALUES[to][0], to) if is_spelt else VALUES[source][0], source)
         yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
-    for kind in (MAP, LEVEL, "UUID", "DOUBLE[3]"):
+    for kind in (MAP, LEVEL, "UUID", "UHUGEINT", "DOUBLE[3]"):
         yield from map(written, (f"CAST({{{kind}}} AS VARCHAR)", f"CAST({{TEXT OF {kind}}} AS {kind})"))
     yield written("CAST({UUID} AS BLOB)")
     yield written("CAST({TEXT OF JSON} AS JSON)")

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.algebra.types import JSON, UUID, Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.explain.render import render
@@ -93,13 +93,20 @@ class Result:
         return pl.DataFrame(dict(zip(unique_names(self.columns), self._converted(export.to_polars), strict=True)))
 
     def to_pandas(self) -> Any:
+        import pyarrow as pa
+
         try:
-            import pandas  # noqa: F401
+            import pandas
         except ImportError:
             raise Error("to_pandas needs pandas, which is not installed.") from None
-        has_nested_keys = any(contains(kind, _has_nested_keys) for kind in self._answer.types)
-        table = self.to_arrow().rename_columns(unique_names(self.columns))
-        return table.to_pandas(date_as_object=False, maps_as_pydicts=None if has_nested_keys else "lossy")
+        names = unique_names(self.columns)
+        columns = self._converted(_for_pandas)
+        typed = {name: column for name, column in zip(names, columns, strict=True) if not isinstance(column, list)}
+        frame = pa.table(typed).to_pandas(date_as_object=False)
+        for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+            if name not in typed:
+                frame.insert(place, name, pandas.Series(column, dtype=object))
+        return frame
 
     def to_text(self) -> pl.DataFrame:
         """Every value as CAST(value AS VARCHAR) spells it."""
@@ -134,9 +141,10 @@ class Result:
         return f"<sqlmr.Result: {self._answer.rows.count if self._answer.rows else 0:,} rows of ({columns})>"
 
 
-def _has_nested_keys(kind: Type) -> bool:
-    """Then it is a map that no dict can hold."""
-    return kind.is_map and bool(kind.children[0].children)
+def _for_pandas(series: pl.Series, kind: Type) -> Any:
+    """An Arrow array; or Python's values for what PyArrow does not convert well: maps, and nested UUIDs and JSON."""
+    needs_objects = kind.children and contains(kind, lambda part: part.is_map or part in (UUID, JSON))
+    return (export.to_python if needs_objects else export.to_arrow)(series, kind)
 
 
 def _as_html(text: str | None) -> str:

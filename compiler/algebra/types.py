@@ -17,8 +17,8 @@ from sqlmr.grammar.keywords import RESERVED
 
 MAX_PRECISION = 38
 DAY_MICROS = 86_400_000_000
-# A UUID is held as its 128 bits less this, so that the signed integers sort as the texts do.
-UUID_OFFSET = 1 << 127
+# A UUID or a UHUGEINT is held as its 128 bits less this, so that the signed integers have its order.
+UNSIGNED_OFFSET = 1 << 127
 
 Kind = Literal[
     "NULL",
@@ -32,6 +32,7 @@ Kind = Literal[
     "BIGINT",
     "UBIGINT",
     "HUGEINT",
+    "UHUGEINT",
     "DECIMAL",
     "FLOAT",
     "DOUBLE",
@@ -253,6 +254,7 @@ UTINYINT = Type("UTINYINT")
 USMALLINT = Type("USMALLINT")
 UINTEGER = Type("UINTEGER")
 UBIGINT = Type("UBIGINT")
+UHUGEINT = Type("UHUGEINT")
 FLOAT = Type("FLOAT")
 DOUBLE = Type("DOUBLE")
 VARCHAR = Type("VARCHAR")
@@ -335,6 +337,12 @@ KINDS: dict[Kind, Definition] = {
     "BIGINT": Definition("BIGINT, INT8, INT64, LONG, OID", 8, signed=True, delta="long"),
     "UBIGINT": Definition("UBIGINT, UINT64", 8, signed=False, stored_as=lambda _: decimal(20, 0)),
     "HUGEINT": Definition("HUGEINT, INT128", 16, signed=True, stored_as=lambda _: decimal(MAX_PRECISION, 0)),
+    "UHUGEINT": Definition(
+        "UHUGEINT, UINT128",
+        held_as=lambda _: HUGEINT,
+        readable=lambda bits, _: bits + UNSIGNED_OFFSET,
+        stored_as=lambda _: decimal(MAX_PRECISION, 0),
+    ),
     "DECIMAL": Definition(width=16, spell=lambda kind: f"DECIMAL({kind.precision},{kind.scale})", delta="decimal"),
     "FLOAT": Definition("FLOAT, REAL, FLOAT4", 4, delta="float"),
     "DOUBLE": Definition("DOUBLE, DOUBLE PRECISION, FLOAT8", delta="double"),
@@ -363,7 +371,7 @@ KINDS: dict[Kind, Definition] = {
     "UUID": Definition(
         "UUID, GUID",
         held_as=lambda _: HUGEINT,
-        readable=lambda bits, _: uuid.UUID(int=bits + UUID_OFFSET),
+        readable=lambda bits, _: uuid.UUID(int=bits + UNSIGNED_OFFSET),
         stored_as=lambda _: VARCHAR,
     ),
     # The label's position, from 0.

@@ -15,6 +15,8 @@ from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
 from sqlmr.errors import BindError
 
+_TOO_LARGE = "This integer is too large for {}. Write it with an exponent to get a DOUBLE."
+
 
 def number(spelling: str) -> Literal:
     """An unsigned number as it is written in a query."""
@@ -24,9 +26,10 @@ def number(spelling: str) -> Literal:
         return double(float(spelling))
     if point:
         return Literal(Decimal(spelling), t.decimal(digits, len(fraction)))
-    if Decimal(spelling) > t.HUGEINT.bounds[1]:
-        raise BindError("This integer is too large for HUGEINT. Write it with an exponent to get a DOUBLE.")
-    return integer(int(Decimal(spelling)))
+    if Decimal(spelling) >= 2 * t.UNSIGNED_OFFSET:
+        raise BindError(_TOO_LARGE.format(t.UHUGEINT))
+    value = int(Decimal(spelling))
+    return integer(value) if value <= t.HUGEINT.bounds[1] else Literal(value - t.UNSIGNED_OFFSET, t.UHUGEINT)
 
 
 def negative_number(spelling: str) -> Scalar:
@@ -34,7 +37,9 @@ def negative_number(spelling: str) -> Scalar:
     for kind in (t.BIGINT, t.HUGEINT):
         if spelling == str(-kind.bounds[0]):
             return Literal(kind.bounds[0], kind, adaptable=True)
-    return call("-", number(spelling))
+    if (value := number(spelling)).type == t.UHUGEINT:
+        raise BindError(_TOO_LARGE.format(t.HUGEINT))
+    return call("-", value)
 
 
 def to_python(value: Any, kind: Type) -> Any:
@@ -73,7 +78,7 @@ def from_python(value: object) -> Literal:
         case bytes() | bytearray() | memoryview():
             return Literal(bytes(value), t.BLOB)
         case uuid.UUID():
-            return Literal(value.int - t.UUID_OFFSET, t.UUID)
+            return Literal(value.int - t.UNSIGNED_OFFSET, t.UUID)
         case dt.datetime() if value.utcoffset() is not None:
             return Literal(value.astimezone(dt.UTC).replace(tzinfo=None), t.TIMESTAMPTZ)
         case dt.datetime():

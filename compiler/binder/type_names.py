@@ -26,7 +26,6 @@ _UNSUPPORTED = (
     "VARINT",
     "VARIANT",
     "GEOMETRY",
-    "UHUGEINT",
     "TIME_NS",
 )
 

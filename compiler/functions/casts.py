@@ -74,6 +74,8 @@ def _convert(value: Any, source: Type, to: Type) -> Any:
         units = EXACT.scaleb(Decimal(value), to.scale)
         if units == int(units) and to.bounds[0] <= units <= to.bounds[1]:
             return EXACT.scaleb(Decimal(int(units)), -to.scale) if to.is_decimal else int(units)
+    elif source.is_integer and to == t.UHUGEINT and value >= 0:
+        return value - t.UNSIGNED_OFFSET
     elif source.is_exact and to == t.DOUBLE:
         return float(value)
     elif to.is_temporal or to == t.INTERVAL:
@@ -90,13 +92,15 @@ def implicit_cost(value: Scalar, to: Type) -> int | None:
     """How far a value is from a type that it may take without a written cast; None if it may not."""
     if value.type != to and isinstance(value, Literal) and value.adaptable:
         if value.type == t.VARCHAR:
-            return 30 if to.is_numeric else 20
-        if to.is_integer and cast_exactly(value, to):
+            return 30 if to.is_numeric else 40 if to == t.UHUGEINT else 20
+        if _adapts(value, to):
             return 1
     if value.type in (to, t.NULL):
         return 0
     if (rule := rule_for(value.type, to)) and rule.implicit_cost is not None:
         return rule.implicit_cost if rule.exists(value.type, to) else None
+    if value.type == t.UHUGEINT and to.is_exact:
+        return None
     if _wider(value.type, to) != to and (value.type, to) != (t.TIMESTAMP_NS, t.TIMESTAMP):
         return None
     return 2 if to.is_integer or to == t.TIMESTAMP else 3 if to == t.DOUBLE else 4
@@ -108,6 +112,9 @@ def _wider(a: Type, b: Type) -> Type | None:
     for source, to in ((a, b), (b, a)):
         if (rule := rule_for(source, to)) and rule.widens and rule.exists(source, to):
             return to
+    if t.UHUGEINT in (a, b):  # with a signed number
+        other = b if a == t.UHUGEINT else a
+        return t.DOUBLE if other == t.HUGEINT else _wider(t.HUGEINT, other)
     if a.is_enum and b.is_enum:
         return t.VARCHAR
     if a.is_sequence and b.is_sequence and a.size != b.size:
@@ -147,7 +154,7 @@ def mix(a: Type, b: Type) -> Type | None:
 def _adapts(literal: Literal, to: Type) -> bool:
     if literal.type == t.VARCHAR:
         return not to.is_enum
-    return to.is_integer and cast_exactly(literal, to) is not None
+    return (to.is_integer or to == t.UHUGEINT) and cast_exactly(literal, to) is not None
 
 
 def common_type(values: Sequence[Scalar]) -> Type | None:

@@ -80,7 +80,7 @@ def _switch(key: Scalar, cases: Scalar, otherwise: Scalar | None = None) -> Scal
 maps.define("map_entries", "MAP", lambda entries: retyped(entries, entries.type.physical))
 maps.define("map_keys", "MAP", lambda m: Call("map_keys", (m,), t.list_of(m.type.children[0])))
 maps.define("map_values", "MAP", lambda m: Call("map_values", (m,), t.list_of(m.type.children[1])))
-maps.define("cardinality", "MAP", lambda m: cast(call("length", call("map_entries", m)), t.UBIGINT))
+maps.define("cardinality", "MAP | LIST", lambda m: cast(call("length", retyped(m, m.type.physical)), t.UBIGINT))
 maps.define("map_contains_value", "MAP, ANY", lambda m, value: call("list_contains", call("map_values", m), value))
 maps.define(
     "map_contains_entry",

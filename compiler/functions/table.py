@@ -149,6 +149,8 @@ def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] |
         else:
             if parameter == "LIST" and arg.type.is_array:
                 kind = arg.type.physical
+            elif parameter == "NUMBER" and arg.type == t.UHUGEINT:
+                kind = t.DOUBLE
             elif parameter in _FAMILIES:
                 accepts, fallback = _FAMILIES[parameter]
                 kind = arg.type if accepts(arg.type) else fallback

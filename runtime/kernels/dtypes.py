@@ -75,6 +75,8 @@ def type_of(dtype: object) -> Type | None:
             return t.enum_of(dtype.categories)
         case pl.Categorical():
             return t.VARCHAR
+        case pl.UInt128():
+            return t.UHUGEINT
         case pl.Float16():
             return t.FLOAT
         case pl.Null():
@@ -108,6 +110,8 @@ def imported(value: pl.Expr, dtype: object, origin: str = "the data") -> pl.Expr
             return interval(pl.lit(0), days, micros - days * t.DAY_MICROS)
         case pl.Datetime():
             return _micros(value, dtype.time_unit, origin).cast(dtype_of(kind))
+        case pl.UInt128():
+            return from_unsigned(value)
         case pl.Enum():
             return value.to_physical().cast(dtype_of(kind))
         case pl.BaseExtension():
@@ -168,6 +172,15 @@ def from_units(value: pl.Expr, kind: Type) -> pl.Expr:
 
 def huge(number: int) -> pl.Expr:
     return pl.lit(number, pl.Int128)
+
+
+def as_unsigned(value: pl.Expr) -> pl.Expr:
+    """The number that a UHUGEINT stands for."""
+    return (value ^ huge(-t.UNSIGNED_OFFSET)).reinterpret(signed=False)
+
+
+def from_unsigned(number: pl.Expr) -> pl.Expr:
+    return number.reinterpret(signed=True) ^ huge(-t.UNSIGNED_OFFSET)
 
 
 def fits(count: pl.Expr, kind: Type) -> pl.Expr:

@@ -70,7 +70,7 @@ def to_polars(series: pl.Series, kind: Type) -> pl.Series:
 
 def _without_huge_integers(kind: Type) -> Type:
     """Arrow has none of 128 bits."""
-    if kind == t.HUGEINT:
+    if kind in (t.HUGEINT, t.UHUGEINT):
         return t.decimal(t.MAX_PRECISION, 0)
     return replace(kind, children=tuple(map(_without_huge_integers, kind.children)))
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
-from sqlmr.compiler.algebra.types import UUID_OFFSET, Type
+from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge
 from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
@@ -25,7 +25,7 @@ _X = pl.col("x")
 
 def from_bytes(blob: pl.Expr) -> pl.Expr:
     """NULL unless there are 16."""
-    return blob.bin.reinterpret(dtype=pl.Int128, endianness="big") ^ huge(-UUID_OFFSET)
+    return blob.bin.reinterpret(dtype=pl.Int128, endianness="big") ^ huge(-UNSIGNED_OFFSET)
 
 
 def _from_text(text: pl.Expr, kind: Type) -> pl.Expr:
@@ -75,7 +75,7 @@ def _to_arrow(texts: Any, kind: Type) -> Any:
 
 
 # Polars has no such type, so it gets the text.
-FORMS["UUID"] = Form(_to_text, _from_text, lambda value, _: uuid.UUID(int=value + UUID_OFFSET), _to_text, _to_arrow)
+FORMS["UUID"] = Form(_to_text, _from_text, lambda value, _: uuid.UUID(int=value + UNSIGNED_OFFSET), _to_text, _to_arrow)
 
 
 @cast_kernel("UUID", "BLOB")

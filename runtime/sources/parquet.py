@@ -302,7 +302,7 @@ def _null_count(statistics: Any) -> int | None:
 
 
 def _held_uuid(bound: bytes | str | uuid.UUID) -> int:
-    return uuid.UUID(bound.hex() if isinstance(bound, bytes) else str(bound)).int - t.UUID_OFFSET
+    return uuid.UUID(bound.hex() if isinstance(bound, bytes) else str(bound)).int - t.UNSIGNED_OFFSET
 
 
 def _zone(statistics: Any, field: Field) -> Zone:

@@ -104,6 +104,13 @@ def test_polars(kind, con):
     assert_holds(con, "t", kind)
 
 
+@pytest.mark.parametrize("kind", [kind for kind in VALUES if "MAP" in kind])
+@pytest.mark.parametrize("columns", ["x", "i, x, i"])
+def test_pandas_gets_maps_as_python_does(kind, columns, con):
+    result = con.sql(f"SELECT {columns} FROM ({query_of(kind)})")
+    assert list(result.to_pandas().itertuples(index=False, name=None)) == result.fetchall()
+
+
 def test_pandas(con):
     levels = pd.Categorical(["high", "low", None], ["low", "mid", "high"], ordered=True)
     frame = pd.DataFrame({"id": KEYS, "level": levels, "word": levels.as_unordered(), "m": [{1: "a"}, {}, None]})
@@ -184,6 +191,14 @@ def test_intervals(con, oracle, here):
     for lost in (dt.timedelta(days=-1), dt.timedelta(microseconds=1)):
         with pytest.raises(sqlmr.DataError, match=r'Parquet cannot hold the INTERVAL .* in "x"'):
             con.sql("COPY (SELECT ? AS x) TO 'lost.parquet'", [lost])
+
+
+def test_a_uhugeint_is_stored_up_to_38_digits(here):
+    with sqlmr.connect(database="db", scheduler="sync") as con:
+        con.sql("CREATE TABLE t AS SELECT 1e38::UHUGEINT // 2 AS x")
+        assert con.sql("SELECT x = 1e38::UHUGEINT // 2, typeof(x) FROM t").fetchall() == [(True, "UHUGEINT")]
+        with pytest.raises(sqlmr.DataError, match=r"to DECIMAL\(38,0\)"):
+            con.sql("INSERT INTO t VALUES (2e38)")
 
 
 def test_statistics_show_labels(con):

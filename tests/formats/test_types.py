@@ -219,8 +219,7 @@ def test_polars_types(form, con, here):
         getattr(frame, f"write_{form}")("t")
     con.register("t", frame if form == "frame" else "t")
     assert con.sql("SELECT * EXCLUDE (unsigned) FROM t").fetchall() == [(2**100, "b", [[1], [2]], -90_000 * SECOND)]
-    with pytest.raises(sqlmr.SourceError, match='column "unsigned"'):
-        con.sql("FROM t")
+    assert con.sql("SELECT unsigned + 1 FROM t").to_polars().item() == 2**127 + 1
 
 
 @pytest.mark.parametrize("form", ["parquet", "arrow", "arrows"])

@@ -121,7 +121,8 @@ def test_duckdbs_value_or_a_clear_error(family, con, oracle):
         ("SELECT 'infinity'::TIMESTAMP - TIMESTAMP '2020-01-01'", "Cannot compute infinity minus"),
         ("SELECT '5000000-01-01'::DATE::TIMESTAMP::VARCHAR", "Cannot convert 5000000-01-01 to TIMESTAMP"),
         ("SELECT try_cast('24:00:00' AS TIME)", "24:00:00 is not supported"),
-        ("SELECT 170141183460469231731687303715884105728", "too large for HUGEINT"),
+        ("SELECT -170141183460469231731687303715884105729", "too large for HUGEINT"),
+        ("SELECT 340282366920938463463374607431768211456", "too large for UHUGEINT"),
     ],
 )
 def test_what_is_refused_says_why(sql, message, con):

@@ -1,0 +1,94 @@
+"""UHUGEINT. Like a UUID, it is held as its value less 2^127."""
+
+import operator
+import re
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
+
+import polars as pl
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
+from sqlmr.compiler.functions.uhugeints import OPERATORS, OTHER_NUMBERS
+from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.casts import convert
+from sqlmr.runtime.kernels.dtypes import as_unsigned, dtype_of, from_unsigned
+from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
+from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
+
+_LARGE_NUMBER = re.compile(r"\s*\+?[0-9]*\.?[0-9]+([eE]\+?[0-9]{1,2})?\s*")
+_X, _A, _B = pl.col("x"), pl.col("a"), pl.col("b")
+
+
+def _from_text(text: pl.Expr, kind: Type) -> pl.Expr:
+    """Bare digits are read at once, and other spellings as a HUGEINT. The few beyond that are read one by one."""
+
+    def large(text: str) -> int | None:
+        number = int(Decimal(text).to_integral_value(ROUND_HALF_UP)) if _LARGE_NUMBER.fullmatch(text) else -1
+        return number if 0 <= number < 2 * UNSIGNED_OFFSET else None
+
+    def by_large(texts: pl.Series) -> pl.Series:
+        return pl.Series(map(large, texts), dtype=pl.UInt128)
+
+    def by_signed(texts: pl.Series) -> pl.Series:
+        numbers = now(texts, convert(_X, t.VARCHAR, t.HUGEINT, False)).cast(pl.UInt128, strict=False)
+        return patched(numbers, numbers.is_null() & texts.str.contains("[0-9][.eE]"), by_large, texts)
+
+    def parse(texts: pl.Series) -> pl.Series:
+        numbers = texts.cast(pl.UInt128, strict=False)
+        return now(patched(numbers, numbers.is_null() & texts.is_not_null(), by_signed, texts), from_unsigned(_X))
+
+    return in_batches([text], kind, parse)
+
+
+FORMS["UHUGEINT"] = Form(
+    to_text=lambda value, _: as_unsigned(value).cast(pl.String),
+    from_text=_from_text,
+    to_python=lambda value, _: value + UNSIGNED_OFFSET,
+    to_polars=lambda value, _: as_unsigned(value),
+)
+
+
+def _from_number(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    whole = value.round(0, "half_to_even") if source.is_float else convert(value, source, t.HUGEINT, False)
+    return from_unsigned(whole.cast(pl.UInt128, strict=False))
+
+
+def _to_number(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+    if to.is_exact:
+        return convert(as_unsigned(value).cast(pl.Int128, strict=False), t.HUGEINT, to, False)
+    return as_unsigned(value).cast(dtype_of(to))
+
+
+CAST_KERNELS.update({(other.kind, "UHUGEINT"): _from_number for other in OTHER_NUMBERS})
+CAST_KERNELS.update({("UHUGEINT", other.kind): _to_number for other in OTHER_NUMBERS})
+CAST_KERNELS["UHUGEINT", "UUID"] = CAST_KERNELS["UUID", "UHUGEINT"] = lambda value, *_: value
+
+# Each operator, which wraps around, and the test for operands that give no result.
+_OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = {
+    "+": (operator.add, _A + _B < _A),
+    "-": (operator.sub, _A < _B),
+    "*": (operator.mul, _A * _B // _B != _A),
+    "//": (operator.floordiv, _A.is_not_null() & (_B == 0)),
+    "%": (operator.mod, _A.is_not_null() & (_B == 0)),
+    "&": (operator.and_, pl.lit(False)),
+    "|": (operator.or_, pl.lit(False)),
+    "xor": (operator.xor, pl.lit(False)),
+}
+
+
+@kernel(*[f"uhugeint {name}" for name in OPERATORS], inline=True)
+def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    symbol = call.name.split()[1]
+    apply, is_bad = _OPERATIONS[symbol]
+
+    def compute(left: pl.Series, right: pl.Series) -> pl.Series:
+        operands = pl.DataFrame({"a": left, "b": right})
+        if (bad := operands.filter(is_bad)).height:
+            a, b = bad.row(0)
+            fault = "Division by zero" if symbol in ("//", "%") else "Overflow of UHUGEINT"
+            raise DataError(f"{fault} in {a} {symbol} {b}.")
+        return now(operands, from_unsigned(apply(_A, _B)))
+
+    return in_batches([as_unsigned(left), as_unsigned(right)], call.type, compute)
