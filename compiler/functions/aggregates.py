@@ -317,7 +317,7 @@ def _median(value: Scalar) -> Scalar:
         return _quantile(True, value, double(0.5))
     if kind in (t.TIMESTAMP_S, t.TIMESTAMP_MS):
         return cast(call("quantile_cont", cast(value, t.TIMESTAMP), 0.5), kind)
-    continuous = kind.is_numeric or kind in (*t.TEMPORAL, t.INTERVAL, t.NULL)
+    continuous = kind.is_numeric or kind in (*t.TEMPORAL, t.INTERVAL, t.UHUGEINT, t.NULL)
     return call("quantile_cont" if continuous else "quantile_disc", value, 0.5)
 
 

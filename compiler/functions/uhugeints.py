@@ -29,3 +29,4 @@ def _operation(name: str, left: Scalar, right: Scalar) -> Scalar:
 for _name in OPERATORS:
     number.define(_name, "UHUGEINT, UHUGEINT", partial(_operation, _name))
 number.define("abs", "UHUGEINT", lambda value: value)
+number.define("trunc", "UHUGEINT", lambda value: value)

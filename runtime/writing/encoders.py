@@ -132,7 +132,7 @@ def _for_json(value: pl.Expr, kind: Type) -> pl.Expr:
     if kind.is_float:
         return fail_where(~value.is_finite(), value, kind, "JSON has no NaN or infinity, so cast {} to VARCHAR.", value)
     text = value if _as_text(kind) == kind else to_text(value, kind)
-    return _NUMBER + text + _NUMBER if kind.is_decimal else text
+    return _NUMBER + text + _NUMBER if kind.is_decimal or kind == t.UHUGEINT else text
 
 
 @dataclass(frozen=True)

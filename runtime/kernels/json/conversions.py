@@ -40,6 +40,8 @@ def to_json(value: pl.Expr, kind: Type) -> pl.Expr:
         return in_batches([value.cast(pl.Float64)], t.JSON, spelt_doubles)
     if kind.is_exact or kind in (t.BOOLEAN, t.NULL):
         return value.cast(pl.String)
+    if kind == t.UHUGEINT:
+        return to_text(value, kind)
     if kind.is_map:
         key, item = (pl.element().struct.field(name) for name in ("f0", "f1"))
         label = in_batches([to_text(key, kind.children[0])], t.JSON, quoted)
@@ -127,7 +129,7 @@ def _texts(values: pl.Series) -> pl.Series:
 def _scalars(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
     """A string is cast as text. A number is read from its digits, so that a DECIMAL or a HUGEINT loses none."""
     is_string = values.str.starts_with('"')
-    if not (to.is_numeric or to == t.BOOLEAN):
+    if not (to.is_numeric or to in (t.BOOLEAN, t.UHUGEINT)):
         texts = as_text(values if to == t.BLOB or to.is_enum else only(values, is_string))
         return now(texts, convert(_X, t.VARCHAR, to, False))
     texts = patched(values, is_string, unquoted, values)

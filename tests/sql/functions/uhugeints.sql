@@ -1,10 +1,10 @@
 CREATE TABLE big (n INTEGER, a UHUGEINT, b UHUGEINT);
 INSERT INTO big VALUES (1, 0, 1), (2, 340282366920938463463374607431768211455, 1), (3, 170141183460469231731687303715884105728, 7), (4, NULL, 0), (5, 12, 12), (6, 18446744073709551616, NULL);
-SELECT n, a, a::VARCHAR, [a], a::DOUBLE, a::BOOLEAN, a::UUID, a::UUID::UHUGEINT, TRY_CAST(a AS HUGEINT), TRY_CAST(a AS TINYINT), TRY_CAST(a AS DECIMAL(4, 1)) FROM big;
+SELECT n, a, to_json([a]), to_json(b)::UHUGEINT, trunc(a), a::VARCHAR, [a], a::DOUBLE, a::BOOLEAN, a::UUID, a::UUID::UHUGEINT, TRY_CAST(a AS HUGEINT), TRY_CAST(a AS TINYINT), TRY_CAST(a AS DECIMAL(4, 1)) FROM big;
 SELECT n, a // b, a % b, a & b, a | 5, xor(a, b), a * 0, a / b, sqrt(a), abs(a), b + 1, b + n::UBIGINT, b + n, CASE WHEN a >= b THEN a - b END, CASE WHEN n > 4 THEN a * b END FROM big;
 SELECT n, a < b, a = 12, a > 18446744073709551615, a IN (0, 12), b = n, b > -1, coalesce(a, 3), greatest(a, b), a > 0.5e0 FROM big;
 SELECT n FROM big ORDER BY a DESC, n;
-SELECT b, min(a), max(a), sum(a), avg(a), count(DISTINCT a) FROM big GROUP BY b;
+SELECT b, min(a), max(a), sum(a), avg(a), median(a), count(DISTINCT a) FROM big GROUP BY b;
 SELECT x.n, y.n FROM big x JOIN big y ON x.a = y.b;
 SELECT s, TRY_CAST(s AS UHUGEINT) FROM (VALUES ('7'), (' 1.5 '), ('-0'), ('-1'), ('1e2'), ('3.4e38'), ('3.5e38'), ('340282366920938463463374607431768211455.1'), ('340282366920938463463374607431768211456'), ('x'), (NULL)) v(s);
 SELECT TRY_CAST(score * 1e37 AS UHUGEINT), TRY_CAST(score AS UHUGEINT), TRY_CAST(pay AS UHUGEINT), TRY_CAST(id - 3 AS UHUGEINT), (id > 2)::UHUGEINT FROM emp;
