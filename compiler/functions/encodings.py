@@ -2,6 +2,7 @@
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Scalar, bigint
+from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.table import Section, call
 
 encodings = Section("Encodings and hashes")
@@ -37,6 +38,15 @@ for _name in ("md5", "sha1", "sha256"):
 # As in DuckDB, the upper half is the first eight bytes of the digest.
 encodings.define("md5_number_upper", "VARCHAR | BLOB", lambda value: _md5_half(value, 1))
 encodings.define("md5_number_lower", "VARCHAR | BLOB", lambda value: _md5_half(value, 17))
+
+
+@encodings("md5_number", "VARCHAR | BLOB")
+def _md5_number(value: Scalar) -> Scalar:
+    """The digest's bytes as a little-endian integer."""
+    first, second = (cast(_md5_half(value, start), t.UHUGEINT) for start in (1, 17))
+    return call("|", call("*", second, 1 << 64), first)
+
+
 encodings.kernel("hash", "ANY...", t.UBIGINT)
 
 

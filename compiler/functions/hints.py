@@ -41,7 +41,6 @@ _LACKING = {
     "(duckdb|pragma|sqlite)_.*|(information_schema|pg_catalog)[.].*": "use SHOW and DESCRIBE to see the catalog",
     "current_role|current_user|session_user|user": "there are no users",
     "recurring[.].*": "a recursive CTE can read only its last round",
-    "md5_number": "there is no type UHUGEINT. Use md5_number_upper and md5_number_lower",
     "finalize|combine|combine_aggr|to_aggregate_state": "the state of an aggregate is no value",
     "json_(de)?serialize_(sql|plan)|json_execute_serialized_sql": "use EXPLAIN to see the plan of a query",
     "txid_current": "there are no transactions",

@@ -1,5 +1,6 @@
 """UHUGEINT. Like a UUID, it is held as its value less 2^127."""
 
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -85,7 +86,8 @@ def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
     def compute(left: pl.Series, right: pl.Series) -> pl.Series:
         operands = pl.DataFrame({"a": left, "b": right})
-        if (bad := operands.filter(is_bad)).height:
+        is_small = symbol == "*" and math.prod(each or 0 for each in operands.max().row(0)) < 2 * UNSIGNED_OFFSET
+        if not is_small and (bad := operands.filter(is_bad)).height:
             a, b = bad.row(0)
             fault = "Division by zero" if symbol in ("//", "%") else "Overflow of UHUGEINT"
             raise DataError(f"{fault} in {a} {symbol} {b}.")

@@ -7,7 +7,7 @@ SELECT n FROM big ORDER BY a DESC, n;
 SELECT b, min(a), max(a), sum(a), avg(a), median(a), count(DISTINCT a) FROM big GROUP BY b;
 SELECT x.n, y.n FROM big x JOIN big y ON x.a = y.b;
 SELECT s, TRY_CAST(s AS UHUGEINT) FROM (VALUES ('7'), (' 1.5 '), ('-0'), ('-1'), ('1e2'), ('3.4e38'), ('3.5e38'), ('340282366920938463463374607431768211455.1'), ('340282366920938463463374607431768211456'), ('x'), (NULL)) v(s);
-SELECT TRY_CAST(score * 1e37 AS UHUGEINT), TRY_CAST(score AS UHUGEINT), TRY_CAST(pay AS UHUGEINT), TRY_CAST(id - 3 AS UHUGEINT), (id > 2)::UHUGEINT FROM emp;
+SELECT TRY_CAST(score * 1e37 AS UHUGEINT), TRY_CAST(score AS UHUGEINT), TRY_CAST(pay AS UHUGEINT), TRY_CAST(id - 3 AS UHUGEINT), (id > 2)::UHUGEINT, md5_number(name) FROM emp;
 -- error: Overflow of UHUGEINT
 SELECT a + b FROM big;
 -- error: Overflow of UHUGEINT
