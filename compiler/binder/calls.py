@@ -27,6 +27,7 @@ from sqlmr.compiler.binder.collations import collated_call, key_of
 from sqlmr.compiler.binder.context import Argument, Scope
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
+from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
 from sqlmr.compiler.functions import FUNCTIONS, call
@@ -74,6 +75,8 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
 
 def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
     """A scalar function or operator, under the collations of its arguments and the session's settings."""
+    if not macros.scalar_macro(binder.context, name) and name not in binder.context.catalog.functions:
+        name, arguments = with_default_order(name, arguments, binder.context.settings)
     if collated := collated_call(name, arguments, binder.context):
         return collated
     value = _call(binder, name, arguments)

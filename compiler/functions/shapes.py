@@ -9,7 +9,7 @@ from sqlmr.compiler.functions.conditionals import when
 from sqlmr.compiler.functions.lambdas import let, transformed
 from sqlmr.compiler.functions.table import call
 
-_MICROS = t.decimal(19, 0)  # the median of integers is a float, which would lose digits
+_MICROS = t.decimal(20, 1)  # the median of integers is a float, which would lose digits
 
 
 def _standard_moment(name: str, x: Scalar, power: int) -> Scalar:
