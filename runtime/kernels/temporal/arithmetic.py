@@ -78,7 +78,8 @@ def whole_months(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts
     excess = (reached.days - last.days) * DAY + (reached.micros - last.micros)
     if not zone.is_fixed:
         excess = (excess + zone.offset_at(end) - zone.offset_for(reached)) * (months != 0)
-    return months - direction * (direction * excess > 0) if sign is None else sign * (months - (excess > 0))
+    whole: Counts = months - direction * (direction * excess > 0) if sign is None else sign * (months - (excess > 0))
+    return whole
 
 
 def _around_the_clock(times: Counts, micros: Counts) -> Counts:
@@ -90,8 +91,8 @@ def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC"
     if batch.result == t.TIME:
         return _around_the_clock(values, by.micros)
     if batch.result == t.TIMETZ:
-        micros, offsets = zoned_times.unpack(values)
-        return zoned_times.pack(_around_the_clock(micros, by.micros), offsets)
+        micros = zoned_times.local_time(values)
+        return zoned_times.moved(values, _around_the_clock(micros, by.micros) - micros)
     if batch.result.has_nanos:
         micros, nanos = divide(values, 1000)
         return batch.total((shift(batch, micros, by, zone_named(zone)), 1000), (nanos, 1))
@@ -100,7 +101,9 @@ def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC"
 
 @numpy_kernel("subtract_interval", on_infinity="keep", problem="{0} minus {1} is out of range.", fixed_from=2)
 def _subtract_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC") -> Counts:
-    return _add_interval(batch, values, negate(batch, by), zone)
+    is_time = not batch.result.has_infinity  # which months and days leave as it is
+    negative = by._replace(micros=batch.total((by.micros, -1))) if is_time else negate(batch, by)
+    return _add_interval(batch, values, negative, zone)
 
 
 @numpy_kernel("add_days", on_infinity="keep", problem="{0} plus {1} days is out of range.")

@@ -38,7 +38,7 @@ def _convert(batch: Batch, values: Counts) -> Counts:
     source, to = batch.types[0], batch.result
     zone = zone_named(source.zone or "UTC")
     if source == t.TIMETZ:
-        micros, _ = zoned_times.unpack(values)
+        micros = zoned_times.local_time(values)
         batch.reject(micros == DAY, NO_END_OF_DAY)
         return micros
     if source == t.TIME:

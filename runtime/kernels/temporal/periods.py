@@ -14,7 +14,7 @@ from sqlmr.compiler.functions.intervals import UNITS
 from sqlmr.runtime.kernels.temporal import gregorian
 from sqlmr.runtime.kernels.temporal.arithmetic import add_days, whole_days, whole_months
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, Counts, Intervals, floor_quotient, modulo, quotient
+from sqlmr.runtime.kernels.temporal.counts import DAY, HOUR, Counts, Intervals, Mask, floor_quotient, modulo, quotient
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, days_of, wall_clock_of, zone_named
 
@@ -80,7 +80,8 @@ def _whole_iso_years(start: WallClock, end: WallClock) -> Counts:
     first, last = gregorian.iso_year(start.days), gregorian.iso_year(end.days)
     days = (end.days - gregorian.iso_new_year(last)) - (start.days - gregorian.iso_new_year(first))
     direction: Counts = np.sign(last - first)
-    return last - first - direction * (direction * (days * DAY + end.micros - start.micros) < 0)
+    falls_short: Mask = direction * (days * DAY + end.micros - start.micros) < 0
+    return last - first - direction * falls_short
 
 
 def _whole_units(batch: Batch, start: Counts, end: Counts, unit: str, zone: Zone) -> Counts:

@@ -34,7 +34,8 @@ def timestamp_series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, l
         if len(first):
             series = _Series(kind, zone, first, last, Intervals(*step), is_closed)
             lengths[valid.to_numpy()], values = series.values(longest)
-        offsets, items = pa.array(np.append(0, lengths.cumsum())), pa.array(values).view(pa.timestamp("us"))
+        offsets = pl.Series(np.append(0, lengths.cumsum())).to_arrow()  # `pa.array` would import pandas
+        items = pl.Series(values).cast(dtype_of(kind)).to_arrow()
         return pl.Series(pa.LargeListArray.from_arrays(offsets, items, mask=(~valid).to_arrow())).cast(
             dtype_of(call.type)
         )

@@ -19,6 +19,15 @@ def unpack(times: Counts) -> tuple[Counts, Counts]:
     return (times >> _OFFSET_BITS) - behind, MOST_OFFSET - behind
 
 
+def local_time(times: Counts) -> Counts:
+    return (times >> _OFFSET_BITS) - (times & (1 << _OFFSET_BITS) - 1) * SECOND
+
+
+def moved(times: Counts, micros: Counts) -> Counts:
+    """Later by so much, with the same offsets."""
+    return times + (micros << _OFFSET_BITS)
+
+
 def offset_of(times: pl.Expr) -> pl.Expr:
     return MOST_OFFSET - (times & (1 << _OFFSET_BITS) - 1) * SECOND
 
