@@ -23,19 +23,20 @@ SPELLINGS = {
     "TIMETZ": ["00:00:00+00", "01:00:00+01", "23:30:00.5-05:30"],
     "TIMESTAMP_S": ["1969-12-31 23:59:59", "2020-01-31 00:00:00", "2020-02-29 12:00:01"],
     "TIMESTAMPTZ": ["1969-12-31 23:59:59.5+00", "2020-01-31 01:00:00+01", "2020-03-29 00:30:00+00"],
+    "JSON": ["null", "1", '"a"', "[1, [2]]", '{"a": {"ab": 1.50}, "B": null}'],
 }
 VALUES |= {kind: [f"'{text}'::{kind}" for text in texts] for kind, texts in SPELLINGS.items()}
-INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT = TYPES = list(VALUES)
+INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT, JSON = TYPES = list(VALUES)
 TABLES = {
     "r": [INT, INT, TEXT, DEC, UUID],
-    "s": [INT, INT, DBL, BOOL, ENUM],
+    "s": [INT, INT, DBL, BOOL, ENUM, JSON],
     "t": [INT, TEXT, DATE, MAP, CLOCK, SECONDS, INSTANT],
-    "u": [INT, UUID, ENUM, MAP, PAIR],
+    "u": [INT, UUID, ENUM, MAP, PAIR, JSON],
 }
 
 # In a template, {X} is an expression of the type with that letter, and {x} twice is two of one type.
 LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE, "U": UUID, "E": ENUM, "K": MAP, "P": PAIR}
-LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT}
+LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT, "J": JSON}
 TEMPLATES = {
     INT: [
         "({I} + {I})", "({I} - {I})", "({I} * {I} % 11)", "({I} // nullif({I}, 0))", "(-({I}))", "abs({I})",
@@ -48,7 +49,7 @@ TEMPLATES = {
     TEXT: [
         "({S} || {S})", "upper({S})", "substring({S}, {I}, 2)", "left({S}, {I})", "{I}::VARCHAR", "concat({S}, {I})",
         "replace({S}, {S}, {S})", "trim({S}, {S})", "split_part({S}, 'a', {I})", "{D}::VARCHAR",
-        "{U}::VARCHAR", "upper({E})", "{K}::VARCHAR", "{P}::VARCHAR",
+        "{U}::VARCHAR", "upper({E})", "{K}::VARCHAR", "{P}::VARCHAR", "(({J}) ->> ({S}))", "json_type({J})",
     ],
     BOOL: [
         "({B} AND {B})", "({B} OR {B})", "(NOT {B})", "({x} = {x})", "({x} = {x})", "({x} <> {x})", "({x} < {x})",
@@ -60,6 +61,7 @@ TEMPLATES = {
     CLOCK: ["({C} + INTERVAL ({I}) HOUR)", "{Z}::TIMETZ"],
     SECONDS: ["{D}::TIMESTAMP_S", "({Z} AT TIME ZONE 'Europe/Paris')::TIMESTAMP_S"],
     INSTANT: ["({Z} + INTERVAL ({I}) DAY)", "({D} + {C})", "date_trunc('month', {Z})"],
+    JSON: ["json_extract({J}, {I})", "json_extract({J}, 'a')", "json_array({I}, {J})", "to_json({K})"],
     UUID: ["md5({S})::UUID", "{U}::BLOB::UUID"],
     ENUM: [f"TRY_CAST({{S}} AS {ENUM})"],
     MAP: ["map_concat({K}, {K})", "map([coalesce({S}, 'a')], [{I}::INTEGER])", f"{{K}}::VARCHAR::{MAP}"],
