@@ -83,7 +83,7 @@ def test_damaged_statements_get_an_answer_or_a_clear_error(con):
         session = con.session()
         session.sql((FOLDER / "tables.sql").read_text() + "SET recursion_limit = 4")
         for statement in SCRIPT_TEXTS[path] if path.parent.name == "functions" else ():
-            if statement.lstrip().startswith(("CREATE", "INSERT")):
+            if re.match(r"(\s|--(?! error:).*\n)*(CREATE|INSERT)\b", statement):
                 session.sql(statement)
         return session
 
