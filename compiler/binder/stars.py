@@ -89,14 +89,14 @@ def _name(binder: Binder, node: exp.Expr) -> str:
     return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
 
 
-def _fields(struct: Scalar, depth: int = 1, keeps_paths: bool = False) -> list[Item]:
-    names = struct.type.names or [f"element{n + 1}" for n in range(len(struct.type.children))]
+def _fields(struct: Scalar, depth: int = 1, keeps_paths: bool = False, path: str = "") -> list[Item]:
+    """The fields of a row, which has no names, start a new path."""
+    names = [path + name for name in struct.type.names]
     items: list[Item] = []
-    for position, name in enumerate(names):
+    for position, name in enumerate(names or [f"element{n + 1}" for n in range(len(struct.type.children))]):
         value = field_at(struct, position)
         if depth > 1 and value.type.is_struct:
-            inner = _fields(value, depth - 1, keeps_paths)
-            items += [Item(f"{name}.{item.name}", item.value) for item in inner] if keeps_paths else inner
+            items += _fields(value, depth - 1, keeps_paths, f"{name}." if keeps_paths else "")
         else:
             items.append(Item(name, value))
     return items

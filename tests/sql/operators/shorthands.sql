@@ -83,6 +83,7 @@ SELECT TRY(coalesce(12 // (id % 3), -1)), TRY(CASE WHEN id > 3 THEN 1 // (id % 2
     TRY(coalesce(label[2:id]::INT, 0) + 1), TRY(list_transform([id, 1], lambda x: 6 // x)) FROM wide;
 SELECT unnest([[[id]], [[2]]], max_depth := 2) AS l, unnest({a: {b: 1, c: {d: id}}}, max_depth := 2) FROM wide;
 SELECT unnest([{a: id, b: {c: {d: 2}}}], recursive := true, keep_parent_names := true) FROM wide;
+SELECT column_name FROM (DESCRIBE SELECT unnest({b: {c: 1}, a: row(1, {c: 2})}, recursive := true, keep_parent_names := true));
 
 -- Settings
 SET default_order = 'desc';
