@@ -20,7 +20,8 @@ def unpack(times: Counts) -> tuple[Counts, Counts]:
 
 
 def local_time(times: Counts) -> Counts:
-    return (times >> _OFFSET_BITS) - (times & (1 << _OFFSET_BITS) - 1) * SECOND
+    behind: Counts = (times & (1 << _OFFSET_BITS) - 1) * SECOND
+    return (times >> _OFFSET_BITS) - behind
 
 
 def moved(times: Counts, micros: Counts) -> Counts:
