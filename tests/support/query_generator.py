@@ -17,6 +17,7 @@ VALUES = {
 # The constants of these types are texts with a cast.
 SPELLINGS = {
     "UUID": ["0" * 32, "7" + "f" * 31, "8" + "0" * 30 + "1", "f" * 32],
+    "UHUGEINT": ["0", "7", str(2**127), str(2**128 - 1)],
     "ENUM('ab', 'a', '1')": ["ab", "a", "1"],
     "MAP(VARCHAR, INTEGER)": ["{}", "{a=1}", "{a=NULL}", "{a=1, B=2}", "{B=2, a=1}"],
     "INTEGER[2]": ["[0, 1]", "[1, 0]", "[1, NULL]", "[NULL, 7]"],
@@ -26,9 +27,9 @@ SPELLINGS = {
     "JSON": ["null", "1", '"a"', "[1, [2]]", '{"a": {"ab": 1.50}, "B": null}'],
 }
 VALUES |= {kind: [f"'{text}'::{kind}" for text in texts] for kind, texts in SPELLINGS.items()}
-INT, DEC, DBL, TEXT, BOOL, DATE, UUID, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT, JSON = TYPES = list(VALUES)
+INT, DEC, DBL, TEXT, BOOL, DATE, UUID, WIDE, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT, JSON = TYPES = list(VALUES)
 TABLES = {
-    "r": [INT, INT, TEXT, DEC, UUID],
+    "r": [INT, INT, TEXT, DEC, UUID, WIDE],
     "s": [INT, INT, DBL, BOOL, ENUM, JSON],
     "t": [INT, TEXT, DATE, MAP, CLOCK, SECONDS, INSTANT],
     "u": [INT, UUID, ENUM, MAP, PAIR, JSON],
@@ -36,7 +37,7 @@ TABLES = {
 
 # In a template, {X} is an expression of the type with that letter, and {x} twice is two of one type.
 LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE, "U": UUID, "E": ENUM, "K": MAP, "P": PAIR}
-LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT, "J": JSON}
+LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT, "J": JSON, "W": WIDE}
 TEMPLATES = {
     INT: [
         "({I} + {I})", "({I} - {I})", "({I} * {I} % 11)", "({I} // nullif({I}, 0))", "(-({I}))", "abs({I})",
@@ -62,6 +63,7 @@ TEMPLATES = {
     SECONDS: ["{D}::TIMESTAMP_S", "({Z} AT TIME ZONE 'Europe/Paris')::TIMESTAMP_S"],
     INSTANT: ["({Z} + INTERVAL ({I}) DAY)", "({D} + {C})", "date_trunc('month', {Z})"],
     JSON: ["json_extract({J}, {I})", "json_extract({J}, 'a')", "json_array({I}, {J})", "to_json({K})"],
+    WIDE: ["{U}::UHUGEINT", "xor({W}, {W})", "({W} // 7)"],
     UUID: ["md5({S})::UUID", "{U}::BLOB::UUID"],
     ENUM: [f"TRY_CAST({{S}} AS {ENUM})"],
     MAP: ["map_concat({K}, {K})", "map([coalesce({S}, 'a')], [{I}::INTEGER])", f"{{K}}::VARCHAR::{MAP}"],
