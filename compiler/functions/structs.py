@@ -6,7 +6,7 @@ from functools import partial
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar, null
-from sqlmr.compiler.functions.casts import common_type
+from sqlmr.compiler.functions.casts import mix
 from sqlmr.compiler.functions.conditionals import choose, compare, unless_null
 from sqlmr.compiler.functions.lists import field_at, lists, make_struct
 from sqlmr.compiler.functions.table import constant
@@ -65,9 +65,7 @@ def _extract_at(struct: Scalar, position: Scalar) -> Scalar:
 def _matches(name: str, struct: Scalar, value: Scalar) -> Sequence[Scalar]:
     """For each field, whether it is the value. One of a type that cannot be compared with it is not."""
     fields = [] if struct.type == t.NULL else _fields(name, struct, named=False)
-    return [
-        compare("same", field, value) if common_type([null(field.type), value]) else null(t.BOOLEAN) for field in fields
-    ]
+    return [compare("same", field, value) if mix(field.type, value.type) else null(t.BOOLEAN) for field in fields]
 
 
 @lists("struct_position struct_indexof", "ANY, ANY")

@@ -21,7 +21,7 @@ VALUES = {
     "MAP(VARCHAR, INTEGER)": "map(['b', 'a'][:i], [NULL, 1][:i])",
     "MAP(DATE[], MAP(INTEGER, TIMESTAMP))": "MAP {[DATE '2020-01-01']: MAP {i: TIMESTAMP '2020-01-01 10:00:00'}}",
     "JSON": """['{"a":[1,null]}', '"b"', '2.5'][i + 1]""",
-    "MAP(VARCHAR, JSON[])": "MAP {'k': [to_json({'n': i}), NULL]}",
+    "MAP(VARCHAR, JSON[])": "MAP {'k': [to_json({'n': i}), to_json(i)], 'l': NULL}",
     "DOUBLE[2]": "[i, NULL]",
     "STRUCT(a VARCHAR[1][2], m MAP(UUID, UUID[]))[]": f"'[{{a: [[x], NULL], m: {{{KEYS[1]}=[{KEYS[2]},NULL]}}}},NULL]'",
 }

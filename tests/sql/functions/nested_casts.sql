@@ -16,3 +16,4 @@ SELECT s::STRUCT(a INTEGER)[] FROM texts WHERE s LIKE '[{%';
 SELECT s::MAP(INTEGER, INTEGER) FROM texts WHERE s LIKE '{1=%';
 -- error: Cannot cast
 SELECT {'a': a}::STRUCT(b INTEGER) FROM nums;
+SELECT struct_position(row(a, b::VARCHAR), '1'), struct_contains(row(a, 1.0), '1') FROM nums;
