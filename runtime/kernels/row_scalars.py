@@ -92,7 +92,8 @@ def _conditional(name: str, args: Sequence[Evaluate]) -> Evaluate | None:
     def connective(row: Row) -> bool | None:
         deciding, has_null = name == "or", False
         for arg in args:
-            if (operand := arg(row)) is deciding:
+            operand: bool | None = arg(row)
+            if operand is deciding:
                 return deciding
             has_null |= operand is None
         return None if has_null else not deciding

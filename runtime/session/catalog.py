@@ -57,6 +57,10 @@ class Engine(Protocol):
     def is_remote(self) -> bool:
         """Whether the cluster is the user's own, whose workers may see other files than the client."""
 
+    @property
+    def table_bytes(self) -> float:
+        """The RAM for the session's own tables."""
+
     def hosts(self) -> Hosts:
         """Where the workers are now."""
 

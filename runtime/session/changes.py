@@ -56,14 +56,16 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
             return Outcome(stored.create(database, statement))
         case CreateTable(creation, fields, query, order, stays_sorted):
             rows = _checked_rows(sorted_by(query, order if stays_sorted else ()), fields, creation.name, catalog)
-            catalog.put(made := SessionTable.of(creation.name, fields, rows, _budget(catalog)))
+            catalog.put(made := SessionTable.of(creation.name, fields, rows, catalog.engine.table_bytes))
             return Outcome(made.rows)
         case Insert(StoredTable() as table, query):
             added = stored.insert(_home_of(table, catalog), table, query)
             return Outcome(added, is_change=added > 0)
         case Insert(table, query):
             before = _of_session(table)
-            after = before.extended(_checked_rows(query, before.fields, before.name, catalog), _budget(catalog))
+            after = before.extended(
+                _checked_rows(query, before.fields, before.name, catalog), catalog.engine.table_bytes
+            )
             catalog.put(after)
             return Outcome(after.rows - before.rows, is_change=after.rows > before.rows)
         case Rewrite(StoredTable() as table):
@@ -72,7 +74,7 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case Rewrite(table, fields, query):
             before = _of_session(table)
             rows = _checked_rows(query, fields, before.name, catalog)
-            after = SessionTable.of(before.name, fields, rows, _budget(catalog))
+            after = SessionTable.of(before.name, fields, rows, catalog.engine.table_bytes)
             if statement.kind != "DELETE":
                 check_row_count(after.rows, before.rows)
             catalog.put(after)
@@ -138,12 +140,6 @@ def _of_session(table: Table) -> SessionTable:
     if not isinstance(table, SessionTable):
         raise UnsupportedError(f'"{table.name}" is read from files, which sqlmr does not change.')
     return table
-
-
-def _budget(catalog: Catalog) -> float:
-    """The RAM for the session's tables. They leave half of what the process may keep to shuffles."""
-    engine = catalog.engine
-    return engine.cluster.resources(engine.settings.worker_wait).kept_bytes / 2
 
 
 def _checked_rows(query: Query, fields: Sequence[Field], table: str, catalog: Catalog) -> Iterator[pl.DataFrame]:

@@ -64,6 +64,11 @@ class Engine:
     def is_remote(self) -> bool:
         return self.cluster.deployment.is_remote
 
+    @property
+    def table_bytes(self) -> float:
+        """The RAM for the session's own tables. They leave half of what the process may keep to shuffles."""
+        return self.cluster.resources(self.settings.worker_wait).kept_bytes / 2
+
     def hosts(self) -> ClusterHosts:
         return ClusterHosts(self.cluster, self.settings.worker_wait, self._each, self._tracker)
 

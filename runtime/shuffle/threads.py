@@ -2,6 +2,7 @@
 
 import collections
 import contextvars
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -20,10 +21,14 @@ def overlapped(calls: Iterable[Callable[[], _T]]) -> Iterator[_T]:
         yield from (call() for call in calls)
         return
     running: collections.deque[Future[_T]] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for call in calls:
             running.append(pool.submit(contextvars.copy_context().run, call))
             if len(running) > threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        # An abandoned iterator may be closed on one of the pool's own threads, which cannot wait for itself.
+        pool.shutdown(wait=not isinstance(sys.exception(), GeneratorExit), cancel_futures=True)

@@ -178,7 +178,8 @@ def _searched(texts: pl.Series, search: Search, rest: Wanted, layout: Layout) ->
     def cut(values: pl.Series, start: pl.Series | int, length: pl.Series | None = None) -> pl.Series:
         """`find` counts characters. Bytes are sliced in half the time."""
         if layout.is_ascii:
-            return values.cast(pl.Binary).bin.slice(start, length).cast(pl.String)
+            as_bytes = pl.lit(values).cast(pl.Binary)
+            return pl.select(as_bytes.bin.slice(pl.lit(start), pl.lit(length)).cast(pl.String)).to_series()
         return values.str.slice(start, length)
 
     def after(values: pl.Series, needle: str) -> pl.Series:
