@@ -44,8 +44,14 @@ def in_slices(node: Relation, frame: pl.LazyFrame, apply: Apply) -> pl.LazyFrame
 
 
 def _growing_calls(node: Relation) -> list[Call]:
-    calls = (part for term in node.terms if Call in term.kinds for part in term.walk() if isinstance(part, Call))
-    return [call for call in calls if _grows(call) and call.columns <= node.inputs[0].column_set]
+    """Calls are told apart by identity: comparing deeply shared ones by value can take exponential time."""
+    calls: dict[int, Call] = {}
+    pending = list(node.terms)
+    while pending:
+        if isinstance(call := pending.pop(), Call) and id(call) not in calls:
+            calls[id(call)] = call
+            pending += call.args
+    return list(filter(_grows, calls.values()))
 
 
 def _grows(call: Call) -> bool:
