@@ -106,7 +106,7 @@ class Interrupted(OperationalError):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about an unknown name; empty when nothing is close."""
     spellings = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.7)
+    close = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.65)
     if not close:
         return ""
     return " Did you mean " + " or ".join(f'"{spellings[match]}"' for match in close) + "?"

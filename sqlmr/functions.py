@@ -11,10 +11,7 @@ from typing import Any
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
-from sqlmr.compiler.binder.table_functions import TABLE_FUNCTIONS
 from sqlmr.compiler.binder.type_names import type_named
-from sqlmr.compiler.functions import FUNCTIONS
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.errors import InterfaceError
 from sqlmr.runtime.kernels.user import pickled
@@ -22,6 +19,12 @@ from sqlmr.runtime.kernels.user import pickled
 # The name of a SQL type, or a Python class that stands for one.
 Kind = str | type | types.GenericAlias
 
+# Literals, subscripts, comprehensions and clauses are calls of these, so no function may hide them.
+_CALLED_BY_SYNTAX = frozenset(
+    {"contains", "count", "count_star", "date_part", "flatten", "greatest", "grouping", "grouping_id", "if", "position"}
+    | {"list_extract", "list_filter", "list_slice", "list_transform", "list_value", "row", "struct_pack", "substring"}
+    | {"timezone", "unnest"}
+)
 _CLASSES = {
     bool: t.BOOLEAN,
     int: t.BIGINT,
@@ -47,8 +50,8 @@ def described(
     """Types that are not given come from the annotations. Parameters that have none take any type."""
     if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*", name):
         raise InterfaceError(f"A function's name must be a plain word, not {name!r}.")
-    if name.lower() in (*FUNCTIONS, *TABLE_FUNCTIONS, *SPECIAL_CALLS, "grouping", "grouping_id", "struct_pack"):
-        raise InterfaceError(f'"{name}" is a built-in function. Choose another name.')
+    if name.lower() in _CALLED_BY_SYNTAX:
+        raise InterfaceError(f'"{name}" is a built-in function that SQL\'s own syntax calls. Choose another name.')
     if not all(map(callable, functions)):
         raise InterfaceError(f'"{name}" needs Python functions to call.')
     try:

@@ -54,6 +54,8 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "invoke": bind_invoke}
     special |= dict.fromkeys(("struct_pack", "struct_insert", "struct_update"), _struct)
     special |= dict.fromkeys(FUNCTIONS["list_reduce"].names, bind_reduce) | SPECIAL_CALLS
+    if binder.context.python_function(node.name):
+        special.clear()
     macro = macros.scalar_macro(binder.context, node.name)
     if macro and not any(map(node.args.get, _MODIFIERS)):
         return macros.expand_scalar(binder, macro, *macros.arguments_of(binder, node))
@@ -75,7 +77,7 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
 
 def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
     """A scalar function or operator, under the collations of its arguments and the session's settings."""
-    if not macros.scalar_macro(binder.context, name) and name not in binder.context.catalog.functions:
+    if not macros.scalar_macro(binder.context, name) and not binder.context.python_function(name):
         name, arguments = with_default_order(name, arguments, binder.context.settings)
     if collated := collated_call(name, arguments, binder.context):
         return collated
@@ -89,12 +91,12 @@ def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
         if AggregateCall not in value.kinds:
             raise BindError(f"{name} is no aggregate, so it takes no OVER, FILTER, DISTINCT or ORDER BY.")
         return value
-    own = binder.context.catalog.functions.get(name)
+    own = binder.context.python_function(name)
     return own.call(*arguments) if own else call(name, *arguments)
 
 
 def _kind(binder: Binder, node: exp.Expr) -> str:
-    if own := binder.context.catalog.functions.get(node.name):
+    if own := binder.context.python_function(node.name):
         if own.kind == "table":
             raise BindError(f"{node.name} is a table function. Call it in FROM.")
         return own.kind
@@ -284,7 +286,7 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
         function = function.copy()
         function.set("this", f"{function.name}_value")
     kind = _kind(binder, function)
-    if kind == "aggregate" and function.name in binder.context.catalog.functions:
+    if kind == "aggregate" and binder.context.python_function(function.name):
         raise UnsupportedError(f"{function.name} is written in Python, and takes no OVER.")
     if kind == "scalar":
         raise BindError(f"{function.name} is neither a window function nor an aggregate, so it takes no OVER.")

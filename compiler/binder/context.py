@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.rewrites.mark_macro_parameters import MACRO
 from sqlmr.compiler.settings import Settings
 from sqlmr.errors import BindError, Error
@@ -63,6 +64,10 @@ class Context:
 
     def uncached(self) -> Context:
         return replace(self, uses_cache=False)
+
+    def python_function(self, name: str) -> UserFunction | None:
+        """It hides a built-in function of its name, except from the bodies of other built-in ones."""
+        return None if self.in_built_in else self.catalog.functions.get(name)
 
     def bind(self, query: exp.Expr, outer: Scope | None) -> Query:
         return self.query_binder(query, self, outer)

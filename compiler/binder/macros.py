@@ -58,7 +58,7 @@ def users_macro(context: Context, kind: str, name: str) -> Macro | None:
 
 def scalar_macro(context: Context, name: str) -> Macro | None:
     """A user's macro hides a built-in function, but not one that is written in Python."""
-    if name in context.catalog.functions:
+    if context.python_function(name):
         return None
     function = FUNCTIONS.get(name)
     own = users_macro(context, "MACRO", name)
@@ -67,7 +67,7 @@ def scalar_macro(context: Context, name: str) -> Macro | None:
 
 def table_macro(context: Context, name: str) -> Macro | None:
     own = users_macro(context, "TABLE MACRO", name)
-    is_built_in = name in TABLE_MACROS and name not in context.catalog.functions
+    is_built_in = name in TABLE_MACROS and not context.python_function(name)
     return own or (built_in(name, TABLE_MACROS[name]) if is_built_in else None)
 
 

@@ -66,9 +66,9 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             if node.args.get("ordinality"):
                 raise UnsupportedError(f"{macro.name} is a macro, and takes no WITH ORDINALITY.")
             name, query = node.this.name, expand_table(Binder(context, Scope((), outer)), macro, node.this)
-        case exp.Table(this=exp.Anonymous()) if node.this.name in WRITTEN_QUERIES:
+        case exp.Table(this=exp.Anonymous()) if node.this.name in WRITTEN_QUERIES and not _is_python(node, context):
             name, query = node.this.name, bind_written(node, context)
-        case exp.Table(this=exp.Literal() | exp.Anonymous()) if is_file(node):
+        case exp.Table(this=exp.Literal() | exp.Anonymous()) if is_file(node) and not _is_python(node, context):
             table = open_files(node, context)
             name, query = table.name.split(".")[0] if node.this.is_string else node.this.name, scan(table)
         case exp.Table(this=exp.Anonymous()):
@@ -87,6 +87,12 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
     columns = zip(names, query.columns, strict=True)
     plan = bind_sample(query.plan, node.args.get("sample"), context)
     return Source(plan, [Entry(name, *pair, schema=schema, synonym=synonym) for pair in columns])
+
+
+def _is_python(table: exp.Expr, context: Context) -> bool:
+    """Whether it calls a table function that is written in Python."""
+    own = context.python_function(table.this.name) if isinstance(table.this, exp.Anonymous) else None
+    return own is not None and own.kind == "table"
 
 
 def with_names(query: Query, names: Sequence[str], table: str) -> Query:

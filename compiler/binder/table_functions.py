@@ -22,7 +22,7 @@ TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "repeat", *json.TABLE_F
 
 def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     name = node.this.name
-    if (own := binder.context.catalog.functions.get(name)) and own.kind == "table":
+    if (own := binder.context.python_function(name)) and own.kind == "table":
         if node.args.get("ordinality"):
             raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
         return _struct_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))

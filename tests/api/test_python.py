@@ -137,7 +137,7 @@ def test_what_a_function_takes_and_gives(con):
             con.sql("SELECT f(1)")
     with pytest.raises(sqlmr.BindError, match=r"does not take \(DATE\)"):
         con.sql("SELECT f(DATE '2024-01-01')")
-    for name, message in [("upper", "built-in"), ("g", "return_type")]:
+    for name, message in [("list_value", "built-in"), ("g", "return_type")]:
         with pytest.raises(sqlmr.InterfaceError, match=message):
             con.create_function(name, len)
     con.remove_function("f")
@@ -196,3 +196,11 @@ def test_executemany_inserts_all_rows_or_none(con):
     con.executemany("INSERT INTO t (at, n) VALUES (?, ?)", [(pd.NaT, 1), ("2024-01-02", "2")])
     con.executemany("INSERT INTO t (n) SELECT max(n) + ? FROM t", [[1], [1]])
     assert con.sql("SELECT list(n), count(at), count(DISTINCT x) FROM t").fetchall() == [([1, 2, 3, 4], 1, 4)]
+
+
+def test_a_function_hides_the_built_in_one_of_its_name(con):
+    for name in ("levenshtein", "try", "list_reduce", "entropy"):
+        con.create_function(name, lambda number: number + 1, [int], int)
+    con.create_table_function("query", lambda number: [number], {"n": "BIGINT"}, [int])
+    sql = "SELECT levenshtein(n), try(n), list_reduce(n), entropy(n) FROM query(1)"
+    assert con.sql(sql).fetchall() == [(2, 2, 2, 2)]

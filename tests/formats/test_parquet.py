@@ -53,7 +53,7 @@ def test_outside_types(tmp_path, con):
         "^.*$": pa.array([[1, 2]], pa.list_(pa.uint8(), 2)),
     }
     con.register("t", write(tmp_path / "t.parquet", **columns))
-    rows = con.sql('SELECT m[1].key, d, z::TEXT, "^.*$" FROM t').fetchall()
+    rows = con.sql('SELECT map_entries(m)[1].key, d, z::TEXT, "^.*$" FROM t').fetchall()
     assert rows == [("k", "x", "1970-01-01 00:00:01.5+00", [1, 2])]
 
 
@@ -136,7 +136,9 @@ def test_int96_inside_other_types(here, con):
     maps = pa.array([[("k", time)] for time in times], pa.map_(pa.string(), pa.timestamp("us")))
     table = pa.table({"t": times, "s": [{"at": [time]} for time in times], "m": maps})
     pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
-    assert con.sql("SELECT t, s.at[1], m[1].value FROM 't.parquet'").fetchall() == [(time,) * 3 for time in times]
+    assert con.sql("SELECT t, s.at[1], map_entries(m)[1].value FROM 't.parquet'").fetchall() == [
+        (time,) * 3 for time in times
+    ]
     assert con.sql("SELECT t FROM 't.parquet' WHERE t > '2300-01-01'").fetchall() == [(times[1],)]
 
 
