@@ -74,6 +74,8 @@ def evaluator(value: Scalar, positions: Mapping[Column, int]) -> Evaluate:
         return lambda row: constant
     if not isinstance(value, Call):
         raise NeedsKernel
+    if value.name in ("add_interval", "subtract_interval"):
+        return evaluator(_in_microseconds(value), positions)
     args = [evaluator(arg, positions) for arg in value.args]
     if handles_nulls := _conditional(value.name, args):
         return handles_nulls
@@ -84,6 +86,15 @@ def evaluator(value: Scalar, positions: Mapping[Column, int]) -> Evaluate:
         return None if None in operands else check(operation(*operands))
 
     return evaluate
+
+
+def _in_microseconds(shift: Call) -> Call:
+    """A timestamp's shift by a constant interval of fixed length, as one by a number."""
+    match shift.args:
+        case (moment, Literal(t.Interval(0, days, micros))) if shift.type == moment.type == t.TIMESTAMP:
+            length = (days * t.DAY_MICROS + micros) * (1 if shift.name == "add_interval" else -1)
+            return Call("add_microseconds", (moment, Literal(length, t.HUGEINT)), shift.type)
+    raise NeedsKernel
 
 
 def _conditional(name: str, args: Sequence[Evaluate]) -> Evaluate | None:
@@ -133,17 +144,11 @@ def _operation(call: Call) -> Callable[..., Any]:
             return lambda *texts: "".join(texts)
         case "length" if source == t.VARCHAR:
             return len
-        case "add_days" if kind == t.DATE:
+        case "add_days" | "add_microseconds":
             return operator.add
-        case "shift" if kind == t.TIMESTAMP and _is_zero(call.args[1]):
-            return lambda moment, months, days, micros: moment + days * t.DAY_MICROS + micros
         case "cast" if source:
             return _cast(source, kind)
     raise NeedsKernel
-
-
-def _is_zero(value: Scalar) -> bool:
-    return isinstance(value, Literal) and value.value == 0
 
 
 def _truncated(dividend: int, divisor: int) -> tuple[int, int]:

@@ -16,6 +16,7 @@ _SPELLINGS = {
     **{
         str(kind): [*kind.bounds, kind.bounds[1] - 1, 0, 1, 3, *([-1] if kind.bounds[0] else [])] for kind in t.INTEGERS
     },
+    "UHUGEINT": [0, 1, 3, 2**127, 2**128 - 2, 2**128 - 1],
     "BOOLEAN": ["true", "false"],
     "FLOAT": [*_FLOATS, "3.4028235e38", "-3.4028235e38", "1e-45"],
     "DOUBLE": [*_FLOATS, "1.7976931348623157e308", "-1.7976931348623157e308", "5e-324", "1e38", "-1e19"],
