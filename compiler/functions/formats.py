@@ -115,6 +115,8 @@ def _format_field(name: str, spec: str, values: _Values) -> Scalar:
         raise UnsupportedError(f"{field} is not supported.")
     fill, side, flags, width, grouping, precision, style = found.groups()
     flags += width if "0" in flags else ""
+    if value.type == t.UHUGEINT and (flags or grouping or style):  # the kernel formats signed numbers of 128 bits
+        value = cast(value, t.HUGEINT)
     comma, style = "," if grouping else "", style.strip("nL")
     shown: Scalar
     if not style and value.type.is_numeric and not value.type.is_integer:
