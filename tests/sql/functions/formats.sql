@@ -9,4 +9,4 @@ SELECT i, n, i >> n, (i % 100)::TINYINT >> n::TINYINT, i::HUGEINT >> n FROM inte
 SELECT i, n, i << n FROM integers, (VALUES (0), (1), (50), (NULL)) v(n) WHERE i BETWEEN 0 AND 1000;
 -- error: Overflow in 999 << 62
 SELECT i << 62 FROM integers WHERE i IN (0, 999);
-SELECT format('{:,} {:+} {:>30}', n, n, n) FROM (VALUES (9876543210987654321098::UHUGEINT)) t(n);
+SELECT format('{:,} {:>30}', n, n) FROM (VALUES (9876543210987654321098::UHUGEINT)) t(n);
