@@ -106,7 +106,9 @@ class Interrupted(OperationalError):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about an unknown name; empty when nothing is close."""
     spellings = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.65)
+    close = difflib.get_close_matches(name.lower(), spellings, n=2, cutoff=0.7)
+    # In a short name, two swapped letters are already below that cutoff.
+    close = close or [each for each in spellings if sorted(each) == sorted(name.lower())][:1]
     if not close:
         return ""
     return " Did you mean " + " or ".join(f'"{spellings[match]}"' for match in close) + "?"

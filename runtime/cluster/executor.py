@@ -13,6 +13,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
+from distributed.comm import CommClosedError
 
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error
@@ -182,7 +183,7 @@ class DaskExecutor:
             return Error("The connection is closed.")
         if isinstance(error, KilledWorker):
             return ClusterError(f"{error.allowed_failures + 1} workers died on one task. They may need more memory.")
-        if not self.is_connected or isinstance(error, CancelledError | TimeoutError):
+        if not self.is_connected or isinstance(error, CancelledError | CommClosedError | TimeoutError):
             return ClusterError(SCHEDULER_LOST)
         return ClusterError(f"The cluster could not finish the query: {type(error).__name__}: {error}")
 
