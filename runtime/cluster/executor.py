@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import ClusterError, Error
