@@ -57,6 +57,8 @@ def to_python(value: Any, kind: Type) -> Any:
 def from_python(value: object) -> Literal:
     """A parameter's value."""
     match value:
+        case Literal():
+            return value
         case _ if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
             return null()
         case str() if re.search("[\ud800-\udfff]", value):

@@ -7,6 +7,7 @@ import sys
 from sqlmr.cli.commands import Quit, run_script
 from sqlmr.cli.opening import open_connection
 from sqlmr.cli.options import Options
+from sqlmr.cli.parameters import parameters_of
 from sqlmr.cli.scripts import decoded, read_script
 from sqlmr.cli.shell import Shell
 from sqlmr.cli.terminal import writer
@@ -19,7 +20,7 @@ def run_batch(options: Options) -> None:
     )
     with open_connection(options) as connection, contextlib.suppress(Quit):
         if options.explaining:
-            plan = connection.explain(script, verbose=options.verbose)
+            plan = connection.explain(script, parameters_of(options), verbose=options.verbose)
             writer(sys.stdout)(plan.render(options.format or "text") + "\n")
         else:
             # With a pipe for its rows, the terminal may belong to the program at the other end.

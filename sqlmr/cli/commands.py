@@ -194,7 +194,8 @@ def _once(shell: Shell, file: str) -> None:
 def _explain(shell: Shell, argument: str) -> None:
     _, *option, query = re.split(r"(?i)^((?:analyze\b\s*)?)", argument, maxsplit=1)
     sql = query or shell.last.sql
-    _say(*shell.watcher.run(lambda _: shell.connection.explain(sql, analyze=any(option))).render().split("\n"))
+    plan = shell.watcher.run(lambda _: shell.connection.explain(sql, shell.parameters, analyze=any(option)))
+    _say(*plan.render().split("\n"))
 
 
 @_command(".cluster", "", "Describe the cluster")

@@ -1,7 +1,8 @@
 """Reads the command line."""
 
 import argparse
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -24,6 +25,7 @@ class Options:
     memory_limit: str | None
     dialect: str
     settings: Sequence[str]
+    parameters: Mapping[str, str]
     verbose: bool = False
 
 
@@ -32,6 +34,13 @@ class _Parser(argparse.ArgumentParser):
         from sqlmr.cli.terminal import visible
 
         super().error(visible(message))
+
+
+def _parameter(argument: str) -> tuple[str, str]:
+    name, equals, value = argument.partition("=")
+    if not equals or not re.fullmatch(r"\w+", name):
+        raise argparse.ArgumentTypeError(f"it takes NAME=VALUE, not {argument!r}")
+    return name.lower(), value
 
 
 def parse_options(arguments: Sequence[str]) -> Options:
@@ -55,7 +64,10 @@ def parse_options(arguments: Sequence[str]) -> Options:
     add("--memory-limit", metavar="SIZE", help="per worker, such as 2GB")
     add("--dialect", default="duckdb", metavar="NAME", help="read another dialect, such as postgres or spark")
     add("--set", action="append", default=[], dest="settings", metavar="NAME=VALUE", help="a setting, as for SET")
+    add("--param", action="append", default=[], type=_parameter, metavar="NAME=VALUE", help="the value of $NAME")
     if explaining:
         add("--verbose", action="store_true", help="also show the algebra after each rule that changed it")
     add("--version", action="version", version=f"sqlmr {sqlmr.__version__}")
-    return Options(explaining, **vars(parser.parse_args(arguments[explaining:])))
+    given = vars(parser.parse_args(arguments[explaining:]))
+    parameters = dict(given.pop("param"))
+    return Options(explaining, parameters=parameters, **given)

@@ -11,6 +11,7 @@ from sqlmr.cli.excerpts import Excerpt, excerpt_lines, excerpt_of
 from sqlmr.cli.options import Options
 from sqlmr.cli.output import write
 from sqlmr.cli.pager import page
+from sqlmr.cli.parameters import parameters_of
 from sqlmr.cli.rows import Rows
 from sqlmr.cli.scripts import pieces
 from sqlmr.cli.terminal import note, painter, size_of, writer
@@ -34,6 +35,7 @@ class Shell:
     def __init__(self, connection: Connection, options: Options, watcher: Watcher, *, interactive: bool) -> None:
         self.connection, self.options, self.watcher = connection, options, watcher
         self._interactive = interactive
+        self.parameters = parameters_of(options)
         self.mode = options.format
         self.most_rows = _ROWS_AT_A_PROMPT if interactive else _ROWS_IN_A_SCRIPT
         self.timer = False
@@ -63,7 +65,7 @@ class Shell:
             self._print(Excerpt(first, list(Rows(first).texts()), [], None))
             self._time(seconds)
             return
-        results = self.watcher.run(lambda _: self.connection.script(sql))
+        results = self.watcher.run(lambda _: self.connection.script(sql, self.parameters))
         statements = (piece.text for piece in pieces(sql, self.options.dialect))
         while (result := self.watcher.run(lambda _: next(results, None))) is not None:
             seconds, statement = time.perf_counter() - started, next(statements, sql)
@@ -84,7 +86,7 @@ class Shell:
     def show_last(self) -> None:
         if self.last.is_preview:
             sql = self.last.sql
-            self._last = Shown(sql, self.watcher.run(lambda _: self.connection.sql(sql)))
+            self._last = Shown(sql, self.watcher.run(lambda _: self.connection.sql(sql, self.parameters)))
         if self.destination:
             self._save(self.last.result, self.destination)
         else:
