@@ -7,15 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from sqlmr.compiler.algebra.types import JSON, UUID, Type
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.text import shortened, visible
 from sqlmr.errors import Error
-from sqlmr.runtime.kernels import export
-from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.kernels import export, pandas_export
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session.results import FrameRows
 from sqlmr.runtime.session.session import Answer
@@ -93,27 +92,22 @@ class Result:
         return pl.DataFrame(dict(zip(unique_names(self.columns), self._converted(export.to_polars), strict=True)))
 
     def to_pandas(self) -> Any:
-        import pyarrow as pa
-
-        try:
-            import pandas
-        except ImportError:
-            raise Error("to_pandas needs pandas, which is not installed.") from None
-        names = unique_names(self.columns)
-        columns = self._converted(_for_pandas)
-        typed = {name: column for name, column in zip(names, columns, strict=True) if not isinstance(column, list)}
-        frame = pa.table(typed).to_pandas(date_as_object=False)
-        for place, (name, column) in enumerate(zip(names, columns, strict=True)):
-            if name not in typed:
-                frame.insert(place, name, pandas.Series(column, dtype=object))
-        return frame
+        """Numbers get NumPy's dtypes. A column that would lose a digit that way has Python's own numbers."""
+        pandas_export.require_pandas("to_pandas")
+        rows, types = self._whole(), self._answer.types
+        with translating_panics():
+            layouts = pandas_export.layouts_of(rows, types)
+            return pandas_export.to_pandas(rows, unique_names(self.columns), types, layouts)
 
     def to_text(self) -> pl.DataFrame:
         """Every value as CAST(value AS VARCHAR) spells it."""
         return pl.DataFrame(dict(zip(unique_names(self.columns), self._converted(export.to_strings), strict=True)))
 
+    def _whole(self) -> pl.DataFrame:
+        return self._answer.rows.whole() if self._answer.rows else pl.DataFrame()
+
     def _converted(self, convert: Callable[[pl.Series, Type], Any]) -> list[Any]:
-        rows = self._answer.rows.whole() if self._answer.rows else pl.DataFrame()
+        rows = self._whole()
         with translating_panics():
             return [convert(column, kind) for column, kind in zip(rows, self._answer.types, strict=True)]
 
@@ -139,12 +133,6 @@ class Result:
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {kind}" for name, kind in zip(self.columns, self.types, strict=True))
         return f"<sqlmr.Result: {self._answer.rows.count if self._answer.rows else 0:,} rows of ({columns})>"
-
-
-def _for_pandas(series: pl.Series, kind: Type) -> Any:
-    """An Arrow array; or Python's values for what PyArrow does not convert well: maps, and nested UUIDs and JSON."""
-    needs_objects = kind.children and contains(kind, lambda part: part.is_map or part in (UUID, JSON))
-    return (export.to_python if needs_objects else export.to_arrow)(series, kind)
 
 
 def _as_html(text: str | None) -> str:
