@@ -12,8 +12,12 @@ from sqlmr.compiler import optimizer
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Query, Relation
 from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.binder.context import Context
+from sqlmr.compiler.binder.formulas import Formulas
+from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.statements import bind
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.dialects.formulas import bound_by
 from sqlmr.compiler.planner.adaptive import plan_query
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.rewrites import rewrite
@@ -38,7 +42,8 @@ class Compiled:
 def bind_statement(
     statement: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]
 ) -> Statement:
-    return bind(rewrite(statement), catalog, settings, parameters)
+    with bound_by(Formulas(Context(catalog, settings, parameters, bind_query))):
+        return bind(rewrite(statement), catalog, settings, parameters)
 
 
 def compile_query(

@@ -1,6 +1,6 @@
 """SQL text to sqlglot trees."""
 
-from sqlmr.grammar.dialects import DIALECTS, transpile
-from sqlmr.grammar.parser import parse
+from sqlmr.grammar.dialects import DIALECTS
+from sqlmr.grammar.dialects.scripts import parse
 
-__all__ = ["DIALECTS", "parse", "transpile"]
+__all__ = ["DIALECTS", "parse"]

@@ -13,31 +13,12 @@ from sqlglot import exp
 
 from sqlmr.errors import ParseError
 from sqlmr.grammar import limits
+from sqlmr.grammar.operators import OPERATORS
 
 Node = exp.Expr
 N = TypeVar("N", bound=exp.Expr)
 Bound = tuple[Node | str, str | None]
 
-OPERATORS: dict[str, type[exp.Expr]] = {
-    "=": exp.EQ,
-    "<>": exp.NEQ,
-    "<": exp.LT,
-    "<=": exp.LTE,
-    ">": exp.GT,
-    ">=": exp.GTE,
-    "+": exp.Add,
-    "-": exp.Sub,
-    "*": exp.Mul,
-    "/": exp.Div,
-    "//": exp.IntDiv,
-    "%": exp.Mod,
-    "^": exp.Pow,
-    "||": exp.DPipe,
-    "&": exp.BitwiseAnd,
-    "|": exp.BitwiseOr,
-    "<<": exp.BitwiseLeftShift,
-    ">>": exp.BitwiseRightShift,
-}
 _SYNONYMS = {"==": "=", "!=": "<>", "**": "^"}
 _FUNCTION_OPERATORS = {
     "~": "regexp_matches",
@@ -73,13 +54,13 @@ def _negate(node: Node, negated: bool | None) -> Node:
     return exp.Not(this=node) if negated else node
 
 
-def _balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
+def balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
     """A long chain of AND or OR as a shallow tree."""
     limits.check_count(len(terms), limits.MAX_TERMS, "terms in a chain of AND or OR")
     if len(terms) == 1:
         return terms[0]
     middle = (len(terms) + 1) // 2
-    return kind(this=_balanced(kind, terms[:middle]), expression=_balanced(kind, terms[middle:]))
+    return kind(this=balanced(kind, terms[:middle]), expression=balanced(kind, terms[middle:]))
 
 
 def _for_patterns(test: Node, quantifier: str, patterns: Node) -> Node:
@@ -205,10 +186,10 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return call("list_transform", source, self.lambda_(*names, item))
 
     def disjunction(self, *terms: Node) -> Node:
-        return _balanced(exp.Or, terms)
+        return balanced(exp.Or, terms)
 
     def conjunction(self, *terms: Node) -> Node:
-        return _balanced(exp.And, terms)
+        return balanced(exp.And, terms)
 
     def not_(self, operand: Node) -> Node:
         return exp.Not(this=operand)

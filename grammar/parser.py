@@ -18,14 +18,31 @@ from sqlmr.grammar.statements import StatementBuilder
 def parse(text: str) -> list[exp.Expr]:
     """The statements of a script. Each has its own text as `meta["text"]`."""
     limits.check_length(text)
-    parser = _lark().parse_interactive(text)
-    state = parser.parser_state
-    try:
-        tokens = list(parser.lexer_thread.lex(state))
-    except UnexpectedCharacters as error:
-        raise syntax_errors.bad_character(text, error.pos_in_stream or 0) from None
-    tokens.append(Token("$END", "", start_pos=len(text.rstrip())))
+    tokens = lex(text)
     _number_parameters(tokens)
+    statements = parse_tokens(tokens, len(text.rstrip()))
+    for statement, own in zip(statements, _texts(text, tokens), strict=True):
+        statement.meta["text"] = own
+    return statements
+
+
+def lex(text: str, offset: int = 0) -> list[Token]:
+    """The tokens of a text that starts at an offset in its script."""
+    parser = _lark().parse_interactive(text)
+    try:
+        tokens = list(parser.lexer_thread.lex(parser.parser_state))
+    except UnexpectedCharacters as error:
+        failure = syntax_errors.bad_character(text, error.pos_in_stream or 0)
+        failure.offset = offset + (failure.offset or 0)
+        raise failure from None
+    for token in tokens if offset else ():
+        token.start_pos += offset
+    return tokens
+
+
+def parse_tokens(tokens: list[Token], end: int) -> list[exp.Expr]:
+    state = _lark().parse_interactive("").parser_state
+    tokens = [*tokens, Token("$END", "", start_pos=end)]
     mark_lambda_arrows(tokens)
     for index, token in enumerate(tokens):
         for token.type in readings(tokens, index):
@@ -37,14 +54,13 @@ def parse(text: str) -> list[exp.Expr]:
         else:
             expected = _expected_after(tokens[:index]), _expected_after(tokens[: max(index - 1, 0)])
             raise syntax_errors.unexpected_token(tokens, index, *expected, _spellings())
-    for statement, own in zip(statements, _texts(text, tokens), strict=True):
+    for statement in statements:
         limits.check_tree(statement)
-        statement.meta["text"] = own
     return statements
 
 
 def _texts(script: str, tokens: list[Token]) -> list[str]:
-    runs = itertools.groupby(tokens[:-1], lambda token: token.type == "SEMICOLON")
+    runs = itertools.groupby(tokens, lambda token: token.type == "SEMICOLON")
     statements = [list(run) for is_separator, run in runs if not is_separator]
     return [script[own[0].start_pos : own[-1].end_pos] for own in statements]
 

@@ -32,6 +32,21 @@ def _can_take(query: Node, clauses: list[str]) -> bool:
     return not set(present) & {*clauses, "limit", "offset"}
 
 
+def as_query(node: Node) -> Node:
+    """A SELECT or a set operation for a query in parentheses, or for VALUES."""
+    if not isinstance(node, exp.Subquery | exp.Values):
+        return node
+    clauses = {name: clause for name in _MODIFIERS if (clause := node.args.pop(name, None))}
+    if isinstance(node, exp.Values) or node.args.get("alias"):
+        query = select_all(node)
+    elif not _can_take(query := as_query(node.this), list(clauses)) and clauses:
+        query = select_all(exp.Subquery(this=query))
+    for name, clause in clauses.items():
+        query.set(name, clause)
+    query.meta.update({**node.meta, **query.meta})
+    return query
+
+
 @v_args(inline=True)
 class QueryBuilder(ExpressionBuilder):
     def modified(self, query: Node, modifiers: list[Node | None]) -> Node:

@@ -73,6 +73,9 @@ class Type:
 
     The `zone` of an instant or a TIMETZ is that in which its values are spelt and read, if not UTC. It is the
     session's and no part of the type: `in_zone` sets it only on the way into a cast, a result or a file.
+
+    A `variant` is what another dialect tells apart within one of our types, such as an interval of months from one of
+    days. Only that dialect's table looks at it.
     """
 
     kind: Kind
@@ -83,6 +86,7 @@ class Type:
     size: int = 0
     labels: tuple[str, ...] = ()
     zone: str = field(default="", compare=False, repr=False)
+    variant: str = field(default="", compare=False, repr=False)
 
     @property
     def is_integer(self) -> bool:

@@ -25,11 +25,13 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.binder import macros
 from sqlmr.compiler.binder.collations import collated_call, key_of
 from sqlmr.compiler.binder.context import Argument, Scope
+from sqlmr.compiler.binder.dialect_calls import as_select_item, bind_entry, table_for
 from sqlmr.compiler.binder.frames import bind_frame
 from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
 from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
+from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions import FUNCTIONS, call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.casts import cast
@@ -45,12 +47,15 @@ if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
 
 _UNNEST_OPTIONS = {"recursive": t.BOOLEAN, "max_depth": t.BIGINT, "keep_parent_names": t.BOOLEAN}
+_IN_EVERY_DIALECT = ("getvariable",)
 _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "ignore_nulls": "IGNORE NULLS"}
 
 
 def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if isinstance(node, exp.Window):
         return _window(binder, node)
+    if (dialect := table_for(binder.context, node.name)) and node.name not in _IN_EVERY_DIALECT:
+        return _dialect_call(binder, dialect, node)
     special = {"grouping": _grouping, "grouping_id": _grouping, "unnest": _unnest, "invoke": bind_invoke}
     special |= dict.fromkeys(("struct_pack", "struct_insert", "struct_update"), _struct)
     special |= dict.fromkeys(FUNCTIONS["list_reduce"].names, bind_reduce) | SPECIAL_CALLS
@@ -63,7 +68,6 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
     if kind == "window":
         raise BindError(f"{node.name} needs an OVER clause.")
     if kind == "aggregate":
-        _refuse(node, "ignore_nulls")
         return _lend(binder.scope, _aggregate(binder.within(binder.scope), node, lambda primitive: primitive))
     _refuse(node, *_MODIFIERS)
     if node.name in special:
@@ -73,6 +77,16 @@ def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
         found = written_lambda(binder, argument) if arguments else None
         arguments.append(bind_item_lambda(*found, arguments[0].type) if found else binder.bind(argument))
     return apply(binder, node.name, arguments)
+
+
+def _dialect_call(binder: Binder, dialect: TableDialect, node: exp.Expr) -> Scalar:
+    kind = dialect.entry(node.name).kind
+    if kind == "window":
+        raise BindError(f"{node.name} needs an OVER clause.")
+    if kind == "aggregate":
+        return _lend(binder.scope, _aggregate(binder.within(binder.scope), node, lambda primitive: primitive))
+    _refuse(node, *_MODIFIERS)
+    return as_select_item(bind_entry(binder, dialect, node))
 
 
 def apply(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
@@ -96,6 +110,8 @@ def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
 
 
 def _kind(binder: Binder, node: exp.Expr) -> str:
+    if dialect := table_for(binder.context, node.name):
+        return dialect.entry(node.name, windowed=True).kind
     if own := binder.context.python_function(node.name):
         if own.kind == "table":
             raise BindError(f"{node.name} is a table function. Call it in FROM.")
@@ -164,8 +180,10 @@ def _struct(binder: Binder, node: exp.Expr) -> Scalar:
     return packed if node.name == "struct_pack" else call(node.name, binder.bind(node.expressions[0]), packed)
 
 
-def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]) -> Scalar:
-    """Apply a function, and pass each of its own primitives through `finish`.
+def _expand(
+    binder: Binder, node: exp.Expr, name: str, arguments: list[Scalar], finish: Callable[[Any], Scalar]
+) -> Scalar:
+    """Apply a call's function, or our own of another `name`, and pass each of its primitives through `finish`.
 
     The arguments may hold aggregates too, as in sum(sum(x)) OVER (), so columns stand in for them meanwhile.
     """
@@ -181,12 +199,19 @@ def _expand(binder: Binder, name: str, arguments: list[Scalar], finish: Callable
             return finish(term.substitute(values))
         return values[term] if term in values else term.map_terms(visit)  # type: ignore[index]
 
-    result = visit(_call(binder, name, [stand_ins.get(value, value) for value in arguments]))
+    given = [stand_ins.get(value, value) for value in arguments]
+    if name == node.name and (dialect := table_for(binder.context, name)):
+        result = visit(dialect.apply(dialect.entry(name, windowed=_is_windowed(node)), name, given, node))
+    else:
+        result = visit(_call(binder, name, given))
     assert isinstance(result, Scalar)
     return result
 
 
 def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall], Scalar], *allowed: type) -> Scalar:
+    dialect = table_for(binder.context, node.name)
+    if not (dialect and dialect.entry(node.name).skips_nulls):
+        _refuse(node, "ignore_nulls")
     clause = f"the arguments of {node.name}"
     written = [each.expression if _names_quantile(node, each) else each for each in node.expressions]
     arguments = [binder.plain(argument, clause, *allowed) for argument in written]
@@ -200,6 +225,8 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
             raise BindError("With DISTINCT, an aggregate can only be ordered by its arguments, or functions of them.")
 
     def modify(primitive: AggregateCall) -> Scalar:
+        if node.args.get("ignore_nulls") and primitive.name in POSITIONAL:
+            primitive = filtered(primitive, logic.is_not_null(primitive.args[0]))
         if primitive.name in (*POSITIONAL, "mode"):
             primitive = primitive.but(order=primitive.order + order)
         if primitive.name == "quantile" and _counts_from_top(node, order):
@@ -210,7 +237,7 @@ def _aggregate(binder: Binder, node: exp.Expr, finish: Callable[[AggregateCall],
             primitive = primitive.but(distinct=primitive.distinct or distinct)
         return finish(filtered(primitive, condition) if condition else primitive)
 
-    return _expand(binder, name, arguments, modify)
+    return _expand(binder, node, name, arguments, modify)
 
 
 def _names_quantile(node: exp.Expr, argument: exp.Expr) -> bool:
@@ -243,8 +270,11 @@ def _counts_from_top(node: exp.Expr, order: tuple[SortKey, ...]) -> bool:
     """Whether a quantile's ORDER BY reverses it. DuckDB ignores the ORDER BY of the other spellings and forms."""
     if len(order) != 1 or not order[0].descending:
         return False
-    is_windowed = isinstance(node.parent, exp.Window) and node.arg_key == "this"
-    return node.name.startswith("percentile_") or (node.name.startswith("quantile_") and not is_windowed)
+    return node.name.startswith("percentile_") or (node.name.startswith("quantile_") and not _is_windowed(node))
+
+
+def _is_windowed(node: exp.Expr) -> bool:
+    return isinstance(node.parent, exp.Window) and node.arg_key == "this"
 
 
 def filtered(primitive: AggregateCall, condition: Scalar) -> AggregateCall:
@@ -282,13 +312,15 @@ def _sort_keys(binder: Binder, order: exp.Expr | None, clause: str, *allowed: ty
 def _window(binder: Binder, node: exp.Window) -> Scalar:
     function = node.this
     is_aggregate = function.args.get("filter") or (function.args.get("order") and not function.args.get("ignore_nulls"))
-    if function.name in ("first", "last") and not is_aggregate:
+    if not isinstance(function, exp.Anonymous):
+        raise BindError("Only a function's call takes an OVER clause.")
+    if function.name in ("first", "last") and not is_aggregate and not table_for(binder.context, function.name):
         function = function.copy()
         function.set("this", f"{function.name}_value")
     kind = _kind(binder, function)
     if kind == "aggregate" and binder.context.python_function(function.name):
         raise UnsupportedError(f"{function.name} is written in Python, and takes no OVER.")
-    if kind == "scalar":
+    if kind in ("scalar", "table"):
         raise BindError(f"{function.name} is neither a window function nor an aggregate, so it takes no OVER.")
     keys = [binder.plain(key, "PARTITION BY", *AFTER_GROUPING) for key in node.args.get("partition_by") or []]
     order = _sort_keys(binder, node.args.get("order"), "a window's ORDER BY", *AFTER_GROUPING)
@@ -298,15 +330,14 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
         "order": order,
     }
     if kind == "aggregate":
-        _refuse(function, "ignore_nulls")
         return _aggregate(binder, function, lambda a: WindowCall.of(a, frame=frame, **over), *AFTER_GROUPING)
     _refuse(function, "distinct", "filter")
     clause = f"the arguments of {function.name}"
     argument_order = _sort_keys(binder, function.args.get("order"), clause, *AFTER_GROUPING)
 
     def finish(primitive: WindowCall) -> Scalar:
-        placed = primitive.but(ignore_nulls=bool(function.args.get("ignore_nulls")), **over)
+        placed = primitive.but(ignore_nulls=primitive.ignore_nulls or bool(function.args.get("ignore_nulls")), **over)
         return completed(function.name, placed, frame, argument_order)
 
     arguments = [forbid(binder.bind(argument), clause, *AFTER_GROUPING) for argument in function.expressions]
-    return _expand(binder, function.name, arguments, finish)
+    return _expand(binder, function, function.name, arguments, finish)

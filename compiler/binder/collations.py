@@ -49,11 +49,13 @@ def shared_collation(values: Iterable[Scalar]) -> str:
 
 def keys_of(values: Sequence[Scalar], context: Context) -> list[Scalar]:
     """What to compare in place of values that are compared with each other."""
+    values = context.dialect.compared(values) if len(values) > 1 else values
     if len(values) > 1 and all(value.type.is_struct and value.type.names == values[0].type.names for value in values):
         return _struct_keys(values, context)
     if not all(value.is_text or value.type == t.NULL for value in values):
         return list(values)
-    collation = shared_collation(values) or context.settings.default_collation
+    default = context.settings.default_collation
+    collation = shared_collation(values) or (context.dialect.collation if default == BINARY else default)
     if collation == BINARY:
         return list(values)
     return [fold(_key(value, collation, context), context.catalog) for value in values]

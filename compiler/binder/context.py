@@ -14,10 +14,13 @@ from sqlglot import exp
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.dialects import OWN_DIALECT, dialect_named
+from sqlmr.compiler.dialects.dialect import Dialect
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.rewrites.mark_macro_parameters import MACRO
 from sqlmr.compiler.settings import Settings
 from sqlmr.errors import BindError, Error
+from sqlmr.grammar.dialects import dialect_of
 
 if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
@@ -43,7 +46,7 @@ class Argument:
 class Context:
     """`ctes` gives a fresh use of each CTE in view. `views` and `macros` are those being expanded, to catch a cycle.
 
-    `arguments` are those of the innermost macro.
+    `arguments` are those of the innermost macro. `dialect` is that of the node which is being bound.
     """
 
     catalog: Catalog
@@ -56,6 +59,12 @@ class Context:
     macros: tuple[exp.Expr, ...] = ()
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     in_built_in: bool = False
+    dialect: Dialect = OWN_DIALECT
+
+    def at(self, node: exp.Expr) -> Context:
+        """With the dialect that a node is written in."""
+        name = dialect_of(node)
+        return self if name == self.dialect.name else replace(self, dialect=dialect_named(name))
 
     def argument_for(self, node: exp.Expr) -> Argument | None:
         """What a node stands for, if it is a macro's parameter."""
@@ -70,7 +79,7 @@ class Context:
         return None if self.in_built_in else self.catalog.functions.get(name)
 
     def bind(self, query: exp.Expr, outer: Scope | None) -> Query:
-        return self.query_binder(query, self, outer)
+        return self.query_binder(query, self.at(query), outer)
 
 
 @dataclass(frozen=True)

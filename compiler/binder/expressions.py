@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
+import copy
+
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Query, Subquery
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, double, null
-from sqlmr.compiler.binder import calls, constants
+from sqlmr.compiler.binder import calls
 from sqlmr.compiler.binder.collations import collate, key_of, keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.binder.type_names import type_of
+from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions import call, json
-from sqlmr.compiler.functions.casts import cast, for_comparison
+from sqlmr.compiler.functions.casts import for_comparison
 from sqlmr.compiler.functions.conditionals import choose, compare, member_of
-from sqlmr.compiler.functions.dates import interval_of
 from sqlmr.compiler.functions.folding import fold
-from sqlmr.compiler.functions.intervals import unit_named
 from sqlmr.compiler.functions.lists import field_at, make_struct
 from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
-from sqlmr.grammar.expressions import OPERATORS
+from sqlmr.grammar.dialects import mark
+from sqlmr.grammar.operators import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()}
 _CLOCK_WORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 _SESSION_WORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user")
 _SUBSCRIPTS: dict[t.Kind, str] = {"STRUCT": "struct_extract", "MAP": "map_extract_value"}
-
-
-def _member(value: Scalar, name: str) -> Scalar:
-    """`value.name`"""
-    if value.type == t.JSON:
-        return json.subscript(value, Literal(name, t.VARCHAR))
-    return call(_SUBSCRIPTS.get(value.type.kind, "struct_extract"), value, name)
 
 
 def _path(node: exp.Expr) -> list[str] | None:
@@ -60,7 +55,15 @@ class Binder:
     def in_macro(self, context: Context) -> Binder:
         return Binder(context, self.scope.without_names())
 
+    def _with(self, context: Context) -> Binder:
+        """A binder for a part of the expression that this one is binding."""
+        binder = copy.copy(self)
+        binder.context = context
+        return binder
+
     def bind(self, node: exp.Expr) -> Scalar:
+        if (context := self.context.at(node)) is not self.context:
+            return self._with(context).bind(node)
         first_part = len(self._bound)
         try:
             value = fold(self._bind(node), self.context.catalog)
@@ -83,7 +86,7 @@ class Binder:
             raise
 
     def condition(self, node: exp.Expr, clause: str, *allowed: type) -> Scalar:
-        return cast(self.plain(node, clause, *allowed), t.BOOLEAN)
+        return self.context.at(node).dialect.condition(self.plain(node, clause, *allowed))
 
     def sort_key(self, node: exp.Expr, value: Scalar) -> SortKey:
         descending, nulls_first = node.args["desc"], node.args["nulls_first"]
@@ -96,17 +99,18 @@ class Binder:
     def _bind(self, node: exp.Expr) -> Scalar:
         if symbol := _SYMBOLS.get(type(node)):
             return self._operator(symbol, node)
+        dialect = self.context.dialect
         match node:
             case exp.Column(this=exp.Identifier()):
                 return self._column([part.name for part in node.parts])
             case exp.Neg(this=exp.Literal(is_string=False)):
-                return constants.negative_number(node.this.this)
+                return dialect.number(f"-{node.this.this}")
             case exp.Literal():
-                return Literal(node.this, t.VARCHAR, True) if node.is_string else constants.number(node.this)
+                return dialect.string(node.this) if node.is_string else dialect.number(node.this)
             case exp.Anonymous() | exp.Window():
                 return calls.bind_call(self, node)
             case exp.And() | exp.Or():
-                terms = [cast(self.bind(term), t.BOOLEAN) for term in node.flatten(unnest=False)]
+                terms = [dialect.condition(self.bind(term)) for term in node.flatten(unnest=False)]
                 return logic.all_of(terms) if isinstance(node, exp.And) else logic.any_of(terms)
             case exp.Paren():
                 return self.bind(node.this)
@@ -115,15 +119,14 @@ class Binder:
             case exp.Boolean():
                 return Literal(node.this, t.BOOLEAN)
             case exp.Not():
-                return logic.negate(cast(self.bind(node.this), t.BOOLEAN))
-            case exp.Neg():
-                return call("-", self.bind(node.this))
-            case exp.BitwiseNot():
-                return call("~", self.bind(node.this))
+                return logic.negate(dialect.condition(self.bind(node.this)))
+            case exp.Neg() | exp.BitwiseNot():
+                apply = dialect.call if isinstance(dialect, TableDialect) else call
+                return apply("-" if isinstance(node, exp.Neg) else "~", self.bind(node.this))
             case exp.Is(expression=exp.Null()):
                 return logic.is_null(self.bind(node.this))
             case exp.Is():
-                return compare("same", cast(self.bind(node.this), t.BOOLEAN), self.bind(node.expression))
+                return compare("same", dialect.condition(self.bind(node.this)), self.bind(node.expression))
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
                 same = compare("same", *self._keys(self.bind(node.this), self.bind(node.expression)))
                 return same if isinstance(node, exp.NullSafeEQ) else logic.negate(same)
@@ -131,11 +134,9 @@ class Binder:
                 to = type_of(node.args["to"], self.context.catalog)
                 if to == t.DOUBLE and isinstance(node.this, exp.Literal) and node.this.is_int:
                     return double(float(node.this.this))  # it may be too large for any integer type
-                return cast(self.bind(node.this), to, lenient=isinstance(node, exp.TryCast))
+                return dialect.cast(self.bind(node.this), to, lenient=isinstance(node, exp.TryCast))
             case exp.Case():
-                branches = [(self.bind(b.this), self.bind(b.args["true"])) for b in node.args["ifs"]]
-                otherwise = node.args.get("default")
-                return choose(branches, self.bind(otherwise) if otherwise else None)
+                return self._case(node)
             case exp.In() if node.args.get("query"):
                 return self._any("=", self.bind(node.this), self.context.bind(node.args["query"], self.scope))
             case exp.In():
@@ -152,14 +153,15 @@ class Binder:
             case exp.Array():
                 return self._array(self._one_column(node.expressions[0]))
             case exp.Interval():
-                amount, unit = self.bind(node.this), node.text("unit")
-                return interval_of(unit_named(unit), amount) if unit else cast(amount, t.INTERVAL)
+                unit = node.args.get("unit")
+                words = [word.name for word in unit.find_all(exp.Var)] if unit else []
+                return dialect.interval(self.bind(node.this), " TO ".join(words))
             case exp.Tuple() if node.expressions:
-                return make_struct([self.bind(item) for item in node.expressions])
+                return dialect.row([self.bind(item.unalias()) for item in node.expressions], node.expressions)
             case exp.Dot():
                 if path := _path(node):
                     return self._column(path)
-                return _member(self.bind(node.this), node.expression.name)
+                return dialect.member(self.bind(node.this), node.expression.name)
             case exp.Bracket():
                 value, key = self.bind(node.this), self.bind(node.expressions[0])
                 if value.type == t.JSON:
@@ -198,8 +200,19 @@ class Binder:
             return logic.negate(self._any(logic.OPPOSITE[symbol], left, self._quantified(right.this)))
         if symbol in logic.COMPARISONS:
             return compare(symbol, *self._keys(left, self.bind(right)))
+        if isinstance(self.context.dialect, TableDialect):
+            return self.context.dialect.call(symbol, left, self.bind(right))
         name = "//" if symbol == "/" and self.context.settings.integer_division else symbol
         return calls.apply(self, name, [left, self.bind(right)])
+
+    def _case(self, node: exp.Expr) -> Scalar:
+        dialect, default = self.context.dialect, node.args.get("default")
+        branches = [(self.bind(branch.this), self.bind(branch.args["true"])) for branch in node.args["ifs"]]
+        *values, otherwise = dialect.mixed(
+            [*[value for _, value in branches], self.bind(default) if default else null()]
+        )
+        conditions = [dialect.condition(condition) for condition, _ in branches]
+        return choose(list(zip(conditions, values, strict=True)), otherwise)
 
     def _keys(self, *values: Scalar) -> list[Scalar]:
         return keys_of(values, self.context)
@@ -255,11 +268,17 @@ class Binder:
             if found := self._find(scope, parts):
                 value, fields = found
                 for name in fields:
-                    value = _member(value, name)
+                    value = self.context.dialect.member(value, name)
                 return value
-        if len(parts) == 1 and parts[0].lower() in _CLOCK_WORDS + _SESSION_WORDS:
-            return self.bind(exp.Anonymous(this=parts[0].lower()))
+        if len(parts) == 1 and self._is_niladic(parts[0].lower()):
+            return self.bind(mark(exp.Anonymous(this=parts[0].lower()), self.context.dialect.name))
         raise UnknownColumn(self._unknown(parts))
+
+    def _is_niladic(self, name: str) -> bool:
+        """Whether it names a function that is called without parentheses."""
+        if isinstance(dialect := self.context.dialect, TableDialect):
+            return name in dialect.functions and dialect.functions[name].niladic
+        return name in _CLOCK_WORDS + _SESSION_WORDS
 
     def _find(self, scope: Scope, parts: list[str]) -> tuple[Scalar, list[str]] | None:
         for start in reversed(range(len(parts) - 1)):
@@ -271,7 +290,7 @@ class Binder:
         entry, alias = scope.find(parts[0]), scope.aliases.get(parts[0].lower())
         ungrouped = entry and scope is self.scope and self.grouped is not None and entry.value.columns - self.grouped
         value = alias if alias and (ungrouped or not entry) else entry and entry.value
-        if value and (len(parts) == 1 or value.type.kind in (*_SUBSCRIPTS, "JSON")):
+        if value and (len(parts) == 1 or self.context.dialect.has_members(value.type)):
             if scope is not self.scope and value is alias and not PLACED.keys().isdisjoint(value.kinds):
                 raise UnsupportedError(f'The alias "{parts[0]}" of an aggregate or window cannot be used here.')
             return value, parts[1:]

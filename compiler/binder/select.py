@@ -19,7 +19,6 @@ from sqlmr.compiler.binder.placement import AFTER_GROUPING, UnnestCall, forbid
 from sqlmr.compiler.binder.sampling import bind_sample
 from sqlmr.compiler.binder.sources import bind_from
 from sqlmr.compiler.binder.stars import Item, bind_for_each, bind_items
-from sqlmr.compiler.functions.casts import cast
 from sqlmr.errors import BindError
 
 
@@ -94,7 +93,7 @@ def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> 
         is_split = isinstance(written.this, exp.And) and written.find(exp.Columns)
         terms = list(written.this.flatten(unnest=False)) if is_split else [written.this]
         values = [forbid(value, clause.upper(), *allowed) for term in terms for value in bind_for_each(binder, term)]
-        return [cast(value, t.BOOLEAN) for value in values]
+        return [binder.context.dialect.condition(value) for value in values]
 
 
 def _taking(kind: type[Scalar], taken: dict[Any, Column]) -> Callable[[Any], Any]:

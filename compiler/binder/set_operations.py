@@ -26,6 +26,7 @@ def bind_set_operation(node: exp.Expr, context: Context, outer: Scope | None) ->
         operands.append(link.expression)
     queries = [context.bind(operand, outer) for operand in [link.this, *reversed(operands)]]
     names, rows = _by_name(queries) if node.args.get("by_name") else _by_position(queries)
+    rows = list(zip(*map(context.dialect.mixed, zip(*rows, strict=True)), strict=True))
     outputs = tuple(
         Column(name, _type(values), collation=shared_collation(values))
         for name, values in zip(names, zip(*rows, strict=True), strict=True)

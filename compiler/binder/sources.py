@@ -11,6 +11,7 @@ from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, null
 from sqlmr.compiler.binder.collations import shared_collation
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.formulas import Formulas
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.macros import expand_table, table_macro
 from sqlmr.compiler.binder.pivots import bind_pivot
@@ -19,6 +20,7 @@ from sqlmr.compiler.binder.sampling import bind_sample
 from sqlmr.compiler.binder.table_functions import bind_table_function
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES, bind_written
 from sqlmr.compiler.catalog import Field, Table, View
+from sqlmr.compiler.dialects.formulas import bound_by
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.folding import fold
 from sqlmr.compiler.functions.hints import refuse_lacking
@@ -53,7 +55,7 @@ def _joined(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
 
 
 def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
-    name, schema, synonym = None, "", ""
+    name, schema, synonym, context = None, "", "", context.at(node)
     match node:
         case exp.Subquery():
             query = context.bind(node.this, outer)
@@ -141,7 +143,8 @@ def rows_of(found: Table | View, context: Context) -> Query:
         raise BindError(f'The view "{found.name}" depends on itself.')
     inside = dataclasses.replace(context, ctes={}, views=(*context.views, found.name.lower()))
     try:
-        return with_names(inside.bind(found.query, None), found.columns, found.name)
+        with bound_by(Formulas(context)):  # a cached view is also bound outside any statement
+            return with_names(inside.bind(found.query, None), found.columns, found.name)
     except Error as error:  # its place is in the text of CREATE VIEW, which is gone
         raise type(error)(f'In the view "{found.name}": {error}') from None
 
@@ -162,7 +165,7 @@ def value_for(field: Field | None, node: exp.Expr, binder: Binder, clause: str) 
 
 def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Field] = ()) -> Query:
     """`wanted` are the fields that the rows are inserted into."""
-    fields = dict(enumerate(wanted))
+    fields, dialect = dict(enumerate(wanted)), binder.context.at(node).dialect
     rows = [
         [value_for(fields.get(place), value, binder, "VALUES") for place, value in enumerate(row.expressions)]
         for row in node.expressions
@@ -171,10 +174,12 @@ def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Field] = ()) ->
         raise BindError("All rows of VALUES must have the same number of values.")
     by_column: list[Sequence[Scalar]] = list(zip(*rows, strict=True))
     if wanted and len(wanted) == len(by_column):
-        by_column = [[cast(value, f.type) for value in values] for values, f in zip(by_column, wanted, strict=True)]
-    by_column = [[fold(v, binder.context.catalog) for v in unify(values, "VALUES")] for values in by_column]
+        by_column = [[dialect.assigned(v, f.type) for v in values] for values, f in zip(by_column, wanted, strict=True)]
+    by_column = [
+        [fold(v, binder.context.catalog) for v in unify(dialect.mixed(values), "VALUES")] for values in by_column
+    ]
     columns = tuple(
-        Column(f"col{number}", values[0].type, collation=shared_collation(values))
+        Column(dialect.values_column(number), values[0].type, collation=shared_collation(values))
         for number, values in enumerate(by_column)
     )
     typed = list(zip(*by_column, strict=True))

@@ -41,6 +41,12 @@ def bind_items(binder: Binder, nodes: list[exp.Expr]) -> list[Item]:
 def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
     if _is_star(node):
         return _star(binder, node)
+    if isinstance(node, exp.Aliases):
+        return _renamed_items(bind_item(binder, node.this), [name.name for name in node.expressions])
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
+        if not (struct := binder.bind(node.this)).type.is_struct:
+            raise BindError(f".* takes a struct, not {struct.type}.")
+        return _fields(struct)
     if isinstance(node, exp.Alias) and _is_star(node.this):
         return [Item(node.alias, value) for _, value in _star(binder, node.this)]
     binder, node = _unpacked(binder, node)
@@ -52,6 +58,12 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
     if StructSpread in value.kinds:
         forbid(value, "an expression")
     return [Item(_name(binder, node), value)]
+
+
+def _renamed_items(items: list[Item], names: list[str]) -> list[Item]:
+    if len(items) != len(names):
+        raise BindError(f"This gives {len(items)} columns, but {len(names)} names are given.")
+    return [Item(name, value) for name, (_, value) in zip(names, items, strict=True)]
 
 
 def bind_for_each(binder: Binder, node: exp.Expr) -> list[Scalar]:
@@ -86,7 +98,9 @@ def _name(binder: Binder, node: exp.Expr) -> str:
     if isinstance(bare, exp.Column):
         own = binder.scope.find(bare.name, bare.table or None, schema_of([bare.db]).lower() if bare.db else None)
         return own.name if own and own.name.lower() == bare.name.lower() else bare.name
-    return bare.name if isinstance(bare, exp.Dot) else str(node.meta.get("name", UNNAMED))
+    if isinstance(bare, exp.Dot):
+        return bare.name
+    return binder.context.dialect.column_name(bare, str(node.meta.get("name", UNNAMED)))
 
 
 def _fields(struct: Scalar, depth: int = 1, keeps_paths: bool = False, path: str = "") -> list[Item]:

@@ -9,10 +9,13 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Counter, Query, Relation, Unnest
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar, bigint
 from sqlmr.compiler.binder.calls import as_list
+from sqlmr.compiler.binder.dialect_calls import bind_entry, table_for
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.histograms import TABLE_MACROS
+from sqlmr.compiler.binder.placement import forbid
 from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES
+from sqlmr.compiler.dialects.table import Rows, TableDialect
 from sqlmr.compiler.functions import call, json
 from sqlmr.compiler.functions.hints import refuse_lacking
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
@@ -26,6 +29,8 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
         if node.args.get("ordinality"):
             raise UnsupportedError(f"{name} is written in Python, and takes no WITH ORDINALITY.")
         return _struct_rows(own.call(*[binder.plain(argument, name) for argument in node.this.expressions]))
+    if dialect := table_for(binder.context, name):
+        return _dialect_rows(node, binder, dialect)
     if name not in TABLE_FUNCTIONS:
         refuse_lacking(name)
         hint = did_you_mean(name, [*TABLE_FUNCTIONS, *TABLE_MACROS, *binder.context.catalog.definitions("TABLE MACRO")])
@@ -40,6 +45,18 @@ def bind_table_function(node: exp.Expr, binder: Binder) -> Query:
     lists = list(map(as_list, arguments)) if name == "unnest" else [call(name, *arguments)]
     plan, columns = _counted(lists[0], name) or _unnested(lists, name, bool(node.args.get("ordinality")))
     columns = columns[: len(lists) + bool(node.args.get("ordinality"))]
+    return Query(plan, columns, tuple(column.name for column in columns))
+
+
+def _dialect_rows(node: exp.Expr, binder: Binder, dialect: TableDialect) -> Query:
+    name, ordinality = node.this.name, bool(node.args.get("ordinality"))
+    rows = forbid(bind_entry(binder, dialect, node.this), name)
+    if not isinstance(rows, Rows):
+        raise BindError(f"{name} is no table function.")
+    if not rows.name:
+        return _struct_rows(rows.items, ordinality=ordinality)
+    plan, columns = _counted(rows.items, rows.name) or _unnested([rows.items], rows.name, ordinality)
+    columns = columns[: 1 + ordinality]
     return Query(plan, columns, tuple(column.name for column in columns))
 
 

@@ -12,8 +12,11 @@ from sqlmr.compiler.algebra.scalars import null
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.context import pointing_at
 from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.dialects import dialect_named
+from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.errors import BindError, Error, ParseError, UnsupportedError, did_you_mean
+from sqlmr.grammar.dialects import dialect_of
 
 _LARGEST_ARRAY = 100_000
 _DECIMALS = ("DECIMAL", "NUMERIC", "DEC")
@@ -37,6 +40,8 @@ def is_built_in(name: str) -> bool:
 def type_of(node: exp.Expr, catalog: Catalog | None = None) -> Type:
     """Without a catalog, only the built-in names are known."""
     with pointing_at(node):
+        if isinstance(dialect := dialect_named(dialect_of(node)), TableDialect):
+            return _in_dialect(node, dialect, catalog)
         if node.this == exp.DType.ARRAY:
             element, sizes = type_of(node.expressions[0], catalog), _sizes(node.args.get("values") or [])
             if sizes and not 1 <= sizes[0] <= _LARGEST_ARRAY:
@@ -54,6 +59,23 @@ def type_of(node: exp.Expr, catalog: Catalog | None = None) -> Type:
         if name in _DECIMALS:
             return _decimal(_sizes(arguments))
         return _with_sizes(name, t.BY_NAME.get(name) or _defined(name, catalog), _sizes(arguments))
+
+
+def _in_dialect(node: exp.Expr, dialect: TableDialect, catalog: Catalog | None) -> Type:
+    if not isinstance(node, exp.DataType):
+        raise dialect.refusal(f"The type {node.sql()}")
+    name = node.meta.get("written") or (node.this.name if isinstance(node.this, exp.DType) else "INTERVAL")
+    arguments = node.expressions
+    if node.this == exp.DType.ARRAY and len(arguments) == 1:
+        return t.list_of(type_of(arguments[0], catalog))
+    if node.this in (exp.DType.MAP, exp.DType.STRUCT):
+        return _nested(node.this.name, arguments, catalog)
+    if name not in dialect.types and catalog and name.lower() in catalog.definitions("TYPE"):
+        return _defined(name, catalog)
+    sizes = _sizes([each.this if isinstance(each, exp.DataTypeParam) else each for each in arguments])
+    if min(sizes, default=0) < 0:
+        raise BindError(f"The size of {name} must be a whole number.")
+    return dialect.type_named(name, sizes)
 
 
 def _sizes(arguments: Sequence[exp.Expr]) -> list[int]:

@@ -7,12 +7,14 @@ A signature lists parameter types. Besides SQL's own there are:
     INT       any integer type            MOMENT    TIMESTAMP or TIMESTAMPTZ
     EXACT     an integer or a DECIMAL     LAMBDA    a lambda
     MAP       any map                     ENUM      any enum
+    DECIMAL   any DECIMAL                 STRUCT    any struct
 
 A parameter marked `const` must be a constant, and one followed by `...` repeats.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Effect, Lambda, Literal, Scalar, double, integer, null
@@ -22,8 +24,9 @@ from sqlmr.errors import BindError
 
 Build = Callable[..., Scalar]
 
-# What each family accepts as it is, and the type that other arguments may be cast to.
-_FAMILIES: dict[str, tuple[Callable[[Type], bool], Type | None]] = {
+# What a family accepts as it is, and the type that other arguments may be cast to.
+Family = tuple[Callable[[Type], bool], Type | None]
+FAMILIES: dict[str, Family] = {
     "ANY": (lambda kind: True, None),
     "NUMBER": (lambda kind: kind.is_numeric, t.BIGINT),
     "INT": (lambda kind: kind.is_integer, t.BIGINT),
@@ -33,7 +36,18 @@ _FAMILIES: dict[str, tuple[Callable[[Type], bool], Type | None]] = {
     "ENUM": (lambda kind: kind.is_enum, None),
     "MOMENT": (lambda kind: kind.is_timestamp, t.TIMESTAMP),
     "LAMBDA": (lambda kind: True, None),
+    "DECIMAL": (lambda kind: kind.is_decimal, None),
+    "STRUCT": (lambda kind: kind.is_struct, None),
 }
+
+
+class Coercion(NamedTuple):
+    """A dialect's rules for fitting arguments to parameters."""
+
+    cost: Callable[[Scalar, Type], int | None] = implicit_cost
+    common_type: Callable[[Sequence[Scalar]], Type | None] = common_type
+    cast: Callable[[Scalar, Type], Scalar] = cast
+    families: Mapping[str, Family] = FAMILIES
 
 
 @dataclass(frozen=True)
@@ -103,11 +117,14 @@ class Section:
 
 def call(name: str, *arguments: Scalar | int | float | str) -> Scalar:
     """Apply a function of the table. Python constants stand for literals."""
-    args = [_lift(argument) for argument in arguments]
-    overloads = FUNCTIONS[name].overloads
+    return resolve(name, FUNCTIONS[name].overloads, [_lift(argument) for argument in arguments], Coercion())
+
+
+def resolve(name: str, overloads: Sequence[Overload], args: Sequence[Scalar], rules: Coercion) -> Scalar:
+    """Apply the overload whose casts cost least."""
     best: tuple[int, Overload, list[Type]] | None = None
     for overload in overloads:
-        fit = _fit(overload, args)
+        fit = _fit(overload, args, rules)
         if fit and (best is None or fit[0] < best[0]):
             best = fit[0], overload, fit[1]
             if fit[0] == 0:
@@ -120,7 +137,7 @@ def call(name: str, *arguments: Scalar | int | float | str) -> Scalar:
     for number, (parameter, arg) in enumerate(zip(overload.parameters, args, strict=False), 1):
         if parameter.startswith("const ") and not isinstance(arg, Literal):
             raise BindError(f"Argument {number} of {name} must be a constant.")
-    return overload.build(*[a if a.type == kind else cast(a, kind) for a, kind in zip(args, wanted, strict=True)])
+    return overload.build(*[a if a.type == kind else rules.cast(a, kind) for a, kind in zip(args, wanted, strict=True)])
 
 
 def _lift(value: Scalar | int | float | str) -> Scalar:
@@ -131,12 +148,12 @@ def _lift(value: Scalar | int | float | str) -> Scalar:
     return integer(value) if isinstance(value, int) else double(value)
 
 
-def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] | None:
+def _fit(overload: Overload, args: Sequence[Scalar], rules: Coercion) -> tuple[int, list[Type]] | None:
     """The cost of the casts that an overload needs, and the types to cast to."""
     parameters = overload.parameters_for(len(args))
     if parameters is None:
         return None
-    shared = _shared_type(parameters, args)
+    shared = _shared_type(parameters, args, rules)
     total, wanted = 0, []
     for parameter, arg in zip(parameters, args, strict=True):
         parameter = parameter.removeprefix("const ")
@@ -151,13 +168,13 @@ def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] |
                 kind = arg.type.physical
             elif parameter == "NUMBER" and arg.type == t.UHUGEINT:
                 kind = t.DOUBLE
-            elif parameter in _FAMILIES:
-                accepts, fallback = _FAMILIES[parameter]
+            elif parameter in rules.families:
+                accepts, fallback = rules.families[parameter]
                 kind = arg.type if accepts(arg.type) else fallback
             else:
                 named = t.BY_NAME[parameter.removesuffix("[]")]
                 kind = t.list_of(named) if parameter.endswith("[]") else named
-            cost = implicit_cost(arg, kind) if kind else None
+            cost = rules.cost(arg, kind) if kind else None
         if kind is None or cost is None:
             return None
         total += cost
@@ -165,7 +182,7 @@ def _fit(overload: Overload, args: Sequence[Scalar]) -> tuple[int, list[Type]] |
     return total, wanted
 
 
-def _shared_type(parameters: Sequence[str], args: Sequence[Scalar]) -> Type | None:
+def _shared_type(parameters: Sequence[str], args: Sequence[Scalar], rules: Coercion) -> Type | None:
     values = []
     for parameter, arg in zip(parameters, args, strict=True):
         if parameter == "T":
@@ -174,7 +191,7 @@ def _shared_type(parameters: Sequence[str], args: Sequence[Scalar]) -> Type | No
             if not arg.type.is_sequence:
                 return None
             values.append(null(arg.type.element))
-    return common_type(values)
+    return rules.common_type(values) if values else t.NULL
 
 
 def constant(value: Scalar, what: str) -> Literal:

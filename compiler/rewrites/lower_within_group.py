@@ -8,18 +8,17 @@ sqlglot's `remove_within_group_for_percentiles` makes the percentile approximate
 
 from sqlglot import exp
 
+from sqlmr.compiler.rewrites.gather_call_modifiers import with_modifier
 from sqlmr.errors import BindError
 
 _OVER_THE_KEY = ("percentile_cont", "percentile_disc", "quantile_cont", "quantile_disc", "mode")
 
 
 def lower_within_group(node: exp.WithinGroup) -> exp.Expr:
-    function: exp.Expr = node.this
+    function = with_modifier(node.this, "order", node.expression)
     keys = node.expression.expressions
     if function.name in _OVER_THE_KEY:
         if len(keys) > 1:
             raise BindError(f"{function.name} takes one ORDER BY key.", function.meta["start"])
         function.set("expressions", [keys[0].this.copy(), *function.expressions])
-    function.set("order", node.expression)
-    function.meta.update(node.meta)
     return function

@@ -5,7 +5,7 @@ SELECT count(*), a + 1      ->      the names count_star() and (a + 1), as DuckD
 
 from sqlglot import ErrorLevel, exp
 
-from sqlmr.grammar.expressions import OPERATORS
+from sqlmr.grammar.operators import OPERATORS
 
 _SYMBOLS = {kind: symbol for symbol, kind in OPERATORS.items()} | {
     exp.NEQ: "!=",
@@ -67,7 +67,7 @@ def _spell_all(nodes: list[exp.Expr]) -> str:
 
 
 def _spell_order(order: exp.Expr) -> str:
-    return "ORDER BY " + ", ".join(spell(key.this) + " DESC" * bool(key.args["desc"]) for key in order.expressions)
+    return "ORDER BY " + ", ".join(spell(key.this) + " DESC" * bool(key.args.get("desc")) for key in order.expressions)
 
 
 def _spell_call(node: exp.Anonymous) -> str:

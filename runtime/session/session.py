@@ -173,10 +173,8 @@ class Session:
 
     def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal], str]:
         with _reporting(text):
-            source = grammar.transpile(text, self._dialect)
-        with _reporting(source):
-            statements = grammar.parse(source)
-            return statements, _literals(statements, parameters), source
+            statements = grammar.parse(text, self._dialect)
+            return statements, _literals(statements, parameters), text
 
     @contextmanager
     def _statement(self, node: exp.Expr, source: str, is_sampled: object) -> Iterator[StatementCatalog]:

@@ -1,0 +1,12 @@
+"""The nodes of our own, for what sqlglot has none for."""
+
+from sqlglot import exp
+
+
+class ModifiedCall(exp.Anonymous):
+    """A call with the modifiers that sqlglot's tree has around it and among its arguments. Only rewrites make it."""
+
+    arg_types = {**exp.Anonymous.arg_types, "distinct": False, "order": False, "filter": False, "ignore_nulls": False}  # noqa: RUF012
+
+
+ModifiedCall.key = exp.Anonymous.key  # so that sqlglot can spell it in a column's name
