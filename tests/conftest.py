@@ -66,3 +66,23 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(survey, "BLOCK_BYTES", 1500)
     monkeypatch.setattr(survey, "RANGE_BYTES", 4000)
     monkeypatch.setattr(csv, "_SHORT_TEXT", 0)
+
+
+@pytest.fixture(scope="module")
+def s3_server(tmp_path_factory):
+    from s3 import serving
+
+    with serving(tmp_path_factory.mktemp("s3")) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def s3(s3_server):
+    """The proxy before an S3 server that has the bucket `data`."""
+    s3_server.reset()
+    return s3_server
+
+
+@pytest.fixture
+def store(s3):
+    return s3.store()

@@ -19,6 +19,7 @@ from sqlmr.runtime.sources.columnar import (
     StoredColumn,
     polars_columns,
     scan_options,
+    scan_source,
     stored_columns,
 )
 from sqlmr.runtime.sources.files import File, reading
@@ -35,10 +36,9 @@ def _scan(files: Sequence[File]) -> tuple[pl.LazyFrame, pl.Schema]:
     [file] = files
     with reading(file, "Arrow IPC"):
         if _is_stream(file):
-            with file.open() as stream:
-                scan = pl.read_ipc_stream(stream.read()).lazy()
+            scan = pl.read_ipc_stream(file.content()).lazy()
         else:
-            scan = pl.scan_ipc(file.location, **scan_options(file))
+            scan = pl.scan_ipc(scan_source(file), **scan_options(file))
         return scan, scan.collect_schema()
 
 

@@ -21,7 +21,7 @@ from sqlmr.runtime.kernels.dtypes import INFINITY, dtype_of, imported, type_of
 from sqlmr.runtime.sources.annotated import annotated, reconciled
 from sqlmr.runtime.sources.columns import aligned, check_readable, column_message, field_names, field_of, unreadable
 from sqlmr.runtime.sources.files import File, reading
-from sqlmr.runtime.sources.objects import storage_options
+from sqlmr.runtime.sources.objects import polars_options
 from sqlmr.runtime.sources.parts import Batchable, Part, Piece
 
 if TYPE_CHECKING:
@@ -41,8 +41,13 @@ Scan = Callable[[tuple[File, ...]], tuple[pl.LazyFrame, pl.Schema]]
 
 
 def scan_options(file: File) -> dict[str, Any]:
-    options = {"storage_options": storage_options(file.location) or None, "credential_provider": None}
+    options = {"storage_options": polars_options(file.location), "credential_provider": None}
     return {"glob": False, "hive_partitioning": False, **options}
+
+
+def scan_source(file: File) -> str | bytes:
+    """A file that Polars cannot reach is left to PyArrow, and comes here only if PyArrow has refused it."""
+    return file.location if file.suits_polars else file.content()
 
 
 class Decoder(Protocol):

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -19,6 +20,7 @@ from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.columns import field_names, field_of
 from sqlmr.runtime.sources.files import File, in_parallel, reading
+from sqlmr.runtime.sources.stores import repeated
 
 LOG = "_delta_log"
 
@@ -36,8 +38,8 @@ class Snapshot(NamedTuple):
 
 def is_delta(location: str) -> bool:
     if objects.is_url(location):
-        is_folder = not location.startswith("http") and "*" not in location and not objects.describe(location)
-        return is_folder and bool(objects.listed(f"{location.rstrip('/')}/{LOG}"))
+        is_folder = not objects.is_web(location) and "*" not in location and not objects.exists(location)
+        return is_folder and bool(objects.listed(f"{location.rstrip('/')}/{LOG}", most=1))
     return os.path.isdir(os.path.join(location, LOG))
 
 
@@ -54,15 +56,32 @@ def delta_errors(location: str) -> Iterator[None]:
 
 @contextmanager
 def opened(location: str, version: int | None = None) -> Iterator[Any]:
-    """The table's log as a `DeltaTable`. A path that deltalake would misread is given to it as a link."""
+    """The table's log as a `DeltaTable`.
+
+    A path that deltalake would misread is given to it as a link, and a log that it cannot reach as a copy.
+    """
     from deltalake import DeltaTable
 
     with delta_errors(location), translating_panics(), ExitStack() as held:
         root = location
-        if not objects.is_url(location) and _MISREAD_PATH.search(real := os.path.realpath(location)):
+        if objects.needs_fsspec(location):
+            root = held.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-"))
+            _download_log(location, root)
+        elif not objects.is_url(location) and _MISREAD_PATH.search(real := os.path.realpath(location)):
             root = held.enter_context(tempfile.TemporaryDirectory(prefix="sqlmr-"))
             os.symlink(os.path.join(real, LOG), os.path.join(root, LOG))
-        yield DeltaTable(root, version, objects.storage_options(location) or None)
+        yield repeated(lambda: DeltaTable(root, version, objects.storage_options(root) or None))
+
+
+def _download_log(location: str, folder: str) -> None:
+    def download(file: File) -> None:
+        path = Path(folder, file.path.removeprefix(location.rstrip("/")).lstrip("/"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content())
+
+    listing = objects.listed(f"{location.rstrip('/')}/{LOG}")
+    files = [File(url, entry.size, entry.version) for url, entry in listing.items() if ".." not in url.split("/")[-3:]]
+    in_parallel(download, files, files)
 
 
 def snapshot_at(location: str, version: int | None) -> Snapshot:

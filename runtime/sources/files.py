@@ -1,12 +1,14 @@
 """Finds the files that a location means, here or in an object store, and notices when they change."""
 
 import fnmatch
+import functools
 import hashlib
+import itertools
 import os
 import platform
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +19,7 @@ import polars as pl
 
 from sqlmr.errors import SourceError, did_you_mean
 from sqlmr.runtime.sources import objects, web
+from sqlmr.runtime.sources.stores import Entry
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -59,7 +62,7 @@ class File(NamedTuple):
         if objects.is_url(path):
             if not (found := objects.describe(path)):
                 raise SourceError(f"There is no object {path}.")
-            return cls(path, *found)
+            return cls(path, found.size, found.version)
         try:
             status = os.stat(path)
         except OSError as error:
@@ -76,6 +79,11 @@ class File(NamedTuple):
         return objects.is_url(self.path) and not web.is_downloaded(self.version)
 
     @property
+    def suits_polars(self) -> bool:
+        """Whether Polars can reach it."""
+        return not objects.needs_fsspec(self.path)
+
+    @property
     def location(self) -> str:
         """Where its bytes are read from: its path, or that of its download."""
         return web.local_copy(self.path, self.size, str(self.version)) if web.is_downloaded(self.version) else self.path
@@ -87,6 +95,10 @@ class File(NamedTuple):
             return open(self.location, "rb")
         except OSError as error:
             raise SourceError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def content(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
 
     def check_unchanged(self, *, by_inode: bool = True) -> None:
         """A chmod or a new link stops no query."""
@@ -168,10 +180,7 @@ def find_files(location: str) -> tuple[File, ...]:
 
 def _globbed(pattern: str) -> list[str]:
     """The folders that exist are taken as they are spelt, whatever brackets their names have."""
-    root = pattern
-    while not os.path.isdir(root):
-        root = os.path.dirname(root)
-    rest = pattern[len(root) :].lstrip("/")
+    root, rest = Glob.of(pattern)
     *folders, last = rest.split("/")
     if last == "**":
         folders, last = [*folders, last], "*"
@@ -262,24 +271,61 @@ def files_under(path: str) -> list[str]:
     return sorted(files, key=lambda file: file.split("/"))
 
 
-def _find_objects(url: str) -> tuple[File, ...]:
-    fixed = _WILDCARD.split(url)[0]
-    if found := objects.describe(url) if fixed == url or "*" not in url else None:
-        return (File(url, *found),)
-    root = url.rstrip("/") if fixed == url else fixed.rpartition("/")[0]
-    rest = url[len(root) :].strip("/")
-    pattern = re.compile(f"({_as_regex(rest or '*')})(?:/(.*))?", re.DOTALL)
-    files = []
-    listing = {} if url.startswith("http") else objects.listed(root)
-    for path, found in sorted(listing.items()):
+class Glob(NamedTuple):
+    """A location as the folder that it starts with, and the pattern that follows. A plain folder has none."""
+
+    root: str
+    rest: str
+
+    @classmethod
+    def of(cls, location: str) -> Self:
+        if objects.is_url(location):
+            fixed = _WILDCARD.split(location)[0]
+            root = location.rstrip("/") if fixed == location else fixed.rpartition("/")[0]
+        else:
+            root = location
+            while not os.path.isdir(root):
+                root = os.path.dirname(root)
+        return cls(root, location[len(root) :].strip("/"))
+
+    def matches(self, path: str) -> bool:
+        """Whether a file under the root is named by the pattern, or is data in a folder that is."""
+        pattern = self.rest or "*"
         # The marker of the folder itself is listed without its slash, so under the name of another object.
-        match = pattern.fullmatch(path[len(root) + 1 :]) if path != root else None
-        if match and found[0] and _is_wanted(match[1], rest or "*") and all(map(is_data, (match[2] or "").split("/"))):
-            files.append(File(path, *found))
-    if not files:
-        raise SourceError(f"No object matches {url}.")
-    objects.check_complete(root, listing, [file.path for file in files])
-    return tuple(files)
+        match = _compiled(pattern).fullmatch(path[len(self.root) + 1 :]) if path != self.root else None
+        return bool(match and _is_wanted(match[1], pattern) and all(map(is_data, (match[2] or "").split("/"))))
+
+    def may_enter(self, folder: str) -> bool:
+        """Whether a file in a folder under the root may match."""
+        patterns = itertools.takewhile(lambda part: "**" not in part, (self.rest or "*").split("/"))
+        names = folder[len(self.root) + 1 :].split("/")
+        return all(_compiled(pattern).fullmatch(name) for pattern, name in zip(patterns, names, strict=False))
+
+
+def _find_objects(url: str) -> tuple[File, ...]:
+    denial = None
+    try:
+        if "*" not in url and (found := objects.describe(url)):
+            return (File(url, found.size, found.version),)
+    except objects.DeniedError as error:  # the keys may still allow the folder of that name
+        denial = error
+    glob = Glob.of(url)
+    listing = {} if objects.is_web(url) else objects.listed(glob.root)
+    if not (files := objects_among(listing, glob)):
+        raise denial or SourceError(f"No object matches {url}.")
+    objects.check_complete(glob.root, listing, [file.path for file in files])
+    return files
+
+
+def objects_among(listing: Mapping[str, Entry], glob: Glob) -> tuple[File, ...]:
+    found = sorted(listing.items())
+    return tuple(File(url, entry.size, entry.version) for url, entry in found if entry.size and glob.matches(url))
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Its groups are what the pattern names, and the path that goes on below that."""
+    return re.compile(f"({_as_regex(pattern)})(?:/(.*))?", re.DOTALL)
 
 
 def _as_regex(pattern: str) -> str:

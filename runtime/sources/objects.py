@@ -1,107 +1,145 @@
-"""Object stores, through obstore. Addresses and keys come from the environment, as for each vendor's own tools."""
+"""Files that URLs name: objects in a cloud's store, files on the web, and those of any file system that fsspec has."""
 
-import functools
 import io
-import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from sqlmr.errors import SourceError
-from sqlmr.runtime.sources import web
+from sqlmr.errors import Error, SourceError, did_you_mean
+from sqlmr.runtime.sources import aws, web
+from sqlmr.runtime.sources.stores import S3_SCHEMES, Entry, FileSystem, ObjectStore, Store
 
 # An object that lies in a folder while COPY publishes the folder's files.
 INCOMPLETE = "_sqlmr-incomplete"
 
-_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss", "adl", "azure", "http", "https")
-_LARGEST_COPY = 5_000_000_000  # in one request to S3
+_WEB_SCHEMES = ("http", "https")
+_NATIVE_SCHEMES = (*S3_SCHEMES, "gs", "az", "abfs", "abfss", "adl", "azure", *_WEB_SCHEMES)
 _URL = re.compile(r"(?P<root>(?P<scheme>\w+)://(?P<host>[^/]*))/?(?P<key>.*)", re.DOTALL)
+_POLARS_RETRIES: dict[str, Any] = {"max_retries": 10, "retry_timeout_ms": 180_000}  # as obstore and deltalake have
+
+
+class DeniedError(SourceError):
+    """The keys do not allow a request."""
+
+
+class Children(NamedTuple):
+    """What lies directly in a folder, by URL."""
+
+    objects: dict[str, Entry]
+    folders: list[str]
 
 
 def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
+def scheme_of(location: str) -> str:
+    """Empty for a local path."""
+    return found["scheme"] if (found := _URL.match(location)) else ""
+
+
+def is_web(location: str) -> bool:
+    return scheme_of(location) in _WEB_SCHEMES
+
+
+def needs_fsspec(location: str) -> bool:
+    """Whether Polars and deltalake cannot reach it by themselves."""
+    return scheme_of(location) not in ("", *_NATIVE_SCHEMES)
+
+
 def check_url(url: str) -> None:
     """Paths appear in plans, errors and the dashboard, so none may hold a secret."""
-    found = _URL.match(url)
-    assert found
-    scheme = found["scheme"]
-    if scheme not in _SCHEMES:
-        raise SourceError(f"{scheme}:// is not a known kind of store. These are: {', '.join(_SCHEMES)}.")
-    if re.search(":.*@", found["host"]) or (scheme.startswith("http") and "?" in url):
+    scheme = scheme_of(url)
+    if needs_fsspec(url):
+        from fsspec import available_protocols, registry
+
+        if scheme not in (known := {*available_protocols(), *registry, *_NATIVE_SCHEMES}):
+            raise SourceError(f"{scheme}:// is not a known kind of store.{did_you_mean(scheme, known)}")
+    hosts = [found["host"] for link in url.split("::") if (found := _URL.match(link))]
+    if any(re.search(":.*@", host) for host in hosts) or ("?" in url and re.search("(^|::)https?://", url)):
         raise SourceError(f"An {scheme}:// address cannot have a password or a query. Put keys in the environment.")
 
 
 def storage_options(url: str) -> dict[str, str]:
-    """What the Rust client, which Polars and deltalake use too, does not take from the environment by itself."""
-    if not url.startswith("s3"):
+    """For deltalake and Polars. Temporary keys among them expire, so ask again for each use."""
+    if scheme_of(url) not in S3_SCHEMES:
         return {}
-    options: dict[str, str] = {}
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
-        options |= {"aws_endpoint": endpoint, "allow_http": str(endpoint.startswith("http://")).lower()}
-    has_keys = any(name.startswith(("AWS_ACCESS_KEY", "AWS_WEB_IDENTITY", "AWS_CONTAINER")) for name in os.environ)
-    if not has_keys and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
-        options["aws_skip_signature"] = "true"
-    return options
+    account = aws.account()
+    return account.options() | (account.keys().options() if account.credentials else {})
 
 
-@functools.lru_cache(maxsize=64)
-def _store(root: str, environment: tuple[tuple[str, str], ...]) -> Any:
-    from obstore.store import from_url
-
-    options: dict[str, Any] = storage_options(root)
-    plain = options.pop("allow_http", "") == "true" or root.startswith("http://")
-    return from_url(root, client_options={"allow_http": plain}, **options)
+def polars_options(location: str) -> dict[str, Any] | None:
+    return storage_options(location) | _POLARS_RETRIES if scheme_of(location) in _NATIVE_SCHEMES else None
 
 
 @contextmanager
-def store_of(url: str) -> Iterator[tuple[Any, str]]:
+def store_of(url: str) -> Iterator[tuple[Store, str]]:
     """The store and the key within it. Its errors become sqlmr's."""
-    from obstore.exceptions import BaseError
+    from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 
     found = _URL.match(url)
     assert found
-    environment = tuple(item for item in os.environ.items() if item[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
+    # Each of fsspec's file systems has errors of its own, and an ImportError names the package that it lacks.
+    failures = (Exception,) if needs_fsspec(url) else (BaseError, OSError, ValueError)
     try:
-        # A web address has escapes, but the key in a store's URL is spelt as it is.
-        key = unquote(found["key"]) if found["scheme"].startswith("http") else found["key"]
-        yield _store(found["root"], environment), key
-    except (BaseError, OSError, ValueError) as error:
-        raise SourceError(f"Cannot reach {url}: {str(error).splitlines()[0]}") from None
+        if needs_fsspec(url):
+            from fsspec import url_to_fs
+
+            system, key = url_to_fs(url)
+            yield FileSystem(system), key
+        else:
+            # A web address has escapes, but the key in a store's URL is spelt as it is.
+            yield ObjectStore.at(found["root"]), unquote(found["key"]) if is_web(url) else found["key"]
+    except failures as error:
+        if isinstance(error, Error):
+            raise
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        is_denied = isinstance(error, PermissionDeniedError | UnauthenticatedError | PermissionError)
+        kind = DeniedError if is_denied or "403 Forbidden" in cause else SourceError
+        raise kind(f"Cannot reach {url}: {cause}") from None
 
 
-def _described(found: Any) -> tuple[int, str]:
-    return found["size"], (found["e_tag"] or str(found["last_modified"])).strip('"')
-
-
-def describe(url: str) -> tuple[int, str] | None:
-    """An object's size and version; None if there is none."""
-    from obstore.store import HTTPStore
-
+def describe(url: str) -> Entry | None:
+    """None if there is no such object."""
+    if is_web(url):
+        return Entry(*found) if (found := web.describe(url)) else None
     with store_of(url) as (store, key):
-        if isinstance(store, HTTPStore):
-            return web.describe(url)
-        try:
-            return _described(store.head(key)) if key and not key.endswith("/") else None
-        except FileNotFoundError:
-            return None
+        return store.describe(key) if key and not url.endswith("/") else None
 
 
-def listed(url: str) -> dict[str, tuple[int, str]]:
-    """All objects under a prefix."""
+def exists(url: str) -> bool:
+    """As far as the keys can tell. Those for the folder `out/` are denied a look at the object `out`."""
+    try:
+        return describe(url) is not None
+    except DeniedError:
+        return False
+
+
+def listed(url: str, most: int | None = None) -> dict[str, Entry]:
+    """All objects under a folder. With `most`, it may stop once it has so many."""
     with store_of(url) as (store, key):
-        root = url.removesuffix(key).rstrip("/")
-        return {f"{root}/{each['path']}": _described(each) for each in store.list(key or None).collect()}
+        return {_url_of(path, url, key): entry for path, entry in store.listed(key, most).items()}
+
+
+def children(url: str) -> Children:
+    with store_of(url) as (store, key):
+        found, folders = store.children(key)
+        entries = {_url_of(path, url, key): entry for path, entry in found.items()}
+        return Children(entries, [_url_of(path, url, key) for path in folders])
+
+
+def _url_of(path: str, folder: str, key: str) -> str:
+    """Of a path that was listed in a folder with this key."""
+    return f"{folder.rstrip('/')}/{path.lstrip('/')[len(key.strip('/')) :].lstrip('/')}".rstrip("/")
 
 
 def check_complete(root: str, listing: Collection[str], wanted: Sequence[str]) -> None:
-    """Refuse to read objects of a folder that COPY has published only in part. `listing` is all under `root`."""
+    """Refuse to read objects of a folder that COPY has published only in part. `listing` is what is under `root`."""
     markers = [url for url in listing if url.endswith(f"/{INCOMPLETE}")]
     above = re.sub(r"(/[^/]+=[^/]*)+$", "", root)
-    if above != root and describe(f"{above}/{INCOMPLETE}"):
+    if above != root and exists(f"{above}/{INCOMPLETE}"):
         markers.append(f"{above}/{INCOMPLETE}")
     for folder in (marker.removesuffix(INCOMPLETE) for marker in markers):
         if any(url.startswith(folder) for url in wanted):
@@ -110,19 +148,29 @@ def check_complete(root: str, listing: Collection[str], wanted: Sequence[str]) -
             )
 
 
-def copy(source: str, target: str) -> None:
-    """Within one store. The target appears whole."""
-    with store_of(source) as (store, key), store_of(target) as (_, other):
-        if store.head(key)["size"] < _LARGEST_COPY:
-            store.copy(key, other)
-        else:
-            store.put(other, store.get(key).stream())
+def put(url: str, data: bytes) -> None:
+    with store_of(url) as (store, key), store.writer(key, len(data)) as stream:
+        stream.write(data)
+
+
+def publish(staged: str, target: str) -> None:
+    """Within one store. The target appears whole, and the staged object may stay."""
+    with store_of(staged) as (_, own), store_of(target) as (store, key):
+        store.publish(own, key)
 
 
 def delete(urls: Sequence[str]) -> None:
+    """Within one store."""
     if urls:
         with store_of(urls[0]) as (store, key):
-            store.delete([url[len(urls[0]) - len(key) :] for url in urls])
+            root = urls[0].removesuffix(key.lstrip("/"))
+            start = "/" if key.startswith("/") else ""
+            store.delete([start + url.removeprefix(root) for url in urls])
+
+
+def discard(folder: str) -> None:
+    with store_of(folder) as (store, key):
+        store.discard(key)
 
 
 class ObjectReader(io.RawIOBase):
@@ -147,4 +195,9 @@ class ObjectReader(io.RawIOBase):
             return b""
         self._place = stop
         with store_of(self._url) as (store, key):
-            return bytes(store.get_range(key, start=start, end=stop))
+            return store.read(key, start, stop)
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

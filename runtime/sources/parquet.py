@@ -24,6 +24,7 @@ from sqlmr.runtime.sources.columnar import (
     StoredColumn,
     polars_columns,
     scan_options,
+    scan_source,
     stored_columns,
 )
 from sqlmr.runtime.sources.files import File, reading
@@ -46,21 +47,21 @@ _MISMATCH = "its footer is damaged: a row group does not match its columns."
 
 def _scan(files: tuple[File, ...], int96: tuple[int, ...] = ()) -> tuple[pl.LazyFrame, pl.Schema]:
     """`int96` are the places of Spark's timestamps. As nanoseconds, Polars would silently stop them in 2262."""
-    scan, schema = _scan_of_file(files[0], int96)
+    scan, schema = _scan_of_file(files[0], int96, repr(scan_options(files[0])) if files[0].is_remote else "")
     if len(files) > 1:
         scan = pl.scan_parquet([file.location for file in files], schema=schema, **scan_options(files[0]))
     return scan, schema
 
 
 @functools.lru_cache(maxsize=4096)
-def _scan_of_file(file: File, int96: tuple[int, ...]) -> tuple[pl.LazyFrame, pl.Schema]:
-    """A scan that has parsed its footer keeps it, for every slice taken later."""
+def _scan_of_file(file: File, int96: tuple[int, ...], access: str) -> tuple[pl.LazyFrame, pl.Schema]:
+    """A scan that has parsed its footer keeps it, for every slice taken later. It keeps its keys, the `access`, too."""
     with reading(file, "Parquet"):
-        scan = pl.scan_parquet(file.location, **scan_options(file))
+        scan = pl.scan_parquet(scan_source(file), **scan_options(file))
         schema = scan.collect_schema()
         if int96:
             schema = pl.Schema({**schema, **{schema.names()[place]: pl.Datetime("us") for place in int96}})
-            scan = pl.scan_parquet(file.location, schema=schema, **scan_options(file))
+            scan = pl.scan_parquet(scan_source(file), schema=schema, **scan_options(file))
     return scan, schema
 
 
@@ -168,7 +169,8 @@ def _layout_of(file: File, footer: Any, schema: Any, key: bytes) -> _Layout:
     int96 = [place for place, own in enumerate(described) if any(leaf.physical_type == "INT96" for leaf in own)]
     flat = tuple(place for place in int96 if not schema.field(place).type.num_fields)
     annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
-    columns = stored_columns(file, schema, annotations, lambda: _scan((file,), flat)[1])
+    polars_schema = (lambda: _scan((file,), flat)[1]) if file.suits_polars else None
+    columns = stored_columns(file, schema, annotations, polars_schema)
     is_shared = any(column.suits_polars for column in columns)  # then no column is unreadable
     for place in int96:
         suits = columns[place].suits_polars and place in flat
@@ -241,7 +243,7 @@ class ParquetPart(ColumnarPart):
             return True
         if column.place not in self._suits_polars:
             # Polars believes a footer's total of rows, even where its row groups say otherwise.
-            suits = column.suits_polars and self.footer.num_rows == self.rows
+            suits = column.suits_polars and self.file.suits_polars and self.footer.num_rows == self.rows
             self._suits_polars[column.place] = suits and all(map(self._polars_decodes, self.leaves[column.place]))
         return self._suits_polars[column.place]
 

@@ -41,6 +41,8 @@ _FORMAT_OPTIONS = {
     kind: "dateformat" if kind == t.DATE else "timestampformat" for kind in t.TEMPORAL if kind.has_infinity
 }
 _COPIED_BYTES = 8_000_000
+# Pieces that are encoded again as one file stay well below so many times their size.
+_MOST_GROWTH = 2
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class Export:
         path, query = absolute(statement.path), statement.query
         self._format = format_for(statement.options, path)
         self._options = options = checked_options(statement.options, self._format)
-        self._place = Place.at(path, self._format)
+        wants_folder = options.get("partition_by") or options.get("per_thread_output") or statement.path.endswith("/")
+        self._place = Place.at(path, self._format, as_folder=bool(wants_folder))
         zone = UTC if self._format in ("parquet", "arrow") else session.current().zone
         names = unique_names(query.names)
         fields = tuple(Field(name, c.type.in_zone(zone)) for name, c in zip(names, query.columns, strict=True))
@@ -101,8 +104,7 @@ class Export:
             raise BindError("Every column is in PARTITION_BY, so the files would have none.")
         if "dateformat" in options or "timestampformat" in options:
             query, fields, kept = _with_formatted_times(query, fields, kept, options)
-        wants_folder = keys or options.get("per_thread_output") or statement.path.endswith("/")
-        self._is_folder = bool(wants_folder or self._place.is_folder)
+        self._is_folder = self._place.gets_folder
         self._codec = _codec(options, path) if self._format in ("csv", "json") else None
         # What cannot be joined byte by byte is put together in the client.
         self._is_joined = self._format == "excel" or bool(options.get("array"))
@@ -161,13 +163,14 @@ class Export:
         start = staged.start(any(file["has_null_row"] for file in files))
         if len(parts) == 1 and not start and not self._is_joined:
             return parts[0].path
-        by_pyarrow = pyarrow_files.is_needed(staged.written_fields)
-        with created(path := f"{staged.folder}/{uuid.uuid4().hex}") as stream:
+        by_pyarrow = pyarrow_files.is_needed(staged.written_fields) or not parts[0].suits_polars
+        most_bytes = _MOST_GROWTH * sum(part.size for part in parts)
+        with created(path := f"{staged.folder}/{uuid.uuid4().hex}", most_bytes) as stream:
             if self._format == "excel":
                 self._write_sheet(parts, rows, stream)
             elif self._is_joined:
                 for number, part in enumerate(part for part in parts if part.size):
-                    records = _bytes_of(part).rstrip(b"\n").replace(b"\n", b",\n")
+                    records = part.content().rstrip(b"\n").replace(b"\n", b",\n")
                     stream.write(packed((b",\n" if number else b"[\n") + records, self._codec))
                 stream.write(packed(b"\n]\n" if any(part.size for part in parts) else b"[]\n", self._codec))
             elif isinstance(staged.encoder, Parquet | Arrow) and by_pyarrow:
@@ -186,15 +189,10 @@ class Export:
     def _write_sheet(self, parts: Sequence[File], rows: int, stream: IO[bytes]) -> None:
         if rows + self._staged.header > workbook.MOST_ROWS:
             raise LimitError(f"An Excel sheet holds {workbook.MOST_ROWS:,} rows, and there are more.")
-        frames, book = (pl.read_ipc(_bytes_of(part)) for part in parts), io.BytesIO()
+        frames, book = (pl.read_ipc(part.content()) for part in parts), io.BytesIO()
         sheet = self._options.get("sheet", "Sheet1")
         workbook.write_workbook(frames, self._staged.written_fields, book, sheet, self._staged.header)
         stream.write(book.getvalue())
-
-
-def _bytes_of(file: File) -> bytes:
-    with file.open() as stream:
-        return stream.read()
 
 
 def _scan(parts: Sequence[File], encoder: Parquet | Arrow) -> pl.LazyFrame:

@@ -59,16 +59,14 @@ def _watched(target: Any) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def created(path: Location) -> Iterator[IO[bytes]]:
-    """A new file. Once this ends it is whole on the disk or in the store, or else it is not there."""
-    if objects.is_url(path := os.fspath(path)):
-        from obstore import open_writer
+def created(path: Location, size: int = 0) -> Iterator[IO[bytes]]:
+    """A new file. Once this ends it is whole on the disk or in the store, or else it is not there.
 
-        with objects.store_of(path) as (store, key):
-            writer = open_writer(store, key)
-            with _watched(writer) as stream:
-                yield stream
-            writer.close()
+    For one that may be many gigabytes, give the most that its `size` can be: a store takes only so many parts.
+    """
+    if objects.is_url(path := os.fspath(path)):
+        with objects.store_of(path) as (store, key), store.writer(key, size) as writer, _watched(writer) as stream:
+            yield stream
         return
     with writing_to(path), open(path, "xb") as file:
         try:

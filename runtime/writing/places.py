@@ -19,21 +19,26 @@ from sqlmr.runtime.writing.staging import Staging, sweep
 
 # An object store has no locks, so a running COPY shows that it is alive by writing an object now and then.
 _STAGING_PREFIX = "_sqlmr-staging"
+_HADOOP_MARKER = "_$folder$"
 _HEARTBEAT_SECONDS = 300
 _ABANDONED_AFTER = dt.timedelta(hours=6)
 
 
 class Place(abc.ABC):
-    """The target of a COPY that writes `format`. Workers write under `pieces`."""
+    """The target of a COPY that writes `format`. Workers write under `pieces`.
+
+    It `gets_folder` if a folder is asked for, or is there already. Else it gets one file.
+    """
 
     pieces: str
+    gets_folder: bool
 
     def __init__(self, path: str, format: str) -> None:
         self.path, self._format = path.rstrip("/") or "/", format
 
     @staticmethod
-    def at(path: str, format: str) -> "Place":
-        place = _Objects(path, format) if objects.is_url(path) else _Local(path, format)
+    def at(path: str, format: str, *, as_folder: bool) -> "Place":
+        place = (_Objects if objects.is_url(path) else _Local)(path, format, as_folder)
         reserved = next((name for name in place.path.split("/") if name in RESERVED_NAMES), None)
         if reserved:
             raise SourceError(f"COPY does not write to {place.path}: {reserved} belongs to a database or a repository.")
@@ -84,7 +89,7 @@ class Place(abc.ABC):
 
 
 class _Local(Place):
-    def __init__(self, path: str, format: str) -> None:
+    def __init__(self, path: str, format: str, as_folder: bool) -> None:
         super().__init__(os.path.realpath(path), format)
         self._target = Path(self.path)
         self._staging = Staging(self._target.parent)
@@ -92,6 +97,7 @@ class _Local(Place):
         sweep(self._target.parent)  # first, since it may put the target back
         if os.path.exists(self.path) and not (self.is_file or self.is_folder):
             raise SourceError(f"Cannot write {path}: it is neither a file nor a folder.")
+        self.gets_folder = as_folder or self.is_folder
 
     @property
     def is_folder(self) -> bool:
@@ -164,17 +170,26 @@ class _Local(Place):
 
 
 class _Objects(Place):
-    """A store cannot move a folder. Its objects are copied in one by one, while a marker keeps readers away."""
+    """A store cannot move a folder. Its objects are published one by one, while a marker keeps readers away.
 
-    def __init__(self, path: str, format: str) -> None:
+    All that is written lies in the target folder, or in that of the target file, so keys for that folder are enough.
+    """
+
+    def __init__(self, path: str, format: str, as_folder: bool) -> None:
         super().__init__(path, format)
-        parent = self.path.rpartition("/")[0] if self.path.count("/") > 2 else self.path
-        self._stagings = f"{parent}/{_STAGING_PREFIX}"
+        self.gets_folder = as_folder or self.is_folder
+        is_bucket = self.path.count("/") == 2
+        folder = self.path if self.gets_folder or is_bucket else self.path.rpartition("/")[0]
+        self._stagings = f"{folder}/{_STAGING_PREFIX}"
         self.pieces = f"{self._stagings}/{uuid.uuid4().hex}"
 
     @property
     def is_folder(self) -> bool:
-        return not self.is_file and bool(self._listed())
+        if objects.exists(self.path):
+            return False
+        with contextlib.suppress(objects.DeniedError):  # keys that may write need not be allowed to list
+            return bool(self._listed())
+        return False
 
     @property
     def is_file(self) -> bool:
@@ -184,20 +199,25 @@ class _Objects(Place):
         parts = self.path.split("/")
         for folder in ("/".join(parts[:depth]) for depth in range(len(parts), 2, -1)):
             with contextlib.suppress(SourceError):  # the keys may not allow listing so far up
-                if objects.listed(f"{folder}/{TABLE_FOLDERS[0]}"):
+                if objects.listed(f"{folder}/{TABLE_FOLDERS[0]}", most=1):
                     return folder
         return None
 
     def _listed(self) -> dict[str, int]:
         found = objects.listed(self.path).items()
-        return {url: size for url, (size, _) in found if f"/{_STAGING_PREFIX}/" not in url}
+        return {url: entry.size for url, entry in found if f"/{_STAGING_PREFIX}/" not in url}
 
     def contents(self) -> Iterator[tuple[str, bool]]:
-        """obstore lists a folder's marker `res/` as `res`, which may be another object. Markers are passed over."""
+        """Consoles and Hadoop mark a folder by an object, which is no content and is left alone.
+
+        obstore lists the marker `res/` as `res`, which may also be another object. Some servers describe it so too.
+        """
         for url, size in self._listed().items():
-            if url.startswith(f"{self.path}/") and (size or objects.describe(url)):
+            if url.startswith(f"{self.path}/") and not url.endswith(_HADOOP_MARKER):
                 *folders, name = url.removeprefix(f"{self.path}/").split("/")
-                yield url, all(map(is_data, folders)) and is_replaceable(name, self._format)
+                may_go = all(map(is_data, folders)) and is_replaceable(name, self._format)
+                if (size and may_go) or ((size or may_go) and objects.describe(url)):
+                    yield url, may_go
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[None]:
@@ -206,9 +226,9 @@ class _Objects(Place):
         def beat() -> None:
             while not has_ended.wait(_HEARTBEAT_SECONDS):
                 with contextlib.suppress(SourceError):
-                    _put_empty(f"{self.pieces}/alive")
+                    objects.put(f"{self.pieces}/alive", b"")
 
-        _put_empty(f"{self.pieces}/alive")
+        objects.put(f"{self.pieces}/alive", b"")
         (heartbeat := threading.Thread(target=beat, name="sqlmr-copy-heartbeat", daemon=True)).start()
         try:
             with contextlib.suppress(SourceError):
@@ -218,29 +238,29 @@ class _Objects(Place):
             has_ended.set()
             heartbeat.join()
             with contextlib.suppress(SourceError):
-                objects.delete(list(objects.listed(self.pieces)))
+                objects.discard(self.pieces)
 
     def _sweep(self) -> None:
         """Remove the pieces of statements that have long been silent, by the store's own clock."""
-        with objects.store_of(self._stagings) as (store, prefix):
-            found = store.list(prefix).collect()
-            owners = [each["path"].removeprefix(f"{prefix}/").split("/")[0] for each in found]
-            times = [each["last_modified"] for each in found]
-            since = max(times) - _ABANDONED_AFTER if times else None
-            alive = {owner for owner, time in zip(owners, times, strict=True) if time >= since}
-            if abandoned := [each["path"] for each, owner in zip(found, owners, strict=True) if owner not in alive]:
-                store.delete(abandoned)
+        latest: dict[str, dt.datetime] = {}
+        for url, entry in objects.listed(self._stagings).items():
+            owner = url.removeprefix(f"{self._stagings}/").split("/")[0]
+            if entry.modified and url != self._stagings:
+                latest[owner] = max(entry.modified, latest.get(owner, entry.modified))
+        for owner, time in latest.items():
+            if time < max(latest.values()) - _ABANDONED_AFTER:
+                objects.discard(f"{self._stagings}/{owner}")
 
     def publish_file(self, staged: str) -> None:
-        objects.copy(staged, self.path)
+        objects.publish(staged, self.path)
 
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
         old, added, marker = self.check_free(overwrite), [], f"{self.path}/{objects.INCOMPLETE}"
-        _put_empty(marker)
+        objects.put(marker, b"")
         try:
             for staged, name in names.items():
                 added.append(f"{self.path}/{name}")
-                objects.copy(staged, added[-1])
+                objects.publish(staged, added[-1])
         except BaseException:
             objects.delete(added)
             if marker not in old:
@@ -248,11 +268,6 @@ class _Objects(Place):
             raise
         objects.delete([url for url in old if url != marker])
         if {url for url, is_data_file in self.contents() if is_data_file} - {marker} != set(added):
-            _put_empty(marker)
+            objects.put(marker, b"")
             raise ConflictError(f"Another job wrote to {self.path} meanwhile. Run this COPY again, with OVERWRITE.")
         objects.delete([marker])
-
-
-def _put_empty(url: str) -> None:
-    with objects.store_of(url) as (store, key):
-        store.put(key, b"")

@@ -114,7 +114,7 @@ def write_arrow(tables: Iterable[Any], fields: Sequence[Field], stream: IO[bytes
     schema, rows = _schema_of(fields, for_parquet=False), 0
     with pa.ipc.new_file(_Redirectable(stream), schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
         for table in tables:
-            writer.write_table(table)
+            writer.write_table(table.cast(schema))
             rows += table.num_rows
     return rows
 

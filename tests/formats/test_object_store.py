@@ -1,81 +1,27 @@
-"""An S3 server on loopback: SeaweedFS if `weed` is on the PATH, and else Moto's."""
+"""Files in an S3 server on loopback."""
 
 import datetime as dt
 import gzip
 import io
-import os
 import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import boto3
-import botocore.exceptions
 import polars as pl
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
-from obstore.store import S3Store
-from processes import free_ports, running
+from s3 import keys
 
 import sqlmr
 from sqlmr.runtime.writing import places
 
 
-def server_command(folder):
-    port, *others = free_ports(9)
-    if not shutil.which("weed"):
-        return port, [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
-    names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer") for grpc in ("", ".grpc")]
-    ports = [f"-{name}={number}" for name, number in zip([*names, "s3.port.grpc"], others, strict=False)]
-    local = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
-    return port, [
-        "weed",
-        "server",
-        f"-dir={folder}",
-        *local,
-        "-master.volumeSizeLimitMB=64",
-        "-s3",
-        f"-s3.port={port}",
-        *ports,
-    ]
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    port, command = server_command(tmp_path_factory.mktemp("s3"))
-    endpoint = f"http://127.0.0.1:{port}"
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        settings = {
-            "ENDPOINT_URL": endpoint,
-            "ACCESS_KEY_ID": "test",
-            "SECRET_ACCESS_KEY": "test",
-            "REGION": "us-east-1",
-        }
-        for name, value in (settings | {"EC2_METADATA_DISABLED": "true"}).items():
-            patch.setenv(f"AWS_{name}", value)
-        with running(*command, stdout=subprocess.DEVNULL):  # SeaweedFS takes those keys as its administrator's
-            client, deadline = boto3.client("s3", endpoint_url=endpoint), time.monotonic() + 100
-            while True:
-                try:
-                    client.create_bucket(Bucket="data")
-                    break
-                except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
-                    assert time.monotonic() < deadline
-                    time.sleep(0.1)
-            yield S3Store("data", client_options={"allow_http": True})
-
-
 def parquet(**columns):
     pl.DataFrame(columns).write_parquet(data := io.BytesIO(), row_group_size=2)
     return data.getvalue()
-
-
-def keys(store, prefix=None):
-    return sorted(found["path"] for found in store.list(prefix).collect())
 
 
 def test_each_format(store, con, small_blocks):
@@ -130,7 +76,7 @@ def test_errors_name_the_place_and_no_secret(store, con):
     for url, message in [
         ("s3://data/nothing.csv", "No object matches s3://data/nothing.csv"),
         ("s3://absent/*.csv", "s3://absent"),
-        ("ftp://127.0.0.1/a.csv", "not a known kind of store"),
+        ("hfds://data/a.csv", 'not a known kind of store. Did you mean "hdfs"'),
         ("s3://key:secret@data/a.csv", "cannot have a password"),
     ]:
         with pytest.raises(sqlmr.SourceError, match=message) as raised:
@@ -138,8 +84,8 @@ def test_errors_name_the_place_and_no_secret(store, con):
         assert "secret" not in str(raised.value)
 
 
-def test_overwrite_spares_all_but_the_folders_data(store, con):
-    client = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+def test_overwrite_spares_all_but_the_folders_data(s3, store, con):
+    client = s3.client()
     for key in ("spare/res/", "spare/res/k=1/"):  # the markers that consoles make for folders
         client.put_object(Bucket="data", Key=key)
     for key in ("res/k=1/old.csv", "result.csv", "docs/thesis.docx", "table/_delta_log/0.json", "table/a.parquet"):
@@ -164,8 +110,8 @@ def test_a_folder_that_a_killed_copy_left_half_done_is_refused(store, con, monke
     con.sql(copy)
     killed = f"""import os, sqlmr
 from sqlmr.runtime.sources import objects
-real = objects.copy
-objects.copy = lambda *urls: (real(*urls), os._exit(9))
+real = objects.publish
+objects.publish = lambda *urls: (real(*urls), os._exit(9))
 sqlmr.connect(scheduler="sync").sql({copy!r})"""
     assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
     for path in ("out", "out/k=0", "out/k=0/*.csv", "*/*/*.csv"):
@@ -173,15 +119,15 @@ sqlmr.connect(scheduler="sync").sql({copy!r})"""
             con.sql(f"FROM 's3://data/kill/{path}'")
     con.sql(copy)
     assert con.sql("SELECT sum(n) FROM 's3://data/kill/out'").fetchall() == [(3,)]
-    assert keys(store, "kill/_sqlmr-staging")  # for all that is known, it is still running
+    assert keys(store, "kill/out/_sqlmr-staging")  # for all that is known, it is still running
     monkeypatch.setattr(places, "_ABANDONED_AFTER", dt.timedelta(0))
     time.sleep(1)  # the store's clock counts seconds
     con.sql(copy)
     assert len([key for key in keys(store, "kill") if key.endswith(".csv") or "staging/" in key]) == 3
 
 
-def test_folder_markers_are_no_files(store, con):
-    client = boto3.client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+def test_folder_markers_are_no_files(s3, store, con):
+    client = s3.client()
     objects = {"marked/": b"\n", "marked/k=1/": b"", "marked/k=1/a.csv": b"n\n1\n", "marked": b"n\n2\n"}
     for key, body in objects.items():
         client.put_object(Bucket="data", Key=key, Body=body)
