@@ -1,7 +1,7 @@
 """Builds sqlglot nodes for the grammar's expression rules.
 
-Every function call, and every operator without a node of its own, is an `Anonymous` node: the compiler's
-function table gives names their meaning, not sqlglot's.
+The tree is the one that sqlglot's parser gives for the other dialects: printed, it means the same. A function's call is
+an `Anonymous` node, since the compiler's function table gives names their meaning, not sqlglot's.
 """
 
 import re
@@ -20,12 +20,14 @@ N = TypeVar("N", bound=exp.Expr)
 Bound = tuple[Node | str, str | None]
 
 _SYNONYMS = {"==": "=", "!=": "<>", "**": "^"}
+_MATCHERS: dict[str, type[exp.Expr]] = {
+    **dict.fromkeys(("LIKE", "~~"), exp.Like),
+    **dict.fromkeys(("ILIKE", "~~*"), exp.ILike),
+    **dict.fromkeys(("GLOB", "~~~"), exp.Glob),
+}
 _FUNCTION_OPERATORS = {
     "~": "regexp_matches",
     "~*": "regexp_matches",
-    "~~": "like",
-    "~~*": "ilike",
-    "~~~": "glob",
     "<->": "list_distance",
     "<=>": "list_cosine_distance",
     "^@": "starts_with",
@@ -33,7 +35,14 @@ _FUNCTION_OPERATORS = {
     "@>": "list_has_all",
     "->": "json_extract",
     "->>": "json_extract_string",
-    "SIMILAR TO": "regexp_full_match",
+}
+# sqlglot prints IGNORE NULLS only on its own nodes for these functions.
+NAVIGATIONS: dict[str, type[exp.Func]] = {
+    "first_value": exp.FirstValue,
+    "last_value": exp.LastValue,
+    "nth_value": exp.NthValue,
+    "lag": exp.Lag,
+    "lead": exp.Lead,
 }
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _PATTERN = "the pattern"
@@ -54,6 +63,11 @@ def _negate(node: Node, negated: bool | None) -> Node:
     return exp.Not(this=node) if negated else node
 
 
+def _operand(node: Node) -> Node:
+    """A test such as NOT IN is printed with its NOT in front, so as an operand it needs parentheses."""
+    return exp.Paren(this=node) if isinstance(node, exp.Not | exp.Is | exp.NullSafeEQ | exp.NullSafeNEQ) else node
+
+
 def balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
     """A long chain of AND or OR as a shallow tree."""
     limits.check_count(len(terms), limits.MAX_TERMS, "terms in a chain of AND or OR")
@@ -65,9 +79,9 @@ def balanced(kind: type[exp.Expr], terms: Sequence[Node]) -> Node:
 
 def _for_patterns(test: Node, quantifier: str, patterns: Node) -> Node:
     """Whether a test of the column `_PATTERN` holds for ANY or ALL items of a list."""
-    function = exp.Lambda(this=test, expressions=[exp.to_identifier(_PATTERN)], colon=True)
+    function = exp.Lambda(this=test, expressions=[exp.to_identifier(_PATTERN)])
     kind = exp.All if quantifier == "ALL" else exp.Any
-    return exp.EQ(this=exp.true(), expression=kind(this=call("list_transform", patterns, function)))
+    return exp.EQ(this=exp.true(), expression=kind(this=exp.Paren(this=call("list_transform", patterns, function))))
 
 
 def _unescape(match: re.Match[str]) -> str:
@@ -155,6 +169,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return self.cast(self.string(text), self.type(name, None, None, zone))
 
     def interval(self, amount: Node, unit: Token | None) -> Node:
+        amount = amount if isinstance(amount, exp.Literal) else exp.Paren(this=amount)
         return exp.Interval(this=amount, unit=exp.Var(this=unit.upper()) if unit else None)
 
     def interval_number(self, amount: Token, unit: Token) -> Node:
@@ -167,7 +182,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return exp.Tuple(expressions=[first, *(rest or [])] if first else [])
 
     def list_literal(self, items: list[Node] | None) -> Node:
-        return call("list_value", *items or [])
+        return exp.Array(expressions=items or [])
 
     def struct(self, *fields: tuple[Node, Node]) -> Node:
         return call("struct_pack", *(self.named_argument(name, value) for name, value in fields))
@@ -196,7 +211,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
 
     def is_(self, operand: Node, negated: bool | None, value: str) -> Node:
         tested = exp.Null() if value in ("NULL", "UNKNOWN") else exp.Boolean(this=value == "TRUE")
-        return _negate(exp.Is(this=operand, expression=tested), negated)
+        return _negate(exp.Is(this=_operand(operand), expression=tested), negated)
 
     def is_null(self, operand: Node) -> Node:
         return self.is_(operand, False, "NULL")
@@ -205,32 +220,35 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return self.is_(operand, True, "NULL")
 
     def is_distinct(self, left: Node, negated: bool | None, right: Node) -> Node:
-        return (exp.NullSafeEQ if negated else exp.NullSafeNEQ)(this=left, expression=right)
+        return (exp.NullSafeEQ if negated else exp.NullSafeNEQ)(this=_operand(left), expression=_operand(right))
 
     def comparison(self, left: Node, operator: Token, right: Node) -> Node:
         if isinstance(left, _COMPARISONS):
             raise ParseError("Syntax error: comparisons do not chain. Join them with AND.", operator.start_pos)
-        return self.binary(left, operator, right)
+        return self.binary(_operand(left), operator, _operand(right))
 
     def compare_quantified(self, left: Node, operator: Token, quantifier: str, right: Node) -> Node:
+        right = right if isinstance(right, exp.Select | exp.SetOperation) else exp.Paren(this=right)
         return self.comparison(left, operator, (exp.All if quantifier == "ALL" else exp.Any)(this=right))
 
     def binary(self, left: Node, operator: Token, right: Node) -> Node:
         symbol = _SYNONYMS.get(operator, str(operator))
         if symbol in OPERATORS:
             return at(OPERATORS[symbol](this=left, expression=right), operator)
+        if symbol.lstrip("!") in _MATCHERS:
+            return exp.Paren(this=at(self.match(left, symbol[0] == "!", symbol.lstrip("!"), right, None), operator))
         if symbol == "<@":
             left, symbol, right = right, "@>", left
         options = exp.Literal.string("i") if symbol.lstrip("!") == "~*" else None
         applied = at(call(_FUNCTION_OPERATORS[symbol.lstrip("!")], left, right, options), operator)
         if symbol.startswith("->"):
             applied.meta["operator"] = symbol
-        return _negate(applied, symbol.startswith("!"))
+        return _operand(_negate(applied, symbol.startswith("!")))
 
     def unary(self, operator: Token, operand: Node) -> Node:
-        if operator in ("+", "@"):
-            return at(call("+" if operator == "+" else "abs", operand), operator)
-        return at((exp.Neg if operator == "-" else exp.BitwiseNot)(this=operand), operator)
+        if operator == "@":
+            return at(call("abs", operand), operator)
+        return at({"+": exp.Pos, "-": exp.Neg, "~": exp.BitwiseNot}[operator](this=operand), operator)
 
     def factorial(self, operand: Node) -> Node:
         return call("factorial", operand)
@@ -246,22 +264,27 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return _negate(exp.In(this=operand, expressions=items), negated)
 
     def in_query(self, operand: Node, negated: bool | None, query: Node) -> Node:
-        return _negate(exp.In(this=operand, query=query), negated)
+        return _negate(exp.In(this=operand, query=exp.Subquery(this=query)), negated)
 
     def in_collection(self, operand: Node, negated: bool | None, collection: Node) -> Node:
         return _negate(call("contains", collection, operand), negated)
 
     def match(self, text: Node, negated: bool | None, kind: str, pattern: Node, escape: Node | None) -> Node:
-        return _negate(call(_FUNCTION_OPERATORS.get(kind, kind.lower()), text, pattern, escape), negated)
+        if kind not in _MATCHERS:  # our SIMILAR TO is not the standard's, which sqlglot's node stands for
+            return _negate(call("regexp_full_match", text, pattern, escape), negated)
+        test = _MATCHERS[kind](this=text, expression=pattern)
+        return _negate(exp.Escape(this=test, expression=escape) if escape else test, negated)
 
     def match_quantified(self, text: Node, negated: bool | None, kind: str, quantifier: str, patterns: Node) -> Node:
-        return _for_patterns(self.match(text, negated, kind, exp.column(_PATTERN), None), quantifier, patterns)
+        return _for_patterns(
+            self.match(text, negated, kind, exp.column(_PATTERN, quoted=True), None), quantifier, patterns
+        )
 
     def operator_quantified(self, text: Node, operator: Token, quantifier: str, patterns: Node) -> Node:
-        return _for_patterns(self.binary(text, operator, exp.column(_PATTERN)), quantifier, patterns)
+        return _for_patterns(self.binary(text, operator, exp.column(_PATTERN, quoted=True)), quantifier, patterns)
 
     def at_time_zone(self, moment: Node, zone: Node) -> Node:
-        return call("timezone", zone, moment)
+        return exp.AtTimeZone(this=moment, zone=zone)
 
     def cast(self, operand: Node, to: Node) -> Node:
         return at(exp.Cast(this=operand, to=to), to)
@@ -270,7 +293,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return at(exp.TryCast(this=operand, to=to), to)
 
     def index(self, operand: Node, position: Node) -> Node:
-        return exp.Bracket(this=operand, expressions=[position])
+        return exp.Bracket(this=operand, expressions=[position], source_offset=1)
 
     def slice(self, operand: Node, first: Node | None, last: Node | None) -> Node:
         return call("list_slice", operand, first or exp.Literal.number(1), last or exp.Literal.number(-1))
@@ -324,10 +347,10 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return call("overlay", text, replacement, start, length)
 
     def extract(self, part: Node, source: Node) -> Node:
-        return at(call("date_part", exp.Literal.string(part.name), source), part)
+        return at(exp.Extract(this=exp.Var(this=part.name), expression=source), part)
 
     def position(self, needle: Node, text: Node) -> Node:
-        return call("position", text, needle)
+        return exp.StrPosition(this=text, substr=needle)
 
     def substring(self, text: Node, start: Node, length: Node | None) -> Node:
         return call("substring", text, start, length)
@@ -345,7 +368,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
         return exp.PropertyEQ(this=name, expression=value)
 
     def lambda_(self, *parts: Node) -> Node:
-        return exp.Lambda(this=parts[-1], expressions=list(parts[:-1]), colon=True)
+        return exp.Lambda(this=parts[-1], expressions=list(parts[:-1]))
 
     def arrow_lambda(self, head: Node, body: Node) -> Node:
         names = head.expressions if isinstance(head, exp.Tuple) else [head.unnest()]
@@ -356,21 +379,32 @@ class ExpressionBuilder(Transformer[Token, Any]):
     def call(
         self, name: Node, quantifier: str | None, arguments: list[Node] | None, order: Node, nulls: str | None
     ) -> Node:
-        node = at(call(name.name.lower(), *arguments or []), name)
-        node.set("distinct", quantifier == "DISTINCT" or None)
-        node.set("order", order)
-        node.set("ignore_nulls", nulls == "IGNORE NULLS" or None)
-        return node
+        """DISTINCT wraps the first argument, and ORDER BY the last."""
+        function, arguments = name.name.lower(), list(arguments or [])
+        if quantifier == "DISTINCT":
+            arguments[:1] = [exp.Distinct(expressions=arguments[:1])]
+        if order:
+            order.set("this", arguments.pop() if arguments else None)
+            arguments.append(order)
+        node: Node = call(function, *arguments)
+        if name.args["quoted"]:
+            node.set("this", exp.to_identifier(function, quoted=True))
+        if nulls != "IGNORE NULLS":
+            return at(node, name)
+        if function in NAVIGATIONS and len(arguments) <= len(NAVIGATIONS[function].arg_types):
+            node = NAVIGATIONS[function].from_arg_list(arguments)
+        return at(exp.IgnoreNulls(this=at(node, name)), name)
 
     def call_star(self, name: Node, star: Token) -> Node:
         if name.name.lower() != "count":
             raise ParseError(f"Syntax error: {name.name}(*) has no meaning. Name a column.", star.start_pos)
-        return at(call("count_star"), name)
+        return at(call("count", exp.Star()), name)
 
     def decorated_call(self, node: Node, within: Node | None, where: Node | None, over: Node | None) -> Node:
-        node.set("filter", where)
         if within:
             node = exp.WithinGroup(this=node, expression=within)
+        if where:
+            node = exp.Filter(this=node, expression=exp.Where(this=where))
         if over is None:
             return node
         over.set("this", node)
@@ -403,4 +437,6 @@ class ExpressionBuilder(Transformer[Token, Any]):
 
     def type(self, name: Node, word: str | None, arguments: list[Node] | None, zone: str | None) -> Node:
         spelling = " ".join(filter(None, (name.name.upper(), word, zone)))
+        if arguments and zone and spelling.startswith("TIME"):  # sqlglot would print the precision after the zone
+            spelling = name.name.upper() + ("TZ" if zone.startswith("WITH ") else "")
         return at(exp.DataType(this=exp.DType.USERDEFINED, kind=spelling, expressions=arguments), name)

@@ -10,3 +10,12 @@ class ModifiedCall(exp.Anonymous):
 
 
 ModifiedCall.key = exp.Anonymous.key  # so that sqlglot can spell it in a column's name
+
+
+class MatchingColumns(exp.Columns):
+    """The columns of a star whose names pass a lambda. Only rewrites make it."""
+
+    arg_types = {"this": True, "expression": True}  # noqa: RUF012
+
+
+MatchingColumns.key = exp.Columns.key

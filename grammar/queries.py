@@ -1,6 +1,6 @@
 """Builds sqlglot nodes for the grammar's query rules.
 
-A FROM item carries its explicit joins in its own `joins`; a SELECT's `joins` are its comma items.
+While a FROM item is built it carries its joins. A SELECT then lists them with its commas, as sqlglot's parser does.
 """
 
 from typing import Any
@@ -16,12 +16,31 @@ Projection = tuple[Node | None, list[Node]]
 
 _SET_OPERATIONS = {"UNION": exp.Union, "EXCEPT": exp.Except, "INTERSECT": exp.Intersect}
 _CLAUSES = ("where", "group", "having", "windows", "qualify", "sample")
-_NAME = "the name"
 _MODIFIERS = ("with_", "order", "limit", "offset")
 
 
 def select_all(source: Node) -> Node:
     return exp.Select(expressions=[exp.Star()], from_=exp.From(this=source))
+
+
+def _joins_of(sources: Nodes) -> Nodes:
+    """All that follows the first item of a FROM clause."""
+    joins: Nodes = []
+    for position, source in enumerate(sources):
+        own = source.args.pop("joins", None) or []
+        joins += [exp.Join(this=source), *own] if position else own
+    return joins
+
+
+def _set_operand(query: Node, *binding_looser: type[Node]) -> Node:
+    needs_parentheses = isinstance(query, binding_looser) or any(map(query.args.get, _MODIFIERS))
+    return exp.Subquery(this=query) if needs_parentheses else query
+
+
+def _with_pivot(source: Node, pivot: Node) -> Node:
+    """It follows the last join, if there is one."""
+    (source.args["joins"][-1] if source.args.get("joins") else source).append("pivots", pivot)
+    return source
 
 
 def _can_take(query: Node, clauses: list[str]) -> bool:
@@ -76,6 +95,8 @@ class QueryBuilder(ExpressionBuilder):
         self, left: Node, operator: str, quantifier: str | None, by_name: bool | None, right: Node
     ) -> Node:
         kind = _SET_OPERATIONS[operator]
+        left = _set_operand(left, exp.Union, exp.Except) if kind is exp.Intersect else _set_operand(left)
+        right = _set_operand(right, exp.SetOperation)
         return kind(this=left, expression=right, distinct=quantifier != "ALL", by_name=by_name)
 
     def order(self, *terms: Node) -> Node:
@@ -85,16 +106,19 @@ class QueryBuilder(ExpressionBuilder):
         return self.order(self.ordered(exp.Var(this="ALL"), direction, nulls))
 
     def ordered(self, key: Node, direction: str | None, nulls: str | None) -> Node:
-        nulls_first = None if nulls is None else nulls == "NULLS FIRST"
         if isinstance(key, exp.Star) and not any(key.args.values()):
             key = exp.Var(this="ALL")
-        return exp.Ordered(this=key, desc=None if direction is None else direction == "DESC", nulls_first=nulls_first)
+        descending = None if direction is None else direction == "DESC"
+        ordered = exp.Ordered(this=key, desc=descending, nulls_first=nulls == "NULLS FIRST")
+        ordered.meta["default_nulls"] = nulls is None
+        return ordered
 
     def limit(self, count: Node | None, percent: bool | None, with_ties: bool | None) -> Node:
         options = exp.LimitOptions(percent=percent, with_ties=with_ties) if percent or with_ties else None
         return exp.Limit(expression=count or exp.Literal.number(1), limit_options=options)
 
     def sample(self, size: tuple[Token, bool | None], method: Node | None, seed: Token | None) -> Node:
+        method = exp.Var(this=method.name.upper()) if method else None
         amount = {"percent" if size[1] else "size": self.number(size[0])}
         return at(exp.TableSample(method=method, seed=self.number(seed) if seed else None, **amount), size[0])
 
@@ -123,12 +147,11 @@ class QueryBuilder(ExpressionBuilder):
         return exp.Offset(expression=count)
 
     def select(self, projection: Projection, sources: list[Node] | None, clauses: list[Node]) -> Node:
-        first, others = (sources[0], sources[1:]) if sources else (None, [])
         return exp.Select(
             distinct=projection[0],
             expressions=projection[1],
-            from_=exp.From(this=first) if first else None,
-            joins=[exp.Join(this=other) for other in others],
+            from_=exp.From(this=sources[0]) if sources else None,
+            joins=_joins_of(sources or []),
             **dict(zip(_CLAUSES, clauses, strict=True)),
         )
 
@@ -168,12 +191,10 @@ class QueryBuilder(ExpressionBuilder):
         return at(exp.Column(this=star, table=path[-1]), path[0]) if path else star
 
     def matching_star(self, star: Node, negated: bool | None, kind: str, pattern: Node) -> Node:
-        test = self.match(exp.column(_NAME), negated, kind, pattern, None)
-        return exp.Columns(this=star, expression=self.lambda_(exp.to_identifier(_NAME), test))
+        return self.match(star, negated, kind, pattern, None)
 
     def operator_star(self, star: Node, operator: Token, pattern: Node) -> Node:
-        test = self.binary(exp.column(_NAME), operator, pattern)
-        return exp.Columns(this=star, expression=self.lambda_(exp.to_identifier(_NAME), test))
+        return self.binary(star, operator, pattern)
 
     def where(self, condition: Node) -> Node:
         return exp.Where(this=condition)
@@ -234,7 +255,7 @@ class QueryBuilder(ExpressionBuilder):
         return exp.Subquery(this=query, alias=alias)
 
     def joined_table(self, joined: Node, alias: Node | None) -> Node:
-        return exp.Subquery(this=select_all(joined), alias=alias) if alias else joined
+        return exp.Subquery(this=joined, alias=alias)
 
     def _join(self, left: Node, kind: str | None, right: Node, **arguments: object) -> Node:
         words = set((kind or "").split())
@@ -262,33 +283,37 @@ class QueryBuilder(ExpressionBuilder):
 
     def pivot_on(self, key: Node, values: list[Node] | Node | None) -> Node:
         """The values are listed, or else come from a query or an ENUM type, or else from the rows."""
-        return exp.In(this=key, expressions=values) if isinstance(values, list) else exp.In(this=key, query=values)
+        if isinstance(values, list):
+            return exp.In(this=key, expressions=values)
+        return exp.In(this=key, query=exp.Subquery(this=values) if isinstance(values, exp.Query) else values)
 
     def pivot_row(self, first: Node, rest: list[Node] | None) -> Node:
         return self.row(first, rest) if rest else first
 
     def pivot(self, source: Node, aggregates: list[Node], *rest: Node | list[Node] | None) -> Node:
         *fields, group, alias = rest
-        pivot = exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group)
-        return exp.Subquery(this=select_all(pivot), alias=alias)
+        grouping = exp.Group(expressions=group) if group else None
+        return _with_pivot(source, exp.Pivot(expressions=aggregates, fields=fields, group=grouping, alias=alias))
 
     def pivot_statement(
         self, source: Node, fields: Nodes | None, aggregates: Nodes | None, group: Nodes | None
     ) -> Node:
         if not (fields or aggregates or group):
             raise ParseError("Syntax error: PIVOT needs ON, USING or GROUP BY.", source.meta.get("start"))
-        aggregates = aggregates or ([call("count_star")] if fields else [])
-        return select_all(exp.Pivot(this=source, expressions=aggregates, fields=fields or [], group=group))
+        keys = [field if field.expressions or field.args.get("query") else field.this for field in fields or []]
+        grouping = exp.Group(expressions=group) if group else None
+        return select_all(exp.Subquery(this=exp.Pivot(this=source, expressions=keys, using=aggregates, group=grouping)))
 
     def unpivot(
         self, source: Node, include_nulls: bool | None, values: Nodes, names: Nodes, columns: Nodes, alias: Node | None
     ) -> Node:
         if len(names) > 1:
             raise ParseError("Syntax error: UNPIVOT takes one name after FOR.", names[1].meta["start"])
-        query = self.unpivot_statement(source, columns, (names[0], values))
-        query.args["from_"].this.set("include_nulls", include_nulls)
-        return exp.Subquery(this=query, alias=alias)
+        value = exp.Tuple(expressions=values) if len(values) > 1 else values[0]
+        fields = [exp.In(this=names[0], expressions=columns)]
+        pivot = exp.Pivot(expressions=[value], fields=fields, unpivot=True, include_nulls=include_nulls, alias=alias)
+        return _with_pivot(source, pivot)
 
     def unpivot_statement(self, source: Node, columns: Nodes, into: tuple[Node, Nodes] | None) -> Node:
-        name, values = into or (exp.to_identifier("name"), [exp.to_identifier("value")])
-        return select_all(exp.Pivot(this=source, expressions=columns, fields=[name, *values], unpivot=True))
+        names = exp.UnpivotColumns(this=into[0], expressions=into[1]) if into else None
+        return select_all(exp.Subquery(this=exp.Pivot(this=source, expressions=columns, into=names, unpivot=True)))

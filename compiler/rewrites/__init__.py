@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from sqlglot import exp
+from sqlglot.transforms import inherit_struct_field_names
 
 from sqlmr.compiler.rewrites import gather_call_modifiers as modifiers
 from sqlmr.compiler.rewrites import lower_operators as operators
@@ -11,11 +12,14 @@ from sqlmr.compiler.rewrites import standardize_clauses as clauses
 from sqlmr.compiler.rewrites.expand_between import expand_between
 from sqlmr.compiler.rewrites.expand_simple_case import expand_simple_case
 from sqlmr.compiler.rewrites.inline_named_windows import inline_named_windows
-from sqlmr.compiler.rewrites.lower_within_group import lower_within_group
+from sqlmr.compiler.rewrites.lower_within_group import lower_inner_order, lower_within_group
 from sqlmr.compiler.rewrites.mark_macro_parameters import mark_macro_parameters
+from sqlmr.compiler.rewrites.match_star_names import match_star_names
 from sqlmr.compiler.rewrites.name_outputs import name_outputs
-from sqlmr.compiler.rewrites.nest_from_items import nest_joins
+from sqlmr.compiler.rewrites.nest_from_items import nest_joins, nest_sources
 from sqlmr.grammar.dialects import OWN, dialect_of, mark
+from sqlmr.grammar.expressions import NAVIGATIONS
+from sqlmr.grammar.nodes import ModifiedCall
 from sqlmr.grammar.operators import OPERATOR_NAMES
 
 # A rule takes a node of one of its classes, and returns that node or its replacement.
@@ -37,8 +41,10 @@ def _pass(*rules: tuple[Iterable[type[exp.Expr]], Rule]) -> Pass:
 PASSES = (
     # One form for what sqlglot's tree has in several.
     _pass(
+        ([exp.Array], inherit_struct_field_names),
         ([exp.Anonymous], operators.lower_array_subquery),
         ([exp.Anonymous], modifiers.gather_inner_modifiers),
+        (NAVIGATIONS.values(), modifiers.name_navigation),
         ([exp.Filter], modifiers.gather_filter),
         ([exp.IgnoreNulls, exp.RespectNulls], modifiers.gather_null_treatment),
         ([exp.WithinGroup], lower_within_group),
@@ -59,11 +65,14 @@ PASSES = (
         ([exp.Subquery], clauses.unwrap_scalar_subquery),
         ([exp.Create, exp.Insert], clauses.name_columns),
         ([exp.Select], nest_joins),
+        ([exp.Update, exp.Delete, exp.Merge], nest_sources),
+        ([exp.Select], match_star_names),
     ),
     _pass(([exp.Select], name_outputs)),
     # What other nodes can say.
     _pass(
         ([exp.Select], inline_named_windows),
+        ([ModifiedCall], lower_inner_order),
         ([exp.Between], expand_between),
         ([exp.Case], expand_simple_case),
         ([exp.MacroOverload], mark_macro_parameters),

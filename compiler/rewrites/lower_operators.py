@@ -14,7 +14,6 @@ from sqlmr.grammar.operators import OPERATOR_NAMES
 
 # What our own function table calls them.
 _OWN_NAMES = {
-    "similar to": "regexp_full_match",
     "extract": "date_part",
     "trim both": "trim",
     "trim leading": "ltrim",
@@ -137,6 +136,14 @@ def lower_array_subquery(node: exp.Anonymous) -> exp.Expr:
 
 
 KEYWORD_FORMS: tuple[type[exp.Expr], ...] = (
-    *(exp.Extract, exp.Substring, exp.StrPosition, exp.Trim, exp.Overlay, exp.AtTimeZone),
-    *(exp.HexString, exp.Array, exp.Struct, *_PREFIXES),
+    exp.Extract,
+    exp.Substring,
+    exp.StrPosition,
+    exp.Trim,
+    exp.Overlay,
+    exp.AtTimeZone,
+    exp.HexString,
+    exp.Array,
+    exp.Struct,
+    *_PREFIXES,
 )

@@ -65,6 +65,8 @@ def _plain(node: exp.Expr) -> exp.Expr:
             return _plain(node.this)
         case exp.Unnest():
             return _unnest(node)
+        case exp.Subquery(this=exp.Pivot() as statement):
+            return _pivot_statement(statement)
         case exp.Subquery() if _holds_from_item(node):
             inner = _item(node.this)
             if not alias and not node.args.get("sample"):
@@ -113,5 +115,28 @@ def _pivoted(source: exp.Expr, pivots: list[exp.Expr] | None) -> exp.Expr:
             pivot.set("fields", [field.this, *(values.expressions or [values])])
             pivot.set("expressions", field.expressions)
         pivot.set("this", source)
+        pivot.set("group", group.expressions if (group := pivot.args.get("group")) else None)
         source = exp.Subquery(this=select_all(pivot), alias=alias)
     return source
+
+
+def _pivot_statement(node: exp.Pivot) -> exp.Expr:
+    """`PIVOT t ON ...` and `UNPIVOT t ON ...`, with the arguments that the forms after a table have."""
+    source, into, group = _item(node.this), node.args.get("into"), node.args.get("group")
+    if node.args.get("unpivot"):
+        names = [into.this, *into.expressions] if into else [exp.to_identifier("name"), exp.to_identifier("value")]
+        return exp.Pivot(this=source, expressions=node.expressions, fields=names, unpivot=True)
+    fields = [key if isinstance(key, exp.In) else exp.In(this=key) for key in node.expressions]
+    aggregates = node.args.get("using") or ([call("count_star")] if fields else [])
+    return exp.Pivot(this=source, expressions=aggregates, fields=fields, group=group.expressions if group else None)
+
+
+def nest_sources(statement: exp.Expr) -> exp.Expr:
+    """The tables that UPDATE, DELETE or MERGE reads besides its own."""
+    if isinstance(sources := statement.args.get("using"), list):
+        statement.set("using", [_item(source) for source in sources])
+    elif sources:
+        statement.set("using", _item(sources))
+    if clause := statement.args.get("from_"):
+        clause.set("this", _item(clause.this))
+    return statement

@@ -50,6 +50,8 @@ def complete_sort_key(key: exp.Ordered) -> exp.Expr:
     """Only in our own dialect do settings decide a direction that is not written."""
     if dialect_of(key) != OWN:
         key.args.update(desc=bool(key.args.get("desc")), nulls_first=bool(key.args.get("nulls_first")))
+    elif key.meta.get("default_nulls"):
+        key.args["nulls_first"] = None
     return key
 
 

@@ -21,8 +21,8 @@ def _item(text: str) -> exp.Expr:
         ("j->'$.' || k", "(j -> ('$.' || k))"),
         ("j->-1", "(j -> -1)"),
         ("coalesce(a, j -> 'a' ->> 0)", "coalesce(a, ((j -> 'a') ->> 0))"),
-        ("MAP {1: 'a', k: 'b',}", "map(list_value(1, k), list_value('a', 'b'))"),
-        ("map {}", "map(list_value(), list_value())"),
+        ("MAP {1: 'a', k: 'b',}", "map(ARRAY(1, k), ARRAY('a', 'b'))"),
+        ("map {}", "map(ARRAY(), ARRAY())"),
     ],
 )
 def test_json_arrows_and_map_literals(text: str, meant: str) -> None:
