@@ -1,10 +1,10 @@
-"""Times every scalar function and every cast beside DuckDB, on tables in memory.
+"""Times every function and every cast beside DuckDB, on tables in memory.
 
     python benchmarks/functions.py [--rows 1000000] [--only REGEX] [--worst 5]
 
 The calls come from the function table: each overload once with columns for all its arguments, and once with constants
 for all but the first. A call that sqlmr refuses fails the run, so a new function must be given arguments here.
-Each time is net of what the engine takes to count a bare column. The run fails if a call takes over `--worst` times
+Aggregates are computed for 1,000 groups. Each time is net of what the engine takes to count a bare column. The run fails if a call takes over `--worst` times
 DuckDB's time plus `--allowance`.
 """
 
@@ -81,7 +81,7 @@ FAMILIES = {
 REGEX = "'[a-z]+/(' || # % 997 || '\\d*)'"
 # The arguments that must mean something, by function and position. The first entry that matches is taken.
 MEANINGFUL: dict[str, dict[int, str]] = {
-    "i?like": {1: "'%Item/' || # % 9973 || '_%page%'", 2: "'!'"},
+    "not_i?like_escape|i?like": {1: "'%Item/' || # % 9973 || '_%page%'", 2: "'!'"},
     "glob": {1: "'*Item/' || # % 9973 || '?*'"},
     "regexp_replace": {1: REGEX, 2: "'<\\1>'", 3: "'g'"},
     "regexp_extract.*": {1: REGEX, 2: "# % 2", 3: "'i'"},
@@ -120,6 +120,7 @@ WRITTEN = {
         "date_trunc('hour', {INTERVAL})",
         "date_trunc(['year', 'day', 'hour'][{BIGINT} % 3 + 1], {TIMESTAMPTZ})",
     ],
+    "date": ["date({TEXT OF DATE})", "date({TIMESTAMP})"],
     "date_diff": [f"date_diff('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day", "second")],
     "date_sub": [f"date_sub('{unit}', {{TIMESTAMP}}, {{TIMESTAMP}})" for unit in ("month", "day")],
     "time_bucket": [
@@ -238,6 +239,22 @@ WRITTEN = {
     "json_valid": ["json_valid({TEXT OF JSON})", "json_valid({VARCHAR})"],
     "json_object": ["json_object('n', {BIGINT}, 'text', {VARCHAR})"],
     "array_to_json": ["array_to_json({VARCHAR[]})"],
+    **{
+        name: [f"{name}({{{kind}}}{rest})" for kind in ("DOUBLE", "VARCHAR") for rest in ("", ", 3")]
+        for name in ("min", "max")
+    },
+    **{
+        f"arg_{end}{nulls}": [f"arg_{end}{nulls}({{VARCHAR}}, {{TIMESTAMPTZ}}{rest})" for rest in ("", ", 3")]
+        for end in ("min", "max")
+        for nulls in ("", "_nulls_last")
+    },
+    **{name: [f"{name}({{DOUBLE}}, 0.9)"] for name in ("approx_quantile", "reservoir_quantile")},
+    "quantile_cont": [f"quantile_cont({{{kind}}}, [0.5, 0.9])" for kind in ("DOUBLE", "TIMESTAMP", "INTERVAL")],
+    "quantile_disc": [f"quantile_disc({{{kind}}}, 0.9)" for kind in ("BIGINT", "VARCHAR")],
+    "string_agg": ["string_agg({VARCHAR}, ', ')", "string_agg({BIGINT}, '>' ORDER BY {TIMESTAMP})"],
+    "approx_top_k": ["approx_top_k({BIGINT} % 97, 3)"],
+    "histogram": ["histogram({BIGINT} % 97)", "histogram({DOUBLE}, [1, 10, 100, 500])"],
+    "histogram_exact": ["histogram_exact({BIGINT} % 97, [1, 10, 50])"],
     "row_to_json": ["row_to_json({STRUCT(a BIGINT, b VARCHAR)})"],
 }
 # What is not in the function table, and the patterns that have kernels of their own.
@@ -266,6 +283,7 @@ class Case(NamedTuple):
     label: str
     sql: str
     columns: tuple[str, ...]
+    is_aggregate: bool = False
 
 
 def typed(value: str, kind: str) -> str:
@@ -318,7 +336,7 @@ def calls_of(name: str, overload: Overload) -> Iterator[Case]:
 def casts() -> Iterator[Case]:
     """Each pair of types. The pairs that have no cast are dropped when they are bound."""
     for source, to in itertools.permutations(CAST_TO_EACH_OTHER, 2):
-        is_spelt = source == "VARCHAR" or (source, to) == ("VARCHAR[]", "BIGINT[]")
+        is_spelt = source == "VARCHAR" or (source == "VARCHAR[]" and to.endswith("[]"))
         value = typed(typed(VALUES[to][0], to) if is_spelt else VALUES[source][0], source)
         yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
     for kind in (MAP, LEVEL, "UUID", "UHUGEINT", "DOUBLE[3]"):
@@ -336,13 +354,11 @@ def casts() -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     for name, function in FUNCTIONS.items():
-        if function.kind != "scalar" or name != function.names[0]:
+        if function.kind not in ("scalar", "aggregate") or name != function.names[0]:
             continue
-        if name in WRITTEN:
-            yield from map(written, WRITTEN[name])
-        else:
-            for overload in function.overloads:
-                yield from calls_of(name, overload)
+        own = (case for overload in function.overloads for case in calls_of(name, overload))
+        for case in map(written, WRITTEN[name]) if name in WRITTEN else own:
+            yield case._replace(is_aggregate=function.kind == "aggregate")
     yield from map(written, SYNTAX)
     yield from casts()
 
@@ -355,18 +371,20 @@ class Engine:
         self._names = {value: f"c{place}" for place, value in enumerate(values)}
         columns = [f"if(i % 100 = 99, NULL, {value.replace('#', 'i')}) AS {self._names[value]}" for value in values]
         connection.sql(f"CREATE TABLE t AS SELECT {', '.join(columns)} FROM range({rows}) r(i)")
-        self._fixed_cost = min(self._run("count(c0)") for _ in range(10))
+        self._fixed_cost = min(self._run("SELECT count(c0) FROM t") for _ in range(10))
 
-    def _run(self, total: str) -> float:
+    def _run(self, query: str) -> float:
         started = self._clock()
-        self._connection.sql(f"SELECT {total} FROM t").fetchall()
+        self._connection.sql(query).fetchall()
         return self._clock() - started
 
     def seconds(self, case: Case) -> float:
         """The better of two runs, if the first was short."""
-        total = "count(" + re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql) + ")"
-        first = self._run(total)
-        return max(min(first, self._run(total) if first < 0.5 else first) - self._fixed_cost, 1e-4)
+        call = re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql)
+        grouped = f"SELECT count(v) FROM (SELECT {call} AS v FROM t GROUP BY c0 % 1000)"
+        query = grouped if case.is_aggregate else f"SELECT count({call}) FROM t"
+        first = self._run(query)
+        return max(min(first, self._run(query) if first < 0.5 else first) - self._fixed_cost, 1e-4)
 
 
 def main() -> None:

@@ -75,7 +75,12 @@ class Term(Node):
     def __eq__(self, other: object) -> bool:
         if self is other:
             return True
-        return isinstance(other, type(self)) and self._hash == other._hash and self._key == other._key
+        if not isinstance(other, type(self)) or self._hash != other._hash or self._key != other._key:
+            return False
+        # Tuples compare identical items without asking them. So once equal terms have the same key, they compare
+        # at once, and an operand that two terms each hold many times over is gone through only the first time.
+        vars(other)["_key"] = self._key
+        return True
 
 
 class Scalar(Term):

@@ -22,7 +22,7 @@ def _standard_moment(name: str, x: Scalar, power: int) -> Scalar:
 
 
 def _rows_less(x: Scalar, number: int) -> Scalar:
-    return cast(call("-", count(x), number), t.DOUBLE)
+    return call("-", cast(count(x), t.DOUBLE), number)
 
 
 @aggregate("skewness", "DOUBLE")

@@ -1,6 +1,8 @@
 """Takes a Polars pipeline's rows as they come, and feeds one with rows as they are made."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -24,6 +26,36 @@ def for_each_batch(pipeline: pl.LazyFrame, take: Callable[[pl.DataFrame], None])
     pipeline.sink_batches(stops, engine="streaming")
     if errors:
         raise errors.pop()
+
+
+def streamed(pipeline: pl.LazyFrame) -> Generator[pl.DataFrame, None, None]:
+    """The pipeline runs on a thread of its own, a batch ahead of its reader. It ends when this is closed."""
+    handed: queue.SimpleQueue[pl.DataFrame | BaseException | None] = queue.SimpleQueue()
+    wanted, is_closed = threading.Semaphore(), False
+
+    def hand_over(rows: pl.DataFrame) -> None:
+        wanted.acquire()
+        if is_closed:
+            raise GeneratorExit
+        handed.put(rows)
+
+    def produce() -> None:
+        try:
+            for_each_batch(pipeline, hand_over)
+            handed.put(None)
+        except BaseException as error:  # raised again below
+            handed.put(error)
+
+    threading.Thread(target=produce, name="sqlmr-pipeline", daemon=True).start()
+    try:
+        while (item := handed.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            wanted.release()
+            yield item
+    finally:
+        is_closed = True
+        wanted.release()
 
 
 def from_batches(batches: Callable[[], Iterable[pl.DataFrame]], schema: Mapping[str, Any]) -> pl.LazyFrame:

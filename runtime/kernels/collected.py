@@ -5,49 +5,33 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from sqlmr.compiler.algebra.scalars import AggregateCall, Literal
-from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, SortKey
+from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import for_each_item, places_by_length
-from sqlmr.runtime.kernels.ordering import order_key
-from sqlmr.runtime.kernels.quantiles import arranged
+from sqlmr.runtime.kernels.group_limits import candidates
+from sqlmr.runtime.kernels.list_items import places_by_length
+from sqlmr.runtime.kernels.ordering import sort
 
 _FEW_TIMES = 4  # groups that are on average no more times as long as what is kept of them are just sorted
-_LONG = 4_000  # values in a group, for which a call from Python pays
 
 
 def _top(call: AggregateCall, groups: FlatLists) -> pl.Series:
-    """The least or the greatest values, in order."""
+    """The least or the greatest values, in order. Structs are compared field by field, which is faster."""
     number, descending = (arg.value for arg in call.args[1:] if isinstance(arg, Literal))
-    kind: Type = call.type.element
-    groups = _contenders(groups, kind, number, descending)
-    item = pl.col("item")
-    keys = [order_key(item, kind)]
-    if kind.is_struct:  # field by field, which is faster. A NULL field is the greatest.
-        keys = [order_key(item.struct.field(f"f{place}"), child) for place, child in enumerate(kind.children)]
-    rows = pl.DataFrame({"owner": groups.owners(), "item": groups.items})
-    ordered = rows.sort("owner", *keys, descending=[False, *[descending] * len(keys)], nulls_last=not descending)
-    return (
-        FlatLists(ordered["item"], groups.lengths).where(pl.Series(places_by_length(groups.lengths) < number)).lists()
-    )
-
-
-def _contenders(groups: FlatLists, kind: Type, number: int, descending: bool) -> FlatLists:
-    """Without the values that their first field alone puts out of the running."""
-    key, key_type = (groups.items.struct[0], kind.children[0]) if kind.is_struct else (groups.items, kind)
-    if key.dtype.is_nested() or key.has_nulls() or len(key) <= _FEW_TIMES * number * len(groups.lengths):
-        return groups
-    if key.dtype in (pl.String, pl.Binary) and len(groups.lengths) * _LONG <= len(key):  # NumPy selects no texts
-        owns = [key.slice(start, length) for start, length in zip(groups.starts, groups.lengths, strict=True)]
-        bests = [own.top_k(number) if descending else own.bottom_k(number) for own in owns]
-        edges = pl.Series([best.min() if descending else best.max() for best in bests], dtype=key.dtype)
-    else:
-        last = np.minimum(groups.lengths, number) - 1
-        places = (groups.lengths - 1 - last if descending else last).clip(0)
-        keys = arranged(FlatLists(key, groups.lengths), key_type, places[:, np.newaxis])
-        edges = FlatLists(keys, groups.lengths).item_at(places)
-    edges = for_each_item(edges, groups.lengths)
-    return groups.where(key >= edges if descending else key <= edges)
+    kind, owner = call.type.element, Column("owner", t.BIGINT)
+    fields = [Column("field", child) for child in (kind.children if kind.is_struct else [kind])]
+    order = [SortKey(field, descending, nulls_first=descending) for field in fields]  # a NULL field is the greatest
+    values = groups.items.struct.unnest() if kind.is_struct else [groups.items]
+    rows = pl.DataFrame(dict(zip(map(name_of, fields), values, strict=True)))
+    places, owners = np.arange(rows.height), groups.owners()
+    if rows.height > _FEW_TIMES * number * len(groups.lengths):
+        places = candidates(rows, owners, order, number)
+        rows, owners = rows[places], owners[places]
+    numbered = rows.with_columns(pl.Series(name_of(owner), owners), place=places)
+    places = sort(numbered.lazy(), [SortKey(owner), *order]).select("place").collect().to_series().to_numpy()
+    lengths = np.bincount(owners, minlength=len(groups.lengths))
+    return FlatLists(groups.items.gather(places[places_by_length(lengths) < number]), lengths.clip(max=number)).lists()
 
 
 def _split_sum(call: AggregateCall, groups: FlatLists) -> pl.Series:

@@ -81,7 +81,8 @@ def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
 
 def _character_sets(texts: TextBytes) -> np.typing.NDArray[np.uint64]:
-    """Two words for each text."""
-    is_member = np.zeros(128 * len(texts.lengths), bool)
-    is_member[np.repeat(np.arange(0, len(is_member), 128), texts.lengths) + (texts.data & 127)] = True
-    return np.packbits(is_member).view(np.uint64)
+    """Two words for each text. NumPy shifts by 64 or more to 0, so each character sets a bit in one of them."""
+    starts = texts.offsets[:-1]  # an empty text, which is NULL, gets any set
+    data = np.append(texts.data, np.uint8(128))
+    halves = [np.bitwise_or.reduceat(np.left_shift(np.uint64(1), bits), starts) for bits in (data, data - np.uint8(64))]
+    return np.stack(halves, axis=1).ravel()

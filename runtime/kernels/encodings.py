@@ -9,12 +9,13 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.numbers import is_within
+from sqlmr.runtime.kernels.radixes import DIGITS, in_radix, integer_digits
 from sqlmr.runtime.kernels.registry import direct, fail_where, in_batches, kernel, now, patched, shown, with_nulls_of
-from sqlmr.runtime.kernels.text_bytes import Bytes, TextBytes, in_slices
+from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices
 
 _X = pl.col("x")
 _ZERO = np.uint8(ord("0"))
-_DIGITS = np.frombuffer((string.digits + string.ascii_uppercase).encode(), np.uint8)
 _LONGEST_NUMBER = 64  # digits
 _NO_DIGIT = 16
 _HEX_VALUES = np.array([int(chr(b), 16) if chr(b) in string.hexdigits else _NO_DIGIT for b in range(256)], np.uint8)
@@ -42,24 +43,6 @@ direct(
         "little_endian": lambda value: value.bin.reinterpret(dtype=pl.UInt64, endianness="little"),
     }
 )
-
-
-def integer_digits(numbers: pl.Series, bits: int) -> pl.Series:
-    """Integers in two's complement, in base 2, 8 or 16, where a digit has so many bits. Only a HUGEINT has over 64."""
-    is_wide = numbers.dtype in (pl.Int128, pl.UInt128)
-    unsigned = numbers.fill_null(0).cast(pl.UInt128 if is_wide else pl.UInt64, wrap_numerical=True)
-    lengths = (((128 if is_wide else 64) - unsigned.bitwise_leading_zeros() + bits - 1) // bits).clip(1).to_numpy()
-    matrix = np.empty((len(numbers), int(lengths.max(initial=1))), np.uint8)
-    # A wide number is taken 60 bits at a time, which is a whole number of digits in each base.
-    for place in range(matrix.shape[1]):
-        if place == 0 or (is_wide and place * bits % 60 == 0):
-            higher = now(unsigned, _X // pl.lit(1 << place * bits, unsigned.dtype)) if place else unsigned
-            word = higher.cast(pl.UInt64, wrap_numerical=True).to_numpy(writable=True)
-        matrix[:, -1 - place] = word.astype(np.uint8) & (1 << bits) - 1
-        word >>= np.uint64(bits)
-    matrix += _ZERO + (matrix > 9) * np.uint8(ord("A") - ord("9") - 1) if bits == 4 else _ZERO
-    digits = now(TextBytes.of_rows(matrix).blobs(), _X.bin.tail(pl.lit(pl.Series(lengths))).cast(pl.String))
-    return with_nulls_of(digits, numbers)
 
 
 @kernel("hex", inline=True)
@@ -94,23 +77,17 @@ def _unbin(call: Call, value: pl.Expr) -> pl.Expr:
 @kernel("to_base")
 def _to_base(call: Call, value: pl.Expr, radix: pl.Expr, length: pl.Expr) -> pl.Expr:
     def spell(*columns: pl.Series) -> pl.Series:
-        numbers, radixes, lengths = (with_nulls_of(column, *columns) for column in columns)
+        numbers = with_nulls_of(*columns)
+        radixes, lengths = (with_nulls_of(column, numbers) for column in columns[1:])
         for values, low, high, what in (
             (numbers, 0, t.BIGINT.bounds[1], "no negative number"),
-            (radixes, 2, len(_DIGITS), f"a radix from 2 to {len(_DIGITS)}"),
+            (radixes, 2, len(DIGITS), f"a radix from 2 to {len(DIGITS)}"),
             (lengths, 0, _LONGEST_NUMBER, f"a length from 0 to {_LONGEST_NUMBER}"),
         ):
-            if not (inside := values.is_between(low, high)).all():
-                raise DataError(f"to_base takes {what}, not {values.filter(~inside)[0]}.")
-        rest, divisors = numbers.fill_null(0).to_numpy(), radixes.fill_null(2).to_numpy()
-        if rest.max(initial=0) < 2**32:  # which divides faster
-            rest, divisors = rest.astype(np.uint32), divisors.astype(np.uint32)
-        digits: list[Bytes] = []
-        while not digits or rest.any():
-            rest, last = np.divmod(rest, divisors)
-            digits.insert(0, _DIGITS.take(last))
-        texts = TextBytes.of_rows(np.stack(digits, axis=1)).texts()
-        return texts.str.strip_chars_start("0").str.zfill(lengths.clip(1))
+            if not is_within(values, low, high):
+                raise DataError(f"to_base takes {what}, not {values.filter(~values.is_between(low, high))[0]}.")
+        settings = radixes.fill_null(strategy="max").fill_null(2), lengths.fill_null(0)
+        return in_radix(numbers.cast(pl.UInt64), *[each.to_numpy() for each in settings])
 
     return in_batches([value, radix, length], t.VARCHAR, spell)
 

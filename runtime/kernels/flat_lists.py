@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from sqlmr.runtime.kernels.list_items import count_true, items_of, lengths_of, lists_of, owners_by_length
 
 Integers = NDArray[np.int64]
+
+_SHORT = 8  # items
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ class FlatLists:
         starts: Integers = self.lengths.cumsum() - self.lengths
         return starts
 
+    @cached_property
+    def _one_length(self) -> int:
+        """The length of all lists that are not empty; 0 if they differ."""
+        longest = int(self.lengths.max(initial=0))
+        return longest if longest * np.count_nonzero(self.lengths) == self.lengths.sum() else 0
+
     def owners(self) -> Integers:
         """For each item, the number of its list."""
         return owners_by_length(self.lengths)
@@ -45,6 +54,10 @@ class FlatLists:
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """Folds each list's share of the values, of which each item has one. An empty list gets an arbitrary result."""
         result = np.zeros(len(self.lengths), values.dtype)
+        if 0 < self._one_length <= _SHORT:  # a fold has a fixed cost for each list, so these go place by place
+            with np.errstate(all="ignore"):
+                result[self.lengths > 0] = functools.reduce(operation, values.reshape(-1, self._one_length).T)
+            return result
         filled = np.searchsorted(self.starts, len(values))  # the lists after these are empty
         with np.errstate(all="ignore"):
             operation.reduceat(values, self.starts[:filled], out=result[:filled])

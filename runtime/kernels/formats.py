@@ -18,9 +18,9 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Literal
 from sqlmr.compiler.functions.table import call as call_function
 from sqlmr.errors import BindError, DataError
 from sqlmr.runtime.kernels.dtypes import name_of
-from sqlmr.runtime.kernels.encodings import integer_digits
 from sqlmr.runtime.kernels.lambdas import evaluated
 from sqlmr.runtime.kernels.numbers import nearest_whole
+from sqlmr.runtime.kernels.radixes import integer_digits
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched
 from sqlmr.runtime.kernels.to_text import to_text
 

@@ -5,7 +5,9 @@ different keys, so no row after the greatest of them can be among the first N. T
 sort, and leaves about N ln N rows of a group.
 """
 
+import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,8 @@ from sqlmr.runtime.kernels.dtypes import col, huge, name_of
 from sqlmr.runtime.kernels.flat_lists import Integers
 from sqlmr.runtime.kernels.ordering import equality_key, hash_of, sort, sort_arguments
 from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
+from sqlmr.runtime.kernels.registry import with_nulls_of
+from sqlmr.runtime.kernels.text_bytes import TextBytes, words_at
 
 _GREATEST = np.iinfo(np.int64).max
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -30,7 +34,7 @@ _SEED = 7919
 
 def group_limit(rows: pl.DataFrame, keys: Sequence[Column], order: Sequence[SortKey], count: int) -> pl.DataFrame:
     """The rows with a dense rank of up to `count` in their group, and some others, in the order in which they came."""
-    return rows[_candidates(rows, group_numbers(rows, keys), order, count)] if rows.height > count else rows
+    return rows[candidates(rows, group_numbers(rows, keys), order, count)] if rows.height > count else rows
 
 
 def leaders(
@@ -44,7 +48,7 @@ def leaders(
         keys, groups = keys.filter(passes), groups[passing]
     if not len(passing):
         return passing
-    places = _candidates(keys, groups, [key.reversed() for key in order] if last else order, 1)
+    places = candidates(keys, groups, [key.reversed() for key in order] if last else order, 1)
     is_tied = np.bincount(groups[places])[groups[places]] > 1
     tied, group = places[is_tied], pl.col("group")
     in_order = sort(keys[tied].with_columns(place=tied, group=groups[tied]).lazy(), order)
@@ -85,7 +89,7 @@ def _representatives(keys: pl.DataFrame, hashes: NDArray[np.uint64]) -> Integers
     return places.astype(np.int64)
 
 
-def _candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> Integers:
+def candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> Integers:
     """The places of the rows to keep. Each further sort key is only looked at if those before it leave many."""
     places, group_count = np.arange(rows.height), int(groups.max()) + 1
     by, descending, nulls_last = sort_arguments(order)
@@ -94,8 +98,10 @@ def _candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], 
         return places
     for width in range(1, len(by) + 1):
         leading = list(map(KeyValues, keys.get_columns()[:width], descending, nulls_last))
-        if (codes := packed(leading)) is None and width == 1:  # such as text with many values
-            codes = packed([leading[0]._replace(values=leading[0].values.rank("dense"))])
+        if (codes := packed(leading)) is None:  # such as for text with many values
+            values = leading[-1].values
+            stand_ins = _leading_bytes(values) if values.dtype in (pl.String, pl.Binary) else values.rank("dense")
+            codes = packed([*leading[:-1], leading[-1]._replace(values=stand_ins)])
         if codes is None:
             break
         kept = np.flatnonzero(_may_lead(_in_64_bits(codes), groups, group_count, count))
@@ -104,6 +110,16 @@ def _candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], 
             break
         keys, groups = keys[kept], groups[kept]
     return places
+
+
+def _leading_bytes(texts: pl.Series) -> pl.Series:
+    """As a number, the first seven bytes after those that all texts share. Texts that differ later only tie."""
+    blobs = texts.cast(pl.Binary)
+    ends: list[Any] = [blobs.min() or b"", blobs.max() or b""]
+    heads = TextBytes.of(blobs.bin.slice(len(os.path.commonprefix(ends)), 7))
+    words = words_at(np.append(heads.data, np.zeros(8, np.uint8)), heads.offsets[:-1])
+    words &= (np.uint64(1) << 8 * heads.lengths.view(np.uint64)) - np.uint64(1)
+    return with_nulls_of(pl.Series(words.byteswap() >> 8).cast(pl.Int64), texts)
 
 
 def _in_64_bits(codes: pl.Series) -> Integers:

@@ -9,13 +9,14 @@ import numpy.typing as npt
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.dtypes import huge
 from sqlmr.runtime.kernels.list_items import items_of, lengths_of, running_total
+from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now
-from sqlmr.runtime.kernels.text_bytes import TextBytes
+from sqlmr.runtime.kernels.text_bytes import TextBytes, words_at
 
 Words = npt.NDArray[np.uint64]
 
@@ -25,6 +26,7 @@ _MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1E995)
 _HALF = np.uint64(32)
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
+_CACHED_TEXTS = 16_384
 _DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
 
 
@@ -39,13 +41,19 @@ def _digest(call: Call, value: pl.Expr) -> pl.Expr:
 
 @kernel("hash")
 def _hash(call: Call, *values: pl.Expr) -> pl.Expr:
+    constants = {
+        place: series_of([argument.value], argument.type)
+        for place, argument in enumerate(call.args)
+        if place and isinstance(argument, Literal) and not argument.type.physical.children
+    }
+
     def combined(*columns: pl.Series) -> pl.Series:
-        hashes = None
-        for column, argument in zip(columns, call.args, strict=True):
-            hashes = _added(hashes, column, argument.type)
+        hashes, variable = None, iter(columns)
+        for place, argument in enumerate(call.args):
+            hashes = _added(hashes, constants[place] if place in constants else next(variable), argument.type)
         return pl.Series(hashes)
 
-    return in_batches(values, t.UBIGINT, combined)
+    return in_batches([value for place, value in enumerate(values) if place not in constants], t.UBIGINT, combined)
 
 
 def _stirred(words: Words) -> Words:
@@ -56,8 +64,11 @@ def _stirred(words: Words) -> Words:
 
 
 def _mixed(words: Words) -> Words:
-    mixed = _stirred(_stirred(words))
-    mixed ^= mixed >> _HALF
+    mixed = _stirred(words)
+    shifted = mixed >> _HALF
+    mixed ^= shifted
+    mixed *= _MULTIPLIER
+    mixed ^= np.right_shift(mixed, _HALF, out=shifted)
     return mixed
 
 
@@ -114,22 +125,27 @@ def _words(values: pl.Series, kind: Type) -> Iterator[Words]:
 
 
 def _of_texts(texts: pl.Series) -> Words:
-    """Eight bytes of every text at a time."""
-    data, offsets = TextBytes.of(texts)
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    word_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
-    rows, places, left = np.arange(len(texts)), offsets[:-1].copy(), np.diff(offsets)
-    result = np.empty(len(texts), np.uint64)
-    hashes = _TEXT_SEED ^ (left.view(np.uint64) * _LENGTH_MULTIPLIER)
-    while True:
+    """So few texts at a time that their bytes stay in cache."""
+    whole = TextBytes.of(texts)
+    parts = [_of_bytes(whole.slice(start, _CACHED_TEXTS)) for start in range(0, len(texts), _CACHED_TEXTS)]
+    return _mixed(np.concatenate([np.empty(0, np.uint64), *parts]))
+
+
+def _of_bytes(texts: TextBytes) -> Words:
+    """Eight bytes of every text at a time, for as long as the text lasts."""
+    data, lengths = np.concatenate([texts.data, np.zeros(8, np.uint8)]), texts.lengths
+    result = _TEXT_SEED ^ (lengths.view(np.uint64) * _LENGTH_MULTIPLIER)
+    rows = np.flatnonzero(lengths)
+    places, left, hashes = (each.take(rows) for each in (texts.offsets, lengths, result))
+    while len(rows):
+        count = (int(left.min()) + 7) // 8  # all these texts have so many words, of which the last may be a part
+        words = words_at(data, places, count).reshape(-1, count)
+        left -= 8 * count
+        words[:, -1] &= _FIRST_BYTES.take(left + 8, mode="clip")
+        for column in words.T:
+            hashes ^= column
+            hashes *= _MULTIPLIER
         result[rows] = hashes
         going_on = np.flatnonzero(left > 0)
-        if not len(going_on):
-            return _mixed(result)
-        rows, places, left, hashes = (each.take(going_on) for each in (rows, places, left, hashes))
-        whole_words = int(left.min()) // 8  # that all these texts have
-        for _ in range(max(whole_words, 1)):
-            hashes ^= word_at[places] if whole_words else word_at[places] & _FIRST_BYTES.take(left, mode="clip")
-            hashes *= _MULTIPLIER
-            places += 8
-        left -= 8 * max(whole_words, 1)
+        rows, places, left, hashes = (each.take(going_on) for each in (rows, places + 8 * count, left, hashes))
+    return result

@@ -27,6 +27,7 @@ from sqlmr.runtime.kernels.numbers import Floats
 from sqlmr.runtime.kernels.operators import run
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
+_SHORT = 8  # items
 # `fmin` passes over NaN and `maximum` keeps it, so NaN is the greatest number.
 _OPERATIONS: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -137,12 +138,20 @@ def _in_one_pass(call: AggregateCall, values: _Items) -> pl.Series | None:
         return COLLECTED[call.name](call, lists)
     if call.name == "sum" and not call.type.is_float:
         return _exact_sums(lists, call.type)
+    if call.name in ("min", "max") and lists.items.dtype == pl.String and lists.lengths.max(initial=0) <= _SHORT:
+        return _extreme_texts(lists, call.name)
     physical = lists.items.cast(pl.UInt8) if lists.items.dtype == pl.Boolean else lists.items.to_physical()
     is_plain = physical.dtype.is_numeric() and physical.dtype not in (pl.Int128, pl.UInt128)
     if call.name not in _OPERATIONS or not is_plain:
         return None
     results = pl.Series(lists.reduce(_OPERATIONS[call.name], physical.to_numpy()))
     return lists.unless_empty(results).cast(lists.items.dtype)
+
+
+def _extreme_texts(lists: FlatLists, name: str) -> pl.Series:
+    """Place by place, for all lists at once. A list that has ended offers its last item again."""
+    at_places = [lists.item_at(np.minimum(place, lists.lengths - 1)) for place in range(lists.lengths.max(initial=1))]
+    return pl.select((pl.max_horizontal if name == "max" else pl.min_horizontal)(at_places)).to_series()
 
 
 def _exact_sums(lists: FlatLists, kind: t.Type) -> pl.Series | None:

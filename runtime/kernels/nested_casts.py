@@ -7,6 +7,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.functions.casts import can_fail
 from sqlmr.compiler.functions.nested_casts import NESTED, SEQUENCES, field_sources
 from sqlmr.runtime.kernels.casts import checked, convert
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
@@ -21,11 +22,17 @@ def _part(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     return checked(value, source, to) if strict else convert(value, source, to, False)
 
 
+def _is_plain_number(kind: Type) -> bool:
+    return kind.is_integer or kind.is_float
+
+
 def _sequence(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
     if to.is_array and source.size != to.size:
         value = pl.when(value.list.len() == to.size).then(value)
     if source.element == to.element:
         return value
+    if _is_plain_number(source.element) and _is_plain_number(to.element) and not can_fail(source.element, to.element):
+        return value.cast(dtype_of(to))  # several times as fast
     return value.list.eval(_part(pl.element(), source.element, to.element, strict))
 
 

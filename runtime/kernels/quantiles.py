@@ -14,10 +14,13 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.aggregates import SKETCH_POINTS
 from sqlmr.runtime.kernels.dtypes import from_units, huge, units
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
+from sqlmr.runtime.kernels.list_items import items_of
 from sqlmr.runtime.kernels.ordering import order_key
 
 # Selection takes a call from Python for each group. Shorter groups are sorted, all of one length in one call.
 _SHORTEST_SELECTED = 2_000
+# Polars sorts each list by itself, at a fixed cost for each.
+_SHORTEST_SORTED_APART = 20
 _DIGITS_IN_64_BITS = 18
 
 
@@ -99,6 +102,8 @@ def arranged(groups: FlatLists, kind: Type, positions: Integers | None) -> pl.Se
         numbers = physical.to_numpy(writable=True)
         _arrange(numbers, groups, positions)
         return pl.Series(numbers).cast(items.dtype)
+    if items.dtype in (pl.String, pl.Binary) and len(items) >= _SHORTEST_SORTED_APART * len(groups.lengths):
+        return items_of(groups.lists().list.sort())
     # NumPy holds no other type, so the values' ranks stand in for them.
     by_rank = items.to_frame().select(order_key(pl.first(), kind).arg_sort()).to_series().to_numpy()
     ranks = np.empty_like(by_rank)

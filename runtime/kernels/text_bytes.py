@@ -25,17 +25,11 @@ class TextBytes(NamedTuple):
 
     @staticmethod
     def of(texts: pl.Series) -> TextBytes:
-        array = texts.cast(pl.Binary).to_arrow()
-        if array.null_count and array.total_values_length != texts.cast(pl.Binary).bin.size().cast(pl.Int64).sum():
-            array = array.fill_null(b"")  # a NULL can hide bytes
+        blobs = texts.cast(pl.Binary)
+        array = (blobs.fill_null(b"") if blobs.has_nulls() else blobs).to_arrow()  # a NULL can hide bytes
         _, offsets, data = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
         return TextBytes(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
-
-    @staticmethod
-    def of_rows(matrix: Bytes) -> TextBytes:
-        """Texts of one length, which are the rows of a matrix."""
-        return TextBytes(matrix.ravel(), np.arange(len(matrix) + 1) * matrix.shape[1])
 
     @property
     def lengths(self) -> Integers:
@@ -68,6 +62,13 @@ class TextBytes(NamedTuple):
 
     def texts(self) -> pl.Series:
         return self.blobs().cast(pl.String)
+
+
+def words_at(data: Bytes, starts: Integers, count: int = 1) -> npt.NDArray[np.uint64]:
+    """So many 64-bit words from each start, which need not be aligned, one start after another."""
+    windows = np.ndarray(len(data) - 8 * count + 1, f"V{8 * count}", data.data, strides=(1,))
+    words: npt.NDArray[np.uint64] = windows[starts].view("<u8")
+    return words
 
 
 def is_beyond_ascii(texts: pl.Series) -> pl.Series:
