@@ -64,7 +64,7 @@ class Table(Protocol):
 
     @property
     def source(self) -> str:
-        """Where its statistics come from: sampled, analyzed or declared."""
+        """Where its statistics come from: guessed, sampled, analyzed or declared."""
 
     @property
     def access(self) -> str:
@@ -81,6 +81,10 @@ class Table(Protocol):
     @property
     def partitioning(self) -> Partitioning | None:
         """How tasks must share it out, if they have no choice."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a second scan is sure to give the same rows."""
 
     def fewest_tasks(self) -> int:
         """How many tasks a scan needs whatever its size, as when its files lie on different hosts."""
@@ -127,6 +131,7 @@ class PlainTable:
     definition: View | None = None
     order: tuple[int, ...] = ()
     partitioning: Partitioning | None = None
+    is_repeatable: bool = True
 
     def bounds(self, position: int) -> tuple[Any, Any] | None:
         return None

@@ -57,13 +57,17 @@ class Connection:
         self._close = weakref.finalize(self, session.close)
 
     def register(self, name: str, source: Any, format: str | None = None, **options: Any) -> None:
-        """Name a file, folder, glob or URL, or a list of them; or a Polars, pandas or Arrow table.
+        """Name a file, folder, glob or URL, or a list of them; or a Dask, Polars, pandas or Arrow table.
 
         `format` is for files whose names do not say it, and the options are those of its reader, such as `delim`.
         """
         if not isinstance(name, str) or not name:
             raise InterfaceError(f"A table's name must be text, not {name!r}.")
         self._open().catalog.register(name, source, format, options)
+
+    def unregister(self, name: str) -> None:
+        """Forget a registered table, and free what was held for it. Its files stay."""
+        self._open().catalog.unregister(name)
 
     def register_folder(self, folder: str | os.PathLike[str]) -> None:
         """Make a table of each data file and each sub-folder in a folder."""
@@ -198,6 +202,12 @@ class Connection:
     def dashboard_url(self) -> str | None:
         """The address of the dashboard's SQL page; None with `scheduler="sync"`. Asking starts the cluster."""
         return self._open().engine.cluster.dashboard_url()
+
+    def dask_client(self) -> Any:
+        """A `distributed.Client` for the cluster, which is Dask's default until the connection closes."""
+        if (executor := self._open().engine.cluster.executor()) is None:
+            raise InterfaceError('With scheduler="sync" there is no cluster.')
+        return executor.default_client()
 
     def workers(self) -> list[WorkerStatus]:
         """Empty with `scheduler="sync"`. Asking starts the cluster."""

@@ -13,7 +13,7 @@ from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.text import shortened, visible
-from sqlmr.errors import Error
+from sqlmr.errors import Error, InterfaceError
 from sqlmr.runtime.kernels import export, pandas_export
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session.results import FrameRows
@@ -98,6 +98,14 @@ class Result:
         with translating_panics():
             layouts = pandas_export.layouts_of(rows, types)
             return pandas_export.to_pandas(rows, unique_names(self.columns), types, layouts)
+
+    def to_dask(self) -> Any:
+        """A Dask DataFrame with the dtypes of `to_pandas`. Its partitions are made on the workers that hold them."""
+        pandas_export.require_pandas("to_dask")
+        if not self._answer.rows:
+            raise InterfaceError("The statement was not a query, so it has no rows for a frame.")
+        with translating_panics():
+            return self._answer.rows.to_dask(unique_names(self.columns), self._answer.types)
 
     def to_text(self) -> pl.DataFrame:
         """Every value as CAST(value AS VARCHAR) spells it."""

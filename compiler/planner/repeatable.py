@@ -34,6 +34,8 @@ def _keeps_order(node: Relation) -> bool:
 
 
 def _is_volatile(node: Relation) -> bool:
+    if isinstance(node, Scan):
+        return not node.table.is_repeatable
     calls = (part for term in node.terms if term.effect == Effect.PINNED for part in term.walk())
     names = {call.name for call in calls if isinstance(call, Call) and call.own_effect == Effect.PINNED}
     if "draw" in names and _keeps_order(node):  # a sample's draws go by the rows' positions

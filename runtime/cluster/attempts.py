@@ -80,6 +80,8 @@ class InProcessAttempt:
     async def _wait(self, report: Report, translate: Translate) -> None:
         if error := await self._future.exception():
             report(self.key, translate(error))
+        elif self._future.cancelled() and self._call.work:  # as when the user has cancelled a dependency
+            report(self.key, translate(concurrent.futures.CancelledError("its futures were cancelled")))
         self._future.release()
 
 

@@ -9,9 +9,11 @@ import itertools
 import pickle
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import cloudpickle
+from dask.typing import Key
 from distributed import get_worker
 
 from sqlmr.compiler.pipeline import deep_recursion
@@ -42,9 +44,15 @@ class RemoteCall:
 
     def __init__(self, key: str, task: Task) -> None:
         self.key, self.own, self.versions = key, Pickled((task.function, task.arguments)), VERSIONS
+        self.dependency_keys = dependency_keys(task)
 
 
-def run_remote(call: RemoteCall, shared: Pickled) -> Receipt | Outcome:
+def dependency_keys(task: Task) -> list[Key]:
+    """In the order in which Dask passes their values."""
+    return [key for each in task.dependencies for key in each.keys]
+
+
+def run_remote(call: RemoteCall, shared: Pickled, *values: Any) -> Receipt | Outcome:
     def run() -> TaskStatus:
         check_worker_versions(call.versions, worker.address)
         function, arguments = call.own.load()
@@ -52,7 +60,8 @@ def run_remote(call: RemoteCall, shared: Pickled) -> Receipt | Outcome:
         return status
 
     host = host_of(worker := get_worker())
-    outcome = _outcome_of(run, host.context(call.key))
+    dependencies = dict(zip(call.dependency_keys, values, strict=True))
+    outcome = _outcome_of(run, replace(host.context(call.key), dependencies=dependencies))
     host.start_sweeping()
     return Receipt(call.key, outcome) if isinstance(outcome, TaskStatus) and outcome.output.location else outcome
 
@@ -93,12 +102,13 @@ def _find_call(number: int) -> InProcessCall | None:
     return InProcessCall._living.get(number)
 
 
-def run_in_process(call: InProcessCall | None) -> None:
+def run_in_process(call: InProcessCall | None, *values: Any) -> None:
     """Releasing an attempt takes its `work` away, which cancels it sooner than Dask's message would."""
     if call is None or (work := call.work) is None:
         return
     task, report = work
-    context = TaskContext(lambda: call.work is None, get_worker().local_directory)
+    dependencies = dict(zip(dependency_keys(task), values, strict=True))
+    context = TaskContext(lambda: call.work is None, get_worker().local_directory, dependencies=dependencies)
     outcome = _outcome_of(lambda: task.function(task.shared, *task.arguments), context)
     if call.work is not None:
         call.has_reported = True

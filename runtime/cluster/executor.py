@@ -4,14 +4,18 @@ import asyncio
 import atexit
 import concurrent.futures
 import contextlib
+import functools
 import itertools
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task as GraphTask
+from dask.task_spec import TaskRef
 from distributed import Client, Future, KilledWorker
 from distributed.comm.core import CommClosedError
 
@@ -22,13 +26,17 @@ from sqlmr.runtime.cluster.calls import (
     InProcessCall,
     Pickled,
     RemoteCall,
+    dependency_keys,
     run_beside_tasks,
     run_in_process,
     run_remote,
     share,
 )
+from sqlmr.runtime.cluster.clients import default_client_for
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
+from sqlmr.runtime.cluster.graphs import dependency_graph, failure_of
 from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST, Monitor, Snapshot, describe
+from sqlmr.runtime.cluster.recovery import RecoveryService
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView, Report, Task
 
 _UNLIMITED_MEMORY = 4 << 30  # what to plan for on a worker that names no limit
@@ -49,7 +57,7 @@ class DaskExecutor:
         self.reaches_workers = not deployment.is_remote
         self._slots = deployment.resources.total_slots
         self._numbers = itertools.cycle(range(1, QUERY_NAMES + 1))
-        self._is_closed = False
+        self._is_closed = self.has_user_client = False
         self._unmanned: tuple[float, float] | None = None  # when no worker was first seen, and last
         self._monitor = None if self.in_process else Monitor(client, deployment.is_remote)
         atexit.register(self.close)  # so that it runs before the handlers that Dask registered on import
@@ -117,32 +125,64 @@ class DaskExecutor:
     def submit(self, name: str, tasks: Sequence[Task], report: Report) -> list[Attempt]:
         """Tasks of one name are a group to Dask. It queues a large group, and deals it out as workers free up."""
         keys = [f"{name}-{uuid.uuid4().hex}" for _ in tasks]
+        translators = [functools.partial(self._error_in, {each.table for each in task.dependencies}) for task in tasks]
         with self._translating_errors():
             if self.in_process:
                 calls = [InProcessCall(key, task, report) for key, task in zip(keys, tasks, strict=True)]
-                futures = self.client.map(run_in_process, calls, key=keys, pure=False)
+                futures = self._map(run_in_process, keys, tasks, [calls], {})
                 return [
-                    InProcessAttempt(future, call, report, self.error_for)
-                    for future, call in zip(futures, calls, strict=True)
+                    InProcessAttempt(future, call, report, translate)
+                    for future, call, translate in zip(futures, calls, translators, strict=True)
                 ]
-            return [RemoteAttempt(future, report, self.error_for) for future in self._submit_remote(name, keys, tasks)]
+            futures = self._submit_remote(name, keys, tasks)
+            return [
+                RemoteAttempt(each, report, translate) for each, translate in zip(futures, translators, strict=True)
+            ]
 
     def _submit_remote(self, name: str, keys: Sequence[str], tasks: Sequence[Task]) -> list[Future[Any]]:
         shared: Any = Pickled(tasks[0].shared)
         if len(shared.data) > _LARGE_SHARED_BYTES and len(tasks) > _FEW_TASKS_PER_SLOT * self._slots:
             shared = self.client.submit(share, shared, key=f"{name}_program-{uuid.uuid4().hex}")
-        by_placement: dict[tuple[tuple[str, ...], bool], list[RemoteCall]] = defaultdict(list)
+        by_placement: dict[tuple[tuple[str, ...], bool], dict[str, Task]] = defaultdict(dict)
         for key, task in zip(keys, tasks, strict=True):
-            by_placement[task.workers, task.needs_workers].append(RemoteCall(key, task))
+            by_placement[task.workers, task.needs_workers][key] = task
         futures: dict[str, Future[Any]] = {}
-        for (workers, are_needed), calls in by_placement.items():
+        for (workers, are_needed), own in by_placement.items():
             placement: dict[str, Any] = (
                 {"workers": list(workers), "allow_other_workers": not are_needed} if workers else {}
             )
-            own_keys = [call.key for call in calls]
-            submitted = self.client.map(run_remote, calls, [shared] * len(calls), key=own_keys, pure=False, **placement)
-            futures.update(zip(own_keys, submitted, strict=True))
+            arguments = [[RemoteCall(key, task) for key, task in own.items()], [shared] * len(own)]
+            submitted = self._map(run_remote, list(own), list(own.values()), arguments, placement)
+            futures.update(zip(own, submitted, strict=True))
         return [futures[key] for key in keys]
+
+    def _map(
+        self,
+        function: Callable[..., Any],
+        keys: list[str],
+        tasks: Sequence[Task],
+        arguments: Sequence[Sequence[Any]],
+        placement: Mapping[str, Any],
+    ) -> list[Future[Any]]:
+        """Tasks go in one graph with their dependencies, so that Dask runs each as soon as its own are there."""
+        if not any(task.dependencies for task in tasks):
+            return list(self.client.map(function, *arguments, key=keys, pure=False, **placement))
+        graph = dependency_graph([each for task in tasks for each in task.dependencies])
+        for key, task, *own in zip(keys, tasks, *arguments, strict=True):
+            graph[key] = GraphTask(key, function, *own, *map(TaskRef, dependency_keys(task)))
+        # Dask would hash all of a plain dict, data included.
+        layered = HighLevelGraph({keys[0]: graph}, {keys[0]: set()})
+        return list(self.client.get(layered, keys, sync=False, **placement))
+
+    def default_client(self) -> Client:
+        """A client for the user, on which Dask's collections are computed from now on."""
+        with self._translating_errors():
+            self.has_user_client = True
+            return default_client_for(self.client, self._owned)
+
+    @functools.cached_property
+    def recovery(self) -> RecoveryService:
+        return self._owned.enter_context(contextlib.closing(RecoveryService(self.client)))
 
     def view(self, worker_wait: float) -> ClusterView:
         if self._is_closed:
@@ -176,6 +216,12 @@ class DaskExecutor:
                 "The cluster has no workers. Start some with `dask worker` and run the query again, "
                 "or wait longer for them with SET worker_wait."
             )
+
+    def _error_in(self, tables: Collection[str], error: BaseException) -> Error:
+        """A task of ours never raises. So on a sound cluster, the error is from the graph of a table that it reads."""
+        if not tables or self._is_closed or not self.is_connected or isinstance(error, KilledWorker):
+            return self.error_for(error)
+        return failure_of('" or "'.join(sorted(tables)), error)
 
     def error_for(self, error: BaseException) -> Error:
         """What an error of Dask's means to the user."""

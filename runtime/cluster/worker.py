@@ -22,7 +22,8 @@ from sqlmr.runtime.cluster.hosting import host_of
 
 # Rows are spilled by sqlmr's own store, and a worker that paused for memory that is not Dask's would never resume.
 CLUSTER_CONFIG = {
-    "distributed.worker.memory.target": False,
+    # For the partitions of a user's Dask DataFrames. The blocks that the store keeps in RAM never reach this share.
+    "distributed.worker.memory.target": 0.4,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.transfer": 0.05,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sqlmr.runtime.execution.dependencies import Dependencies
 from sqlmr.runtime.execution.status import TaskStatus
 from sqlmr.runtime.shuffle.transfer import FetchFailed
 from sqlmr.runtime.sources.placement import Locality
@@ -18,6 +19,7 @@ class Task:
 
     It runs on one of `workers` if there are any; unless it `needs_workers`, they are only preferred. One that is
     `for_driver` runs in the driver's own thread. One with a `locality` reads files that only some hosts have.
+    The executor brings its `dependencies` to its worker, or the task to them.
     """
 
     function: Callable[..., TaskStatus]
@@ -27,6 +29,7 @@ class Task:
     needs_workers: bool = False
     for_driver: bool = False
     locality: Locality | None = None
+    dependencies: tuple[Dependencies, ...] = ()
 
 
 class Attempt(Protocol):

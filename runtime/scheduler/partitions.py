@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from sqlmr.runtime.execution.batches import batches_of
-from sqlmr.runtime.execution.context import TASK_CONTEXT
+from sqlmr.runtime.execution.context import TASK_CONTEXT, TaskContext
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.scheduler.executor import Executor, Task
@@ -31,7 +31,7 @@ class Partitions:
     """The outputs of a query's last stage, which live as long as this does. Any thread may use it."""
 
     def __init__(self, tasks: TaskSet, scheduler: TaskScheduler, executor: Executor | None) -> None:
-        self._tasks, self._scheduler, self._executor = tasks, scheduler, executor
+        self._tasks, self._scheduler, self.executor = tasks, scheduler, executor
         self._lock = threading.Lock()
         self.count = tasks.count
         self._counts = {index: each.rows for index, each in tasks.finished.items()}
@@ -52,11 +52,11 @@ class Partitions:
     @property
     def is_usable(self) -> bool:
         """Not once the cluster is gone, or a partition is lost that only a new run of the whole query can replace."""
-        return not self._is_beyond_repair and (self._executor is None or self._executor.is_connected)
+        return not self._is_beyond_repair and (self.executor is None or self.executor.is_connected)
 
     def blocks(self, index: int) -> list[Block]:
         """A whole partition, from one attempt of its task: another might give the rows in another order."""
-        if self._executor is None or self._executor.reaches_workers:
+        if self.executor is None or self.executor.reaches_workers:
             return self.apply(index, list, in_driver=True)[1]
         while True:
             first, (blocks, total) = self.apply(index, functools.partial(_next_message, 0))
@@ -73,10 +73,17 @@ class Partitions:
         finished = self._tasks.finished.get(index)
         if finished and finished.output.inline is not None:
             return finished.output.id, function(all_blocks(finished.output.inline))
+        return cast(tuple[str, _T], self._probed([index], function, in_driver)[0])
+
+    def apply_to_each(self, function: Callable[[list[Block]], _T]) -> list[_T]:
+        """A function of each partition's blocks, worked out on all workers at once."""
+        return [value for _, value in self._probed(range(self.count), function, False)]
+
+    def _probed(self, indexes: Sequence[int], function: Callable[[list[Block]], Any], in_driver: bool) -> list[Any]:
         with self._lock:
-            probe = _Probe(self._tasks, index, function, in_driver)
+            probe = _Probe(self._tasks, indexes, function, in_driver)
             self._complete(lambda: False, probe)
-            return cast(tuple[str, _T], probe.value)
+            return probe.values
 
     def current(self, index: int, suspect: str | None, is_cancelled: Callable[[], bool]) -> Finished:
         """Where a partition is now. A reader that could not fetch it names the output that it tried."""
@@ -107,31 +114,39 @@ class Partitions:
 
 
 class _Probe(TaskSet):
-    """One task that applies a function to a partition."""
+    """A task for each of some partitions, which applies a function to it."""
 
-    def __init__(self, source: TaskSet, index: int, function: Callable[[list[Block]], Any], in_driver: bool) -> None:
-        super().__init__("fetch", 1, [source])
-        self._source, self._index, self._function, self._in_driver = source, index, function, in_driver
-        self.value: Any = None
+    def __init__(
+        self, source: TaskSet, partitions: Sequence[int], function: Callable[[list[Block]], Any], in_driver: bool
+    ) -> None:
+        super().__init__("fetch", len(partitions), [source])
+        self._source, self._partitions, self._function, self._in_driver = source, partitions, function, in_driver
+        self.values: list[Any] = [None] * len(partitions)
 
     def reads(self, index: int) -> list[tuple[TaskSet, range]]:
-        return [(self._source, range(self._index, self._index + 1))]
+        return [(self._source, range(self._partitions[index], self._partitions[index] + 1))]
 
     def tasks(self, indexes: Sequence[int], spent: frozenset[str]) -> list[Task]:
-        output = self._source.finished[self._index].output
+        return [self._task_for(self._source.finished[self._partitions[index]].output) for index in indexes]
+
+    def _task_for(self, output: OutputRef) -> Task:
         workers = (output.location.worker,) if output.location else ()
-        return [Task(_apply, self._function, (output,), workers, for_driver=self._in_driver or not workers)]
+        return Task(_apply, self._function, (output,), workers, for_driver=self._in_driver or not workers)
 
     def on_finish(self, index: int, status: TaskStatus) -> None:
-        self.value = status.value
+        self.values[index] = status.value
+
+
+def blocks_of(output: OutputRef, context: TaskContext) -> list[Block]:
+    """A partition's blocks, from this process or from the worker that has them."""
+    spill = functools.partial(STORE.spill, folder=context.scratch, owner=output.id)
+    return list(ShuffleReader(_FETCHED_BYTES, spill, context.tls, context.is_cancelled).read([output], range(1))[0])
 
 
 def _apply(function: Callable[[list[Block]], Any], output: OutputRef) -> TaskStatus:
-    context = TASK_CONTEXT.get()
-    spill = functools.partial(STORE.spill, folder=context.scratch, owner=output.id)
     with translating_errors():
-        blocks = ShuffleReader(_FETCHED_BYTES, spill, context.tls, context.is_cancelled).read([output], range(1))[0]
-        return TaskStatus(OutputRef(output.id, inline={}), value=(output.id, function(list(blocks))))
+        value = function(blocks_of(output, TASK_CONTEXT.get()))
+        return TaskStatus(OutputRef(output.id, inline={}), value=(output.id, value))
 
 
 def _next_message(start: int, blocks: list[Block]) -> tuple[list[Block], int]:

@@ -27,6 +27,7 @@ from sqlmr.compiler.algebra.sharing import bottom_up
 from sqlmr.compiler.planner.plan import Observed, Plan
 from sqlmr.compiler.planner.repeatable import is_repeatable
 from sqlmr.compiler.planner.stages import Concat, Receive, Share, Shuffle, Size, Stage, Write
+from sqlmr.runtime.execution.dependencies import dependencies_of
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, branch_of, task_number_columns
 from sqlmr.runtime.execution.repartition import Repartitioner
 from sqlmr.runtime.execution.status import TaskStatus
@@ -142,6 +143,7 @@ class StageTasks(TaskSet):
                 self._preferred_workers(index),
                 for_driver=for_driver,
                 locality=_locality(own),
+                dependencies=dependencies_of(own.values()),
             )
             for index, own in zip(indexes, inputs, strict=True)
         ]

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import tempfile
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
@@ -19,7 +20,7 @@ from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.statements import AddDefinition, DropDefinition, SetVariable
 from sqlmr.compiler.statistics.declared import DeclaredTable
-from sqlmr.errors import BindError, Error, UnsupportedError
+from sqlmr.errors import BindError, Error, InterfaceError, UnsupportedError, did_you_mean
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
@@ -27,9 +28,7 @@ from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.literals import values_of
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
-from sqlmr.runtime.sources.frames import snapshot
 from sqlmr.runtime.sources.listing import Hosts
-from sqlmr.runtime.sources.session_table import SessionTable
 from sqlmr.runtime.sources.table import BaseTable, within_calendar
 from sqlmr.runtime.sources.text.parts import TextTable
 from sqlmr.runtime.storage.database import Database
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
     from sqlmr.runtime.session.cache import Cached
     from sqlmr.runtime.session.results import Rows
 
-Entry = Source | SessionTable | View | DeclaredTable
+Entry = Source | BaseTable | View | DeclaredTable
 Found = BaseTable | DeclaredTable | View
 
 # So many quoted paths keep what has been learnt about their files.
@@ -64,6 +63,9 @@ class Engine(Protocol):
     def hosts(self) -> Hosts:
         """Where the workers are now."""
 
+    def table_of(self, name: str, data: Any) -> BaseTable:
+        """For a frame, a dataset or a stream."""
+
 
 class Catalog:
     def __init__(self, engine: Engine, database: str | os.PathLike[str] | None = None) -> None:
@@ -75,6 +77,7 @@ class Catalog:
         self.cached: dict[str, Cached] = {}
         self.stored = None if database is None else Database(database, engine.written)
         self.source_at = functools.lru_cache(_REMEMBERED_PATHS)(_Request.source)
+        self._registered: weakref.WeakSet[Entry] = weakref.WeakSet()
         self._scratch: Database | None = None
         self._owned = contextlib.ExitStack()
 
@@ -94,16 +97,30 @@ class Catalog:
         if all(isinstance(path, str | os.PathLike) for path in paths):
             files = Source(name, list(map(absolute, paths)), format and format_named(format), options)
             files.table(self.engine.hosts(), sampled=True)
-            self.put(files)
+            self._register(files)
         elif format or options:
             raise BindError("A format and options are for files, not for a frame.")
         else:
-            self.put(snapshot(name, source))
+            self._register(self.engine.table_of(name, source))
 
     def register_folder(self, folder: str | os.PathLike[str]) -> None:
         """No file is opened yet, so one that is broken spoils only the queries that read it."""
         for name, path in tables_in(absolute(folder), self.engine.hosts()).items():
-            self.put(Source(name, [path], None, {}))
+            self._register(Source(name, [path], None, {}))
+
+    def _register(self, entry: Source | BaseTable) -> None:
+        self.put(entry)
+        self._registered.add(entry)
+
+    def unregister(self, name: str) -> None:
+        """What SQL has made or changed holds rows that are nowhere else, so only DROP removes it."""
+        entry = self.entries.get(name.lower())
+        if not isinstance(entry, Source | BaseTable) or entry not in self._registered:
+            known = [each.name for each in self._registered]
+            hint = " SQL has made or changed it, so use DROP." if entry else did_you_mean(name, known)
+            raise InterfaceError(f'"{name}" is not a registered table.{hint}')
+        self._registered.discard(self.entries.pop(name.lower()))
+        self.cached.pop(name.lower(), None)
 
     def put(self, entry: Entry) -> None:
         self.entries[entry.name.lower()] = entry

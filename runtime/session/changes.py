@@ -138,7 +138,7 @@ def _of_session(table: Table) -> SessionTable:
     if isinstance(table, DeclaredTable):
         raise UnsupportedError(f'"{table.name}" is declared by its statistics, and cannot hold rows.')
     if not isinstance(table, SessionTable):
-        raise UnsupportedError(f'"{table.name}" is read from files, which sqlmr does not change.')
+        raise UnsupportedError(f'"{table.name}" is read from files or a lazy frame, which sqlmr does not change.')
     return table
 
 
@@ -153,6 +153,8 @@ def _create_index(statement: CreateIndex, catalog: Catalog) -> None:
     table, creation = statement.table, statement.creation
     if not isinstance(table, BaseTable):
         raise BindError(f'"{table.name}" is declared by its statistics, and has no rows to index.')
+    if not table.is_repeatable:
+        raise UnsupportedError(f'"{table.name}" is computed anew for each query. Copy it to a table, and index that.')
     check_storable([field for field in table.fields if field.name in (*statement.keys, *(statement.included or ()))])
     home = (
         None

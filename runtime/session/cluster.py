@@ -46,6 +46,11 @@ class SharedCluster:
                 self._started = executor, DashboardLink(executor.client, is_local=not self.deployment.is_remote)
             return self._started[0] if self._started else None
 
+    @property
+    def has_user_client(self) -> bool:
+        started = self._started
+        return started is not None and started[0].has_user_client
+
     def resources(self, worker_wait: float) -> Resources:
         """As far as they are known without starting anything."""
         started = self._started

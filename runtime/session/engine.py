@@ -13,7 +13,7 @@ from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.explain.report import Report, report, with_actuals
 from sqlmr.compiler.pipeline import Compiled, compile_query
 from sqlmr.compiler.planner.plan import Plan
-from sqlmr.compiler.settings import Settings
+from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import SourceError
 from sqlmr.runtime.scheduler.cached_table import CachedTable
@@ -24,10 +24,13 @@ from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.scheduler.progress import StageProgress, Tracker
 from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
+from sqlmr.runtime.session import frames
 from sqlmr.runtime.session.cluster import SharedCluster
 from sqlmr.runtime.session.hosts import ClusterHosts
 from sqlmr.runtime.session.results import QueryRows, Rows
+from sqlmr.runtime.sources.lazy import lazy_scans, prepare_tables
 from sqlmr.runtime.sources.placement import PlacedCall
+from sqlmr.runtime.sources.table import BaseTable
 
 # The text of the statement that this thread is running.
 STATEMENT = ContextVar("statement", default="")
@@ -44,9 +47,13 @@ class Engine:
         settings = settings or self.settings
         if self.cluster.deployment.is_remote:
             self.cluster.executor()
-        return compile_query(
-            query, self._catalog(), settings, self.cluster.resources(settings.worker_wait), to_run=True
-        )
+        return self._compiled(query, settings, self.cluster.resources(settings.worker_wait), to_run=True)
+
+    def _compiled(self, query: Query, settings: Settings, resources: Resources, *, to_run: bool) -> Compiled:
+        compiled = compile_query(query, self._catalog(), settings, resources, to_run=to_run)
+        if prepare_tables(compiled.plan):
+            return compile_query(query, self._catalog(), settings, resources, to_run=to_run)
+        return compiled
 
     def rows(self, query: Query) -> Rows:
         partitions, plan, _ = self._run(self.compile(query).plan)
@@ -67,14 +74,31 @@ class Engine:
     @property
     def table_bytes(self) -> float:
         """The RAM for the session's own tables. They leave half of what the process may keep to shuffles."""
-        return self.cluster.resources(self.settings.worker_wait).kept_bytes / 2
+        return self.resources().kept_bytes / 2
 
     def hosts(self) -> ClusterHosts:
-        return ClusterHosts(self.cluster, self.settings.worker_wait, self._each, self._tracker)
+        return ClusterHosts(self.cluster, self.settings.worker_wait, self.call_each, self._tracker)
 
-    def _each(self, calls: Sequence[PlacedCall]) -> list[Any]:
+    def table_of(self, name: str, data: Any) -> BaseTable:
+        return frames.table_of(name, data, self)
+
+    def resources(self) -> Resources:
+        return self.cluster.resources(self.settings.worker_wait)
+
+    def frame_client(self) -> Any:
+        """The Dask client that computes users' frames, or None if this process's threads do.
+
+        The embedded worker has one thread, so it computes them only once the user may have persisted some on it.
+        """
+        deployment = self.cluster.deployment
+        if deployment.is_remote or deployment.workers or self.cluster.has_user_client:
+            executor = self.cluster.executor()
+            return executor and executor.client
+        return None
+
+    def call_each(self, calls: Sequence[PlacedCall]) -> list[Any]:
         """Run calls on the workers, and give their values."""
-        tasks = CallTasks("survey_files", calls)
+        tasks = CallTasks("survey", calls)
         scheduler = TaskScheduler(self.cluster.executor(), self.settings.worker_wait)
         with self._tracker() as tracker:
             try:
@@ -86,7 +110,7 @@ class Engine:
     def report(self, query: Query, settings: Settings, *, analyze: bool, verbose: bool) -> Report:
         if not analyze:
             resources = settings.imagined(self.cluster.resources(settings.worker_wait))
-            return report(compile_query(query, self._catalog(), settings, resources), verbose=verbose)
+            return report(self._compiled(query, settings, resources, to_run=False), verbose=verbose)
         compiled = self.compile(query, settings)
         self._executor_for(compiled.plan)  # so that starting the cluster is not timed
         started = time.perf_counter()
@@ -109,7 +133,8 @@ class Engine:
     def _executor_for(self, plan: Plan, *, to_cache: bool = False) -> Executor | None:
         is_tiny = plan.work <= TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in plan.stages)
         reads_cache = any(isinstance(scan.table, CachedTable) for scan in _scans(plan))
-        return None if is_tiny and not reads_cache and not to_cache else self.cluster.executor()
+        reads_workers = reads_cache or any(table.needs_cluster for table, _ in lazy_scans(plan))
+        return None if is_tiny and not reads_workers and not to_cache else self.cluster.executor()
 
     def _run(self, plan: Plan, *, to_cache: bool = False) -> tuple[Partitions, Plan, Tracker]:
         with self._tracker() as tracker:

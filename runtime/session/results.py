@@ -3,14 +3,16 @@
 import abc
 import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Columns
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.execution.batches import frames_of
 from sqlmr.runtime.execution.tasks import no_rows
-from sqlmr.runtime.kernels.dtypes import col
+from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.shuffle.blocks import Block, concatenated
 
@@ -27,6 +29,12 @@ class Rows(abc.ABC):
 
     def tail(self, rows: int) -> pl.DataFrame:
         return self.whole().tail(rows)
+
+    def to_dask(self, names: Sequence[str], types: Sequence[Type]) -> Any:
+        from sqlmr.runtime.cluster.results import Shape, frame_of_blocks
+
+        rows = self.whole()
+        return frame_of_blocks([Block.of(rows)], Shape(rows.columns, names, types))
 
 
 class FrameRows(Rows):
@@ -73,6 +81,13 @@ class QueryRows(Rows):
                 blocks[:0] = self._partitions.apply(index, functools.partial(_last_rows, missing))[1]
                 self._check_unchanged()
         return self._joined(blocks)
+
+    def to_dask(self, names: Sequence[str], types: Sequence[Type]) -> Any:
+        from sqlmr.runtime.cluster.results import Shape, frame_of_partitions
+
+        frame = frame_of_partitions(self._partitions, Shape(list(map(name_of, self._columns)), names, types))
+        self._check_unchanged()
+        return frame
 
     def sample(self, rows: int) -> pl.DataFrame:
         """About so many rows, from the start of each block; all, if there are no more."""

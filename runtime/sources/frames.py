@@ -14,7 +14,7 @@ from sqlmr.runtime.shuffle.blocks import Block
 from sqlmr.runtime.sources.columns import field_names, unreadable
 from sqlmr.runtime.sources.session_table import SessionTable
 
-_CONVERSION_ERRORS = (
+CONVERSION_ERRORS = (
     TypeError,
     ValueError,
     IndexError,
@@ -28,19 +28,19 @@ _CONVERSION_ERRORS = (
 
 
 def snapshot(name: str, data: Any) -> SessionTable:
-    """The present rows of a Polars, pandas or Arrow table, or of anything else that offers an Arrow stream."""
+    """The present rows of a Polars, pandas or Arrow table."""
     try:
         written, columns, rows = _columns_of(data)
-    except (*_CONVERSION_ERRORS, OSError) as error:
+    except (*CONVERSION_ERRORS, OSError) as error:
         raise SourceError(f'Cannot register "{name}": {error}') from None
     source = f'"{name}"'
     fields, copies = [], []
     for own_name, column in zip(field_names(written, source), columns, strict=True):
         try:
-            kind, values = _converted(column)
-            copies.append(_copied(values))
+            kind, values = converted(column)
+            copies.append(copied(values))
             fields.append(Field(own_name, kind))
-        except _CONVERSION_ERRORS as error:
+        except CONVERSION_ERRORS as error:
             fields.append(unreadable(own_name, source, error))
             copies.append(pl.Series(dtype=dtype_of(t.NULL)).clear(rows))
     frame = pl.DataFrame({str(place): copy for place, copy in enumerate(copies)})
@@ -55,15 +55,10 @@ def _columns_of(data: Any) -> tuple[list[str], list[Any], int]:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame):
         return list(map(str, data.columns)), [column for _, column in data.items()], len(data)
-    if hasattr(data, "__arrow_c_stream__"):
-        import pyarrow as pa
-
-        table = data if isinstance(data, pa.Table) else pa.RecordBatchReader.from_stream(data).read_all()
-        return table.column_names, list(zip(table.schema, table.columns, strict=True)), table.num_rows
-    raise TypeError(f"a {type(data).__name__} is neither a path nor a Polars, pandas or Arrow table.")
+    return data.column_names, list(zip(data.schema, data.columns, strict=True)), data.num_rows
 
 
-def _converted(column: Any) -> tuple[t.Type, pl.Series]:
+def converted(column: Any) -> tuple[t.Type, pl.Series]:
     """A column's type, and its values in the kernels' form."""
     if isinstance(column, pl.Series) and isinstance(column.dtype, pl.BaseExtension):  # Arrow knows what it means
         [column] = _columns_of(column.to_frame().to_arrow())[1]
@@ -86,7 +81,18 @@ def _converted(column: Any) -> tuple[t.Type, pl.Series]:
     return conversion.type, pl.concat(map(conversion.series, chunks))
 
 
-def _copied(values: pl.Series) -> pl.Series:
+def compares_as_sql(kind: Any) -> bool:
+    """Whether Arrow and pandas order the values of an Arrow type as SQL does, and a literal holds them as they are."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(kind):
+        return bool(kind.unit != "ns")
+    if pa.types.is_decimal128(kind):
+        return bool(0 <= kind.scale <= kind.precision)
+    return pa.types.is_integer(kind) or kind in (pa.float64(), pa.string(), pa.large_string(), pa.date32())
+
+
+def copied(values: pl.Series) -> pl.Series:
     """Values that nobody else can change.
 
     Even in a Polars or Arrow table, numbers and times may lie in a NumPy array that its owner goes on to edit, and

@@ -200,7 +200,8 @@ class BaseTable(PlainTable, abc.ABC):
 
     def _distinct(self, sample: pl.Series) -> float:
         """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""
-        seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // _RUN_ROWS})
+        run_rows = min(_RUN_ROWS, math.ceil(len(sample) / _RUNS))
+        seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // run_rows})
         runs = seen.drop_nulls().unique().group_by("value").len()["len"]
         once, twice = int((runs == 1).sum()), int((runs == 2).sum())
         return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))

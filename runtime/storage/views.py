@@ -99,6 +99,8 @@ class _Refresh:
         growth: dict[Table, tuple[Table, Table]] = {}
         for table, before in zip(self._tables, state["tables"], strict=True):
             old = set(before["sources"])
+            if not table.is_repeatable:
+                return f'"{table.name}" is computed anew for each query'
             if before["origin"] != table.origin or not old <= set(table.identity):
                 return f'rows of "{table.name}" were changed or deleted'
             if new := [source for source in table.identity if source not in old]:

@@ -1,0 +1,81 @@
+"""An Arrow stream as a table of the session. It can be read only once, so its rows are kept, mostly on disk."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.catalog import Field
+from sqlmr.errors import SourceError
+from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK
+from sqlmr.runtime.sources.arrow_types import Conversion, conversion_with_labels
+from sqlmr.runtime.sources.columns import field_names, unreadable
+from sqlmr.runtime.sources.frames import CONVERSION_ERRORS, copied
+from sqlmr.runtime.sources.session_table import SessionTable
+
+_MOST_IN_MEMORY = 64_000_000
+
+
+def spooled(name: str, data: Any, budget: float) -> SessionTable:
+    """`budget` is as for any table of the session, but no stream stays in RAM beyond its start."""
+    try:
+        reader = pa.RecordBatchReader.from_stream(data)
+        tables = _tables(reader)
+        first = next(tables)
+        columns = _Columns(f'"{name}"', first)
+        frames = map(columns.converted, itertools.chain([first], tables))
+        table = SessionTable.of(name, tuple(columns.fields), frames, min(budget, _MOST_IN_MEMORY))
+    except (*CONVERSION_ERRORS, pa.ArrowException, OSError) as error:
+        raise SourceError(f'Cannot register "{name}": {error}') from None
+    table.fields = tuple(columns.fields)
+    return table
+
+
+def _tables(reader: Any) -> Iterator[Any]:
+    """At least one, each of about a block's size."""
+    batches: list[Any] = []
+    size = 0
+    for batch in reader:
+        if size >= LARGEST_SPILLED_BLOCK:
+            yield pa.Table.from_batches(batches, reader.schema)
+            batches, size = [], 0
+        batches.append(batch)
+        size += batch.nbytes
+    yield pa.Table.from_batches(batches, reader.schema)
+
+
+class _Columns:
+    """The stream's first rows decide the `fields`. One becomes unreadable at the first value that it cannot hold."""
+
+    def __init__(self, source: str, first: Any) -> None:
+        self._source = source
+        self.fields: list[Field] = []
+        self._conversions: list[Conversion] = []
+        for name, field, column in zip(
+            field_names(first.column_names, source), first.schema, first.columns, strict=True
+        ):
+            try:
+                self._conversions.append(conversion_with_labels(field, _chunks(column)))
+                self.fields.append(Field(name, self._conversions[-1].type))
+            except CONVERSION_ERRORS as error:
+                self._conversions.append(Conversion(t.NULL, lambda array: pa.nulls(len(array), pa.int32())))
+                self.fields.append(unreadable(name, source, error))
+
+    def converted(self, rows: Any) -> pl.DataFrame:
+        return pl.DataFrame({str(place): self._column(place, column) for place, column in enumerate(rows.columns)})
+
+    def _column(self, place: int, column: Any) -> pl.Series:
+        conversion = self._conversions[place]
+        try:
+            return copied(pl.concat(map(conversion.series, _chunks(column))))
+        except CONVERSION_ERRORS as error:
+            self.fields[place] = unreadable(self.fields[place].name, self._source, error)
+            return pl.Series(dtype=dtype_of(conversion.type)).clear(len(column))
+
+
+def _chunks(column: Any) -> Sequence[Any]:
+    return column.chunks or [pa.nulls(0, column.type)]
