@@ -17,7 +17,9 @@ from typing import Literal as OneOf
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Lambda, Literal, Scalar
+from sqlmr.compiler.algebra.relations import Subquery
+from sqlmr.compiler.algebra.scalars import Column, Lambda, Literal, Scalar
+from sqlmr.compiler.binder.placement import PLACED
 from sqlmr.compiler.dialects.dialect import Dialect
 from sqlmr.compiler.dialects.formulas import folded, sql
 from sqlmr.compiler.functions import FUNCTIONS, call
@@ -223,9 +225,10 @@ class TableDialect(Dialect):
             result = self.implicit_cast(value, to)
             return folded(result) if isinstance(value, Literal) else result
 
-        return resolve(
-            name, overloads, arguments, Coercion(self.implicit_cost, self.common_type, converted, self.families)
-        )
+        rules = Coercion(self.implicit_cost, self.common_type, converted, self.families)
+        if entry.kind in ("aggregate", "window"):
+            return resolve(name, overloads, arguments, rules)
+        return _outside_lambdas(arguments, lambda *values: resolve(name, overloads, values, rules))
 
     def in_order(self, entry: Entry, positional: Sequence[Scalar], named: Mapping[str, Scalar]) -> list[Scalar]:
         """Named arguments in their places, with the defaults of the parameters before them."""
@@ -239,3 +242,21 @@ class TableDialect(Dialect):
 
 def _given(node: exp.Expr | None, meaning: Any) -> Build:
     return lambda *arguments: meaning(node, *arguments)
+
+
+def _outside_lambdas(arguments: Sequence[Scalar], build: Build) -> Scalar:
+    """Apply a meaning. An aggregate, a window or a subquery cannot be in a lambda, so a column stands in for it."""
+    stand_ins = {
+        value: Column("argument", value.type, collation=value.collation)
+        for value in arguments
+        if not value.kinds.isdisjoint((*PLACED, Subquery)) and not isinstance(value, Lambda)
+    }
+    if not stand_ins:
+        return build(*arguments)
+    result = build(*[stand_ins.get(value, value) for value in arguments])
+    value, columns = result.items if isinstance(result, Rows) else result, tuple(stand_ins.values())
+    if any(isinstance(term, Lambda) and not term.columns.isdisjoint(columns) for term in value.walk()):
+        value = call("invoke", Lambda(columns, value, value.type), *stand_ins)
+    else:
+        value = value.substitute(dict(zip(columns, stand_ins, strict=True)))
+    return result.but(items=value) if isinstance(result, Rows) else value

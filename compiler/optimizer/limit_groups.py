@@ -34,6 +34,8 @@ def _limit(node: Relation) -> Relation:
 def _last_rank(term: Scalar, window: Window) -> int | None:
     """The greatest rank that can pass the term, if there is one."""
     match term:
+        case Call(_, (Call("cast", (rank,), kind), Literal() as bound)) if kind.is_integer:  # another dialect's rank
+            return _last_rank(term.but(args=(rank, bound)), window)
         case Call(name, (Literal() as constant, Column() as rank)) if name in logic.MIRRORED:
             return _last_rank(term.but(name=logic.MIRRORED[name], args=(rank, constant)), window)
         case Call("=" | "<=" | "<" as name, (rank, Literal(int(bound)))) if rank in window.defines:
