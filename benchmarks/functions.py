@@ -4,8 +4,8 @@
 
 The calls come from the function table: each overload once with columns for all its arguments, and once with constants
 for all but the first. A call that sqlmr refuses fails the run, so a new function must be given arguments here.
-Aggregates are computed for 1,000 groups. Each time is net of what the engine takes to count a bare column. The run fails if a call takes over `--worst` times
-DuckDB's time plus `--allowance`.
+Aggregates are computed for 1,000 groups. Each time is net of what the engine takes to count a bare column.
+The run fails if a call takes over `--worst` times DuckDB's time plus `--allowance`.
 """
 
 import argparse

@@ -70,7 +70,7 @@ def _changes(compiled: Compiled) -> list[Report]:
 
 def stage_report(plan: Plan, stage: Stage, notation: Notation) -> Report:
     reduces = any(_partitioning(plan, r.stage, r.mode) in ("hash", "range", "gather") for r in stage.receives)
-    loops = [m.name for m in plan.measurements if isinstance(m, Loop) and stage.id in m.body]
+    loops = [m.token.name for m in plan.measurements if isinstance(m, Loop) and stage.id in m.body]
     return {
         "id": stage.id,
         "kind": "reduce" if reduces else "map",

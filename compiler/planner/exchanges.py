@@ -253,22 +253,36 @@ class Exchanges:
         buckets = self.buckets_for(fragment.size.bytes)
         if buckets == 1 or (fragment.tasks == 1 and not self.is_overfull(fragment.size.bytes, 1)):
             return self.gather(fragment)
-        medium = self._medium(fragment)
-        # The rows are read twice, for the sample and for the shuffle. Only the keys are read for the first.
-        if medium == "disk" and _can_be_read_again(fragment.root):
+        return self.by_same_ranges([(fragment, order)], buckets)[0]
+
+    def by_same_ranges(self, inputs: Sequence[tuple[Fragment, Order]], buckets: int) -> list[Fragment]:
+        """Each input by its own order, cut at the same bounds. Those come from one sample of them all."""
+        sampled = [self._with_sample(fragment, order, buckets) for fragment, order in inputs]
+        (_, sample, columns), order = sampled[0], inputs[0][1]
+        if len(sampled) > 1:
+            names = {column: column.twin() for column in columns}
+            columns, order = tuple(names.values()), tuple(build.rename(key, names) for key in order)
+            sample = sample.then(build.union([(each.root, own) for _, each, own in sampled], columns))
+        observed, ranged = self.finish(sample.then(Sort(sample.root, order))), []
+        for (source, _, _), (_, own_order) in zip(sampled, inputs, strict=True):
+            stage = self.finish(source, Shuffle(buckets, self._medium(source), order=own_order))
+            self.measurements.append(Sampling(observed.id, columns, stage.id))
+            ranged.append(Fragment(all_of(stage, "partition"), buckets, source.size, ranged=own_order))
+        return ranged
+
+    def _with_sample(self, fragment: Fragment, order: Order, buckets: int) -> tuple[Fragment, Fragment, Columns]:
+        """The rows, to be read for the shuffle; their sample; and its columns, which are the keys and a weight."""
+        if self._medium(fragment) == "disk" and _can_be_read_again(fragment.root):
             fragment = self._in_fewer_tasks(replace(fragment, label=None))
         else:
             fragment = self.materialize(fragment)
         keys = tuple(key.value for key in order if isinstance(key.value, Column))
-        weight = Column("weight", t.DOUBLE)
         each = math.ceil(_SAMPLES_PER_BUCKET * buckets / fragment.tasks)
         rows = min(fragment.size.rows, each * fragment.tasks)
         size = Size(rows, rows * sum(column.type.width for column in keys))
+        weight = Column("weight", t.DOUBLE)
         sample = self.gather(fragment.then(Sample(build.keep(fragment.root, keys), each, weight), size))
-        observed = self.finish(sample.then(Sort(sample.root, order)))
-        stage = self.finish(fragment, Shuffle(buckets, medium, order=order))
-        self.measurements.append(Sampling(observed.id, (*keys, weight), stage.id))
-        return Fragment(all_of(stage, "partition"), buckets, fragment.size, ranged=order)
+        return fragment, sample, (*keys, weight)
 
     def _medium(self, fragment: Fragment) -> Medium:
         if self.settings.shuffle != "auto":

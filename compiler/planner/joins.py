@@ -10,6 +10,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.planner.access import in_ranges, through_index
+from sqlmr.compiler.planner.asof_joins import plan_asof_by_ranges
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
 from sqlmr.compiler.planner.range_joins import plan_by_ranges
@@ -59,7 +60,7 @@ class _Choice:
         planner, sides = self._planner, self._sides
         if probing := self._through_index():
             return probing
-        if ranged := plan_by_ranges(planner, self._node, *sides):
+        if ranged := plan_by_ranges(planner, self._node, *sides) or plan_asof_by_ranges(planner, self._node, *sides):
             return ranged
         if sides[0].tasks == sides[1].tasks == 1 and not self._is_overfull(1):
             return self._partitioned("local", "both sides fit one task", [], [], 1)

@@ -6,7 +6,7 @@ A plan is plain data. `replan` takes one with what has been measured, and gives 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Columns, Query, Relation
 from sqlmr.compiler.algebra.scalars import Column
@@ -28,19 +28,33 @@ class Sampling:
     target: int
 
 
+class Pile(NamedTuple):
+    """A stage whose output has the rows of so many rounds of a recursion."""
+
+    stage: int
+    rounds: int = 1
+
+
 @dataclass(frozen=True)
 class Loop:
-    """Asks whether the stage `observed` added rows, and if so runs the `body` again.
+    """Asks whether the stage `observed` added rows, and if so runs the `body` again on those.
 
-    `carried` pairs each stage that the body starts from with the one that takes its place in the next round.
+    `piles` hold the rows of the earlier rounds, in order, and the last is what the body starts from. `merge` is a stage
+    that runs beside this round and makes one pile of several, so that their number stays small.
     """
 
     observed: int
-    name: str
+    token: Column
     body: tuple[int, ...]
-    carried: tuple[tuple[int, int], ...]
+    piles: tuple[Pile, ...]
     limit: int
     round: int = 1
+    merge: int | None = None
+
+    @property
+    def stages(self) -> tuple[int, ...]:
+        """Those that end with this round."""
+        return self.body if self.merge is None else (*self.body, self.merge)
 
 
 @dataclass(frozen=True)

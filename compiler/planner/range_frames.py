@@ -3,15 +3,14 @@
 Each task is sent the other tasks' rows that lie between the lowest and the highest edge of its own rows' frames.
 """
 
-from dataclasses import replace
-
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Filter, Sort, Window
-from sqlmr.compiler.algebra.scalars import FALSE, TRUE, AggregateCall, Column, WindowCall
+from sqlmr.compiler.algebra.relations import Columns, Window
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, WindowCall
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.windows import RANKS
+from sqlmr.compiler.planner.borrowed_rows import lent_columns, only_columns, read_again, with_borrowed_rows
 from sqlmr.compiler.planner.context import Planner
 from sqlmr.compiler.planner.fragments import Fragment, with_task_number
 from sqlmr.compiler.planner.stages import Combine, Order, PlannedJoin, Size
@@ -44,23 +43,19 @@ def with_rows_in_range(planner: Planner, node: Window, fragment: Fragment, order
     extremes = (start, AggregateCall("min", (low,), key.type)), (end, AggregateCall("max", (high,), key.type))
     groups = rows.tasks + (planner.estimator.groups(node.input, node.partition) if node.partition else 0)
     size = Size(groups, groups * sum(column.type.width for column in (*keys, start, end)))
-    ranges = planner.receive(rows.then(Combine(rows.root, keys, extremes), size), "broadcast")
+    summary = Combine(only_columns(rows.root, (*keys, low, high)), keys, extremes)
+    ranges = planner.receive(rows.then(summary, size), "broadcast")
     target, *partition = twins = tuple(column.twin() for column in keys)
     ranges = ranges.but(outputs=(*twins, start, end))
 
     in_range = [logic.compare("<=", start, key), logic.compare(">=", end, key), logic.compare("<>", target, task)]
     condition = logic.all_of([logic.all_same(tuple(partition), keys[1:]), *in_range])
     algorithm, reason = "hash" if partition else "range", "finds the other tasks whose frames hold each row"
-    addressed = PlannedJoin("inner", ranges, rows.root, condition, None, "broadcast", algorithm, "left", reason)
-    size = Size(rows.size.rows * _SHARE_SENT, rows.size.bytes * _SHARE_SENT)
-    sent = rows.then(addressed).then(build.keep(addressed, (*columns, target)), size)
+    lent = lent_columns(node, fragment)
+    offered = only_columns(rows.root, (*lent, task, key))
+    addressed = PlannedJoin("inner", ranges, offered, condition, None, "broadcast", algorithm, "left", reason)
+    count = rows.size.rows * _SHARE_SENT
+    size = Size(count, count * sum(column.type.width for column in lent))
+    sent = rows.then(addressed).then(build.keep(addressed, (*lent, target)), size)
     received = planner.by_bounds(sent, target, tuple(range(rows.tasks - 1)))
-
-    branches = []
-    for source, mark in ((rows.root, TRUE), (received.root, FALSE)):
-        names = {column: column.twin() for column in source.columns}
-        branches.append((source.but(outputs=tuple(names.values())), [*[names[column] for column in columns], mark]))
-    is_own = Column("is_own", t.BOOLEAN)
-    padded = Sort(build.union(branches, (*columns, is_own)), order)
-    root = build.keep(Filter(node.but(input=padded), is_own), (*columns, *node.defines))
-    return replace(rows.then(root, planner.size(node)), ordered=order)
+    return with_borrowed_rows(planner, node, rows, columns, order, before=read_again(received.root, lent))

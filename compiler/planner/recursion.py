@@ -7,8 +7,8 @@ from sqlmr.compiler.algebra.relations import Aggregate, Columns, Project, Recurs
 from sqlmr.compiler.planner.context import Planner
 from sqlmr.compiler.planner.exchanges import all_of
 from sqlmr.compiler.planner.fragments import Fragment
-from sqlmr.compiler.planner.plan import Loop
-from sqlmr.compiler.planner.stages import LocalRecursion, PlannedJoin
+from sqlmr.compiler.planner.plan import Loop, Pile
+from sqlmr.compiler.planner.stages import EarlierRounds, LocalRecursion, PlannedJoin
 from sqlmr.errors import UnsupportedError
 
 
@@ -42,7 +42,7 @@ def _local_step(planner: Planner, node: Recursion) -> Fragment:
 
 
 def _as_repeated_stages(planner: Planner, node: Recursion, buckets: int) -> Fragment:
-    """Both the newest rows and all rows so far are partitioned by whole rows, so repeats meet in one task."""
+    """Each round's rows are partitioned by whole rows, so repeats meet in one task. They stay where they are made."""
 
     def rows_of(branch: int, columns: Columns) -> Fragment:
         items = tuple(zip(columns, node.sources[branch], strict=True))
@@ -53,28 +53,28 @@ def _as_repeated_stages(planner: Planner, node: Recursion, buckets: int) -> Frag
         stage = planner.finish(fragment.then(root))
         return replace(fragment, root=all_of(stage, "local"), hashed=(), ranged=(), ordered=(), reason=""), stage.id
 
-    # A round's stages stand in for the first job's in the next round, so all four give the same columns.
+    def earlier_rounds() -> Relation:
+        outputs = tuple(column.twin() for column in columns)
+        return EarlierRounds((newest.root,), (columns,), outputs, node.token.id).of_stages([first])
+
+    # A round's last stage stands in for the first stage in the next round, so both give the same columns.
     columns = node.outputs
     seed = rows_of(0, columns)
-    newest, first_newest = stage_of(seed, seed.root)
-    known, first_known = stage_of(newest, newest.root)
+    newest, first = stage_of(seed, seed.root)
     planner.work_tables[node.token] = newest
     step = rows_of(1, columns)
     del planner.work_tables[node.token]
 
-    old = known.root.but(outputs=tuple(column.twin() for column in columns))
+    old = earlier_rounds()
     unseen = PlannedJoin("anti", step.root, old, logic.all_same(columns, old.columns), reason="UNION drops repeats")
-    added, next_newest = stage_of(step, unseen if node.distinct else step.root)
-    new = added.root.but(outputs=tuple(column.twin() for column in columns))
-    result, next_known = stage_of(added, build.union([(old, old.columns), (new, new.columns)], columns))
+    added, last = stage_of(step, unseen if node.distinct else step.root)
 
-    repeated = {first_newest, first_known}
+    repeated = {first}
     for stage in planner.stages:
         if any(receive.stage in repeated for receive in stage.receives):
             repeated.add(stage.id)
-    body = tuple(sorted(repeated - {first_newest, first_known}))
-    carried = (first_newest, next_newest), (first_known, next_known)
     if node.token in node.branches[1].free:  # else the optimizer has found that one round is all
-        limit = planner.settings.recursion_limit
-        planner.measurements.append(Loop(next_newest, node.token.name, body, carried, limit))
-    return result
+        body, limit = tuple(sorted(repeated - {first})), planner.settings.recursion_limit
+        planner.measurements.append(Loop(last, node.token, body, (Pile(first),), limit))
+    parts = earlier_rounds(), added.root.but(outputs=tuple(column.twin() for column in columns))
+    return added.then(build.union([(part, part.columns) for part in parts], columns))

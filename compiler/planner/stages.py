@@ -6,6 +6,7 @@ the algebra's; the few that only exist in stages are here.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -124,6 +125,19 @@ class LocalRecursion(Recursion):
     limit: int
 
 
+@dataclass(frozen=True, eq=False)
+class EarlierRounds(Union):
+    """All rows that the recursion whose token has this id has had so far. Each branch receives those of some rounds."""
+
+    token: int
+
+    def of_stages(self, stages: Iterable[int]) -> EarlierRounds:
+        """The same, with the rows of these stages."""
+        first = self.branches[0]
+        branches = tuple(first.but(stage=stage, outputs=tuple(c.twin() for c in self.outputs)) for stage in stages)
+        return self.but(branches=branches, sources=tuple(branch.columns for branch in branches))
+
+
 def too_many_rounds(name: str, limit: int) -> LimitError:
     return LimitError(
         f'The recursive CTE "{name}" still adds rows after {limit:,} rounds. '
@@ -133,7 +147,7 @@ def too_many_rounds(name: str, limit: int) -> LimitError:
 
 @dataclass(frozen=True, eq=False)
 class Sample(Relation):
-    """About `rows` evenly spaced rows, each with the number of rows that it stands for."""
+    """Up to so many random `rows`, each with the number of rows that it stands for."""
 
     input: Relation
     rows: int

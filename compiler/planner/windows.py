@@ -1,13 +1,9 @@
 """Plans a window. A partition too large for one task is spread over ranges of its order where its functions allow."""
 
-from dataclasses import replace
-
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Filter, Relation, Sort, Window
+from sqlmr.compiler.algebra.relations import Columns, Filter, Sort, Window
 from sqlmr.compiler.algebra.scalars import (
-    FALSE,
-    TRUE,
     WHOLE_PARTITION,
     AggregateCall,
     Bound,
@@ -21,6 +17,7 @@ from sqlmr.compiler.algebra.scalars import (
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, count, split
 from sqlmr.compiler.functions.windows import RANKS, common_reach, reach
+from sqlmr.compiler.planner.borrowed_rows import Borrowed, lent_columns, read_again, with_borrowed_rows
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, with_task_number
 from sqlmr.compiler.planner.range_frames import frame_edges, with_rows_in_range
@@ -101,19 +98,15 @@ def _with_neighbours(planner: Planner, node: Window, fragment: Fragment) -> Frag
     is_end = logic.any_of([call("<=", place, bigint(after)), call(">", place, call("-", height, bigint(before)))])
     share = min(1.0, (before + after) * rows.tasks / max(1.0, rows.size.rows))
     size = Size(rows.size.rows * share, rows.size.bytes * share)
-    ends = planner.receive(rows.then(Filter(rows.root, is_end), size), "broadcast")
+    lent = (*lent_columns(node, fragment), task, place)
+    ends = planner.receive(rows.then(build.keep(Filter(rows.root, is_end), lent), size), "broadcast")
 
-    def neighbours(side: str) -> tuple[Relation, list[Scalar]]:
-        names, own = {column: column.twin() for column in ends.outputs}, Column("this_task", t.BIGINT)
-        numbered = with_task_number(ends.but(outputs=tuple(names.values())), own)
-        in_order = Sort(Filter(numbered, logic.compare(side, names[task], own)), ascending((names[task], names[place])))
-        return in_order, [*[names[column] for column in columns], FALSE]
+    def neighbours(side: str) -> Borrowed:
+        (others, names), own = read_again(ends, lent), Column("this_task", t.BIGINT)
+        on_that_side = Filter(with_task_number(others, own), logic.compare(side, names[task], own))
+        return Sort(on_that_side, ascending((names[task], names[place]))), names
 
-    names, is_own = {column: column.twin() for column in rows.root.columns}, Column("is_own", t.BOOLEAN)
-    middle = rows.root.but(outputs=tuple(names.values())), [*[names[column] for column in columns], TRUE]
-    padded = build.union([neighbours("<"), middle, neighbours(">")], (*columns, is_own))
-    root = build.keep(Filter(node.but(input=padded), is_own), (*columns, *node.defines))
-    return replace(rows.then(root, planner.size(node)), ordered=order)
+    return with_borrowed_rows(planner, node, rows, columns, order, before=neighbours("<"), after=neighbours(">"))
 
 
 def _is_total(window: WindowCall) -> bool:

@@ -13,22 +13,22 @@ from sqlmr.runtime.shuffle.threads import overlapped
 BYTES_PER_CALL = 4_000_000
 
 
-def frames_of(blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
+def frames_of(blocks: Iterable[Block], columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
     """Spilled blocks are read and decoded on all cores, a few ahead."""
     for is_spilled, run in itertools.groupby(blocks, lambda block: block.is_spilled):
         if is_spilled:
-            calls = (functools.partial(_decoded, batch) for batch in batches_of(run, BYTES_PER_CALL))
+            calls = (functools.partial(_decoded, batch, columns) for batch in batches_of(run, BYTES_PER_CALL))
             yield from itertools.chain.from_iterable(overlapped(calls))
         else:
-            yield from map(Block.frame, run)
+            yield from (block.frame(columns) for block in run)
 
 
-def _decoded(blocks: Sequence[Block]) -> list[pl.DataFrame]:
-    return [block.frame() for block in blocks]
+def _decoded(blocks: Sequence[Block], columns: Sequence[str] | None) -> list[pl.DataFrame]:
+    return [block.frame(columns) for block in blocks]
 
 
-def rows_of(blocks: Sequence[Block]) -> pl.DataFrame:
-    return concatenated(list(frames_of(blocks)))
+def rows_of(blocks: Sequence[Block], columns: Sequence[str] | None = None) -> pl.DataFrame:
+    return concatenated(list(frames_of(blocks, columns)))
 
 
 def batches_of(blocks: Iterable[Block], most: float) -> Iterator[list[Block]]:

@@ -82,9 +82,7 @@ class _Task:
         self._root = self._combine.inputs[0] if self._combine else root
         share = _COMBINED_PER_TASK_BYTE if isinstance(self._combine, Combine) else _BATCH_PER_TASK_BYTE
         batch_bytes = min(share * program.task_bytes, _LARGEST_BATCH)
-        self._writer = OutputWriter(
-            batch_bytes, self._combined, program.shuffle, self._keep_output, spills_all=program.policy.medium == "disk"
-        )
+        self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
 
     def run(self, inputs: Mapping[int, BlockInput]) -> None:
         self._fetch(inputs)
@@ -155,24 +153,21 @@ class _Task:
         return []
 
     def _keep(self, blocks: list[tuple[int, Block]], policy: StoragePolicy, owner: str) -> list[tuple[int, Block]]:
-        """In RAM as far as there is room. The rest are compressed and spilled on all cores, in slices."""
+        """In RAM if there is room for them all. Else they are compressed and spilled on all cores, in slices."""
         self._context.check_cancelled()
         size = total_size(block for _, block in blocks)
         if policy.medium != "disk" and not STORE.has_room(size, policy):
             OUTPUTS.evict(lambda: STORE.has_room(size, policy))
-        kept, overflow = [], []
-        for bucket, block in blocks:
-            if STORE.reserve(block, policy):
-                kept.append((bucket, block))
-            else:
-                overflow += [(bucket, piece) for piece in block.slices(LARGEST_SPILLED_BLOCK)]
+        if not blocks or STORE.reserve_together([block for _, block in blocks], policy):
+            return blocks
+        overflow = [(bucket, piece) for bucket, block in blocks for piece in block.slices(LARGEST_SPILLED_BLOCK)]
 
         def spill(batch: Sequence[Block]) -> list[Block]:
             return [STORE.spill(block, self._context.scratch, owner) for block in batch]
 
         batches = batches_of((block for _, block in overflow), BYTES_PER_CALL)
         spilled = itertools.chain.from_iterable(overlapped(functools.partial(spill, batch) for batch in batches))
-        return [*kept, *zip([bucket for bucket, _ in overflow], spilled, strict=True)]
+        return list(zip([bucket for bucket, _ in overflow], spilled, strict=True))
 
     def _cancellable(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         context = self._context
@@ -207,18 +202,26 @@ class _Task:
         if leaf.merge_by:
             runs = [_as_columns(block.frame().lazy(), leaf.outputs, leaf.names) for block in blocks]
             return pl.merge_sorted(runs, [name_of(key) for key in leaf.merge_by])
-        if total_size(block for block in blocks if block.is_spilled) > 2 * self._program.task_bytes:
-            return _as_columns(_streamed(blocks), leaf.outputs, leaf.names)
-        return _as_columns(rows_of(blocks).lazy(), leaf.outputs, leaf.names)
+        names = list(dict.fromkeys(leaf.names)) if leaf.names and _spilled_size(blocks) else None  # to decode
+        # Each input is read whole if it fits its share. A union of a recursion's rounds has many.
+        share = 2 * self._program.task_bytes / max(1, sum(map(bool, map(_spilled_size, received.values()))) - 1)
+        if _spilled_size(blocks) > share:
+            return _as_columns(_streamed(blocks, names), leaf.outputs, leaf.names)
+        return _as_columns(rows_of(blocks, names).lazy(), leaf.outputs, leaf.names)
+
+
+def _spilled_size(blocks: Sequence[Block]) -> int:
+    return total_size(block for block in blocks if block.is_spilled)
 
 
 def no_rows(columns: Columns) -> pl.DataFrame:
     return pl.DataFrame(schema={name_of(column): dtype_of(column.type) for column in columns} or {"filler": pl.Boolean})
 
 
-def _streamed(blocks: Sequence[Block]) -> pl.LazyFrame:
+def _streamed(blocks: Sequence[Block], names: Sequence[str] | None) -> pl.LazyFrame:
     """A few blocks at a time from the disk."""
-    return from_batches(lambda: map(rows_of, batches_of(blocks, _STREAMED_BATCH)), blocks[0].frame().schema)
+    schema = blocks[0].frame(names).schema
+    return from_batches(lambda: (rows_of(batch, names) for batch in batches_of(blocks, _STREAMED_BATCH)), schema)
 
 
 def _as_columns(frame: pl.LazyFrame, columns: Columns, names: Sequence[str] | None) -> pl.LazyFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from sqlmr.compiler.planner.stages import Shuffle
 from sqlmr.runtime.shuffle.blocks import Block, concatenated, size_of
-from sqlmr.runtime.shuffle.partitioning import bucket_of, cut, cut_into_slices
+from sqlmr.runtime.shuffle.partitioning import bucket_of, cut
 
 
 class OutputWriter:
@@ -23,10 +23,7 @@ class OutputWriter:
         finish: Callable[[pl.DataFrame], pl.DataFrame],
         shuffle: Shuffle | None,
         keep: Callable[[list[tuple[int, Block]]], Iterable[tuple[int, Block]]],
-        *,
-        spills_all: bool,
     ) -> None:
-        self._cut = cut_into_slices if spills_all else cut
         self._batch_bytes, self._finish, self._shuffle, self._keep = batch_bytes, finish, shuffle, keep
         self._pending: list[pl.DataFrame] = []
         self._pending_bytes = 0
@@ -52,7 +49,7 @@ class OutputWriter:
         rows = concatenated(self._pending)
         self._pending, self._pending_bytes = [], 0
         rows = self._finish(rows)
-        buckets = self._cut(rows, bucket_of(rows, self._shuffle)) if self._shuffle else {0: rows}
+        buckets = cut(rows, bucket_of(rows, self._shuffle)) if self._shuffle else {0: rows}
         blocks = [(bucket, Block.of(part)) for bucket, part in buckets.items()]
         for bucket, block in blocks:
             self.rows[bucket] += block.rows

@@ -5,7 +5,6 @@ different keys, so no row after the greatest of them can be among the first N. T
 sort, and leaves about N ln N rows of a group.
 """
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -116,7 +115,8 @@ def _leading_bytes(texts: pl.Series) -> pl.Series:
     """As a number, the first seven bytes after those that all texts share. Texts that differ later only tie."""
     blobs = texts.cast(pl.Binary)
     ends: list[Any] = [blobs.min() or b"", blobs.max() or b""]
-    heads = TextBytes.of(blobs.bin.slice(len(os.path.commonprefix(ends)), 7))
+    shared = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
+    heads = TextBytes.of(blobs.bin.slice(shared, 7))
     words = words_at(np.append(heads.data, np.zeros(8, np.uint8)), heads.offsets[:-1])
     words &= (np.uint64(1) << 8 * heads.lengths.view(np.uint64)) - np.uint64(1)
     return with_nulls_of(pl.Series(words.byteswap() >> 8).cast(pl.Int64), texts)

@@ -97,7 +97,7 @@ def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
             )
         case Sample(_, wanted, weight):
             rows = frame.collect(engine="streaming")
-            sample = rows.gather_every(max(1, rows.height // wanted))
+            sample = rows.sample(min(wanted, rows.height), seed=0)  # even steps could keep time with the values
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
     return only(frame, {column: column for column in node.columns}, temporary())
 

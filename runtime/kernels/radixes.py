@@ -85,7 +85,7 @@ def _texts_at(data: Bytes, starts: Integers, lengths: Integers) -> pl.Series:
     views, longest = np.empty((len(starts), 2), np.uint64), lengths.max(initial=0)
     heads = words_at(data, starts) & _FIRST_BYTES.take(lengths, mode="clip")
     views[:, 0] = heads << 32 | lengths.view(np.uint64)
-    tails = heads >> 32
+    tails = heads >> np.uint64(32)
     if longest > 8:
         tails = words_at(data, starts + 4) & _FIRST_BYTES.take(lengths - 4, mode="clip")
     has_long = longest > _INLINE_BYTES

@@ -5,6 +5,7 @@ expression again and again. Values are in their physical form: decimals as count
 timestamps as microseconds. Every case that is not plain, such as an overflow or a NaN, is left to the kernels.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.kernels.registry import KERNELS
 
 Row = tuple[Any, ...]
 Evaluate = Callable[[Row], Any]
@@ -22,14 +24,14 @@ Evaluate = Callable[[Row], Any]
 _LAST_DAY = 2_932_896  # 9999-12-31
 _FIRST_DAY = -719_162  # 0001-01-01
 _EXACT_IN_A_DOUBLE = 2**53
-_PLAIN: dict[str, Callable[..., Any]] = {
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": operator.truediv,
     "negate": operator.neg,
     "abs": abs,
 }
+_SHIFTS = {"add_interval": 1, "subtract_interval": -1}
 
 
 class NeedsKernel(Exception):
@@ -74,7 +76,7 @@ def evaluator(value: Scalar, positions: Mapping[Column, int]) -> Evaluate:
         return lambda row: constant
     if not isinstance(value, Call):
         raise NeedsKernel
-    if value.name in ("add_interval", "subtract_interval"):
+    if value.name in _SHIFTS:
         return evaluator(_in_microseconds(value), positions)
     args = [evaluator(arg, positions) for arg in value.args]
     if handles_nulls := _conditional(value.name, args):
@@ -92,8 +94,8 @@ def _in_microseconds(shift: Call) -> Call:
     """A timestamp's shift by a constant interval of fixed length, as one by a number."""
     match shift.args:
         case (moment, Literal(t.Interval(0, days, micros))) if shift.type == moment.type == t.TIMESTAMP:
-            length = (days * t.DAY_MICROS + micros) * (1 if shift.name == "add_interval" else -1)
-            return Call("add_microseconds", (moment, Literal(length, t.HUGEINT)), shift.type)
+            length = (days * t.DAY_MICROS + micros) * _SHIFTS[shift.name]
+            return Call("+", (moment, Literal(length, t.HUGEINT)), shift.type)
     raise NeedsKernel
 
 
@@ -126,28 +128,41 @@ def _conditional(name: str, args: Sequence[Evaluate]) -> Evaluate | None:
     return known.get(name)
 
 
+def _is_number(call: Call) -> bool:
+    """A timestamp is one to `_in_microseconds`."""
+    return call.type == t.DOUBLE or call.type.is_exact or call.type == t.TIMESTAMP
+
+
+# For each kernel, a function of its arguments' values, and the calls for which that is right. No value is NULL, and a
+# zero divisor raises an ArithmeticError.
+_OPERATIONS: dict[str, tuple[Callable[..., Any], Callable[[Call], bool]]] = {
+    **{name: (compare, lambda call: True) for name, compare in logic.COMPARISONS.items()},
+    **{name: (apply, _is_number) for name, apply in _ARITHMETIC.items()},
+    "/": (operator.truediv, lambda call: call.type == t.DOUBLE),
+    "//": (lambda a, b: _truncated(a, b)[0], lambda call: call.type.is_integer),
+    "%": (lambda a, b: _truncated(a, b)[1], lambda call: call.type.is_integer),
+    "not": (operator.not_, lambda call: True),
+    "||": (lambda *texts: "".join(texts), lambda call: call.type == t.VARCHAR),
+    "length": (len, lambda call: call.args[0].type == t.VARCHAR),
+    "add_days": (operator.add, lambda call: True),
+}
+
+
+@functools.cache
+def _check_names() -> None:
+    """A kernel that is renamed would else be left to Polars, with no sign but the time that rounds take."""
+    unknown = {*_OPERATIONS, *_SHIFTS, "cast", "is_null", "same"} - KERNELS.keys()
+    assert not unknown, f"no kernels are called {sorted(unknown)}"
+
+
 def _operation(call: Call) -> Callable[..., Any]:
-    """A function of the arguments' values, none of which is NULL. A zero divisor raises an ArithmeticError."""
-    name, kind, source = call.name, call.type, call.args[0].type if call.args else None
-    if name in logic.COMPARISONS:
-        return logic.COMPARISONS[name]
-    if name in _PLAIN and (kind == t.DOUBLE or (kind.is_exact and name != "/")):
-        return _PLAIN[name]
-    match name:
-        case "not":
-            return operator.not_
-        case "//" if kind.is_integer:
-            return lambda a, b: _truncated(a, b)[0]
-        case "%" if kind.is_integer:
-            return lambda a, b: _truncated(a, b)[1]
-        case "||" if kind == t.VARCHAR:
-            return lambda *texts: "".join(texts)
-        case "length" if source == t.VARCHAR:
-            return len
-        case "add_days" | "add_microseconds":
-            return operator.add
-        case "cast" if source:
-            return _cast(source, kind)
+    _check_names()
+    if call.name == "cast":
+        return _cast(call.args[0].type, call.type)
+    if call.name in _OPERATIONS:
+        apply, is_right_for = _OPERATIONS[call.name]
+        if is_right_for(call):
+            return apply
     raise NeedsKernel
 
 

@@ -33,7 +33,10 @@ SMALL_ANSWER = 64_000_000
 def execute(
     plan: Plan, executor: Executor | None, tracker: Tracker, *, to_cache: bool = False
 ) -> tuple[Partitions, Plan]:
-    """The answer's partitions, and the plan as it was in the end. Those `to_cache` all stay on the workers."""
+    """The answer's partitions, and the plan as it was in the end, or in a recursion's first round.
+
+    Partitions `to_cache` all stay on the workers.
+    """
     try:
         for _ in range(_MOST_ATTEMPTS - 1):
             with contextlib.suppress(MustRestart):
@@ -59,7 +62,7 @@ class _Driver:
         self._waves: dict[int, int] = {}  # how many tasks of a stage under a LIMIT have been asked for
 
     def run(self) -> tuple[Partitions, Plan]:
-        self._tracker.begin(self._plan)
+        self._tracker.begin(first := self._plan)
         answer: list[TaskSet] = []
         try:
             while demand := self._demand():
@@ -68,7 +71,7 @@ class _Driver:
                 self._note_completed()
                 self._replan()
             answer = [self._stages[self._plan.stages[-1].id]]
-            return Partitions(answer[0], self._scheduler, self._executor), self._plan
+            return Partitions(answer[0], self._scheduler, self._executor), first if self._recurses else self._plan
         finally:
             self._scheduler.release_all(but=answer)
 
@@ -150,7 +153,7 @@ class _Driver:
             self._forget_old_rounds()
 
     def _is_due(self, measurement: Measurement) -> bool:
-        stages = measurement.body if isinstance(measurement, Loop) else [measurement.observed]
+        stages = measurement.stages if isinstance(measurement, Loop) else [measurement.observed]
         return self._completed.issuperset(stages)
 
     def _may_start(self, stage: Stage) -> bool:

@@ -34,13 +34,7 @@ def by_hash(keys: Sequence[Column], buckets: int, salt: int = 0) -> pl.Expr:
 
 
 def cut(rows: pl.DataFrame, bucket: pl.Expr) -> dict[int, pl.DataFrame]:
-    """The rows of each bucket that has any."""
-    parts = rows.with_columns(bucket=bucket).partition_by("bucket", as_dict=True, include_key=False)
-    return {number: part for (number,), part in parts.items()}
-
-
-def cut_into_slices(rows: pl.DataFrame, bucket: pl.Expr) -> dict[int, pl.DataFrame]:
-    """The same, and faster for many buckets. They share one frame's memory, so none is freed before all are."""
+    """The rows of each bucket that has any. They share one frame's memory, so none is freed before all are."""
     numbers = rows.select(bucket).to_series().to_numpy()
     sizes = np.bincount(numbers)
     order = np.argsort(numbers.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort for narrow types

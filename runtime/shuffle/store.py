@@ -4,15 +4,16 @@ A scratch file has no name. Nobody else can open it, and it goes when its last b
 """
 
 import errno
+import itertools
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlmr.errors import ClusterError
-from sqlmr.runtime.shuffle.blocks import Block
+from sqlmr.runtime.shuffle.blocks import Block, total_size
 
 # Large enough for few open files, small enough to give the disk back while a query runs.
 _SCRATCH_FILE_BYTES = 512_000_000
@@ -64,10 +65,16 @@ class BlockStore:
 
     def reserve(self, block: Block, policy: StoragePolicy) -> bool:
         """Whether the block may stay in RAM. If so, it now counts against the budget."""
+        return self.reserve_together([block], policy)
+
+    def reserve_together(self, blocks: Sequence[Block], policy: StoragePolicy) -> bool:
+        """The same for slices of one frame. They all count until the last of them goes, as their memory does."""
+        size, left = total_size(blocks), itertools.count(len(blocks) - 1, -1)
         with self._lock:
-            if policy.medium != "disk" and self.has_room(block.size, policy):
-                self._in_memory += block.size
-                weakref.finalize(block, self._release, block.size).atexit = False
+            if policy.medium != "disk" and self.has_room(size, policy):
+                self._in_memory += size
+                for block in blocks:
+                    weakref.finalize(block, lambda: self._release(0 if next(left) else size)).atexit = False
                 return True
         if policy.medium == "memory":
             raise ClusterError(

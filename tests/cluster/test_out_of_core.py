@@ -208,7 +208,7 @@ def test_a_session_table_larger_than_memory_is_spilled_and_still_changes(small, 
     [
         ("SELECT list(s) FROM facts GROUP BY hot = 7", "One group of the aggregate list has"),
         ("SELECT sum(k) OVER (ORDER BY i ROWS few PRECEDING) FROM facts", "One partition of the window sum has"),
-        ("SELECT * FROM facts a ASOF JOIN facts b ON a.k > b.i", "An ASOF join, for one key, has"),
+        ("SELECT * FROM facts a ASOF JOIN facts b ON a.few > b.few", "An ASOF join, for one key, has"),
     ],
 )
 def test_what_cannot_fit_is_an_error_that_names_the_operator(sql, words, small, monkeypatch):
@@ -221,6 +221,41 @@ def test_a_frame_by_value_is_spread_over_tasks(small, oracle, monkeypatch):
     monkeypatch.setattr(Resources, "task_room", 8_000_000)
     sql = "SELECT sum(m * i) FROM (SELECT i, max(i) OVER (ORDER BY k RANGE 30 PRECEDING) AS m FROM facts)"
     assert small.sql(sql).fetchall() == oracle.sql(f"{TABLES}; {sql}").fetchall()
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["a.k > b.i", "a.k <= nullif(b.i, 9)", "a.few = b.few AND a.k >= b.i", "a.k < b.i AND nullif(a.few, 1) = b.few"],
+)
+def test_an_asof_join_with_few_keys_is_spread_over_tasks(condition, small, oracle, monkeypatch):
+    monkeypatch.setattr(Resources, "task_room", 4_000_000)
+    partners = "SELECT i // 2 AS i, few, s FROM facts WHERE i % 2 = 0 AND i // 2 NOT BETWEEN 9000 AND 30000"
+    sql = f"SELECT count(*), sum(a.i * b.i), count(b.s) FROM facts a ASOF LEFT JOIN ({partners}) b ON {condition}"
+    assert small.sql(sql).fetchall() == oracle.sql(f"{TABLES}; {sql}").fetchall()
+
+
+@pytest.mark.parametrize("union", ["UNION", "UNION ALL"])
+def test_a_round_does_not_pass_on_all_earlier_rows(union, con, monkeypatch):
+    given, status = [], tasks._Task.status
+    monkeypatch.setattr(tasks._Task, "status", lambda task: given.append(task._writer.rows.sum()) or status(task))
+    rounds = f"SELECT range AS k, 0 AS n FROM range(10) {union} SELECT k, n + 1 FROM r WHERE n < 74"
+    sql = f"SET reducers = 2; WITH RECURSIVE r AS ({rounds}) SELECT n, count(*) FROM r GROUP BY n ORDER BY n"
+    assert con.sql(sql).fetchall() == [(n, 10) for n in range(75)]
+    assert sum(given) < 6 * 750
+    assert measured(con, sql.replace("74", "10"))["stages"]
+
+
+def test_values_that_grow_after_a_join_are_made_a_few_at_a_time(con, oracle, monkeypatch):
+    heights, width_of = [], slices._width_of
+    monkeypatch.setattr(slices, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(slices, "_width_of", lambda calls, rows: heights.append(rows.height) or width_of(calls, rows))
+    pairs = "FROM range(40) a(i), range(40) b(j)"
+    sql = f"SELECT sum(length(repeat('x', 9000 + i * j))) {pairs}"
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+    assert sum(heights) == 1600 and max(heights) <= 16
+    assert len(con.sql(f"SELECT repeat('x', i + j) {pairs.replace('40', '100000')} LIMIT 2").fetchall()) == 2
+    with pytest.raises(sqlmr.DataError, match="Division by zero"):
+        con.sql(f"SELECT repeat('x', i) {pairs} WHERE 1 // (i - j) > 0")
 
 
 @pytest.mark.parametrize(

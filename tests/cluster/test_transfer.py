@@ -14,7 +14,7 @@ from processes import free_ports
 import sqlmr
 from sqlmr.runtime.shuffle.blocks import Block, all_blocks
 from sqlmr.runtime.shuffle.outputs import OUTPUTS, Location, OutputRef
-from sqlmr.runtime.shuffle.partitioning import cut, cut_into_slices
+from sqlmr.runtime.shuffle.partitioning import cut
 from sqlmr.runtime.shuffle.reader import ShuffleReader
 from sqlmr.runtime.shuffle.store import STORE
 from sqlmr.runtime.shuffle.transfer import BlockServer, FetchFailed, fetch
@@ -123,8 +123,7 @@ def test_workers_that_cannot_reach_each_other():
             con.sql(JOIN.replace("100000", "25000"))
 
 
-@pytest.mark.parametrize("divide", [cut, cut_into_slices])
-def test_a_block_is_encoded_without_the_other_blocks_strings(divide):
+def test_a_block_is_encoded_without_the_other_blocks_strings():
     number = pl.col("i")
     text = number.cast(pl.String) + " is a text too long to lie in its view"
     rows = pl.select(i=pl.int_range(5000)).with_columns(
@@ -133,7 +132,7 @@ def test_a_block_is_encoded_without_the_other_blocks_strings(divide):
         texts=pl.concat_list(text, text),
         pair=pl.when(number % 3 > 0).then(pl.struct(a=text, b=text.cast(pl.Binary), c=number.cast(pl.Decimal(38, 2)))),
     )
-    buckets = divide(rows, number % 50)
+    buckets = cut(rows, number % 50)
     assert sorted(buckets) == list(range(50))
     block = Block.of(buckets[7])
     data = block.encoded()
