@@ -20,6 +20,7 @@ from unittest import mock
 import duckdb
 
 import sqlmr
+from sqlmr.runtime.kernels.json import matchers
 from sqlmr.runtime.sources.text.cache import SETTLED_SECONDS
 
 EVENTS = """
@@ -92,6 +93,7 @@ def time_file(folder: Path, options: argparse.Namespace, clock: Callable[[], flo
                 mock.patch("platformdirs.user_cache_path", lambda _: Path(empty)),
             ):
                 for names in ["first"], ["another run", "later"]:
+                    matchers.use_of.cache_clear()  # a new process has no compiled pattern
                     with sqlmr.connect() as ours:
                         ours.workers()
                         for name in names:

@@ -1,10 +1,11 @@
 """The JSON type's casts, and its functions.
 
-A function that takes a path is a look-up, which checks the document and gives the text at that path as it is written,
-and then a kernel that takes that text for valid.
+A function that takes a path is a look-up, which checks the document and gives the text at that path, and then perhaps a
+kernel for that text. The kernels that compare and edit documents check them themselves, and so learn their layout.
 """
 
 import json
+import typing
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
@@ -29,7 +30,10 @@ NODE = t.struct_of(
     (t.VARCHAR, t.JSON, t.VARCHAR, t.JSON, t.UBIGINT, t.UBIGINT, t.VARCHAR, t.VARCHAR),
     ("key", "value", "type", "atom", "id", "parent", "fullkey", "path"),
 )
-_LOOK_UPS = ("json_find", "json_find_text")
+# A value as it is written, as `->` gives it, or as `->>` does.
+Spelling = typing.Literal["written", "canonical", "text"]
+LOOK_UPS: dict[str, Spelling] = {"json_find": "written", "json_find_canonical": "canonical", "json_find_text": "text"}
+_RESPELLERS = {"json_find_canonical": "json_minify", "json_find_text": "json_text"}
 _TEXTS = t.list_of(t.VARCHAR)
 _WITH_PATH = "JSON, VARCHAR | JSON, BIGINT | JSON, const VARCHAR[]"
 
@@ -50,20 +54,22 @@ def _unchecked(document: Scalar) -> Scalar:
 
 def _look_up(document: Scalar, path: Scalar, name: str = "json_find") -> Scalar:
     """The text at a path; a list of them, if the path has a wildcard. A chain of constant paths is one look-up."""
-    document, result = _unchecked(document), t.JSON if name == "json_find" else t.VARCHAR
+    document, result = _unchecked(document), t.VARCHAR if name == "json_find_text" else t.JSON
+
+    def respelt(found: Scalar) -> Scalar:
+        return _finished(partial(_kernel, _RESPELLERS[name], result), found) if name in _RESPELLERS else found
+
     if not isinstance(path, Literal):
-        found = Call("json_find_by_row", (document, path), t.JSON, Effect.FAILS)
-        return found if result == t.JSON else Call("json_text", (found,), result)
+        return respelt(Call("json_find_by_row", (document, path), t.JSON, Effect.FAILS))
     if path.value is None:
         return null(result)
     chain: tuple[str, ...] = (path.value,)
     match document:
-        case Call("json_minify", (Call("json_find", (inner, Literal(earlier))),)):
+        case Call("json_find_canonical", (inner, Literal(earlier))):
             document, chain = inner, (*earlier, path.value)
     if not has_wildcard(parse_path(path.value)):
         return Call(name, (document, Literal(chain, _TEXTS)), result, Effect.FAILS)
-    matches = Call("json_find_all", (document, Literal(chain, _TEXTS)), t.list_of(t.JSON), Effect.FAILS)
-    return matches if result == t.JSON else _finished(partial(_kernel, "json_text", result), matches)
+    return respelt(Call("json_find_all", (document, Literal(chain, _TEXTS)), t.list_of(t.JSON), Effect.FAILS))
 
 
 def _kernel(name: str, result: Type, found: Scalar) -> Scalar:
@@ -109,17 +115,24 @@ def _exists(document: Scalar, path: Scalar) -> Scalar:
     return unless_null([_unchecked(document), path], _finished(logic.is_not_null, _look_up(document, path)))
 
 
-_define_reader("json_extract json_extract_path", _WITH_PATH, "json_minify", t.JSON)
+def _checked_at(kernel: str, result: Type, document: Scalar, path: Scalar) -> Scalar:
+    """For a kernel that checks the values at the path itself."""
+    found = _unchecked(document) if path == text("$") else _look_up(document, path)
+    return _finished(lambda value: Call(kernel, (value,), result, Effect.FAILS), found)
+
+
+_extract = partial(_at_paths, partial(_look_up, name="json_find_canonical"))
+functions.define("json_extract json_extract_path", _WITH_PATH, _extract)
 functions.define(
     "json_extract_string json_extract_path_text",
     _WITH_PATH,
     partial(_at_paths, partial(_look_up, name="json_find_text")),
 )
 _define_reader("json_value", _WITH_PATH, "json_scalar", t.VARCHAR)
-_define_reader("json", "JSON", "json_minify", t.JSON)
+functions.define("json", "JSON", _extract)
 _define_reader("json_type", f"JSON | {_WITH_PATH}", "json_type", t.VARCHAR)
-_define_reader("json_keys", f"JSON | {_WITH_PATH}", "json_keys", _TEXTS)
-_define_reader("json_array_length", f"JSON | {_WITH_PATH}", "json_array_length", t.UBIGINT)
+for _name, _result in ("json_keys", _TEXTS), ("json_array_length", t.UBIGINT):
+    functions.define(_name, f"JSON | {_WITH_PATH}", partial(_at_paths, partial(_checked_at, _name, _result)))
 functions.define("json_exists", _WITH_PATH, partial(_at_paths, _exists))
 functions.kernel("json_valid", "VARCHAR | JSON", t.BOOLEAN)
 
@@ -133,7 +146,7 @@ def subscript(document: Scalar, key: Scalar) -> Scalar:
 
 def documents_in(value: Scalar) -> set[Scalar]:
     """The documents that an expression looks into at constant paths."""
-    return {term.args[0] for term in value.walk() if isinstance(term, Call) and term.name in _LOOK_UPS}
+    return {term.args[0] for term in value.walk() if isinstance(term, Call) and term.name in LOOK_UPS}
 
 
 def shared_look_ups(calls: Iterable[Scalar]) -> dict[Scalar, Call]:
@@ -141,43 +154,42 @@ def shared_look_ups(calls: Iterable[Scalar]) -> dict[Scalar, Call]:
     by_document = defaultdict(list)
     for each in calls:
         match each:
-            case Call(name, (document, Literal(chain))) if name in _LOOK_UPS:
-                by_document[document].append((each, chain, name == "json_find_text"))
+            case Call(name, (document, Literal(chain))) if name in LOOK_UPS:
+                by_document[document].append((each, chain, LOOK_UPS[name]))
     shared: dict[Scalar, Call] = {}
     for document, own in by_document.items():
         if len(own) > 1:
-            look_ups, chains, as_text = zip(*own, strict=True)
-            arguments = document, Literal(chains, t.list_of(_TEXTS)), Literal(as_text, t.list_of(t.BOOLEAN))
+            look_ups, chains, spellings = zip(*own, strict=True)
+            arguments = document, Literal(chains, t.list_of(_TEXTS)), Literal(spellings, _TEXTS)
             together = Call("json_find_each", arguments, t.struct_of(each.type for each in look_ups), Effect.FAILS)
             shared |= {each: Call("field", (together, bigint(n)), each.type) for n, each in enumerate(look_ups)}
     return shared
 
 
 def _minified(document: Scalar) -> Scalar:
-    """The canonical text of a document, which the kernels that compare and edit rely on."""
     return call("json", document)
 
 
-def _define_on_minified(name: str, signatures: str, result: Type) -> None:
-    functions.define(name, signatures, lambda *each: Call(name, tuple(map(_minified, each)), result, Effect.FAILS))
+def _define_on_documents(name: str, signatures: str, result: Type) -> None:
+    functions.define(name, signatures, lambda *each: Call(name, tuple(map(_unchecked, each)), result, Effect.FAILS))
 
 
 def _merge(name: str, *documents: Scalar) -> Scalar:
-    return reduce(lambda merged, patch: Call(name, (merged, patch), t.JSON, Effect.FAILS), map(_minified, documents))
+    return reduce(lambda merged, patch: Call(name, (merged, patch), t.JSON, Effect.FAILS), map(_unchecked, documents))
 
 
 def _edit(name: str, document: Scalar, path: Scalar, *value: Scalar) -> Scalar:
     if isinstance(path, Literal) and has_wildcard(parse_path(path.value or "")):
         raise BindError(f"The path of {name} cannot have a wildcard.")
-    return Call(name, (_minified(document), path, *map(_minified, value)), t.JSON, Effect.FAILS)
+    return Call(name, (_unchecked(document), path, *map(_unchecked, value)), t.JSON, Effect.FAILS)
 
 
-_define_on_minified("json_contains", "JSON, JSON", t.BOOLEAN)
-_define_on_minified("json_structure", "JSON", t.JSON)
-_define_on_minified("json_pretty", "JSON", t.VARCHAR)
-_define_on_minified("json_normalize", "JSON", t.VARCHAR)
-_define_on_minified("json_strip_nulls", "JSON", t.JSON)
-_define_on_minified("json_merge_patch_diff", "JSON, JSON", t.JSON)
+_define_on_documents("json_contains", "JSON, JSON", t.BOOLEAN)
+_define_on_documents("json_structure", "JSON", t.JSON)
+_define_on_documents("json_pretty", "JSON", t.VARCHAR)
+_define_on_documents("json_normalize", "JSON", t.VARCHAR)
+_define_on_documents("json_strip_nulls", "JSON", t.JSON)
+_define_on_documents("json_merge_patch_diff", "JSON, JSON", t.JSON)
 for _name in ("json_merge_patch", "json_deep_merge"):
     functions.define(_name, "JSON, JSON...", partial(_merge, _name))
 for _name in ("json_set", "json_insert", "json_replace"):
@@ -241,7 +253,7 @@ def _group_object(key: Scalar, value: Scalar) -> Scalar:
 
 @aggregates("json_group_structure", "ANY")
 def _group_structure(value: Scalar) -> Scalar:
-    return call("json_extract", Call("json_structure", (_group_array(value),), t.JSON, Effect.FAILS), 0)
+    return call("json_extract", Call("json_built_structure", (_group_array(value),), t.JSON, Effect.FAILS), 0)
 
 
 def _transform(is_strict: bool, document: Scalar, structure: Scalar) -> Scalar:

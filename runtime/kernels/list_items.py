@@ -65,11 +65,13 @@ def lists_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
 
     Only Arrow builds lists from offsets. For the types that it lacks, it makes lists of the items' indexes.
     """
-    offsets, nulls = running_total(lengths.fill_null(0).to_numpy()), lengths.is_null().to_arrow()
+    # By way of Polars, since PyArrow imports pandas to look at a NumPy array.
+    offsets, nulls = pl.Series(running_total(lengths.fill_null(0).to_numpy())).to_arrow(), lengths.is_null().to_arrow()
     if items.dtype in _SHARED_WITH_ARROW:
         values = items.to_arrow(compat_level=pl.CompatLevel.newest())
         return pl.Series(pa.LargeListArray.from_arrays(offsets, values, mask=nulls))
-    lists = pl.Series(pa.LargeListArray.from_arrays(offsets, np.arange(len(items), dtype=np.uint32), mask=nulls))
+    indexes = pl.int_range(len(items), dtype=pl.UInt32, eager=True).to_arrow()
+    lists = pl.Series(pa.LargeListArray.from_arrays(offsets, indexes, mask=nulls))
     return lists.list.eval(pl.element().map_batches(items.gather, items.dtype, is_elementwise=True))
 
 

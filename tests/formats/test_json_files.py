@@ -7,6 +7,7 @@ import random
 import pytest
 
 import sqlmr
+from sqlmr.runtime.kernels.json import matchers
 
 
 def write_lines(path, records):
@@ -109,3 +110,58 @@ def test_many_members_at_once(large, con, here):
 def test_a_deep_object(con, here):
     (here / "t.jsonl").write_text(text := '{"a":' * 60 + "1" + "}" * 60)
     assert con.sql("FROM 't.jsonl'").fetchall() == [(json.loads(text)["a"],)]
+
+
+@pytest.fixture
+def machine_code(monkeypatch):
+    """Every pattern is compiled at once. Gives whether each attempt of the machine code has covered its block."""
+    monkeypatch.setattr(matchers, "WARM_UP_BYTES", 0)
+    outcomes = {"count": [], "spans": []}
+
+    def watched(name, method):
+        def run(*arguments):
+            outcomes[name].append((result := method(*arguments)) is not None)
+            return result
+
+        return run
+
+    for name in outcomes:
+        monkeypatch.setattr(matchers.Matcher, name, watched(name, getattr(matchers.Matcher, name)))
+    return outcomes
+
+
+def event(number):
+    optional = {"note": ["", "é", 'say "hi"\n', "long " * 30, None][number % 5]} if number % 3 else {}
+    return {"id": number, "day": f"2024-02-{number % 29 + 1:02}", **optional, "at": {"x": number / 4}, "tag": "abc"}
+
+
+@pytest.mark.parametrize(("separators", "ending"), [((",", ":"), "\n"), ((", ", ": "), "\r\n")])
+def test_machine_code_reads_lines(separators, ending, con, oracle, here, small_blocks, machine_code):
+    lines = [json.dumps(event(number), separators=separators, ensure_ascii=False) for number in range(3000)]
+    (here / "t.jsonl").write_bytes(ending.join(lines).encode())
+    for sql in "SELECT id, day, note, tag, t.at FROM 't.jsonl' AS t", "SELECT note, t.at.x FROM 't.jsonl' AS t":
+        assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+    assert all(own.count(True) > len(own) / 2 for own in machine_code.values())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "column", "kind"),
+    [
+        ('"id":2900', '"id":0.5', "id", "DOUBLE"),
+        ("02-01", "02-30", "day", "VARCHAR"),
+        ('"tag"', '"new":1,"tag"', "new", "BIGINT"),
+        ('"id":2900', '"id":02900', "id", None),
+        ('"abc"', '"a\tc"', "id", None),
+        ('"abc"}', '"abc"}}', "id", None),
+    ],
+)
+def test_machine_code_misses_no_late_change(old, new, column, kind, con, here, small_blocks, machine_code):
+    lines = [json.dumps(event(number), separators=(",", ":")) + "\n" for number in range(3000)]
+    lines[2900] = lines[2900].replace(old, new)
+    (here / "t.jsonl").write_text("".join(lines))
+    if kind:
+        assert con.sql(f"SELECT {column} FROM 't.jsonl'").types == [kind]
+    else:
+        with pytest.raises(sqlmr.SourceError, match="line 2901 is not a JSON object"):
+            con.sql(f"SELECT {column} FROM 't.jsonl'")
+    assert any(machine_code["count"])

@@ -1,13 +1,15 @@
 """Random documents give DuckDB's answers, whichever way the kernels take through them."""
 
+import os
 import random
 
 import polars as pl
 import pytest
 
 import sqlmr
-from sqlmr.runtime.kernels.json import lookup, syntax
-from sqlmr.runtime.kernels.json.shapes import layout_of
+from sqlmr.runtime.kernels.json import matchers, syntax
+from sqlmr.runtime.kernels.json.layouts import layout_of
+from sqlmr.runtime.kernels.json.punctuation import Bytes
 
 SCALARS = r"""
     1 -1 0 1.50 1e2 0.1 -0.0 1e-7 0.000001 1e21 1e20 0.12345678901234567890 9223372036854775808 true false null
@@ -63,8 +65,7 @@ def damaged(chance, text):
     ],
 )
 def test_random_documents(irregular, colon, odd, many_rows, con, oracle, monkeypatch):
-    for module in lookup, syntax:
-        monkeypatch.setattr(module, "MANY_ROWS", many_rows)
+    monkeypatch.setattr(syntax, "MANY_ROWS", many_rows)
     chance = random.Random(many_rows)
     texts = [
         any_document(chance) if chance.random() < irregular else regular_document(chance, colon, odd)
@@ -75,6 +76,72 @@ def test_random_documents(irregular, colon, odd, many_rows, con, oracle, monkeyp
         connection.register("t", rows.with_row_index("i").to_arrow())
     sql = f"SELECT j, damaged, {CALLS} FROM t ORDER BY i"
     assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+def any_schema(chance, depth=3):
+    """A function that writes values of one random shape, given the colon and the comma."""
+    match chance.randrange(5) if depth else 0:
+        case 0 | 1:
+            strings = ['"a"', '""', '","', '"]"', f'"{"long " * 20}"', '"two dozen bytes, or near"']
+            kinds = [["1", "-20", "3" * 18], ["0.5", "2"], strings, [*strings, "null"], ['"é😀"', '"a"'], SCALARS]
+            values = chance.choice(kinds)
+            return lambda *_: chance.choice(values)
+        case 2:
+            item = any_schema(chance, chance.choice([0, depth - 1]))
+            return lambda colon, comma: f"[{comma.join(item(colon, comma) for _ in range(chance.randrange(3)))}]"
+    return object_schema(chance, depth)
+
+
+def object_schema(chance, depth):
+    keys = chance.sample("abcdefg", chance.randint(1, 4))
+    members = [(key, chance.choice([1, 1, 1, 0.6]), any_schema(chance, depth - 1)) for key in keys]
+
+    def write(colon, comma):
+        chosen = [f'"{key}"{colon}{value(colon, comma)}' for key, share, value in members if chance.random() < share]
+        return "{" + comma.join(chosen) + "}"
+
+    return write
+
+
+CALLS_ON_TWO = """
+    json(j), j ->> 'a', j -> 'b', j ->> '$.c.a', j -> '$..d', j -> '$..e[0]', json_keys(j), json_keys(j, 'a'),
+    json_array_length(j, 'b'), json_normalize(j), json_pretty(j), json_structure(j), json_strip_nulls(j),
+    json_merge_patch(j, k), json_deep_merge(j, k), json_merge_patch_diff(j, k), json_merge_patch_diff(j, like_j),
+    json_contains(j, k), json_contains(j, like_j), json_contains(j, like_j -> 'a'), json_contains(j, j -> 'b'),
+    json_set(j, '$.a.b', k), json_insert(j, '$.b', '1'), json_replace(j, '$.c', k), json_remove(j, '$.a.c'),
+    json_remove(j, 'd'), json_set(j, '$.b[0]', '1'), from_json(j, '{"a": ["VARCHAR"], "b": "VARCHAR", "c": ["BIGINT"]}')
+"""
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SQLMR_EXAMPLES", 12))))
+def test_documents_of_one_layout(seed, con, oracle, monkeypatch):
+    monkeypatch.setattr(syntax, "MANY_ROWS", 10)
+    if seed % 3 == 0:
+        monkeypatch.setattr(matchers, "WARM_UP_BYTES", 0)
+    chance = random.Random(seed)
+    first, second = object_schema(chance, 3), object_schema(chance, 2)
+    spacing = chance.choice([(":", ","), (":", ","), (": ", ", ")])
+    schemas = {"j": first, "like_j": first, "k": second}
+    rows = {
+        name: [own(*spacing) if chance.random() < 0.97 else None for _ in range(80)] for name, own in schemas.items()
+    }
+    for connection in con, oracle:
+        connection.register("t", pl.DataFrame(rows).with_row_index("i").to_arrow())
+    sql = f"SELECT j, like_j, k, {CALLS_ON_TWO} FROM t ORDER BY i"
+    assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SQLMR_EXAMPLES", 12))))
+def test_machine_code_matches_only_what_its_pattern_does(seed):
+    chance = random.Random(seed)
+    write, spacing = object_schema(chance, 2), chance.choice([(":", ","), (": ", ", ")])
+    texts = [write(*spacing) for _ in range(200)]
+    layout, _ = layout_of(pl.Series(texts))
+    texts = pl.Series([*texts, *[damaged(chance, text) for text in texts * 20], texts[0][:-1]])
+    found = matchers.Matcher.of(layout.pattern()).fits(Bytes.of(texts))
+    fits = texts.str.contains(f"^{layout.pattern()}$")
+    assert fits.filter(found).all()
+    assert found.sum() > 0.95 * fits.sum()
 
 
 def test_regular_documents_are_searched():

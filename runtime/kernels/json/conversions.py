@@ -15,9 +15,12 @@ from sqlmr.runtime.kernels.casts import convert
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
 from sqlmr.runtime.kernels.json.children import LABEL, OWNER, as_lists, children_of, is_array, is_object
-from sqlmr.runtime.kernels.json.lookup import Wanted, checked, find_in_valid, is_valid, members_among, on_checked
-from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Shape
+from sqlmr.runtime.kernels.json.documents import Documents, canonical, checked, is_valid, on_checked
+from sqlmr.runtime.kernels.json.layouts import Layout
+from sqlmr.runtime.kernels.json.lookup import Wanted, find_in_valid, members_among
+from sqlmr.runtime.kernels.json.shapes import Kinds, Shape
 from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, quoted, spelt_doubles, unquoted
+from sqlmr.runtime.kernels.list_items import items_of, lists_of
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, shown
 from sqlmr.runtime.kernels.to_text import to_text
 
@@ -35,7 +38,7 @@ _NUMBERS_IN = {
 def to_json(value: pl.Expr, kind: Type) -> pl.Expr:
     """NULL stays NULL, but is null inside a list, a struct or a map."""
     if kind == t.JSON:
-        return in_batches([value], t.JSON, lambda texts: minified(checked(texts)))
+        return in_batches([value], t.JSON, canonical)
     if kind.is_float or (kind.is_decimal and kind.precision <= _DIGITS_OF_DOUBLE):
         return in_batches([value.cast(pl.Float64)], t.JSON, spelt_doubles)
     if kind.is_exact or kind in (t.BOOLEAN, t.NULL):
@@ -105,7 +108,7 @@ def from_json(values: pl.Series, to: Type, rules: Rules, layout: Layout | None =
         return as_text(values, keeps_digits=True) if rules.is_file else _texts(values)
     if to.is_struct:
         return _structs(values, to, rules, layout)
-    result = (_lists if to.children else _scalars)(values, to, rules)
+    result = _lists(values, to, rules, layout) if to.children else _scalars(values, to, rules)
     _require(result.is_not_null(), values, to, rules)
     return result
 
@@ -149,13 +152,19 @@ def _halves_to_even(numbers: pl.Series) -> pl.Series:
     return doubles.round(0, "half_to_even").cast(pl.String).zip_with(doubles % 1 == 0.5, numbers)
 
 
-def _lists(values: pl.Series, to: Type, rules: Rules) -> pl.Series:
+def _lists(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -> pl.Series:
     """Also arrays and maps."""
     containers = only(values, is_object(values) if to.is_map else is_array(values))
-    children = children_of(containers)
     if to.is_map:
-        return _maps(containers, children, to, rules)
-    lists = as_lists(children, from_json(children["value"], to.element, rules), containers)
+        return _maps(containers, children_of(containers), to, rules)
+    flat, inner = Documents(containers, layout).flat_items(), layout and layout.of_items()
+    if flat and (to.element == t.VARCHAR or not flat.quote):
+        parts = flat.insides.str.split(flat.separator)
+        items = items_of(parts) if flat.quote else from_json(items_of(parts), to.element, rules, inner)
+        lists = lists_of(items, only(parts.list.len().fill_null(0), containers.is_not_null()))
+    else:
+        children = children_of(containers)
+        lists = as_lists(children, from_json(children["value"], to.element, rules, inner), containers)
     return only(lists, lists.list.len() == to.size) if to.is_array else lists
 
 
@@ -178,6 +187,8 @@ def _structs(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -
     is_container = is_object(values) if to.names else is_array(values)
     _require(is_container, values, to, rules)
     containers = only(values, is_container)
+    layouts = [layout and layout.of_member(name) for name in to.names] or [None] * len(to.children)
+    are_texts = [False] * len(layouts)
     if not to.names:
         children = children_of(containers)
         lists = as_lists(children, children["value"], containers)
@@ -186,10 +197,18 @@ def _structs(values: pl.Series, to: Type, rules: Rules, layout: Layout | None) -
     elif rules.strict and not rules.is_file and not (layout and _has_the_keys(layout.shape, to, rules)):
         fields = _exact_members(containers, to, rules)
     else:
-        fields = find_in_valid(containers, [Wanted((Step(name),)) for name in to.names], layout)
-    layouts = [layout and layout.of_member(name) for name in to.names] or [None] * len(fields)
+        are_texts = [
+            child == t.VARCHAR and own is not None and own.shape.holds_only(Kinds.STRING)
+            for child, own in zip(to.children, layouts, strict=True)
+        ]
+        wanted = [
+            Wanted((Step(name),), "text" if is_text else "written")
+            for name, is_text in zip(to.names, are_texts, strict=True)
+        ]
+        fields = find_in_valid(containers, wanted, layout)
     converted = [
-        from_json(field, child, rules, own) for field, child, own in zip(fields, to.children, layouts, strict=True)
+        field if is_text else from_json(field, child, rules, own)
+        for field, is_text, child, own in zip(fields, are_texts, to.children, layouts, strict=True)
     ]
     structs = pl.DataFrame({f"f{place}": field for place, field in enumerate(converted)}).to_struct()
     return only(structs, is_container if rules.is_file else values.is_not_null())
@@ -216,10 +235,7 @@ def _exact_members(objects: pl.Series, to: Type, rules: Rules) -> list[pl.Series
 
 
 def _from_unchecked(to: Type, rules: Rules, texts: pl.Series) -> pl.Series:
-    def convert_all(values: pl.Series, layout: Layout | None) -> list[pl.Series]:
-        return [from_json(values.str.strip_suffix("\n"), to, rules, layout)]
-
-    return on_checked(texts, convert_all)[0]
+    return on_checked(lambda documents: [from_json(documents.texts, to, rules, documents.layout)], texts)[0]
 
 
 @kernel("json_transform")

@@ -1,13 +1,17 @@
-"""Kernels that give a changed document. They take canonical JSON, in which equal keys have equal labels."""
+"""Kernels that give a changed document. They work on canonical JSON, in which equal keys have equal labels.
+
+Objects that share a layout are changed a column for each key, and all others as a table of children.
+"""
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
-from sqlmr.compiler.functions.json_paths import END
+from sqlmr.compiler.functions.json_paths import END, Step
 from sqlmr.runtime.kernels.json.children import (
     LABEL,
     OWNER,
@@ -21,14 +25,15 @@ from sqlmr.runtime.kernels.json.children import (
     level_by_level,
     slots,
 )
+from sqlmr.runtime.kernels.json.documents import Documents, Spacing, canonical, objects_of, on_canonical
 from sqlmr.runtime.kernels.json.lookup import Steps, chosen_by
 from sqlmr.runtime.kernels.json.punctuation import Bytes, all_marks
+from sqlmr.runtime.kernels.json.shapes import Kinds
 from sqlmr.runtime.kernels.json.spelling import only, quoted, unquoted
 from sqlmr.runtime.kernels.list_items import Integers, running_total
-from sqlmr.runtime.kernels.registry import in_batches, kernel, patched
+from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
 
 _INDENT = 4
-_OTHER = pl.col("other")
 
 
 def _without_nulls(values: pl.Series) -> pl.Series:
@@ -52,11 +57,35 @@ def _normalized(values: pl.Series) -> pl.Series:
     return patched(values, values.str.contains('{"', literal=True), ordered, values)
 
 
-def _pretty(values: pl.Series) -> pl.Series:
+def _in_key_order(documents: Documents) -> pl.Series:
+    if (members := documents.members()) is None:
+        return _normalized(documents.texts) if documents.may_have(Kinds.ARRAY | Kinds.OBJECT) else documents.texts
+    return objects_of([(key, _in_key_order(members[key])) for key in sorted(members)], documents.texts.is_not_null())
+
+
+def _pretty(documents: Documents, level: int = 0) -> pl.Series:
+    """`level` containers are around the documents."""
+    texts, outer, inner = documents.texts, "\n" + " " * _INDENT * level, "\n" + " " * _INDENT * (level + 1)
+    if not documents.may_have(Kinds.ARRAY | Kinds.OBJECT):
+        return texts
+    if (members := documents.members()) is not None:
+        spacing = Spacing("{" + inner, ": ", "," + inner, outer + "}")
+        return objects_of(
+            [(key, _pretty(own, level + 1)) for key, own in members.items()], texts.is_not_null(), spacing
+        )
+    if flat := documents.flat_items():
+        mark = flat.quote
+        inside = flat.insides.str.replace_all(flat.separator, f"{mark},{inner}{mark}", literal=True)
+        spread = now(inside, pl.concat_str(pl.lit(f"[{inner}{mark}"), "x", pl.lit(f"{mark}{outer}]")))
+        return spread.zip_with(spread.is_not_null(), texts)
+    return _indented(texts, level)
+
+
+def _indented(values: pl.Series, level: int) -> pl.Series:
     """Spaces go after each colon. A line end and spaces go after each comma, and inside brackets that are not empty."""
     source = Bytes.of(values)
     offsets, codes, changes = all_marks(source.codes)
-    depths = np.cumsum(changes, dtype=np.int64)
+    depths = np.cumsum(changes, dtype=np.int64) + level
     opens_empty = np.append((changes[:-1] > 0) & (changes[1:] < 0) & (np.diff(offsets) == 1), False)[: len(offsets)]
     breaks = (codes != ord(":")) & ~opens_empty & ~np.roll(opens_empty, 1)
     widths = np.where(breaks, 1 + _INDENT * depths, codes == ord(":"))
@@ -91,68 +120,116 @@ def _joined(objects: pl.Series, *parts: pl.DataFrame) -> pl.Series:
     return assembled(objects, members[np.argsort(members["owner"].to_numpy(), kind="stable")])
 
 
-def _where_both_are_objects(
-    combine: Callable[[pl.Series, pl.Series], pl.Series], first: pl.Series, second: pl.Series
-) -> pl.Series:
-    """Elsewhere the second."""
-    return patched(second, is_object(first) & is_object(second), combine, first, second)
+class _Merge(NamedTuple):
+    """A way to merge two objects. The result has what is `kept` of the first one's members, then the `changed` ones.
+
+    Each takes the values under a key in the first and in the second. NULL stands for a member that is not there.
+    """
+
+    kept: Callable[[pl.Series, pl.Series], pl.Series]
+    changed: Callable[[pl.Series, pl.Series], pl.Series]
+
+    def of_values(self, first: pl.Series, second: pl.Series) -> pl.Series:
+        """The second, where one of them is no object."""
+        return patched(second, is_object(first) & is_object(second), self._of_objects, first, second)
+
+    def _of_objects(self, first: pl.Series, second: pl.Series) -> pl.Series:
+        left, right = _paired(first, second)
+        left = left.with_columns(value=self.kept(left["value"], left["other"]))
+        right = right.with_columns(value=self.changed(right["other"], right["value"]))
+        return _joined(second, left.drop_nulls("value"), right.drop_nulls("value"))
+
+    def of_documents(self, first: Documents, second: Documents) -> pl.Series:
+        left = first.members()
+        right = left and second.members()
+        if not (left and right):
+            return self.of_values(first.texts, second.texts)
+        absent = Documents(first.texts.clear(len(first.texts)))
+        kept = [(key, self.kept(own.texts, right.get(key, absent).texts)) for key, own in left.items()]
+        changed = [(key, self.changed(left.get(key, absent).texts, own.texts)) for key, own in right.items()]
+        are_given = first.texts.is_not_null() & second.texts.is_not_null()
+        return objects_of(kept + changed, are_given).zip_with(are_given, second.texts)
 
 
-def _patch_objects(originals: pl.Series, patches: pl.Series) -> pl.Series:
-    """RFC 7396: a null removes a member."""
-    kept, changed = _paired(originals, patches)
-    changed = changed.filter(VALUE != "null")
-    targets = changed["other"].zip_with(is_object(changed["other"]), pl.Series(["{}"]))
-    changed = changed.with_columns(value=_where_both_are_objects(_patch_objects, targets, changed["value"]))
-    return _joined(patches, kept.filter(_OTHER.is_null()), changed)
+def _patched_members(originals: pl.Series, patches: pl.Series) -> pl.Series:
+    targets = originals.zip_with(is_object(originals), pl.Series(["{}"]))
+    return _PATCH.of_values(targets, only(patches, patches != "null"))
 
 
-def _merge_objects(originals: pl.Series, patches: pl.Series) -> pl.Series:
-    """A null leaves a member as it is."""
-    kept, changed = _paired(originals, patches)
-    changed = changed.filter(VALUE != "null")
-    changed = changed.with_columns(value=_where_both_are_objects(_merge_objects, changed["other"], changed["value"]))
-    return _joined(patches, kept.filter(_OTHER.fill_null("null") == "null"), changed)
+def _differing_members(originals: pl.Series, targets: pl.Series) -> pl.Series:
+    def if_unlike(before: pl.Series, after: pl.Series) -> pl.Series:
+        return _DIFF.of_values(before, only(after, _normalized(before) != _normalized(after)))
+
+    differ = originals != targets
+    return patched(only(targets, differ.fill_null(True)), differ, if_unlike, originals, targets)
 
 
-def _deep_merge(originals: pl.Series, patches: pl.Series) -> pl.Series:
-    merged = _where_both_are_objects(_merge_objects, originals, patches)
-    return originals.zip_with((patches == "null") & originals.is_not_null(), merged)
+# RFC 7396: a null removes a member.
+_PATCH: _Merge = _Merge(lambda original, patch: only(original, patch.is_null()), _patched_members)
+# A null leaves a member as it is.
+_DEEP: _Merge = _Merge(
+    lambda original, patch: only(original, patch.fill_null("null") == "null"),
+    lambda original, patch: _DEEP.of_values(original, only(patch, patch != "null")),
+)
+# The patch that makes the second from the first.
+_DIFF: _Merge = _Merge(
+    lambda original, target: only(
+        pl.repeat("null", len(target), eager=True), original.is_not_null() & target.is_null()
+    ),
+    _differing_members,
+)
 
 
-def _diff_objects(originals: pl.Series, targets: pl.Series) -> pl.Series:
-    """The patch that makes each target from its original."""
-    removed, changed = _paired(originals, targets)
-    changed = changed.filter(_OTHER.ne_missing(VALUE))
-    changed = changed.filter(_normalized(changed["other"]).ne_missing(_normalized(changed["value"])))
-    changed = changed.with_columns(value=_where_both_are_objects(_diff_objects, changed["other"], changed["value"]))
-    return _joined(targets, removed.filter(_OTHER.is_null()).with_columns(value=pl.lit("null")), changed)
+def _deep_merge(originals: Documents, patches: Documents) -> pl.Series:
+    merged = _DEEP.of_documents(originals, patches)
+    return originals.texts.zip_with((patches.texts == "null") & originals.texts.is_not_null(), merged)
 
 
 _BATCH_FUNCTIONS: dict[str, Callable[..., pl.Series]] = {
-    "json_strip_nulls": _without_nulls,
-    "json_normalize": _normalized,
+    "json_strip_nulls": lambda documents: _without_nulls(documents.texts),
+    "json_normalize": _in_key_order,
     "json_pretty": _pretty,
-    "json_merge_patch": partial(_where_both_are_objects, _patch_objects),
+    "json_merge_patch": _PATCH.of_documents,
     "json_deep_merge": _deep_merge,
-    "json_merge_patch_diff": partial(_where_both_are_objects, _diff_objects),
+    "json_merge_patch_diff": _DIFF.of_documents,
 }
 
 
 @kernel(*_BATCH_FUNCTIONS)
 def _rewrite(call: Call, *values: pl.Expr) -> pl.Expr:
-    return in_batches(values, call.type, level_by_level(_BATCH_FUNCTIONS[call.name]))
+    return in_batches(values, call.type, level_by_level(partial(on_canonical, _BATCH_FUNCTIONS[call.name])))
 
 
 @kernel("json_set", "json_insert", "json_replace", "json_remove")
 def _edit(call: Call, documents: pl.Expr, paths: pl.Expr, *values: pl.Expr) -> pl.Expr:
+    def at_one_path(path: tuple[Step, ...], own: Documents, *new: Documents) -> pl.Series:
+        return _edited_at(call.name, own, path, new[0].texts if new else own.texts.clear(len(own.texts)))
+
     def edit(own: pl.Series, own_paths: pl.Series, *new: pl.Series) -> pl.Series:
         steps = Steps.of(own_paths, for_editing=True)
-        edited = _edited(call.name, own, steps, 0, new[0] if new else own.clear(len(own)))
+        if len(steps.paths) == 1:
+            edited = on_canonical(partial(at_one_path, steps.paths[0]), own, *new)
+        else:
+            edited = _edited(call.name, canonical(own), steps, 0, canonical(new[0]) if new else own.clear(len(own)))
         is_given = own.is_not_null() & own_paths.is_not_null()
         return only(edited, is_given & new[0].is_not_null() if new else is_given)
 
     return in_batches([documents, paths, *values], call.type, level_by_level(edit))
+
+
+def _edited_at(name: str, documents: Documents, path: tuple[Step, ...], new: pl.Series) -> pl.Series:
+    """The edit at a path that all rows share."""
+    texts, layout = documents
+    key = path[0].key if path and path[0].item is None else None
+    if key is None or not layout or not (members := documents.members()):
+        return _edited(name, texts, Steps.repeated(path, len(texts)), 0, new)
+    values = {each: own.texts for each, own in members.items()}
+    before = values.get(key, texts.clear(len(texts)))
+    after = _edited_at(name, members[key] if key in layout.shape.required else Documents(before), path[1:], new)
+    values[key] = only(after, before.is_not_null())
+    return objects_of(
+        [*values.items(), (key, only(after, before.is_null() & texts.is_not_null()))], texts.is_not_null()
+    )
 
 
 def _edited(name: str, values: pl.Series, steps: Steps, depth: int, new: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Kernels that describe valid JSON: its type, keys, length and structure, what it contains, and its nodes as rows."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -22,13 +23,18 @@ from sqlmr.runtime.kernels.json.children import (
     level_by_level,
     slots,
 )
+from sqlmr.runtime.kernels.json.documents import Documents, objects_of, on_canonical, on_checked
 from sqlmr.runtime.kernels.json.lookup import Steps, chosen_by
-from sqlmr.runtime.kernels.json.spelling import minified, only, unquoted
-from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, KNOWN_UNQUOTED
-from sqlmr.runtime.kernels.list_items import running_total
+from sqlmr.runtime.kernels.json.punctuation import Bytes, outermost_marks
+from sqlmr.runtime.kernels.json.shapes import Kinds
+from sqlmr.runtime.kernels.json.spelling import minified, only, quoted, unquoted
+from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, KNOWN_UNQUOTED, SPACE
+from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners, running_total
 from sqlmr.runtime.kernels.registry import in_batches, kernel, patched
 
 _TYPES = ["NULL", "BOOLEAN", "VARCHAR", "ARRAY", "OBJECT", "UBIGINT", "BIGINT", "DOUBLE"]
+# In canonical JSON: a scalar, with its key if it has one, or the key of a container.
+_LEAF = f"{KNOWN_STRING}(?::(?:{KNOWN_STRING}|{KNOWN_UNQUOTED})?)?|{KNOWN_UNQUOTED}"
 _BITS = {name: 1 << place for place, name in enumerate(_TYPES)}
 
 
@@ -57,28 +63,70 @@ def _is_scalar(values: pl.Series) -> pl.Series:
     return ~is_array(values) & ~is_object(values) & (values != "null")
 
 
-def _keys(values: pl.Series) -> pl.Series:
+def _keys(documents: Documents) -> list[pl.Series]:
+    values, shape = documents.texts, documents.layout and documents.layout.shape
+    if shape and shape.order and shape.kinds == Kinds.OBJECT and len(shape.required) == len(shape.order):
+        keys = pl.Series(shape.order).gather(np.tile(np.arange(len(shape.order), dtype=np.uint32), values.count()))
+        return [lists_of(keys, only(pl.repeat(len(shape.order), len(values), eager=True), values.is_not_null()))]
     children = children_of(only(values, is_object(values)))
-    return as_lists(children, unquoted(children["label"]), values)
+    return [as_lists(children, unquoted(children["label"]), values)]
 
 
-def _array_lengths(values: pl.Series) -> pl.Series:
-    lengths = counts(children_of(only(values, is_array(values))), len(values))
-    return only(pl.Series(lengths, dtype=pl.UInt64), values.is_not_null())
+def _array_lengths(documents: Documents) -> list[pl.Series]:
+    values = documents.texts
+    if flat := documents.flat_items():
+        counts = flat.insides.str.count_matches(flat.separator, literal=True).cast(pl.UInt64) + 1
+        return [only(counts.fill_null(0), values.is_not_null())]
+    return [_item_counts(values)]
 
 
-def _contains(haystacks: pl.Series, needles: pl.Series) -> pl.Series:
+def _item_counts(values: pl.Series) -> pl.Series:
+    """An item comes before each comma, and before the last bracket unless a comma or the first bracket does."""
+    source = Bytes.of(only(values, is_array(values)))
+    offsets, codes, _ = outermost_marks(source.codes)
+    commas = np.diff(np.searchsorted(offsets[codes == ord(",")], source.offsets))
+    has_last = is_array(values) & ~values.str.contains(rf"[\[,]{SPACE}\]$")
+    return only(pl.Series(commas, dtype=pl.UInt64) + has_last.cast(pl.UInt64), values.is_not_null())
+
+
+def _contains(haystacks: Documents, needles: Documents) -> pl.Series:
+    """Searching the text settles most rows: it has the whole needle, or it lacks one of the needle's scalars."""
+    texts, wanted = haystacks.texts, needles.texts
+    # Such an object cannot start inside a string, where its first quote would end the string.
+    is_found = wanted.str.contains(r'^\{"[^,:\]}]') & _has_part(texts, wanted)
+    is_found = only(is_found, texts.is_not_null())
+    return patched(is_found, ~is_found, _contains_if_scalars_do, texts, wanted)
+
+
+def _has_part(texts: pl.Series, parts: pl.Series) -> pl.Series:
+    return texts.str.contains(pl.lit(parts), literal=True)
+
+
+def _contains_if_scalars_do(haystacks: pl.Series, needles: pl.Series) -> pl.Series:
+    """The first scalar is tried by itself, since it is cheaper to find than all."""
+
+    def with_all(own: pl.Series, wanted: pl.Series) -> pl.Series:
+        leaves = wanted.str.extract_all(_LEAF)
+        rows = owners(leaves)
+        lacking = rows.filter(~_has_part(own.gather(rows), items_of(leaves)))
+        has_all = pl.Series(np.bincount(lacking.to_numpy(), minlength=len(own)) == 0)
+        return patched(has_all, has_all, _covered_anywhere, own, wanted)
+
+    has_first = _has_part(haystacks, needles.str.extract(_LEAF, 0).fill_null(""))
+    return patched(has_first, has_first, with_all, haystacks, needles)
+
+
+def _covered_anywhere(haystacks: pl.Series, needles: pl.Series) -> pl.Series:
     """Goes down the levels of the documents in which nothing has covered the needle yet."""
-    is_given = haystacks.is_not_null() & needles.is_not_null()
     is_found = np.zeros(len(haystacks), bool)
-    places = pl.DataFrame({"owner": np.arange(len(haystacks)), "value": haystacks}).filter(is_given)
+    places = pl.DataFrame({"owner": np.arange(len(haystacks)), "value": haystacks})
     while len(places):
         is_found[places["owner"].filter(_covers(places["value"], needles.gather(places["owner"])))] = True
         is_open = pl.Series(~is_found.take(places["owner"].to_numpy()))
         places = places.filter(is_open & (is_array(places["value"]) | is_object(places["value"])))
         children = children_of(places["value"])
         places = children.select(places["owner"].gather(children["owner"]), VALUE)
-    return only(pl.Series(is_found), is_given)
+    return pl.Series(is_found)
 
 
 def _covers(values: pl.Series, needles: pl.Series) -> pl.Series:
@@ -98,7 +146,12 @@ def _covers_children(values: pl.Series, needles: pl.Series) -> pl.Series:
     return pl.Series(counts(unmet, len(values)) == 0)
 
 
-def _structures(values: pl.Series) -> pl.Series:
+def _structures(documents: Documents) -> pl.Series:
+    values = documents.texts
+    if members := documents.members():
+        return objects_of([(key, _structures(own)) for key, own in members.items()], values.is_not_null())
+    if not documents.may_have(Kinds.ARRAY | Kinds.OBJECT):
+        return quoted(_types(values))
     present = pl.DataFrame({"owner": np.arange(len(values)), "value": values}).drop_nulls()
     return only(_common_structures(present, len(values)), values.is_not_null())
 
@@ -117,10 +170,10 @@ _STRUCTURES = [_structure_of({name for name, bit in _BITS.items() if bit & bits}
 
 def _common_structures(values: pl.DataFrame, groups: int) -> pl.Series:
     """For each of so many owners, the structure that covers all its values."""
-    owners, bits = values["owner"].to_numpy(), np.zeros(groups, np.uint8)
-    np.bitwise_or.at(bits, owners, np.uint8(1) << values.select(_type_number(VALUE)).to_series().to_numpy())
+    rows, bits = values["owner"].to_numpy(), np.zeros(groups, np.uint8)
+    np.bitwise_or.at(bits, rows, np.uint8(1) << values.select(_type_number(VALUE)).to_series().to_numpy())
     structures = pl.Series(_STRUCTURES).gather(bits)
-    containers = values.filter((is_array(structures) | is_object(structures)).gather(owners))
+    containers = values.filter((is_array(structures) | is_object(structures)).gather(rows))
     if not len(containers):
         return structures
     children = children_of(containers["value"])
@@ -134,10 +187,11 @@ def _common_structures(values: pl.DataFrame, groups: int) -> pl.Series:
 _BATCH_FUNCTIONS: dict[str, Callable[..., pl.Series]] = {
     "json_type": _types,
     "json_scalar": lambda values: minified(only(values, _is_scalar(values))),
-    "json_keys": _keys,
-    "json_array_length": _array_lengths,
-    "json_contains": _contains,
-    "json_structure": _structures,
+    "json_keys": lambda texts: on_checked(_keys, texts)[0],
+    "json_array_length": lambda texts: on_checked(_array_lengths, texts)[0],
+    "json_contains": partial(on_canonical, _contains),
+    "json_structure": partial(on_canonical, _structures),
+    "json_built_structure": lambda built: _structures(Documents(built)),  # which needs no check
 }
 
 

@@ -4,7 +4,8 @@ There are three ways to a member, each of which leaves to the next what it canno
 the documents' layout proves that right; a pattern that skips the members before it; and splitting the whole object.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.functions.json import LOOK_UPS, Spelling
 from sqlmr.compiler.functions.json_paths import Path, Step, Wildcard, has_wildcard, parse_path
 from sqlmr.errors import BindError, DataError
 from sqlmr.runtime.kernels.json import syntax
@@ -27,10 +29,13 @@ from sqlmr.runtime.kernels.json.children import (
     is_array,
     is_object,
 )
-from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Search, layout_of
+from sqlmr.runtime.kernels.json.documents import Documents, checked, is_valid, on_checked
+from sqlmr.runtime.kernels.json.layouts import Layout, Search
+from sqlmr.runtime.kernels.json.search import Searcher
+from sqlmr.runtime.kernels.json.shapes import Kinds
 from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, unquoted
-from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, KNOWN_UNQUOTED, KNOWN_VALUE, MANY_ROWS, SPACE
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, patched
+from sqlmr.runtime.kernels.json.syntax import KNOWN_VALUE, SPACE
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched
 
 _MOST_SKIPPED_ITEMS = 4
 _FEW_PATHS = 4  # in a column; each of so many is looked up in all rows
@@ -38,10 +43,10 @@ _MOST_SKIPPED_TO = 2  # members; for more, splitting the objects once is faster
 
 
 class Wanted(NamedTuple):
-    """A path without wildcards. With `as_text` its value is given as `->>` gives it."""
+    """A path without wildcards, and how its value is to be spelt."""
 
     steps: tuple[Step, ...]
-    as_text: bool = False
+    spelling: Spelling = "written"
 
 
 def _path_of(chain: Sequence[str]) -> Path:
@@ -52,9 +57,9 @@ def _steps_of(path: Path) -> tuple[Step, ...]:
     return tuple(step for step in path if isinstance(step, Step))
 
 
-@kernel("json_find", "json_find_text")
+@kernel(*LOOK_UPS)
 def _find(call: Call, documents: pl.Expr, _: pl.Expr) -> pl.Expr:
-    wanted = [Wanted(_steps_of(_path_of(constant_at(call, 1))), call.name == "json_find_text")]
+    wanted = [Wanted(_steps_of(_path_of(constant_at(call, 1))), LOOK_UPS[call.name])]
     return in_batches([documents], call.type, lambda texts: find(texts, wanted)[0])
 
 
@@ -71,14 +76,24 @@ def _find_each(call: Call, documents: pl.Expr, *_: pl.Expr) -> pl.Expr:
 @kernel("json_find_all")
 def _find_all(call: Call, documents: pl.Expr, _: pl.Expr) -> pl.Expr:
     path = _path_of(constant_at(call, 1))
+
+    def lists(documents: Documents) -> list[pl.Series]:
+        steps, rest = _start_of(path, documents.layout)
+        [values] = find_in_valid(documents.texts, [Wanted(steps)], documents.layout)
+        found = _matches(values, rest)
+        return [as_lists(found, found["value"], documents.texts)]
+
+    return in_batches([documents], call.type, lambda texts: on_checked(lists, texts)[0])
+
+
+def _start_of(path: Path, layout: Layout | None) -> tuple[tuple[Step, ...], Path]:
+    """The steps that find one value, and the rest. A descent to a key that has only one place is such steps."""
+    match path:
+        case (Wildcard.SELF_AND_DESCENDANTS, Step(str(key), None), *rest) if layout:
+            if keys := layout.only_path_to(key):
+                return tuple(map(Step, keys)), tuple(rest)
     start = next(place for place, step in enumerate(path) if isinstance(step, Wildcard))
-
-    def lists(texts: pl.Series) -> pl.Series:
-        [values] = find(texts, [Wanted(_steps_of(path[:start]))])
-        found = _matches(values, path[start:])
-        return as_lists(found, found["value"], texts)
-
-    return in_batches([documents], call.type, lists)
+    return _steps_of(path[:start]), path[start:]
 
 
 @kernel("json_find_by_row")
@@ -106,105 +121,88 @@ def _spelt(call: Call, values: pl.Expr) -> pl.Expr:
     return in_batches([values], call.type, minified if call.name == "json_minify" else as_text)
 
 
-def is_valid(texts: pl.Series) -> pl.Series:
-    if len(texts) < MANY_ROWS:
-        return syntax.is_valid(texts)
-    _, fits = layout_of(texts)
-    return only(patched(fits, ~fits, syntax.is_valid, texts), texts.is_not_null())
-
-
-def checked(texts: pl.Series) -> pl.Series:
-    """The texts without the whitespace around them, or an error if one is not JSON."""
-    return find(texts, [Wanted(())])[0]
-
-
 def find(texts: pl.Series, wanted: Sequence[Wanted]) -> list[pl.Series]:
     """Checks the documents, and gives a column for each path."""
-    return on_checked(texts, lambda values, layout: find_in_valid(values, wanted, layout))
-
-
-def on_checked(texts: pl.Series, compute: Callable[[pl.Series, Layout | None], list[pl.Series]]) -> list[pl.Series]:
-    """Checks the documents, and computes columns from them: from most with a layout that they fit, if one is found."""
-    if len(texts) < MANY_ROWS:
-        return compute(syntax.checked(texts), None)
-    layout, fits = layout_of(texts)
-    if fits.all():
-        return compute(texts, layout)
-    others, usual = compute(syntax.checked(texts.filter(~fits)), None), compute(texts.filter(fits), layout)
-    sources = np.argsort(np.concatenate([fits.arg_true().to_numpy(), (~fits).arg_true().to_numpy()]), kind="stable")
-    return [pl.concat(pair).gather(sources) for pair in zip(usual, others, strict=True)]
+    return on_checked(lambda documents: find_in_valid(documents.texts, wanted, documents.layout), texts)
 
 
 def find_in_valid(values: pl.Series, wanted: Sequence[Wanted], layout: Layout | None = None) -> list[pl.Series]:
-    """If there is a layout, all the values fit it."""
-    found = {place: _by_search(values, each, layout) for place, each in enumerate(wanted)} if layout else {}
-    rest = {place: each for place, each in enumerate(wanted) if found.get(place) is None}
+    """If there is a layout, all the values fit it. A line feed may then follow each."""
+    found = _by_search(values, wanted, layout) if layout and values.count() else {}
+    rest = {place: each for place, each in enumerate(wanted) if place not in found}
     keys = [each.steps[0].key for each in rest.values() if each.steps and each.steps[0].item is None]
     first_keys = [key for key in dict.fromkeys(keys) if key is not None]
     firsts = dict(zip(map(Step, first_keys), members(values, first_keys), strict=True))
-    for place, (steps, is_text) in rest.items():
+    for place, (steps, spelling) in rest.items():
         start, steps = (firsts[steps[0]], steps[1:]) if steps and steps[0] in firsts else (values, steps)
-        start = start.str.strip_suffix("\n") if layout and start is values and not steps else start
-        found[place] = _walked(start, Wanted(steps, is_text))
-    return [own for place in range(len(wanted)) if (own := found[place]) is not None]
+        if layout and not layout.comma and start is values and not steps:
+            start = start.str.strip_suffix("\n")
+        found[place] = _spelt_as(spelling, _walked(start, steps), layout)
+    return [found[place] for place in range(len(wanted))]
 
 
-def _walked(values: pl.Series, wanted: Wanted) -> pl.Series:
-    for key, index in wanted.steps:
+def _spelt_as(spelling: Spelling, values: pl.Series, layout: Layout | None) -> pl.Series:
+    is_canonical = bool(layout and layout.is_canonical)
+    if spelling == "text":
+        return as_text(values, is_canonical=is_canonical)
+    return values if spelling == "written" or is_canonical else minified(values)
+
+
+def _walked(values: pl.Series, steps: Sequence[Step]) -> pl.Series:
+    for key, index in steps:
         if key is not None and index is None:
             [values] = members(values, [key])
-        elif key is None and index is not None and 0 <= index < _MOST_SKIPPED_ITEMS and len(values) >= MANY_ROWS:
+        elif key is None and index is not None and 0 <= index < _MOST_SKIPPED_ITEMS and len(values) >= syntax.MANY_ROWS:
             values = _early_item(values, index)
         else:
             values = _child_by(Step(key, index), values)
-    return as_text(values) if wanted.as_text else values
+    return values
 
 
-def _by_search(texts: pl.Series, wanted: Wanted, layout: Layout) -> pl.Series | None:
-    """Searches for the longest start of the path that allows it, and walks on from there."""
+def _by_search(texts: pl.Series, wanted: Sequence[Wanted], layout: Layout) -> dict[int, pl.Series]:
+    """The values of the paths whose start a search can find, by their places."""
+    plans = {place: plan for place, each in enumerate(wanted) if (plan := _longest_search(each.steps, layout))}
+    if not plans:
+        return {}
+    searcher, found = Searcher(texts, layout), {}
+    for place, (search, rest) in plans.items():
+        spelling, shape = wanted[place].spelling, search.shape
+        if spelling == "text" and not rest and shape.holds_only(Kinds.STRING):
+            found[place] = searcher.contents(search)
+        elif not rest and shape.kinds in Kinds.BOOLEAN | Kinds.INTEGER | Kinds.LONG | Kinds.HUGE:  # have one spelling
+            found[place] = searcher.values(search)
+        else:
+            inner = Documents(searcher.values(search), replace(layout, shape=shape))
+            found[place] = _spelt_as(spelling, _flat_item(inner, rest), layout)
+    return found
+
+
+def _flat_item(documents: Documents, steps: tuple[Step, ...]) -> pl.Series:
+    """Walks the steps, or splits flat arrays at their commas if there is just one step, to an item."""
+    match steps:
+        case [Step(None, int(index))] if abs(index) < _MOST_SKIPPED_ITEMS and (flat := documents.flat_items()):
+            item = pl.first().str.split(flat.separator).list.get(index, null_on_oob=True)
+            return now(flat.insides, pl.concat_str(pl.lit(flat.quote), item, pl.lit(flat.quote)))
+    return _walked(documents.texts, steps)
+
+
+def _longest_search(steps: tuple[Step, ...], layout: Layout) -> tuple[Search, tuple[Step, ...]] | None:
+    """The search for the longest start of a path that allows one, and the steps after that."""
     keys = []
-    for step in wanted.steps:
+    for step in steps:
         if step.key is None or step.item is not None:
             break
         keys.append(step.key)
     for length in range(len(keys), 0, -1):
         search = layout.search_for(tuple(keys[:length]))
         if search and search.shape.depth() <= syntax.KNOWN_VALUE_DEPTH:
-            return _searched(texts, search, Wanted(wanted.steps[length:], wanted.as_text), layout)
+            return search, steps[length:]
     return None
-
-
-def _searched(texts: pl.Series, search: Search, rest: Wanted, layout: Layout) -> pl.Series:
-    def cut(values: pl.Series, start: pl.Series | int, length: pl.Series | None = None) -> pl.Series:
-        """`find` counts characters. Bytes are sliced in half the time."""
-        if layout.is_ascii:
-            as_bytes = pl.lit(values).cast(pl.Binary)
-            return pl.select(as_bytes.bin.slice(pl.lit(start), pl.lit(length)).cast(pl.String)).to_series()
-        return values.str.slice(start, length)
-
-    def after(values: pl.Series, needle: str) -> pl.Series:
-        return cut(values, values.str.find(needle, literal=True).cast(pl.Int64) + len(needle))
-
-    kinds, is_last = search.shape.kinds, rest.as_text and not rest.steps
-    for _ in range(search.nth - 1):
-        texts = after(texts, search.needle)
-    if is_last and (kinds == Kinds.STRING or (kinds == Kinds.STRING | Kinds.NULL and search.is_alone)):
-        inside = after(texts, search.needle + '"')
-        contents = cut(inside, 0, inside.str.find('"', literal=True))
-        if not layout.escapes:
-            return contents
-        has_escapes = contents.str.contains("\\", literal=True)
-        return patched(contents, has_escapes, lambda own: unquoted(('"' + own).str.extract(KNOWN_STRING, 0)), inside)
-    is_unquoted = not kinds & (Kinds.STRING | Kinds.ARRAY | Kinds.OBJECT)
-    values = after(texts, search.needle).str.extract("^" + (KNOWN_UNQUOTED if is_unquoted else KNOWN_VALUE), 0)
-    if is_last and is_unquoted and Kinds.NULL not in kinds:
-        return minified(values) if kinds & (Kinds.FRACTION | Kinds.VAST) else values
-    return _walked(values, rest)
 
 
 def members(values: pl.Series, keys: Sequence[str]) -> list[pl.Series]:
     """The members of valid values under each of some different keys."""
-    if len(values) >= MANY_ROWS and len(keys) <= _MOST_SKIPPED_TO:
+    if len(values) >= syntax.MANY_ROWS and len(keys) <= _MOST_SKIPPED_TO:
         return [_skipped_to(values, key) for key in keys]
     return members_among(children_of(values), keys, len(values)) if keys else []
 
@@ -283,6 +281,10 @@ class Steps(NamedTuple):
         lengths = pl.Series(list(map(len, paths)), dtype=pl.Int64).gather(numbers)
         return Steps(list(map(_steps_of, paths)), numbers, lengths)
 
+    @staticmethod
+    def repeated(path: tuple[Step, ...], rows: int) -> "Steps":
+        return Steps([path], pl.zeros(rows, pl.UInt32, eager=True), pl.repeat(len(path), rows, eager=True))
+
     @property
     def most(self) -> int:
         return max(map(len, self.paths), default=0)
@@ -300,7 +302,7 @@ def _matches(values: pl.Series, path: Path) -> pl.DataFrame:
     found = pl.DataFrame({"owner": np.arange(len(values)), "value": values}).drop_nulls()
     for step in path:
         if isinstance(step, Step):
-            found = found.with_columns(value=_walked(found["value"], Wanted((step,)))).drop_nulls()
+            found = found.with_columns(value=_walked(found["value"], [step])).drop_nulls()
             continue
         inner = (_with_descendants if step is Wildcard.SELF_AND_DESCENDANTS else children_of)(found["value"])
         if step in (Wildcard.MEMBERS, Wildcard.ITEMS):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from sqlmr.runtime.kernels.json.punctuation import Bytes, in_strings
-from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING, KNOWN_UNQUOTED
+from sqlmr.runtime.kernels.json.syntax import CANONICAL, EXACT_DIGITS, KNOWN_STRING, KNOWN_UNQUOTED
 from sqlmr.runtime.kernels.list_items import items_of, lists_of
 from sqlmr.runtime.kernels.registry import now, patched
 
@@ -14,31 +14,17 @@ _X = pl.col("x")
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPES = {chr(code): f"\\u{code:04X}" for code in range(32)} | _SHORT_ESCAPES
 
-# A double keeps any 15 digits, so a fraction of no more is spelt as it is written, unless it ends in a needless zero.
-_EXACT_DIGITS = 15
-_SHORT_FRACTION = "|".join(
-    [rf"0\.(?:0|0{{0,5}}[1-9](?:[0-9]{{0,{_EXACT_DIGITS - 2}}}[1-9])?)"]
-    + [rf"[1-9][0-9]{{{more}}}\.(?:0|[0-9]{{0,{_EXACT_DIGITS - 2 - more}}}[1-9])" for more in range(_EXACT_DIGITS - 1)]
-)
-_CANONICAL_SCALAR = rf'"(?:[^"\\]|\\["\\bfnrt])*"|0|-?(?:[1-9][0-9]*|{_SHORT_FRACTION})|true|false|null'
-
-
-def _canonical(space: str) -> str:
-    """Tokens that are all canonical. Since the text is valid, only the comma after a last item needs ruling out."""
-    value = rf"(?:[\[{{]{space})*(?:{_CANONICAL_SCALAR}|[\[{{]{space}[\]}}]){space}(?:[\]}}]{space})*"
-    return f"^{value}(?:[,:]{space}{value})*$"
-
 
 def minified(values: pl.Series, *, keeps_digits: bool = False) -> pl.Series:
     """With `keeps_digits`, a number that a double may round stays as it is written."""
-    is_canonical = values.str.contains(_canonical(""))
+    is_canonical = values.str.contains(CANONICAL)
     return patched(values, ~is_canonical, partial(_respelt, keeps_digits), values)
 
 
 def _respelt(keeps_digits: bool, values: pl.Series) -> pl.Series:
     if values.str.contains(r"[ \t\n\r]").any():
         values = _without_whitespace(values)
-        return patched(values, ~values.str.contains(_canonical("")), partial(_by_token, keeps_digits), values)
+        return patched(values, ~values.str.contains(CANONICAL), partial(_by_token, keeps_digits), values)
     return _by_token(keeps_digits, values)
 
 
@@ -71,7 +57,7 @@ def _fractions(keeps_digits: bool, numbers: pl.Series) -> pl.Series:
     fits = doubles.is_finite()
     if keeps_digits:
         digits = numbers.str.replace_all(r"[eE].*|[-.]", "").str.strip_chars("0").str.len_bytes()
-        fits &= (digits <= _EXACT_DIGITS) & ((doubles.abs() > 1e-300) | (digits == 0))
+        fits &= (digits <= EXACT_DIGITS) & ((doubles.abs() > 1e-300) | (digits == 0))
     return spelt_doubles(doubles).zip_with(fits, numbers)
 
 
@@ -118,10 +104,11 @@ def only(values: pl.Series, wanted: pl.Series) -> pl.Series:
     return values if wanted.all() and not wanted.has_nulls() else values.zip_with(wanted, values.clear(1))
 
 
-def as_text(values: pl.Series, *, keeps_digits: bool = False) -> pl.Series:
+def as_text(values: pl.Series, *, keeps_digits: bool = False, is_canonical: bool = False) -> pl.Series:
     """What `->>` gives: a string's content, NULL for null, and the canonical text of any other value."""
     is_string = values.str.starts_with('"')
     if is_string.all():
         return unquoted(values)
-    others = minified(only(values, ~is_string & (values != "null")), keeps_digits=keeps_digits)
+    others = only(values, ~is_string & (values != "null"))
+    others = others if is_canonical else minified(others, keeps_digits=keeps_digits)
     return unquoted(only(values, is_string)).zip_with(is_string, others) if is_string.any() else others

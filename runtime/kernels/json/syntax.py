@@ -25,6 +25,21 @@ KNOWN_STRING = r'"(?:[^"\\]|\\.)*"'
 KNOWN_UNQUOTED = r'[^"\[\]{},: \t\n\r]+'
 KNOWN_VALUE_DEPTH = 12
 
+# A double keeps any 15 digits, so a fraction of no more is spelt as it is written, unless it ends in a needless zero.
+EXACT_DIGITS = 15
+# Most of those. A case for each length of the whole part would make the pattern slow to compile.
+CANONICAL_FRACTION = "-?(?:{})".format(
+    "|".join(
+        [rf"[1-9][0-9]{{0,{n - 1}}}\.(?:[0-9]{{0,{EXACT_DIGITS - 1 - n}}}[1-9]|0)" for n in (3, 7, 12)]
+        + [rf"0\.(?:0{{0,5}}[1-9](?:[0-9]{{0,{EXACT_DIGITS - 2}}}[1-9])?|0)"]
+    )
+)
+CANONICAL_NUMBER = f"{CANONICAL_FRACTION}|0|-?[1-9][0-9]*"
+CANONICAL_ESCAPE = r'\\["\\bfnrt]'
+_CANONICAL_VALUE = rf'[\[{{]*(?:"(?:[^"\\]|{CANONICAL_ESCAPE})*"|{CANONICAL_NUMBER}|true|false|null|\[\]|\{{\}})[\]}}]*'
+# A valid text whose tokens are all canonical, with no whitespace and no comma after a last item.
+CANONICAL = f"^{_CANONICAL_VALUE}(?:[,:]{_CANONICAL_VALUE})*$"
+
 MOST_LEVELS = 1000
 # For fewer texts, compiling a large pattern costs more than it saves.
 MANY_ROWS = 2000
@@ -60,6 +75,8 @@ def _shallow_document() -> str:
 def is_valid(texts: pl.Series) -> pl.Series:
     if len(texts) < MANY_ROWS:
         return _reduces_to_a_value(texts)
+    if not (may_be := texts.str.contains(rf'^{SPACE}(?:[\[{{"0-9-]|true|false|null|(?i-u:inf|nan))')).any():
+        return may_be
     fits = texts.str.contains(_shallow_document())
     may_be_deeper = ~fits & texts.str.contains(rf"^{SPACE}[\[{{]")  # or have a last comma
     return patched(fits, may_be_deeper, _reduces_to_a_value, texts)

@@ -8,11 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.runtime.kernels.json.layouts import Layout, comma_in
 from sqlmr.runtime.kernels.json.lookup import members
-from sqlmr.runtime.kernels.json.shapes import Kinds, Layout, Shape, parsed
+from sqlmr.runtime.kernels.json.matchers import Matcher, matcher_for
+from sqlmr.runtime.kernels.json.shapes import Kinds, Shape, parsed
 from sqlmr.runtime.kernels.json.spelling import as_text
 from sqlmr.runtime.kernels.json.syntax import WHITESPACE, cause_of
 from sqlmr.runtime.sources.options import Options
@@ -25,7 +28,8 @@ from sqlmr.runtime.sources.text.survey import Scanned, Syntax
 
 _FIRST_LESSON = 64  # records
 _GROWTH = 4
-_NO_STRING = "[a&&b]"
+_NO_STRING = r"[^\s\S]"
+_LINE_END = "\n?"
 _TEXT = pl.col("text")
 
 
@@ -42,7 +46,7 @@ class Broken(NamedTuple):
 
 
 def holds_only_strings(shape: Shape) -> bool:
-    return shape.kinds & ~Kinds.NULL == Kinds.STRING
+    return shape.holds_only(Kinds.STRING)
 
 
 def learn(shape: Shape, records: pl.DataFrame, *, only_objects: bool) -> Iterator[Broken]:
@@ -64,11 +68,15 @@ def learn(shape: Shape, records: pl.DataFrame, *, only_objects: bool) -> Iterato
 
 @dataclass(frozen=True)
 class JsonSyntax(Syntax[JsonFacts]):
-    """A block is standard if all its records fit the layout of the shape with this `colon`."""
+    """A block is standard if all its records fit the layout of the shape with this `colon`.
+
+    If the file `is_large`, its patterns are worth compiling.
+    """
 
     options: Options
     framing: Framing
     colon: str
+    is_large: bool = False
 
     @property
     def takes_only_objects(self) -> bool:
@@ -79,17 +87,34 @@ class JsonSyntax(Syntax[JsonFacts]):
         return JsonFacts(Shape(most_keys if most_keys >= 0 else float("inf")), {})
 
     def scan(self, text: bytes, facts: JsonFacts, start: Place, is_last: bool) -> Scanned[JsonFacts]:
+        layout, strings = Layout(facts.shape, self.colon), self._quiet_strings(facts)
+        tight = self.line_layout(text, facts.shape)
+        matcher = tight and self.line_matcher(tight.pattern(strings), text)
+        if matcher and (count := matcher.count(np.frombuffer(text, np.uint8))):
+            return Scanned(count, count, True, facts)
         records = records_in(text, self.framing, is_last=is_last)
-        is_known = Layout(facts.shape, self.colon).fits(records.texts, self._quiet_strings(facts))
+        is_known = layout.fits(records.texts, strings, ending=_LINE_END)
         rows, standard = len(records.texts), True
         if not is_known.all():
             news = pl.DataFrame({"row": (~is_known).arg_true(), "text": records.texts.filter(~is_known)})
             filled = news.filter(_TEXT.str.strip_chars(WHITESPACE) != "")
             rows -= len(news) - len(filled)
             facts = self._with_news(facts, filled, records, start)
-            standard = bool(Layout(facts.shape, self.colon).fits(filled["text"]).all())
+            standard = bool(Layout(facts.shape, self.colon).fits(filled["text"], ending=_LINE_END).all())
         lines = len(records.texts) if self.framing == "lines" else lines_in(text[: records.end])
         return Scanned(rows, lines, standard, facts, text[records.end :].decode())
+
+    def line_layout(self, text: bytes, shape: Shape) -> Layout | None:
+        """The layout of lines that are spaced as the first is, if that is in one of the two usual ways.
+
+        It has no whitespace to choose from, so none of its records goes past a line's end.
+        """
+        first = text[: max(text.find(b"\n"), 0)].decode().removesuffix("\r")
+        comma = self.framing == "lines" and comma_in([first], self.colon)
+        return Layout(shape, self.colon, comma) if comma else None
+
+    def line_matcher(self, pattern: str | None, text: bytes) -> Matcher | None:
+        return matcher_for(pattern and rf"{pattern}\r?\n", len(text), is_in_large_file=self.is_large)
 
     def _quiet_strings(self, facts: JsonFacts) -> dict[str, str]:
         """For each key whose strings may all be dates, the pattern of those that would change nothing."""

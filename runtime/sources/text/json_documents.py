@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from sqlmr.runtime.kernels.json.punctuation import Bytes, outermost_marks, trimmed_spans
+from sqlmr.runtime.kernels.json.punctuation import Bytes, outermost_marks, rare_offsets, trimmed_spans
 from sqlmr.runtime.kernels.json.syntax import KNOWN_STRING
 from sqlmr.runtime.kernels.list_items import Integers, items_of, lengths_of
 from sqlmr.runtime.sources.options import Options
@@ -66,7 +66,7 @@ def _lines(text: bytes) -> pl.Series:
     if b"\r" in text or not text:
         return lines_of(text).collect().to_series()
     codes = np.frombuffer(text, np.uint8)
-    starts = np.flatnonzero(codes[:-1] == ord("\n")) + 1
+    starts = rare_offsets(codes[:-1], ord("\n")) + 1
     return Bytes(codes, np.concatenate([[0], starts, [len(text)]])).texts()
 
 

@@ -4,9 +4,11 @@ The survey has checked the records, so only the wanted members are looked for, a
 """
 
 import bisect
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
@@ -17,10 +19,13 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.json.children import is_object
 from sqlmr.runtime.kernels.json.conversions import Rules, from_json
+from sqlmr.runtime.kernels.json.layouts import Layout
 from sqlmr.runtime.kernels.json.lookup import Wanted, find_in_valid
-from sqlmr.runtime.kernels.json.shapes import Layout, Shape
+from sqlmr.runtime.kernels.json.search import captured_values
+from sqlmr.runtime.kernels.json.shapes import Shape
 from sqlmr.runtime.kernels.json.spelling import only
 from sqlmr.runtime.kernels.json.syntax import WHITESPACE
+from sqlmr.runtime.kernels.list_items import Integers
 from sqlmr.runtime.kernels.registry import now, shown
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.json import JsonSyntax, holds_only_strings, learn
@@ -44,9 +49,12 @@ class Source(NamedTuple):
     reading: Reading | None = None
     skips_objects: bool = False
 
+    def is_text_for(self, to: Type) -> bool:
+        """Whether its values are looked up as the contents of strings."""
+        return self.key is not None and holds_only_strings(self.shape) and _is_spelt(to)
+
     def wanted_for(self, to: Type) -> Wanted:
-        as_text = self.key is not None and holds_only_strings(self.shape) and _is_spelt(to)
-        return Wanted(() if self.key is None else (Step(self.key),), as_text)
+        return Wanted(() if self.key is None else (Step(self.key),), "text" if self.is_text_for(to) else "written")
 
 
 @dataclass(frozen=True)
@@ -69,25 +77,59 @@ class JsonParser(Parser):
 
     def _columns(self, text: bytes, block: Block, start: int, stop: int) -> dict[int, pl.Series]:
         """The fields that have a source, by their positions."""
+        used = {number: source for number, source in enumerate(self.sources) if source}
+        is_sample = stop - start < block.rows / 4  # whose other fields would have a pattern compiled for nothing
+        if block.standard and not is_sample and (captured := self._captured(text, block, used)):
+            values = {number: own[start:stop] for number, own in captured.items()}
+            return self._typed(values, lambda row: start + row, is_standard=True)
         records = records_of_block(text, self.syntax.framing)
         rows = pl.DataFrame({"text": records.texts}).with_row_index("row")
         if len(rows) != block.rows:
             rows = rows.filter(pl.col("text").str.strip_chars(WHITESPACE) != "")
-        rows = rows[start:stop]
-        used = [(number, source, self.fields[number]) for number, source in enumerate(self.sources) if source]
-        layout = Layout(self.shape, self.syntax.colon, is_ascii=text.isascii()) if block.standard else None
+        rows, layout = rows[start:stop], None
+        if block.standard:
+            layout = Layout(self.shape, self.syntax.colon, escapes=b"\\" in text, is_ascii=not block.encoding)
         texts = rows["text"] if layout else self._whole(rows)
-        types = {source.key: field.type for _, source, field in used if source.key is not None}
+        types = {source.key: self.fields[number].type for number, source in used.items() if source.key is not None}
         ready = decoded(texts, self.shape, types) if layout else {}
-        columns = {number: ready[source.key] for number, source, _ in used if source.key in ready}
-        used = [each for each in used if each[0] not in columns]
-        found = find_in_valid(texts, [source.wanted_for(field.type) for _, source, field in used], layout)
-        for (number, source, field), values in zip(used, found, strict=True):
+        columns = {number: ready[source.key] for number, source in used.items() if source.key in ready}
+        wanted = {n: source.wanted_for(self.fields[n].type) for n, source in used.items() if n not in columns}
+        values = dict(zip(wanted, find_in_valid(texts, list(wanted.values()), layout), strict=True))
+        return columns | self._typed(values, lambda row: records.line_of(rows["row"][row]), is_standard=block.standard)
+
+    def _captured(self, text: bytes, block: Block, used: Mapping[int, Source]) -> dict[int, pl.Series] | None:
+        """The values for those fields, if machine code can find them all in one pass."""
+        keys = [key for key in self.shape.order or () if any(source.key == key for source in used.values())]
+        tight = len(keys) == len(used) and self.syntax.line_layout(text, self.shape)
+        if not tight:
+            return None
+        layout, codes = replace(tight, is_known=True, escapes=b"\\" in text), np.frombuffer(text, np.uint8)
+        matcher = self.syntax.line_matcher(layout.pattern(captures=[(key,) for key in keys]), text)
+        if not matcher or (found := matcher.spans(codes, block.rows)) is None:
+            return None
+        bounds: dict[str | None, Integers] = dict(zip(keys, found, strict=True))
+        return {
+            number: captured_values(
+                codes,
+                bounds[source.key],
+                replace(layout, shape=source.shape),
+                as_text=source.is_text_for(self.fields[number].type),
+            )
+            for number, source in used.items()
+        }
+
+    def _typed(
+        self, values: Mapping[int, pl.Series], line_of: Callable[[int], int], *, is_standard: bool
+    ) -> dict[int, pl.Series]:
+        columns = {}
+        for number, own in values.items():
+            source, field = self.sources[number], self.fields[number]
+            assert source
             try:
-                columns[number] = self._converted(values, source, field.type, block.standard)
+                columns[number] = self._converted(own, source, field.type, is_standard)
             except DataError as error:
-                row, message = self._misfit(values, source, field, error)
-                raise Fault(records.line_of(rows["row"][row]), message) from None
+                row, message = self._misfit(own, source, field, error)
+                raise Fault(line_of(row), message) from None
         return columns
 
     def _whole(self, rows: pl.DataFrame) -> pl.Series:
@@ -106,7 +148,7 @@ class JsonParser(Parser):
             values = only(values, ~is_object(values))
         if source.key is None and to == t.JSON:
             return values
-        is_text = source.wanted_for(to).as_text
+        is_text = source.is_text_for(to)
         if not is_text and (to.is_numeric or to == t.BOOLEAN or not _is_spelt(to)):
             layout = Layout(source.shape, self.syntax.colon) if is_standard else None
             return from_json(values, with_keys(to, source.shape), rules, layout)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlmr.errors import SourceError
 from sqlmr.runtime.kernels.failures import translating_errors
-from sqlmr.runtime.kernels.json.shapes import colon_in
+from sqlmr.runtime.kernels.json.layouts import colon_in
+from sqlmr.runtime.kernels.json.matchers import WARM_UP_BYTES
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.options import Options
 from sqlmr.runtime.sources.text import cache, survey
@@ -104,7 +105,7 @@ def _json_head(content: Content) -> _Head:
         head = stream.read(HEAD_BYTES)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     framing = framing_of(head[start:], content.options)
-    syntax = JsonSyntax(content.options, framing, colon_in(head.decode("latin-1")))
+    syntax = JsonSyntax(content.options, framing, colon_in(head.decode("latin-1")), content.file.size > WARM_UP_BYTES)
     return _Head(replace(content, is_document=framing != "lines"), syntax, start, 1)
 
 

@@ -125,8 +125,9 @@ class _Together:
     def _parsed(self) -> pl.DataFrame:
         first, count = self.pieces[0], sum(piece.rows for piece in self.pieces)
         text = b"".join(map(line_ended, in_parallel(_Rows.text, self.pieces, self.files)))
+        block = first.blocks[0][0]._replace(rows=count, encoding=None if text.isascii() else "utf-8")
         with contextlib.suppress(Fault), translating_errors():
-            rows: pl.DataFrame = first.parser.parse(text, first.blocks[0][0]._replace(rows=count), 0, count)
+            rows: pl.DataFrame = first.parser.parse(text, block, 0, count)
             if rows.height == count:
                 return rows
         alone: list[pl.LazyFrame] = [piece.read() for piece in self.pieces]  # which names the file that is at fault
@@ -255,7 +256,7 @@ class TextTable(FileTable):
         Parsing a block costs much the same for one field as for several, so a wide table is parsed only a few times.
         """
         ahead = sorted((n for n in others if n not in known and n != position), key=lambda n: n < position)
-        for positions in [position, *ahead[: len(known)]], [position]:
+        for positions in [position, *ahead[: len(known) - (position in known)]], [position]:
             with contextlib.suppress(SourceError, DataError):
                 rows = self.rows_in(positions, ranges).rechunk()
                 return dict(zip(positions, rows, strict=True))
