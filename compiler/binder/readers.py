@@ -17,11 +17,14 @@ _OBJECT_READERS = "read_json_objects read_json_objects_auto read_ndjson_objects"
 _AS_OBJECTS = {"records": False, "columns": {"json": "JSON"}}
 _FORMATS = {
     "arrow": "read_arrow read_ipc",
+    "avro": "read_avro",
     "csv": "read_csv read_csv_auto",
     "delta": "delta_scan read_delta",
     "excel": "read_xlsx read_excel",
+    "iceberg": "iceberg_scan read_iceberg",
     "json": f"read_json read_json_auto read_ndjson read_ndjson_auto {_OBJECT_READERS}",
     "lines": "read_lines",
+    "orc": "read_orc",
     "parquet": "read_parquet parquet_scan",
 }
 READERS = {name: format for format, names in _FORMATS.items() for name in names.split()}

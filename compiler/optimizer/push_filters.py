@@ -3,11 +3,12 @@
     Filter(Join(a, b), a.k = b.k AND a.k = 1)      ->      Join(Filter(a, k = 1), Filter(b, k = 1), a.k = b.k)
 
 An outer join whose padded rows are filtered out becomes an inner one. A shared plan takes what any of its
-readers wants.
+readers wants. A table that has yet to open its files opens those that its filter may need.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import Protocol, runtime_checkable
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import (
@@ -17,6 +18,7 @@ from sqlmr.compiler.algebra.relations import (
     Project,
     Reference,
     Relation,
+    Scan,
     Shared,
     Sort,
     Union,
@@ -26,7 +28,7 @@ from sqlmr.compiler.algebra.relations import (
 from sqlmr.compiler.algebra.scalars import FALSE, TRUE, Call, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import shared_plans, with_plans
 from sqlmr.compiler.algebra.types import INTERVAL
-from sqlmr.compiler.catalog import Catalog
+from sqlmr.compiler.catalog import Catalog, Table
 from sqlmr.compiler.optimizer.simplify import simplified
 from sqlmr.compiler.statistics.estimator import Estimator
 
@@ -34,6 +36,14 @@ Terms = list[Scalar]
 
 # Writing out a computed column makes a term larger; chains of such columns would double it at each step.
 _LARGEST_INLINED = 60
+
+
+@runtime_checkable
+class Unopened(Protocol):
+    """A table that has yet to open its files."""
+
+    def opened(self, condition: Scalar, positions: Mapping[Column, int]) -> Table:
+        """The table of those that may have a row that meets the condition."""
 
 
 def push_filters(root: Relation, estimator: Estimator) -> Relation:
@@ -101,6 +111,9 @@ class _Pusher:
             case Union(branches, sources, outputs):
                 renamed = [self._restate(terms, dict(zip(outputs, own, strict=True))) for own in sources]
                 return node.but(branches=tuple(map(self.push, branches, renamed)))
+            case Scan(outputs, Unopened() as table, positions):
+                opened = table.opened(logic.all_of(terms), dict(zip(outputs, positions, strict=True)))
+                return build.where(node.but(table=opened), terms)
             case Reference():
                 wanted = logic.implied(logic.all_of(terms), node.column_set)
                 self.wanted[node.target].append(build.rename(wanted, node.source_columns()))

@@ -102,5 +102,5 @@ class ArrowPart(ColumnarPart):
     def polars_scan(self) -> Scan:
         return _scan
 
-    def decoder(self) -> Decoder:
+    def decoder(self, start: int, stop: int) -> Decoder:
         return _Decoder(self.file, self._is_stream, tuple(self._ends))

@@ -1,4 +1,4 @@
-"""What Parquet and Arrow files share: a schema, and two decoders.
+"""What Parquet, Arrow, ORC and Avro files share: a schema, and two decoders.
 
 Polars is the faster, and takes filters into its scan. PyArrow decodes the rows if a wanted column has a type or an
 encoding that Polars gets wrong.
@@ -21,6 +21,7 @@ from sqlmr.runtime.kernels.dtypes import INFINITY, dtype_of, imported, type_of
 from sqlmr.runtime.sources.annotated import annotated, reconciled
 from sqlmr.runtime.sources.columns import aligned, check_readable, column_message, field_names, field_of, unreadable
 from sqlmr.runtime.sources.files import File, reading
+from sqlmr.runtime.sources.julian import from_julian
 from sqlmr.runtime.sources.objects import polars_options
 from sqlmr.runtime.sources.parts import Batchable, Part, Piece
 
@@ -51,7 +52,7 @@ def scan_source(file: File) -> str | bytes:
 
 
 class Decoder(Protocol):
-    """Reads a file with PyArrow. It travels to a worker."""
+    """Reads a file into Arrow arrays. It travels to a worker."""
 
     def batches(self, places: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, Any]]:
         """Record batches of the columns at some ascending places that cover the rows, each with its first row."""
@@ -67,6 +68,7 @@ class StoredColumn:
     annotations: tuple[str, ...] = ()
     suits_polars: bool = True
     has_int96: bool = False
+    is_julian: bool = False
 
     def conversion(self) -> Conversion:
         from sqlmr.runtime.sources.arrow_types import conversion_of
@@ -81,6 +83,8 @@ class StoredColumn:
                 raise SourceError(column_message(self.field.name, file.path, "an INT96 timestamp is out of range"))
             return values
 
+        if self.is_julian:
+            return from_julian(value, self.field.type)
         return value.map_batches(check, dtype_of(self.field.type), is_elementwise=True) if self.has_int96 else value
 
 
@@ -241,7 +245,7 @@ class _PyArrowRows(Batchable):
 
 
 class ColumnarPart(Part):
-    """A Parquet or Arrow file. Those with one `schema_key` can be read in one scan."""
+    """A file that has a schema. Those with one `schema_key` can be read in one scan."""
 
     schema_key: bytes | None = None
 
@@ -249,12 +253,13 @@ class ColumnarPart(Part):
         super().__init__(file, tuple(column.field for column in columns), rows)
         self.columns = {column.field.name.lower(): column for column in columns}
 
-    @abc.abstractmethod
     def polars_scan(self) -> Scan:
-        """A function that can travel to a worker."""
+        """A function that can travel to a worker. Only a format whose columns may suit Polars has one."""
+        raise NotImplementedError
 
     @abc.abstractmethod
-    def decoder(self) -> Decoder: ...
+    def decoder(self, start: int, stop: int) -> Decoder:
+        """For a range of its rows."""
 
     def suits_polars(self, column: StoredColumn) -> bool:
         return column.suits_polars
@@ -264,7 +269,7 @@ class ColumnarPart(Part):
         stored = tuple(column for name, column in self.columns.items() if name in wanted)
         check_readable(column.field for column in stored)
         if not stored or not all(map(self.suits_polars, stored)):
-            return _PyArrowRows(self.file, self.decoder(), stored, fields, start, stop)
+            return _PyArrowRows(self.file, self.decoder(start, stop), stored, fields, start, stop)
         is_whole = stop - start == self.rows
         key = self.schema_key if is_whole and self.rows <= _LARGEST_BATCHED and not self.file.is_remote else None
         places = tuple(map(_without_arrow, stored))

@@ -56,12 +56,12 @@ def aligned(
     columns = {}
     for number, field in enumerate(fields):
         own = stored.get(field.name.lower())
-        columns[f"\0{number}"] = _as_field(*own, field, source) if own else pl.lit(None, dtype_of(field.type))
+        columns[f"\0{number}"] = as_field(*own, field, source) if own else pl.lit(None, dtype_of(field.type))
     columns = columns or {"\0": pl.lit(True)}
     return rows.with_columns(**columns).select(list(columns))
 
 
-def _as_field(value: pl.Expr, kind: t.Type, field: Field, source: str) -> pl.Expr:
+def as_field(value: pl.Expr, kind: t.Type, field: Field, source: str) -> pl.Expr:
     """A column of an unrelated type is taken only if it is empty."""
     if (kind, field.type) == (t.VARCHAR, t.JSON):  # as with a file's own JSON, only a function that parses it checks it
         return value

@@ -1,28 +1,41 @@
-"""Delta Lake tables: the Parquet files of one version, and their partition values."""
+"""Delta Lake tables: the Parquet files of one version, with their partition values, bounds and deletion vectors."""
 
+from __future__ import annotations
+
+import datetime as dt
 import functools
 import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import polars as pl
 
+from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import InternalError, SourceError, UnsupportedError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.sources import objects
+from sqlmr.runtime.sources.column_mapping import StoredName
 from sqlmr.runtime.sources.columns import field_names, field_of
+from sqlmr.runtime.sources.deletion_vectors import DeletionVector, relative_path
 from sqlmr.runtime.sources.files import File, in_parallel, reading
+from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
+from sqlmr.runtime.sources.snapshots import DataFile, Selection, check_reference
 from sqlmr.runtime.sources.stores import repeated
+from sqlmr.runtime.sources.table import within_calendar
 
 LOG = "_delta_log"
+
+_ENDS = ("min", "max")
+_LAST_CHARACTER = "\U0010ffff"
 
 # deltalake decodes a path once too often, and refuses some characters.
 _MISREAD_PATH = re.compile(r"%[0-9a-fA-F]{2}|[\\\x00-\x1f\x7f]")
@@ -36,11 +49,10 @@ class Snapshot(NamedTuple):
     partitions: pl.DataFrame
 
 
-def is_delta(location: str) -> bool:
-    if objects.is_url(location):
-        is_folder = not objects.is_web(location) and "*" not in location and not objects.exists(location)
-        return is_folder and bool(objects.listed(f"{location.rstrip('/')}/{LOG}", most=1))
-    return os.path.isdir(os.path.join(location, LOG))
+def is_delta(folder: str) -> bool:
+    if objects.is_url(folder):
+        return bool(objects.listed(f"{folder.rstrip('/')}/{LOG}", most=1))
+    return os.path.isdir(os.path.join(folder, LOG))
 
 
 @contextmanager
@@ -84,21 +96,13 @@ def _download_log(location: str, folder: str) -> None:
     in_parallel(download, files, files)
 
 
-def snapshot_at(location: str, version: int | None) -> Snapshot:
-    with opened(location, version) as table:
-        return snapshot_of(table, location)
-
-
 def _path_of(uri: str, location: str) -> str:
     """Where a data file is. The log has a URI, which is relative to the table unless the table is a shallow clone."""
     parts = urlsplit(uri, allow_fragments=False)
     if parts.scheme == "file":
-        if objects.is_url(location):
-            raise SourceError(f"The Delta table {location} is in an object store, but names the local file {uri}.")
-        return unquote(parts.path)
+        return check_reference(unquote(parts.path), location)
     if objects.is_url(uri):
-        objects.check_url(uri)
-        return uri if uri.startswith("http") else unquote(uri)
+        return check_reference(uri if objects.is_web(uri) else unquote(uri), location)
     if uri.startswith("/"):
         return "/".join(location.split("/")[:3]) + unquote(uri) if objects.is_url(location) else unquote(uri)
     return f"{location.rstrip('/')}/{unquote(uri)}"
@@ -127,22 +131,94 @@ def _check_commit(file: File) -> None:
 
 
 def snapshot_of(table: Any, location: str) -> Snapshot:
-    """The files are in the order in which they were added."""
-    metadata, features = table.metadata(), table.protocol().reader_features or []
-    if metadata.configuration.get("delta.columnMapping.mode", "none") != "none":
-        raise UnsupportedError(f"The Delta table {location} maps its columns to other names, which is not supported.")
-    if "deletionVectors" in features and any(batch.num_rows for batch in table.deletion_vectors()):
-        raise UnsupportedError(f"The Delta table {location} has deletion vectors. Purge them with REORG TABLE.")
-    if not objects.is_url(location):
-        _check_commits(location, table.version())
-    schema = pl.Schema(table.schema().to_arrow())
-    fields = tuple(
-        field_of(*column, location) for column in zip(field_names(schema, location), schema.dtypes(), strict=True)
-    )
-    keys = {field.name: dtype_of(field.type) for field in fields if field.name in metadata.partition_columns}
-    added = pl.DataFrame(table.get_add_actions(flatten=False)).sort("modification_time", "path")
-    paths = [_path_of(uri, location) for uri in added["path"]]
-    files = in_parallel(File.at, paths, [File(location, 0, 0)])
-    values = [added["partition"].struct.field(key) for key in keys] if added.height else []
-    values = [each.dt.replace_time_zone(None) if each.dtype == pl.Datetime else each for each in values]
-    return Snapshot(fields, tuple(files), pl.DataFrame(values) if values else pl.DataFrame(schema=keys))
+    """For a stored table, whose files hold its rows as they are. They are in the order in which they were added."""
+    version = DeltaVersion(table, location)
+    entries = version.files_for(TRUE, {}).files
+    for is_used, what in (
+        (version.maps_columns, "mapped columns"),
+        (any(e.deletions for e in entries), "deletion vectors"),
+    ):
+        if is_used:
+            raise UnsupportedError(f"A stored table cannot have {what}, as {location} does. Read it with delta_scan.")
+    files = in_parallel(File.at, [entry.path for entry in entries], [File(location, 0, 0)])
+    return Snapshot(version.fields, tuple(files), version.partitions)
+
+
+def version_at(location: str, version: int | None) -> DeltaVersion:
+    with opened(location, version) as table:
+        return DeltaVersion(table, location)
+
+
+class DeltaVersion:
+    """One version of a table, from its `DeltaTable`. `partitions` has the keys' values for each file."""
+
+    def __init__(self, table: Any, location: str) -> None:
+        if not objects.is_url(location):
+            _check_commits(location, table.version())
+        metadata, schema = table.metadata(), pl.Schema(table.schema().to_arrow())
+        columns = zip(field_names(schema, location), schema.dtypes(), strict=True)
+        self.fields = tuple(field_of(*column, location) for column in columns)
+        mode = metadata.configuration.get("delta.columnMapping.mode", "none").lower()
+        self.maps_columns = mode != "none"
+        self.stored_names = tuple(_stored_name(field, mode) for field in json.loads(table.schema().to_json())["fields"])
+        self._location = location
+        self._added = added = pl.DataFrame(table.get_add_actions(flatten=False)).sort("modification_time", "path")
+        keys = {field.name: dtype_of(field.type) for field in self.fields if field.name in metadata.partition_columns}
+        values = [_without_zone(added["partition"].struct.field(key)) for key in keys] if added.height else []
+        self.partitions = pl.DataFrame(values) if values else pl.DataFrame(schema=keys)
+
+    def files_for(self, condition: Scalar, positions: Mapping[Column, int]) -> Selection:
+        names = {column: self.fields[place].name for column, place in positions.items() if place < len(self.fields)}
+        kept = matching_rows(
+            condition, {c: self.partitions[name] for c, name in names.items() if name in self.partitions}
+        )
+        within = may_match(condition, lambda column: self._zones(positions[column]) if column in names else None)
+        numbers = [n for n in range(self._added.height) if (kept is None or n in kept) and (not within or within[n])]
+        added = self._added[numbers]
+        vectors = added["deletion_vector"] if "deletion_vector" in added else [None] * added.height
+        with delta_errors(self._location):
+            files = tuple(map(self._data_file, added["path"], vectors))
+        return Selection(files, self._added.height, {key.name: key.gather(numbers) for key in self.partitions})
+
+    def _data_file(self, uri: str, vector: Mapping[str, Any] | None) -> DataFile:
+        path = _path_of(uri, self._location)
+        if not vector:
+            return DataFile(path)
+        kind, text = vector["storageType"], vector["pathOrInlineDv"]
+        stored = "" if kind == "i" else _path_of(quote(relative_path(text)) if kind == "u" else text, self._location)
+        sizes = vector["offset"] or 0, vector["sizeInBytes"], vector["cardinality"]
+        return DataFile(path, deletions=(DeletionVector("" if stored else text, stored, *sizes),))
+
+    def _zones(self, place: int) -> list[Zone] | None:
+        """Each file's bounds by the log. Writers round decimals there, and cut off timestamps and long texts."""
+        kind, name = self.fields[place].type, self.stored_names[place].names[0]
+        is_trusted = kind.is_integer or kind.is_timestamp or kind in (t.DATE, t.VARCHAR)
+        if not is_trusted or any(end not in self._added or name not in self._added[end].struct.fields for end in _ENDS):
+            return None
+        low, high = (_without_zone(self._added[end].struct.unnest()[name]) for end in _ENDS)
+        if kind.is_timestamp:
+            high = high + dt.timedelta(milliseconds=1)
+        elif kind == t.VARCHAR:
+            high = high + _LAST_CHARACTER
+        bounds = zip(within_calendar(low), within_calendar(high), strict=True)
+        return [None if None in zone else zone for zone in bounds]
+
+
+def _without_zone(values: pl.Series) -> pl.Series:
+    return values.dt.replace_time_zone(None) if values.dtype == pl.Datetime else values
+
+
+def _stored_name(field: Mapping[str, Any], mode: str) -> StoredName:
+    """Of a field of the log's schema, under one of the modes of column mapping: none, name or id."""
+    notes = field["metadata"] if mode != "none" else {}
+    number = notes.get("delta.columnMapping.id") if mode == "id" else None
+    name = notes.get("delta.columnMapping.physicalName", field["name"])
+    return StoredName(number, (name,), _stored_children(field["type"], mode))
+
+
+def _stored_children(kind: Any, mode: str) -> tuple[StoredName, ...]:
+    if isinstance(kind, str):
+        return ()
+    items = [kind[key] for key in ("elementType", "keyType", "valueType") if key in kind]
+    unnamed = (StoredName(children=_stored_children(item, mode)) for item in items)
+    return (*unnamed, *[_stored_name(field, mode) for field in kind.get("fields", ())])

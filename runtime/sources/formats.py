@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,60 +11,52 @@ from typing import Any
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.functions import session
 from sqlmr.errors import BindError, SourceError
-from sqlmr.runtime.sources import delta, objects, partitions
-from sqlmr.runtime.sources.arrow import MAGIC, ArrowPart
+from sqlmr.runtime.sources import avro, delta, iceberg, objects, partitions
+from sqlmr.runtime.sources.arrow import ArrowPart
+from sqlmr.runtime.sources.deferred import DeferredTable, OtherColumnsError, attempt
+from sqlmr.runtime.sources.detection import (
+    FORMATS,
+    SUFFIXES,
+    TABLE_FORMATS,
+    data_files,
+    format_of,
+    may_hold_rows,
+    split_name,
+    table_format_at,
+    without_empty,
+)
 from sqlmr.runtime.sources.files import HOST, File, NoFilesError, files_under, in_parallel, is_data
 from sqlmr.runtime.sources.listing import Hosts, Lister
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part
+from sqlmr.runtime.sources.partition_tree import PartitionTree
 from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
 from sqlmr.runtime.sources.placement import Placement
+from sqlmr.runtime.sources.snapshots import PARTS, parts_of
+from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.sources.text.cache import remember
 from sqlmr.runtime.sources.text.columns import check_end, typed
 from sqlmr.runtime.sources.text.opening import opened_files
 from sqlmr.runtime.sources.text.parts import TextTable
 from sqlmr.runtime.sources.text.survey import Opened, completed
 
-_SUFFIXES = {
-    "arrow": ".arrow .arrows .feather .ipc",
-    "csv": ".csv .tsv .tab .psv .tbl",
-    "excel": ".xlsx .xlsm .xlsb .xls .ods",
-    "json": ".json .jsonl .ndjson",
-    "parquet": ".parquet .parq .pq",
-}
-_FORMATS = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_PACKED = (".gz", ".gzip", ".zst", ".zstd", ".bz2")
-_MAGIC = {
-    MAGIC: "arrow",
-    b"\xff\xff\xff\xff": "arrow",
-    b"PK\3\4": "excel",
-    b"\xd0\xcf\x11\xe0": "excel",
-    b"{": "json",
-    b"[{": "json",
-}
-# Formats that have no reader, by suffix and by their first bytes.
-_FOREIGN_SUFFIXES = {".orc": "ORC", ".avro": "Avro"}
-_FOREIGN_MAGIC = {b"Obj\1": "Avro", b"SQLite format 3\0": "SQLite", b"\x89HDF": "HDF5", b"FEA1\0": "Feather version 1"}
+# So many choices of a table's files keep their statistics.
+_REMEMBERED_TABLES = 8
 # Text files of fewer bytes are surveyed whole at once, and in the client.
 _SMALL_TEXT = 16_000_000
 # Each change of host from one file to the next costs a task. With more changes, files are read host by host.
 _MOST_HOST_CHANGES = 200
 
 
-def split_name(path: str) -> tuple[str, str | None]:
-    """A file's name less its suffixes, and the format that they stand for."""
-    stem, suffix = os.path.splitext(os.path.basename(path))
-    if suffix.lower() in _PACKED:
-        stem, suffix = os.path.splitext(stem)
-    return stem, _FORMATS.get(suffix.lower())
-
-
 def format_named(name: str) -> str:
-    format = name.lower() if name.lower() in (*_SUFFIXES, "delta", "lines") else _FORMATS.get(f".{name.lower()}")
+    names = (*SUFFIXES, *TABLE_FORMATS, "lines")
+    format = name.lower() if name.lower() in names else FORMATS.get(f".{name.lower()}")
     if format is None:
-        raise BindError(f"The format must be one of {', '.join(_SUFFIXES)}, delta or lines, not {name!r}.")
+        raise BindError(f"The format must be one of {', '.join(names)}, not {name!r}.")
     return format
 
 
@@ -96,7 +87,7 @@ def _table_paths(folder: str) -> list[tuple[str, str]]:
     def holds_data(path: str) -> bool:
         if not os.path.isdir(path):
             return bool(split_name(path)[1])
-        return delta.is_delta(path) or any(split_name(file)[1] for file in files_under(path))
+        return bool(table_format_at(path)) or any(split_name(file)[1] for file in files_under(path))
 
     try:
         paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if is_data(name)]
@@ -105,44 +96,9 @@ def _table_paths(folder: str) -> list[tuple[str, str]]:
         return []
     except OSError as error:
         raise SourceError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    if delta.is_delta(folder) or any(os.path.isdir(path) and "=" in os.path.basename(path) for path in paths):
+    if table_format_at(folder) or any(os.path.isdir(path) and "=" in os.path.basename(path) for path in paths):
         paths = [folder]
     return [(path, os.path.basename(path) if os.path.isdir(path) else split_name(path)[0]) for path in paths]
-
-
-def _chosen(files: tuple[File, ...], format: str | None) -> tuple[File, ...]:
-    """The data among a folder's files. A README is none, but Hive's `000000_0` is."""
-    known = tuple(file for file in files if split_name(file.path)[1] and format in (None, split_name(file.path)[1]))
-    numbered = [file for file in files if re.fullmatch(r"[^.]*\d[^.]*", os.path.basename(file.path))]
-    return tuple(sorted({*known, *numbered})) if known else files
-
-
-def _format_of(files: Sequence[File], placement: Placement) -> str:
-    named = {format: file.path for file in reversed(files) if (format := split_name(file.path)[1])}
-    if len(named) > 1:
-        first, second, *_ = sorted(named.values())
-        raise SourceError(f"{first} and {second} have different formats. Choose one with a glob, such as *.csv.")
-    if named:
-        return next(iter(named))
-    file = next((file for file in files if file.size), files[0])
-    return str(placement.call(file, functools.partial(_format_by_content, file)))
-
-
-def _format_by_content(file: File) -> str:
-    """The marks of Parquet and ORC could start a line of text, so they count only if the file ends with them too."""
-    with file.open() as stream:
-        head = stream.read(16)
-        if head.startswith((b"PAR1", b"ORC")):
-            stream.seek(max(file.size - 4, 0))
-        tail = stream.read(4)
-    if head.startswith(b"PAR1") and (tail == b"PAR1" or head[4:5] == b"\x15"):  # which begins the first page
-        return "parquet"
-    foreign = next((name for magic, name in _FOREIGN_MAGIC.items() if head.startswith(magic)), None)
-    if head.startswith(b"ORC") and tail.startswith(b"ORC") and tail[3:] not in (b"\n", b"\r"):
-        foreign = "ORC"
-    if foreign := foreign or _FOREIGN_SUFFIXES.get(os.path.splitext(file.path)[1].lower()):
-        raise SourceError(f"{file.path} is in the {foreign} format, which sqlmr does not read. Convert it to Parquet.")
-    return next((format for magic, format in _MAGIC.items() if head.startswith(magic)), "csv")
 
 
 class Source:
@@ -155,17 +111,30 @@ class Source:
         self._lister = Lister(locations, self._data_among)
         self._known: dict[File, Any] = {}
         self._latest: tuple[object, FileTable, bool] | None = None
+        self._chosen_tables: dict[object, FileTable] = {}
 
-    def table(self, hosts: Hosts, *, sampled: bool) -> FileTable:
+    def table(self, hosts: Hosts, *, sampled: bool) -> BaseTable:
         """The types of a `sampled` table's text files may be those of their first rows."""
-        if self._format == "delta" or (self._format in (None, "parquet") and delta.is_delta(self._locations[0])):
-            return self._delta_table()
+        location = self._locations[0]
+        if self._format in TABLE_FORMATS:
+            return self._snapshot_table(str(self._format), hosts)
+        may_be_folder = _may_be_folder(location)
+        may_be_table = may_be_folder and "*" not in location and self._format in (None, "parquet", "orc", "avro")
+        if may_be_table and (format := table_format_at(location)):
+            return self._snapshot_table(format, hosts)
+        partitioned = self._partitioned_table(hosts, sampled) if may_be_folder else None
+        return partitioned or self._whole_table(hosts, sampled)
+
+    def format(self, hosts: Hosts) -> str:
+        location = self._locations[0]
+        found = table_format_at(location) if "*" not in location and _may_be_folder(location) else None
+        return found or format_of(*self._lister.files(hosts, wait=False))
+
+    def _whole_table(self, hosts: Hosts, sampled: bool) -> FileTable:
         with self._lock:
             files, placement = self._lister.files(hosts, wait=not sampled)
-            format = self._format or _format_of(files, placement)
-            if format == "csv":  # a task that had no rows leaves an empty file
-                files = tuple(file for file in files if file.size) or files
-            files = _in_reading_order(files, placement)
+            format = self._format or format_of(files, placement)
+            files = _in_reading_order(without_empty(files, format), placement)
             if not (self._latest and self._latest[0] == files and (sampled or self._latest[2])):
                 self._known = {file: self._known[file] for file in files if file in self._known}
                 table, is_exact = self._build(files, format, placement, sampled)
@@ -174,40 +143,114 @@ class Source:
                 self._latest = files, self._latest[1].placed(placement), self._latest[2]
             return self._latest[1]
 
-    def format(self, hosts: Hosts) -> str:
-        return "delta" if delta.is_delta(self._locations[0]) else _format_of(*self._lister.files(hosts, wait=False))
+    def _remembered(self, key: object, build: Callable[[], FileTable]) -> FileTable:
+        with self._lock:
+            table = self._chosen_tables.pop(key, None) or build()
+            self._chosen_tables = dict([*self._chosen_tables.items(), (key, table)][-_REMEMBERED_TABLES:])
+            return table
+
+    def _partitioned_table(self, hosts: Hosts, sampled: bool) -> DeferredTable | None:
+        """For many `key=value` folders. Its fields are those of a few files, and are checked against those it opens."""
+        location, trial = self._locations[0], attempt()
+        wants_all = any(name.lower() == "union_by_name" for name in self._given)
+        if not trial.may_assume or wants_all or len(self._locations) > 1 or self._format == "lines":
+            return None
+        if not self._lister.sees_all(hosts, wait=not sampled):
+            return None
+        tree = PartitionTree(location, may_hold_rows)
+        if not (found := self._data_among(location, tree.examples())):
+            return None
+        placement, folders, zone = Placement(run=hosts.each), tuple(tree.listed), session.current().zone
+        format = self._format or format_of(found, placement)
+        by_folder = {os.path.dirname(file.path): file for file in without_empty(found, format)[::-1]}
+        examples = tuple(by_folder.values())[::-1]
+
+        def table_of(chosen: tuple[File, ...]) -> FileTable:
+            files = sorted({*examples, *chosen}, key=lambda file: file.path.split("/"))
+            if not self._format:
+                format_of(files, placement)
+            built, _ = self._build(files, format, placement, sampled, folders)
+            table = built.of_sources([file.identity for file in chosen])
+            table.remarks, table.folder_keys = built.remarks, built.folder_keys
+            table.access = table.opening = f"opened {len(chosen):,} of the partitions' files"
+            return table
+
+        def remembered(chosen: tuple[File, ...]) -> FileTable:
+            return self._remembered((examples, chosen, folders, sampled), lambda: table_of(chosen))
+
+        try:
+            assumed = remembered(())
+        except SourceError:  # other partitions may be sound
+            return None
+
+        whole = functools.cache(lambda: self._whole_table(hosts, sampled))
+
+        def opened(condition: Scalar, positions: Mapping[Column, int]) -> FileTable:
+            trial.has_opened = True
+            names = {assumed.fields[positions[column]].name: column for column in condition.columns & positions.keys()}
+            if keys := {name: column for name, column in names.items() if name in assumed.folder_keys}:
+                files = tree.files_for(condition, keys)
+                data = set(without_empty(self._data_among(location, (*examples, *files)), format))
+                table = remembered(tuple(file for file in files if file in data))
+            else:
+                table = whole()
+            if table.fields != assumed.fields:
+                raise OtherColumnsError(f"The files in {location} differ in their columns. Add union_by_name = true.")
+            return table.in_zone(zone) if isinstance(table, TextTable) else table
+
+        trial.has_assumed = True
+        return DeferredTable(self.name, assumed.fields, opened, assumed.remarks)
 
     def _data_among(self, location: str, files: tuple[File, ...]) -> tuple[File, ...]:
         is_picked = len(files) == 1 or ("." in os.path.basename(location).rpartition("*")[2] and "*" in location)
-        return files if is_picked else _chosen(files, self._format)
+        return files if is_picked else data_files(files, self._format)
 
-    def _delta_table(self) -> FileTable:
-        options = Options.of("delta", self._given)
+    def _snapshot_table(self, format: str, hosts: Hosts) -> DeferredTable:
+        """A Delta or Iceberg table. Its metadata gives its fields, and says which files a filter rules out."""
+        options, location = Options.of(format, self._given), self._locations[0]
         if len(self._locations) > 1:
-            raise SourceError("A Delta table is read from one folder, not from a list.")
-        snapshot = delta.snapshot_at(self._locations[0], options.version)
-        with self._lock:
-            if not self._latest or self._latest[0] != snapshot[:2]:
-                parts = self._parts(snapshot.files, parquet_part, Placement())
-                fields, constants = snapshot.fields, dict(snapshot.partitions.to_dict())
-                self._latest = snapshot[:2], self._assembled(FileTable, fields, parts, constants, options), True
-            return self._latest[1]
+            raise SourceError(f"A table in the {format.title()} format is read from one folder, not from a list.")
+        is_delta = format == "delta"
+        snapshot = delta.version_at(location, options.version) if is_delta else iceberg.snapshot_at(location, options)
+
+        def opened(condition: Scalar, positions: Mapping[Column, int]) -> FileTable:
+            entries, total, constants = snapshot.files_for(condition, positions)
+            files = tuple(in_parallel(File.at, [entry.path for entry in entries], [File(location, 0, 0)]))
+
+            def build() -> FileTable:
+                parts = parts_of(snapshot, entries, files, Placement(run=hosts.each))
+                table = self._assembled(FileTable, snapshot.fields, parts, dict(constants), options)
+                table.origin += repr(snapshot.stored_names)
+                if total and len(files) < total:
+                    table.access = table.opening = f"opened {len(files):,} of {total:,} files"
+                return table
+
+            values = repr([own.to_list() for own in constants.values()])
+            return self._remembered((snapshot.fields, snapshot.stored_names, entries, files, values, total), build)
+
+        return DeferredTable(self.name, self._with_filename(snapshot.fields, options), opened)
 
     def _parts(self, files: Sequence[File], kind: Callable[[File], Part], placement: Placement) -> list[Part]:
         new = [file for file in files if file not in self._known]
         opened = dict(zip(new, placement.in_batches(new, functools.partial(_opened_parts, kind)), strict=True))
         parts: list[Part] = [self._known.get(file) or opened[file] for file in files]
-        self._known = {part.file: part for part in parts if not isinstance(part, Unreadable)}
+        self._known |= {part.file: part for part in parts if not isinstance(part, Unreadable)}
         return parts
 
-    def _build(self, files: Sequence[File], format: str, placement: Placement, sampled: bool) -> tuple[FileTable, bool]:
-        """The table, and whether its types are certain."""
+    def _build(
+        self, files: Sequence[File], format: str, placement: Placement, sampled: bool, folders: Sequence[str] = ()
+    ) -> tuple[FileTable, bool]:
+        """The table, and whether its types are certain. The values of other `folders` have a say in the keys' types."""
         options = Options.of(format, self._given)
         values = [partitions.values_in(file.path) if options.hive_partitioning else {} for file in files]
         keys = [key for key in dict.fromkeys(key for own in values for key in own) if format != "lines"]
-        if format in ("parquet", "arrow"):
-            as_parquet = functools.partial(parquet_part, binary_as_string=options.binary_as_string)
-            parts = self._parts(files, as_parquet if format == "parquet" else ArrowPart, placement)
+        values += [partitions.values_in(f"{folder}/") for folder in folders]
+        as_parquet = functools.partial(parquet_part, binary_as_string=options.binary_as_string)
+        kinds: dict[str, Callable[[File], Part]] = {**PARTS, "parquet": as_parquet, "arrow": ArrowPart}
+        if open_part := kinds.get(format):
+            if format == "avro":
+                self._known |= avro.large_parts([file for file in files if file not in self._known], placement)
+            parts = self._parts(files, open_part, placement)
             _check_readable(parts, bool(keys))
             check_same_columns({p.file.path: [f.name for f in p.fields] for p in parts if p.fields}, options)
             kind, fields, remarks, is_exact = FileTable, merged_fields(parts, placement), list[str](), True
@@ -222,13 +265,21 @@ class Source:
         constants: dict[str, pl.Series] = {}
         for key in keys:
             if key.lower() not in {field.name.lower() for field in fields}:
-                value_type, constants[key] = partitions.typed(key, values)
+                value_type, column = partitions.typed(key, values)
+                constants[key] = column.head(len(files))
                 fields += (Field(key, value_type),)
+        folder_keys = frozenset(constants)
         if format == "lines":
             fields, constants["path"] = (Field("path", t.VARCHAR), *fields), _paths(parts)
         table = self._assembled(kind, fields, parts, constants, options)
         table.remarks, table.access = remarks, "" if is_exact else "types and rows from a sample"
+        table.folder_keys = folder_keys
         return table, is_exact
+
+    def _with_filename(self, fields: tuple[Field, ...], options: Options) -> tuple[Field, ...]:
+        if options.filename and "filename" in {field.name.lower() for field in fields}:
+            raise SourceError(f'The option filename adds a column "filename", but "{self.name}" has one.')
+        return (*fields, Field("filename", t.VARCHAR)) if options.filename else fields
 
     def _assembled(
         self,
@@ -238,15 +289,14 @@ class Source:
         constants: dict[str, pl.Series],
         options: Options,
     ) -> FileTable:
+        fields = self._with_filename(fields, options)
         if options.filename:
-            if "filename" in {field.name.lower() for field in fields}:
-                raise SourceError(f'The option filename adds a column "filename", but "{self.name}" has one.')
-            fields, constants["filename"] = (*fields, Field("filename", t.VARCHAR)), _paths(parts)
+            constants["filename"] = _paths(parts)
         table = kind(
             self.name, fields, parts, {n: constants[f.name] for n, f in enumerate(fields) if f.name in constants}
         )
         table.origin = repr((options, [(field.name, str(field.type)) for field in fields]))
-        table.identity = tuple(part.file.identity for part in parts)
+        table.identity = tuple(part.identity for part in parts)
         return table
 
     def _surveyed(
@@ -269,6 +319,13 @@ class Source:
                 found[file] = error
         self._known = {file: opened for file, opened in found.items() if isinstance(opened, Opened)}
         return [self._known.get(file) or Unreadable(file, found[file]) for file in files]
+
+
+def _may_be_folder(location: str) -> bool:
+    """Or a glob."""
+    if objects.is_url(location):
+        return not objects.is_web(location) and ("*" in location or not objects.exists(location))
+    return not os.path.isfile(location)
 
 
 def _opened_parts(kind: Callable[[File], Part], files: Sequence[File]) -> list[Part]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from sqlmr.errors import ClusterError, SourceError
-from sqlmr.runtime.sources import delta, objects
+from sqlmr.runtime.sources import delta, iceberg, objects
 from sqlmr.runtime.sources.files import HOST, File, NoFilesError, find_files, reading
 from sqlmr.runtime.sources.placement import Copy, PlacedCall, Placement
 
@@ -71,12 +71,11 @@ class Lister:
 
     def files(self, hosts: Hosts, *, wait: bool) -> tuple[tuple[File, ...], Placement]:
         """Each file once, as the client sees it if it does. `wait` is for a statement that is about to read them."""
-        workers = hosts.workers(wait=wait) if self._paths else {}
-        if set(workers.values()) <= {HOST} and not self._copies:
+        if self.sees_all(hosts, wait=wait):
             try:
                 return self._chosen(map(find_files, self._locations)), Placement(run=hosts.each)
             except NoFilesError:
-                if workers or not self._paths or not hosts.workers(wait=True):
+                if not self._paths or hosts.workers(wait=False) or not hosts.workers(wait=True):
                     raise
         listings, silent = self._listings(hosts)
         found = [_copies_at(number, listings) for number in range(len(self._paths))]
@@ -101,6 +100,10 @@ class Lister:
         }
         able = (frozenset(hosts.workers(wait=False).values()) & listings.keys()) | silent
         return files, Placement(copies, _restrictions(copies, frozenset(filter(None, able))), hosts.each)
+
+    def sees_all(self, hosts: Hosts, *, wait: bool) -> bool:
+        """Whether the client's own listing is all that there is."""
+        return not self._paths or (set(hosts.workers(wait=wait).values()) <= {HOST} and not self._copies)
 
     def _chosen(self, by_location: Iterable[tuple[File, ...]]) -> tuple[File, ...]:
         chosen = map(self._choose, self._locations, by_location)
@@ -210,8 +213,8 @@ def _listing_unless(locations: Sequence[str], digest: bytes) -> _Listing | None:
     """None if it is the client's, so that a shared file system costs each host a few bytes."""
     if (listing := _listing_of(locations)).digest == digest:
         return None
-    if delta.is_delta(locations[0]):
-        raise SourceError(f"{locations[0]} is a Delta table, which the client and every worker must see.")
+    if delta.is_delta(locations[0]) or iceberg.is_iceberg(locations[0]):
+        raise SourceError(f"{locations[0]} is a Delta or Iceberg table, which the client and every worker must see.")
     return listing
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import datetime as dt
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +25,7 @@ _SYNONYMS = {
     "timestamp_format": "timestampformat",
     "maximum_line_size": "max_line_size",
 }
-_ALL = "parquet arrow delta csv json excel lines"
+_ALL = "parquet arrow orc avro delta iceberg csv json excel lines"
 _TEXT = "csv json lines"
 _GRID = "csv excel"
 _TYPED = "csv excel json"
@@ -62,6 +63,19 @@ def _count(value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
         raise ValueError("a whole number, 0 or more")
     return value
+
+
+def _number(value: object) -> int:
+    return _count(int(value) if isinstance(value, str) and value.isascii() and value.isdecimal() else value)
+
+
+def _moment(value: object) -> dt.datetime:
+    """One without an offset is in UTC."""
+    try:
+        moment = dt.datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("a timestamp") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
 
 
 def _size(value: object) -> int:
@@ -132,7 +146,10 @@ class Options:
     hive_partitioning: bool = _option(flag, _ALL, True)
     union_by_name: bool = _option(flag, _ALL, True)
     binary_as_string: bool = _option(flag, "parquet", False)
-    version: int | None = _option(_count, "delta")
+    version: int | None = _option(_number, "delta iceberg")
+    snapshot_from_id: int | None = _option(_number, "iceberg")
+    snapshot_from_timestamp: dt.datetime | None = _option(_moment, "iceberg")  # noqa: RUF009
+    allow_moved_paths: bool = _option(flag, "iceberg", False)
     compression: str = _option(choice("auto", "none", "gzip", "zstd", "bz2"), _TEXT, "auto")
     encoding: str | None = _option(_encoding, _TEXT)
     format: str = _option(choice("auto", "array", "newline_delimited", "nd", "unstructured"), "json", "auto")

@@ -235,7 +235,7 @@ class ParquetPart(ColumnarPart):
     def polars_scan(self) -> Scan:
         return functools.partial(_scan, int96=self._int96)
 
-    def decoder(self) -> Decoder:
+    def decoder(self, start: int, stop: int) -> Decoder:
         return _Decoder(self.file)
 
     def suits_polars(self, column: StoredColumn) -> bool:

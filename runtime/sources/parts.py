@@ -71,6 +71,11 @@ class Part(abc.ABC):
     def __init__(self, file: File, fields: tuple[Field, ...], rows: int) -> None:
         self.file, self.fields, self.rows = file, fields, rows
 
+    @property
+    def identity(self) -> str:
+        """Differs once its rows may."""
+        return self.file.identity
+
     @abc.abstractmethod
     def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
         """A field that it lacks is NULL, and one of another type is converted."""
@@ -197,6 +202,8 @@ class FileTable(BaseTable):
     """`constants` are the fields, by position, that have one value for each part, such as a partition key."""
 
     placement = Placement()
+    opening = ""  # says so if only some of the table's files were opened
+    folder_keys = frozenset[str]()  # the fields that come from `key=value` folders
 
     def __init__(
         self,
@@ -377,6 +384,7 @@ class FileTable(BaseTable):
         table = self.with_runs(runs)
         files = len({run.part for run in runs})
         table.access = f"pruned to {files:,} of {len(self.parts):,} files and {table.rows:,} of {self.rows:,} rows"
+        table.access = f"{self.opening}, {table.access}" if self.opening else table.access
         return table
 
     def _is_own_sample(self) -> bool:

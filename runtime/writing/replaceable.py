@@ -3,8 +3,8 @@
 import re
 
 from sqlmr.runtime.sources.delta import LOG
+from sqlmr.runtime.sources.detection import split_name
 from sqlmr.runtime.sources.files import is_data
-from sqlmr.runtime.sources.formats import split_name
 from sqlmr.runtime.sources.objects import INCOMPLETE
 
 # A folder that has one of these is a table, whose files only its commits may change.

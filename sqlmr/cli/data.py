@@ -4,8 +4,8 @@ import contextlib
 import os
 
 from sqlmr.connection import Connection
+from sqlmr.runtime.sources.detection import split_name
 from sqlmr.runtime.sources.files import NoFilesError
-from sqlmr.runtime.sources.formats import split_name
 
 
 def register_data(connection: Connection, option: str) -> None:

@@ -79,8 +79,7 @@ def test_a_linked_folder_counts_once(name, here, con):
 def test_orc_is_not_text(name, here, con):
     pyarrow.orc.write_table(pa.table({"n": [1, 2]}), name)
     for source in (name, ".", "*"):
-        with pytest.raises(sqlmr.SourceError, match=f"{name} is in the ORC format"):
-            con.sql(f"FROM '{source}'")
+        assert con.sql(f"FROM '{source}'").fetchall() == [(1,), (2,)]
 
 
 @pytest.mark.parametrize("header", ["ORCID", "PAR1"])
