@@ -94,7 +94,7 @@ class Binder:
             descending = self.context.settings.default_order.startswith("desc")
         if nulls_first is None:
             nulls_first = self.context.settings.nulls_first(descending)
-        return SortKey(key_of(value, self.context), descending, nulls_first)
+        return SortKey(key_of(self.context.dialect.sortable(value), self.context), descending, nulls_first)
 
     def _bind(self, node: exp.Expr) -> Scalar:
         if symbol := _SYMBOLS.get(type(node)):
@@ -199,6 +199,7 @@ class Binder:
         if isinstance(right, exp.All):
             return logic.negate(self._any(logic.OPPOSITE[symbol], left, self._quantified(right.this)))
         if symbol in logic.COMPARISONS:
+            left = left if symbol in ("=", "<>") else self.context.dialect.sortable(left)
             return compare(symbol, *self._keys(left, self.bind(right)))
         if isinstance(self.context.dialect, TableDialect):
             return self.context.dialect.call(symbol, left, self.bind(right))

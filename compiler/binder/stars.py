@@ -57,7 +57,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
         return _fields(value.struct, value.depth, value.keeps_paths)
     if StructSpread in value.kinds:
         forbid(value, "an expression")
-    return [Item(_name(binder, node), value)]
+    return [Item(_name(binder, node), binder.context.at(node).dialect.selected(value))]
 
 
 def _renamed_items(items: list[Item], names: list[str]) -> list[Item]:

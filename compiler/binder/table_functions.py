@@ -17,6 +17,7 @@ from sqlmr.compiler.binder.readers import READERS
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES
 from sqlmr.compiler.dialects.table import Rows, TableDialect
 from sqlmr.compiler.functions import call, json
+from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.hints import refuse_lacking
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
@@ -82,6 +83,10 @@ def _struct_rows(rows: Scalar, *, ordinality: bool = False) -> Query:
 def _counted(series: Scalar, name: str) -> tuple[Relation, tuple[Column, ...]] | None:
     """A constant series of integers, as a source that any number of tasks can share."""
     match series:
+        case Call("cast", (wide,), kind) if kind.is_list and (counted := _counted(wide, name)):
+            plan, (value, place) = counted
+            narrow = Column(name, kind.element)
+            return build.extend(plan, [(narrow, cast(value, kind.element))]), (narrow, place)
         case Call("series", (Literal(int(start)), Literal(int(stop)), Literal(int(step)), Literal(closed))) if step:
             count = max(0, -((start - stop - (closed and (1 if step > 0 else -1))) // step))
             index, value, place = (Column(label, t.BIGINT) for label in ("index", name, "ordinality"))

@@ -68,6 +68,14 @@ class Dialect:
         """The results of a CASE, or a column of VALUES or of a set operation. Our own rules follow, as above."""
         return values
 
+    def sortable(self, value: Scalar) -> Scalar:
+        """A key of ORDER BY, or an operand of `<` and its like."""
+        return value
+
+    def selected(self, value: Scalar) -> Scalar:
+        """An item of a select list."""
+        return value
+
     def values_column(self, position: int) -> str:
         """The name of a column of VALUES, counting from 0."""
         return f"col{position}"

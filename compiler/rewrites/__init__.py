@@ -10,6 +10,7 @@ from sqlmr.compiler.rewrites import gather_call_modifiers as modifiers
 from sqlmr.compiler.rewrites import lower_operators as operators
 from sqlmr.compiler.rewrites import standardize_clauses as clauses
 from sqlmr.compiler.rewrites.expand_between import expand_between
+from sqlmr.compiler.rewrites.expand_row_comparisons import expand_row_comparison
 from sqlmr.compiler.rewrites.expand_simple_case import expand_simple_case
 from sqlmr.compiler.rewrites.inline_named_windows import inline_named_windows
 from sqlmr.compiler.rewrites.lower_within_group import lower_inner_order, lower_within_group
@@ -74,6 +75,7 @@ PASSES = (
         ([exp.Select], inline_named_windows),
         ([ModifiedCall], lower_inner_order),
         ([exp.Between], expand_between),
+        ([*_COMPARISONS, exp.In], expand_row_comparison),
         ([exp.Case], expand_simple_case),
         ([exp.MacroOverload], mark_macro_parameters),
     ),
