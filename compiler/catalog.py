@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.compiler.schema import SavedExpression, TableSchema
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -23,7 +24,7 @@ class Field:
     name: str
     type: Type
     not_null: bool = False
-    default: exp.Expr | None = None
+    default: SavedExpression | None = None
     collation: str = ""
 
 
@@ -58,6 +59,9 @@ class Table(Protocol):
 
     @property
     def fields(self) -> tuple[Field, ...]: ...
+
+    @property
+    def schema(self) -> TableSchema: ...
 
     @property
     def rows(self) -> int: ...
@@ -133,6 +137,10 @@ class PlainTable:
     partitioning: Partitioning | None = None
     is_repeatable: bool = True
 
+    @property
+    def schema(self: Any) -> TableSchema:
+        return TableSchema(self.fields)
+
     def bounds(self, position: int) -> tuple[Any, Any] | None:
         return None
 
@@ -157,9 +165,21 @@ class PlainTable:
 
 @dataclass(frozen=True)
 class View:
+    """Its query finds tables along the `search_path`, whatever that of the connection is."""
+
     name: str
     query: exp.Expr
     columns: tuple[str, ...]
+    search_path: tuple[str, ...] = ()
+
+
+class IndexInfo(NamedTuple):
+    """With None `included`, the index holds all of the table's fields."""
+
+    name: str
+    table: str
+    keys: tuple[str, ...]
+    included: tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -184,7 +204,16 @@ class Catalog(Protocol):
 
     def find(self, name: str) -> Table | View | None: ...
 
+    def has(self, name: str) -> bool:
+        """Whether there is a table or view of that name. No file of a user's is opened."""
+
+    def is_temporary(self, name: str) -> bool:
+        """Whether it was registered, or made with TEMP."""
+
     def names(self) -> Iterable[str]: ...
+
+    def views(self) -> Sequence[View]:
+        """With the queries of materialized views."""
 
     def drops_unopened(self, name: str) -> bool:
         """Whether DROP TABLE must not open it: it is a user's files, or a stored table that cannot be read."""
@@ -192,8 +221,7 @@ class Catalog(Protocol):
     def cached(self, name: str) -> Table | None:
         """The rows of a table or view as the cluster holds them."""
 
-    def indexes(self) -> Sequence[tuple[str, str, str, str]]:
-        """Each one's name, table, key and included columns."""
+    def indexes(self) -> Sequence[IndexInfo]: ...
 
     def format_of(self, path: str, named: str | None) -> str: ...
 

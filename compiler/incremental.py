@@ -1,14 +1,17 @@
-"""How a materialized view follows the rows that are added to its tables.
+"""How a materialized view follows the changes to its tables.
 
 Filters, projections, unions and inner joins are linear: their new rows are a sum of terms, in each of which one
 table gives only its new rows. An aggregate on top keeps its map parts as state, and gains those of the new rows.
+Counts and exact sums can also subtract: the rows that are gone give map parts in the same way, which are negated.
 """
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlmr.compiler.algebra import build, logic
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.nodes import Node
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
@@ -27,16 +30,27 @@ from sqlmr.compiler.algebra.relations import (
     Unnest,
     Values,
 )
-from sqlmr.compiler.algebra.scalars import Call, Column, Effect
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Scalar, bigint
 from sqlmr.compiler.algebra.sharing import bottom_up, replace_references, shared_plans
 from sqlmr.compiler.catalog import Table
-from sqlmr.compiler.functions.aggregates import combines, split_all
+from sqlmr.compiler.functions import call
+from sqlmr.compiler.functions.aggregates import combines, count, split_all
+from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
 
-# A table as it was, and the rows that it has gained. A table that has gained none is not listed.
-Growth = Mapping[Table, tuple[Table, Table]]
+# Some rows of a table, and those that it has besides. A table that has no others is not listed.
+_Growth = Mapping[Table, tuple[Table, Table]]
 
 _MOST_SCANS = 12
+
+
+class Difference(NamedTuple):
+    """How a table differs from what it was `before`."""
+
+    before: Table
+    kept: Table
+    added: Table
+    removed: Table
 
 
 def tables_of(plan: Relation) -> list[Table]:
@@ -113,11 +127,19 @@ def _unrepeatable(node: Relation) -> str:
 
 @dataclass(frozen=True)
 class Upkeep:
-    """`linear` is the part of the query below its `aggregate`, or all of it."""
+    """`linear` is the part of the query below its `aggregate`, or all of it.
+
+    If the aggregate `subtracts`, it counts each group's `size`, and so can tell when a group has no rows left.
+    """
 
     query: Query
     linear: Relation
     aggregate: Aggregate | None
+    size: Column | None = None
+
+    @property
+    def subtracts(self) -> bool:
+        return self.size is not None
 
     @staticmethod
     def of(query: Query) -> "Upkeep | str":
@@ -131,28 +153,44 @@ class Upkeep:
         aggregate = next((node for node in reversed(chain) if isinstance(node, Aggregate)), None)
         linear = aggregate.input if aggregate else plan
         reasons = [*map(_unrepeatable, plan.walk()), *map(_obstacle, linear.walk())]
-        for _, call in aggregate.calls if aggregate else ():
-            reasons.append("" if combines(call) else "a DISTINCT aggregate" if call.distinct else f"a {call.name}")
+        for _, each in aggregate.calls if aggregate else ():
+            reasons.append("" if combines(each) else "a DISTINCT aggregate" if each.distinct else f"a {each.name}")
         reasons.append("too many tables" * (sum(isinstance(node, Scan) for node in linear.walk()) > _MOST_SCANS))
-        return next(filter(None, reasons), "") or Upkeep(Query(plan, query.columns, query.names), linear, aggregate)
+        if reason := next(filter(None, reasons), ""):
+            return reason
+        if aggregate is None or not all(_can_subtract(each) for _, each in aggregate.calls):
+            return Upkeep(Query(plan, query.columns, query.names), linear, aggregate)
+        size = Column("rows", t.BIGINT)
+        counting, groups = _with_counts(aggregate, size)
+        plan = _replaced(plan, lambda node: groups if node is aggregate else None)
+        return Upkeep(Query(plan, query.columns, query.names), linear, counting, size)
 
-    def rows(self, growth: Growth | None) -> Query:
-        """The view's rows, or with an aggregate its state: for the added rows only, or with None for all."""
-        rows = self.linear if growth is None else _added(self.linear, growth) or Values(self.linear.columns, [])
+    def rows(self, changes: Mapping[Table, Difference] | None) -> Query:
+        """The view's rows, or with an aggregate its state: for the changes only, or with None for all rows."""
+        gains = {table: (each.kept, each.added) for table, each in (changes or {}).items() if each.added.rows}
+        rows = self.linear if changes is None else _added(self.linear, gains) or Values(self.linear.columns, [])
         if self.aggregate is None:
             return Query(rows, self.query.columns, self.query.names)
-        mapped, _ = split_all(self.aggregate.calls)
-        return _numbered(Aggregate(rows, self.aggregate.keys, mapped))
+        keys, (mapped, _) = self.aggregate.keys, split_all(self.aggregate.calls)
+        gained = Aggregate(rows, keys, mapped)
+        if not changes or not (gone := _removed(self.linear, changes)):
+            return _numbered(gained)
+        lost, names = build.copy(Aggregate(gone, keys, mapped))
+        negated = [cast(call("-", names[part]), part.type) for part, _ in mapped]
+        branches = [(gained, gained.columns), (lost, [*[names[key] for key in keys], *negated])]
+        return _numbered(build.union(branches, _twins(gained.columns)))
 
     def compacted(self, state: Table) -> Query:
         """The state with one row for each group."""
         assert self.aggregate
         mapped, _ = split_all(self.aggregate.calls)
         parts, reduced = split_all(mapped)
-        columns = dict(zip([call for _, call in mapped], outputs := _twins(c for c, _ in mapped), strict=True))
-        names = {column: columns[call] for column, call in parts}
+        columns = dict(zip([each for _, each in mapped], outputs := _twins(c for c, _ in mapped), strict=True))
+        names = {column: columns[each] for column, each in parts}
         rows = _scan(state, (*self.aggregate.keys, *outputs))
-        return _numbered(Aggregate(rows, self.aggregate.keys, tuple((c, build.rename(r, names)) for c, r in reduced)))
+        groups = Aggregate(rows, self.aggregate.keys, tuple((c, build.rename(r, names)) for c, r in reduced))
+        sizes = [part for part, each in mapped if each == count() and self.subtracts and self.aggregate.keys]
+        return _numbered(build.where(groups, [logic.compare("<>", size, bigint(0)) for size in sizes]))
 
     def finished(self, state: Table, touched: Table | None = None, *, is_compact: bool = False) -> Query:
         """The view's rows from its state; with a state of the `touched` groups, only theirs."""
@@ -161,8 +199,8 @@ class Upkeep:
         rows: Relation = _scan(state, (*keys, *[column for column, _ in mapped]))
         if touched:
             rows = _joined("semi", rows, keys, touched)
-        if is_compact and all(len(call.args) == 1 and not call.filter for _, call in reduced):
-            groups = build.keep(build.extend(rows, [(c, call.args[0]) for c, call in reduced]), self.aggregate.columns)
+        if is_compact and all(len(each.args) == 1 and not each.filter for _, each in reduced):
+            groups = build.keep(build.extend(rows, [(c, each.args[0]) for c, each in reduced]), self.aggregate.columns)
         else:
             groups = Aggregate(rows, keys, reduced)
         plan = _replaced(self.query.plan, lambda node: groups if node is self.aggregate else None)
@@ -182,6 +220,29 @@ class Upkeep:
         kept = _joined("anti", old, tuple(old.outputs[sources.index(key)] for key in keys), touched)
         new, outputs = self.finished(state, touched), _twins(old.outputs)
         return Query(build.union([(kept, old.outputs), (new.plan, new.columns)], outputs), outputs, new.names)
+
+
+def _can_subtract(aggregate: AggregateCall) -> bool:
+    """A sum of floats cannot: what a large value has rounded away does not come back when that value goes."""
+    return aggregate.name == "count" or (aggregate.name == "sum" and aggregate.type.is_exact)
+
+
+def _with_counts(aggregate: Aggregate, size: Column) -> tuple[Aggregate, Relation]:
+    """The aggregate with a count of its rows and of each sum's values, and a plan over it that gives its own columns.
+
+    A group whose rows are all gone is then dropped, and a sum whose values are all gone is NULL.
+    """
+    calls, results = [(size, count())], list[tuple[Column, Scalar]]()
+    for column, each in aggregate.calls:
+        calls.append((own := column.twin(), each))
+        if each.name == "sum":
+            calls.append((values := Column("values", t.BIGINT), count(*each.args).but(filter=each.filter)))
+        results.append(
+            (column, logic.only_if(logic.compare(">", values, bigint(0)), own) if each.name == "sum" else own)
+        )
+    counting = aggregate.but(calls=tuple(calls))
+    alive = build.where(counting, [logic.compare(">", size, bigint(0))] if aggregate.keys else [])
+    return counting, Project(alive, (*[(key, key) for key in aggregate.keys], *results))
 
 
 def _unsorted(plan: Relation) -> Relation:
@@ -211,7 +272,17 @@ def _replaced(plan: Relation, change: Callable[[Relation], Relation | None]) -> 
     return change(plan) or plan.map_inputs(lambda source: _replaced(source, change))
 
 
-def _added(node: Relation, growth: Growth) -> Relation | None:
+def _removed(plan: Relation, changes: Mapping[Table, Difference]) -> Relation | None:
+    """The rows that a linear plan has lost: those that it would gain if its tables got their removed rows back."""
+
+    def as_before(node: Relation) -> Relation:
+        return node.but(table=changes[node.table].before) if isinstance(node, Scan) and node.table in changes else node
+
+    losses = {each.before: (each.kept, each.removed) for each in changes.values() if each.removed.rows}
+    return _added(bottom_up(plan, as_before), losses)
+
+
+def _added(node: Relation, growth: _Growth) -> Relation | None:
     """The rows that a linear plan has gained, under its own columns; None if it has gained none."""
     if isinstance(node, Scan):
         return node.but(table=growth[node.table][1]) if node.table in growth else None

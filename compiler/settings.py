@@ -27,8 +27,8 @@ _NULL_ORDERS = (
 
 _OF_DUCKDB = {
     **dict.fromkeys(("threads", "memory_limit", "max_memory"), "Choose the cluster's size when you connect."),
-    **dict.fromkeys(("schema", "search_path"), "There is one namespace."),
 }
+_SYNONYMS = {"schema": "search_path"}
 
 BINARY = "binary"
 # Each collation, and the function that gives a text's key. Several are applied in this order.
@@ -101,6 +101,10 @@ def _calendar(value: object) -> str:
     return "gregorian"
 
 
+def _names(value: object) -> tuple[str, ...]:
+    return tuple(name.strip().strip('"') for name in str(value).split(",") if name.strip())
+
+
 def _setting(default: Any, parse: Callable[[object], Any]) -> Any:
     return dataclasses.field(default=default, metadata={"parse": parse})
 
@@ -124,6 +128,8 @@ class Settings:
     scalar_subquery_error_on_multiple_rows: bool = _setting(True, _flag)
     timezone: str = _setting(time_zones.UTC, _time_zone)
     calendar: str = _setting("gregorian", _calendar)
+    search_path: tuple[str, ...] = _setting((), _names)
+    partition_overwrite_mode: str = _setting("auto", _choice("auto", "static", "dynamic"))
 
     # The hardware that explain plans and costs for. 0 means that of the connection.
     page_size: int = _setting(1_000_000, _positive_size)
@@ -141,7 +147,8 @@ class Settings:
             raise BindError(f"Cannot set {field.name} to {value!r}: it takes {wanted}.") from None
 
     def get(self, name: str) -> object:
-        return getattr(self, self._field(name).name)
+        value = getattr(self, self._field(name).name)
+        return ",".join(value) if isinstance(value, tuple) else value
 
     def reset(self, name: str) -> Self:
         field = self._field(name)
@@ -157,7 +164,7 @@ class Settings:
         return order.startswith("nulls_first") != (descending and order.endswith("on_desc"))
 
     def _field(self, name: str) -> dataclasses.Field[Any]:
-        fields = {field.name: field for field in dataclasses.fields(self)}
+        fields, name = {field.name: field for field in dataclasses.fields(self)}, _SYNONYMS.get(name.lower(), name)
         if advice := _OF_DUCKDB.get(name.lower()):
             raise UnsupportedError(f"The setting {name} is not supported. {advice}")
         if name.lower() not in fields:

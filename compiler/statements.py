@@ -1,12 +1,16 @@
 """What a statement asks the runtime to do, once bound."""
 
+import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from sqlmr.compiler.algebra.relations import Query, Scan
-from sqlmr.compiler.algebra.scalars import Scalar
-from sqlmr.compiler.catalog import Definition, Field, Table, View
+from sqlmr.compiler.algebra.relations import Query
+from sqlmr.compiler.algebra.scalars import Literal, Scalar
+from sqlmr.compiler.catalog import Definition, Table, View
+from sqlmr.compiler.modification import Modify, RowFunction
+from sqlmr.compiler.operations import Operation
+from sqlmr.compiler.schema import Check, TableSchema
 from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statistics.declared import DeclaredTable
 
@@ -23,31 +27,64 @@ class Creation:
 
 @dataclass(frozen=True)
 class CreateTable:
-    """The query's rows are in the order of the fields `sorted_by`. If it `stays_sorted`, so is all that is added."""
+    """The query's rows come in the order of the fields `order`. If it `has_query`, the statement has an AS."""
 
     creation: Creation
-    fields: tuple[Field, ...]
+    schema: TableSchema
     query: Query
-    sorted_by: tuple[str, ...] = ()
-    stays_sorted: bool = False
+    order: tuple[str, ...]
+    has_query: bool
+
+
+@dataclass(frozen=True)
+class Overwrite:
+    """The rows that an INSERT OVERWRITE replaces: those with these values in some partition columns.
+
+    If it `is_dynamic`, only the partitions that get new rows lose their old ones.
+    """
+
+    partition: Mapping[str, Literal]
+    is_dynamic: bool
 
 
 @dataclass(frozen=True)
 class Insert:
     table: Table
     query: Query
+    checks: RowFunction
+    overwrite: Overwrite | None = None
+    returning: RowFunction | None = None
 
 
 @dataclass(frozen=True)
-class Rewrite:
-    """The query gives the table's new rows from its old ones, `scan`. Rows that are not `chosen` stay as they are."""
+class Alter:
+    """`query` gives the table's rows under the new schema. Unless it `is_rewrite`, they only gain NULLs.
+
+    The `validation` raises an error if a row that is not written again breaks a new constraint.
+    """
 
     table: Table
-    fields: tuple[Field, ...]
+    operation: Operation
+    schema: TableSchema
     query: Query
-    scan: Scan
-    chosen: Scalar
-    kind: Literal["UPDATE", "DELETE", "ALTER", "OPTIMIZE"]
+    is_rewrite: bool = False
+    validation: Query | None = None
+
+
+@dataclass(frozen=True)
+class Rename:
+    """`checks` are a table's, as they read under its new name."""
+
+    found: Table | View
+    name: str
+    checks: tuple[Check, ...] = ()
+
+
+@dataclass(frozen=True)
+class Restore:
+    table: Table
+    earlier: Table
+    version: int
 
 
 @dataclass(frozen=True)
@@ -64,6 +101,7 @@ class Materialize:
     query: Query
     table: Table | None = None
     in_full: bool = False
+    search_path: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,7 +137,10 @@ class Uncache:
 
 @dataclass(frozen=True)
 class Vacuum:
+    """With no `retention`, each table keeps as much history as it does by default."""
+
     name: str | None
+    retention: dt.timedelta | None
 
 
 @dataclass(frozen=True)
@@ -149,20 +190,43 @@ class Explain:
     format: str
 
 
-WithQuery = CreateTable | Insert | Rewrite | Materialize | Copy | Explain
+@dataclass(frozen=True)
+class Begin:
+    is_read_only: bool
+
+
+@dataclass(frozen=True)
+class End:
+    """COMMIT or ROLLBACK."""
+
+    commits: bool
+
+
+@dataclass(frozen=True)
+class Several:
+    """The steps of one statement, which take effect together."""
+
+    steps: tuple["Statement", ...]
+
+
+WithQuery = CreateTable | Insert | Modify | Alter | Materialize | Copy | Explain
 Change = (
     CreateTable
     | Insert
-    | Rewrite
+    | Modify
+    | Alter
+    | Rename
+    | Restore
     | Define
     | Materialize
     | CreateIndex
     | Copy
-    | Cache
-    | Uncache
     | Vacuum
     | Analyze
     | Drop
+    | AddDefinition
+    | DropDefinition
 )
+OfSession = Cache | Uncache | SetVariable | Configure | Begin | End
 # None is a statement that turns out to have nothing to do, such as DROP TABLE IF EXISTS of no table.
-Statement = Query | Change | AddDefinition | DropDefinition | SetVariable | Configure | Explain | None
+Statement = Query | Explain | Change | OfSession | Several | None

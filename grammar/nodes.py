@@ -19,3 +19,25 @@ class MatchingColumns(exp.Columns):
 
 
 MatchingColumns.key = exp.Columns.key
+
+
+class MergeError(exp.Expression):
+    """The action `ERROR [message]` of a MERGE."""
+
+    arg_types = {"this": False}  # noqa: RUF012
+
+
+class Optimize(exp.Expression):
+    """OPTIMIZE table"""
+
+
+class Restore(exp.Expression):
+    """RESTORE table TO VERSION AS OF n"""
+
+    arg_types = {"this": True, "when": True}  # noqa: RUF012
+
+
+class Vacuum(exp.Expression):
+    """VACUUM [table] [RETAIN n HOURS]"""
+
+    arg_types = {"this": False, "expression": False, "unit": False}  # noqa: RUF012

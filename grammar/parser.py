@@ -13,6 +13,7 @@ from sqlmr.cache import private_folder
 from sqlmr.grammar import limits, syntax_errors
 from sqlmr.grammar.readings import mark_lambda_arrows, readings
 from sqlmr.grammar.statements import StatementBuilder
+from sqlmr.grammar.tables import CONSUMED
 
 
 def parse(text: str) -> list[exp.Expr]:
@@ -36,7 +37,7 @@ def lex(text: str, offset: int = 0) -> list[Token]:
         failure.offset = offset + (failure.offset or 0)
         raise failure from None
     for token in tokens if offset else ():
-        token.start_pos += offset
+        token.start_pos, token.end_pos = token.start_pos + offset, token.end_pos + offset
     return tokens
 
 
@@ -44,16 +45,19 @@ def parse_tokens(tokens: list[Token], end: int) -> list[exp.Expr]:
     state = _lark().parse_interactive("").parser_state
     tokens = [*tokens, Token("$END", "", start_pos=end)]
     mark_lambda_arrows(tokens)
+    CONSUMED.set(consumed := [])
     for index, token in enumerate(tokens):
         for token.type in readings(tokens, index):
             try:
                 statements: list[exp.Expr] = state.feed_token(token, token.type == "$END")
+                consumed.append(token)
                 break
             except UnexpectedToken:
                 continue
         else:
             expected = _expected_after(tokens[:index]), _expected_after(tokens[: max(index - 1, 0)])
             raise syntax_errors.unexpected_token(tokens, index, *expected, _spellings())
+    consumed.clear()
     for statement in statements:
         limits.check_tree(statement)
     return statements

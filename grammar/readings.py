@@ -33,6 +33,10 @@ def _may_be_keyword(tokens: list[Token], index: int) -> bool:
     word, before, after = tokens[index].upper(), tokens[index - 1].type, tokens[index + 1]
     if word in keywords.INSPECTING and before not in ("$END", "SEMICOLON"):
         return _is_name(after) or after.type in ("LPAR", "STRING", "ALL", *keywords.QUERY_STARTS)
+    if word == "HISTORY":
+        return _is_name(after)
+    if word == "AT" and after.type == "LPAR":  # and not an alias with its columns
+        return [str(token) for token in tokens[index + 3 : index + 4]] == ["=>"]
     return after.type in keywords.FOLLOWERS.get(word, (after.type,)) or before in keywords.LEADERS.get(word, ())
 
 

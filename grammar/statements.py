@@ -1,15 +1,14 @@
 """Builds sqlglot nodes for the grammar's statement rules."""
 
-from typing import Any
-
 from lark import Token, v_args
 from sqlglot import exp
 
 from sqlmr.errors import ParseError
-from sqlmr.grammar.expressions import Node
-from sqlmr.grammar.queries import QueryBuilder, select_all
+from sqlmr.grammar.changes import Flag
+from sqlmr.grammar.expressions import Node, at
+from sqlmr.grammar.queries import select_all
+from sqlmr.grammar.tables import TableBuilder
 
-Flag = bool | None
 Names = list[Node] | None
 
 
@@ -21,14 +20,23 @@ def _create(
 
 
 @v_args(inline=True)
-class StatementBuilder(QueryBuilder):
+class StatementBuilder(TableBuilder):
     def start(self, *statements: Node | None) -> list[Node]:
         return [statement for statement in statements if statement is not None]
 
     def create_table(
-        self, replace: Flag, temp: Flag, exists: Flag, table: Node, columns: Names, order: Names, options: Node | None
+        self,
+        replace: Flag,
+        temp: Flag,
+        exists: Flag,
+        table: Node,
+        columns: Names,
+        partitions: Names,
+        order: Names,
+        options: Node | None,
     ) -> Node:
-        return _create("TABLE", replace, exists, table, columns, None, temporary=temp, order=order, properties=options)
+        layout = {"partitioned_by": partitions, "order": order}
+        return _create("TABLE", replace, exists, table, columns, None, temporary=temp, properties=options, **layout)
 
     def options(self, *assignments: tuple[Node, Node]) -> Node:
         return exp.Properties(expressions=[self.named_argument(name, value) for name, value in assignments])
@@ -40,13 +48,16 @@ class StatementBuilder(QueryBuilder):
         exists: Flag,
         table: Node,
         columns: Names,
+        partitions: Names,
         order: Names,
         query: Node,
         no_data: Flag,
     ) -> Node:
         if no_data:
             query = self.modified(select_all(exp.Subquery(this=query)), [exp.Limit(expression=exp.Literal.number(0))])
-        return _create("TABLE", replace, exists, table, columns, query, temporary=temp, order=order)
+        return _create(
+            "TABLE", replace, exists, table, columns, query, temporary=temp, partitioned_by=partitions, order=order
+        )
 
     def create_view(self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
         return _create("VIEW", replace, exists, table, names, query, temporary=temp)
@@ -54,8 +65,28 @@ class StatementBuilder(QueryBuilder):
     def create_materialized_view(self, replace: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
         return _create("MATERIALIZED VIEW", replace, exists, table, names, query)
 
-    def create_index(self, replace: Flag, exists: Flag, name: Node, table: Node, keys: Names, included: Names) -> Node:
-        return _create("INDEX", replace, exists, table, keys, None, index=name, included=included)
+    def create_index(
+        self, replace: Flag, unique: Flag, exists: Flag, name: Node, table: Node, keys: Names, included: Names
+    ) -> Node:
+        return _create("INDEX", replace, exists, table, keys, None, index=name, included=included, unique=unique)
+
+    def schema_name(self, first: Node, second: Node | None) -> Node:
+        return at(exp.Table(catalog=first, db=second) if second else exp.Table(db=first), first)
+
+    def create_schema(self, replace: Flag, exists: Flag, schema: Node) -> Node:
+        return exp.Create(kind="SCHEMA", this=schema, replace=replace, exists=exists)
+
+    def drop_schema(self, exists: Flag, schema: Node, cascade: Flag) -> Node:
+        return self.drop("SCHEMA", exists, schema, cascade)
+
+    def use(self, schema: Node) -> Node:
+        return exp.Use(this=schema)
+
+    def show_tables_from(self, schema: Node) -> Node:
+        return self.show("TABLES", schema)
+
+    def describe_history(self, table: Node) -> Node:
+        return self.show("HISTORY", table)
 
     def create_type(self, replace: Flag, temp: Flag, exists: Flag, name: Node, definition: Node) -> Node:
         """The definition is a type, or the query that gives an ENUM's values."""
@@ -87,12 +118,6 @@ class StatementBuilder(QueryBuilder):
     def refresh(self, table: Node, in_full: Flag) -> Node:
         return exp.Refresh(this=table, kind="FULL" if in_full else "")
 
-    def optimize(self, table: Node) -> Node:
-        return exp.Update(this=table)
-
-    def vacuum(self, table: Node | None) -> Node:
-        return exp.Command(this="VACUUM", expression=table)
-
     def cache(self, table: Node, keys: Names, query: Node | None) -> Node:
         return exp.Cache(this=table, options=keys, expression=query)
 
@@ -111,55 +136,8 @@ class StatementBuilder(QueryBuilder):
     def copy_from(self, table: Node, names: Names, path: Node, options: Names) -> Node:
         return exp.Copy(this=exp.Schema(this=table, expressions=names), files=[path], params=options, kind=True)
 
-    def column_definition(self, name: Node, kind: Node | None, *constraints: Node | None) -> Node:
-        return exp.ColumnDef(this=name, kind=kind, constraints=[c for c in constraints if c is not None])
-
-    def not_null(self) -> Node:
-        return exp.NotNullColumnConstraint()
-
-    def column_collation(self, names: list[Node]) -> Node:
-        return exp.CollateColumnConstraint(this=exp.Var(this=".".join(name.name for name in names)))
-
-    def column_default(self, value: Node) -> Node:
-        return exp.DefaultColumnConstraint(this=value)
-
-    def insert(self, table: Node, by_name: Flag, query: Node) -> Node:
-        return exp.Insert(this=exp.Schema(this=table), expression=query, by_name=by_name)
-
-    def insert_columns(self, table: Node, names: list[Node], query: Node) -> Node:
-        return exp.Insert(this=exp.Schema(this=table, expressions=names), expression=query)
-
-    def insert_defaults(self, table: Node) -> Node:
-        return exp.Insert(this=exp.Schema(this=table), default=True)
-
-    def update(
-        self, table: Node, alias: Node | None, assignments: list[Any], sources: Names, where: Node | None
-    ) -> Node:
-        pairs = [pair for each in assignments for pair in (each if isinstance(each, list) else [each])]
-        changes = [self.named_argument(name, value) for name, value in pairs]
-        return exp.Update(this=self.table(table, alias), expressions=changes, using=sources, where=where)
-
-    def row_assignment(self, names: list[Node], *values: Node) -> list[tuple[Node, Node]]:
-        if len(names) != len(values):
-            message = f"Syntax error: {len(names)} columns are given {len(values)} values."
-            raise ParseError(message, names[0].meta["start"])
-        return list(zip(names, values, strict=True))
-
-    def delete(self, table: Node, alias: Node | None, sources: Names, where: Node | None) -> Node:
-        return exp.Delete(this=self.table(table, alias), using=sources, where=where)
-
-    def change_with_ctes(self, ctes: Node, change: Node) -> Node:
-        change.set("with_", ctes)
-        return change
-
-    def truncate(self, table: Node) -> Node:
-        return self.delete(table, None, None, None)
-
-    def alter_type(self, table: Node, name: Node, kind: Node, using: Node | None) -> Node:
-        return exp.Alter(this=table, kind="TABLE", actions=[exp.AlterColumn(this=name, dtype=kind, using=using)])
-
-    def drop(self, kind: str, exists: Flag, table: Node) -> Node:
-        return exp.Drop(this=table, kind=kind, exists=exists)
+    def drop(self, kind: str, exists: Flag, table: Node, cascade: Flag) -> Node:
+        return exp.Drop(tables=[table], kind=kind, exists=exists, cascade=cascade)
 
     def set(self, name: Node, value: Node | None) -> Node:
         return exp.SetItem(this=name, expressions=[value] if value else [])

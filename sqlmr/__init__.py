@@ -21,6 +21,7 @@ from sqlmr.errors import (
     ParseError,
     ProgrammingError,
     SourceError,
+    TransactionError,
     UnsupportedError,
     Warning,
 )
@@ -60,6 +61,7 @@ __all__ = [
     "TimeFromTicks",
     "Timestamp",
     "TimestampFromTicks",
+    "TransactionError",
     "UnsupportedError",
     "Warning",
     "apilevel",

@@ -140,20 +140,33 @@ class Connection:
     def executemany(self, text: str, parameters: Iterable[Parameters]) -> Cursor:
         return self.cursor().executemany(text, parameters)
 
+    def begin(self) -> None:
+        """Open a transaction, as BEGIN does. Outside one, each statement takes effect at once."""
+        self._open().begin()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._open().in_transaction
+
     def commit(self) -> None:
-        """Accept the changes so far. Each statement has taken effect already."""
-        self._open().has_uncommitted_change = False
+        """Commit the open transaction. With none, accept the changes so far, which have taken effect already."""
+        if self.in_transaction:
+            self._session.end(commits=True)
+        self._session.has_uncommitted_change = False
 
     def rollback(self) -> None:
-        """Raise an error if anything has changed since the last `commit`, for no change can be undone.
+        """Undo the open transaction.
 
+        With none, nothing can be undone, so it is an error if anything has changed since the last `commit`.
         A statement that fails has changed nothing, so it alone gives no reason to raise.
         """
-        if self._open().has_uncommitted_change:
+        if self.in_transaction:
+            self._session.end(commits=False)
+        elif self._session.has_uncommitted_change:
             # Callers such as pandas roll back while they handle an error, and this one then takes its place.
             handled = f"\nThe error that led to the rollback: {sys.exception()}" if sys.exception() else ""
             raise UnsupportedError(
-                "Cannot roll back: each statement takes effect at once, "
+                "Cannot roll back: without begin() or BEGIN each statement takes effect at once, "
                 f"so the changes since the last commit() stay.{handled}"
             )
 

@@ -77,7 +77,7 @@ class DataError(DatabaseError):
 
 
 class IntegrityError(DataError):
-    """A NOT NULL column would get a NULL."""
+    """A row would break a NOT NULL, CHECK, UNIQUE or PRIMARY KEY constraint, or has met the ERROR of a MERGE."""
 
 
 class FunctionError(DatabaseError):
@@ -90,6 +90,10 @@ class SourceError(OperationalError):
 
 class ConflictError(OperationalError):
     """Another statement changed the same stored table first. Nothing was written."""
+
+
+class TransactionError(OperationalError):
+    """The statement does not suit the state of the transaction, as when an earlier one in it has failed."""
 
 
 class ClusterError(OperationalError):

@@ -453,6 +453,7 @@ class Query:
     """A plan, and which of its columns the user sees under which names.
 
     With a `destination`, the tasks write the rows there, and the answer has a row of JSON for each file.
+    It makes a file for each value of `cluster_by` in each batch, so rows with one value should be in few tasks.
     """
 
     plan: Relation
@@ -460,3 +461,4 @@ class Query:
     names: tuple[str, ...]
     destination: Destination | None = None
     partition_by: Columns = ()
+    cluster_by: Columns = ()

@@ -11,16 +11,21 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query, Values
 from sqlmr.compiler.algebra.scalars import Column, Literal
 from sqlmr.compiler.binder.context import Context, Scope
+from sqlmr.compiler.binder.history import describe_history
+from sqlmr.compiler.binder.names import find_schema, find_table, schema_names, split_name
 from sqlmr.compiler.binder.paging import computed_now
-from sqlmr.compiler.binder.sources import find, find_table, rows_of
+from sqlmr.compiler.binder.saved import tree_of
+from sqlmr.compiler.binder.schemas import written_schema
+from sqlmr.compiler.binder.sources import rows_of
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.explain.statistics import show_statistics
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.rewrites.name_outputs import spell
-from sqlmr.errors import UnsupportedError
+from sqlmr.compiler.schema import TableSchema
 
 _DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
+_DATABASE = "memory"  # as current_database() gives it
 _TEXTS = t.list_of(t.VARCHAR)
 _NO_TEXT = "NULL::VARCHAR"
 
@@ -36,13 +41,22 @@ def _rows(kinds: dict[str, t.Type], rows: Sequence[tuple[Any, ...]]) -> Query:
 
 def describe(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
     query = context.uncached().bind(node.this, outer)
-    fields: Sequence[Field] = [Field(n, c.type) for n, c in zip(query.names, query.columns, strict=True)]
+    schema = TableSchema(tuple(Field(n, c.type) for n, c in zip(query.names, query.columns, strict=True)))
     table = getattr(query.plan, "table", None)
     if table and query.names == tuple(field.name for field in table.fields):
-        fields = table.fields
+        schema = table.schema
+    keys = sorted(schema.keys, key=lambda key: key.is_primary)
+    marks = {name: "PRI" if key.is_primary else "UNI" for key in keys for name in key.columns}
     rows = [
-        (f.name, str(f.type), "NO" if f.not_null else "YES", None, spell(f.default) if f.default else None, None)
-        for f in fields
+        (
+            f.name,
+            str(f.type),
+            "NO" if f.not_null else "YES",
+            marks.get(f.name),
+            spell(tree_of(f.default)) if f.default else None,
+            None,
+        )
+        for f in schema.fields
     ]
     return text_rows(_DESCRIPTION, rows)
 
@@ -85,21 +99,33 @@ def show(node: exp.Expr, context: Context) -> Query:
         case "STATS":
             return show_statistics(find_table(node.args["target"], context))
         case "INDEXES":
-            return text_rows(("name", "table", "key", "includes"), sorted(catalog.indexes()))
+            indexes = [(i.name, i.table, ", ".join(i.keys), ", ".join(i.included or "*")) for i in catalog.indexes()]
+            return text_rows(("name", "table", "key", "includes"), sorted(indexes))
+        case "HISTORY":
+            return describe_history(node.args["target"], context)
         case "VARIABLES":
             spelt = {name: computed_now(cast(v, t.VARCHAR), context).value for name, v in catalog.variables.items()}
             rows = [(name, spelt[name], str(catalog.variables[name].type)) for name in sorted(spelt)]
             return text_rows(("name", "value", "type"), rows)
-        case "DATABASES" | "SCHEMAS":
-            raise UnsupportedError(f"SHOW {node.name} is not supported. There is one namespace.")
+        case "DATABASES":
+            return text_rows(("database_name",), [(_DATABASE,)])
+        case "SCHEMAS":
+            current = (*context.settings.search_path, "main")[0].lower()
+            schemas = [(_DATABASE, n, n.lower() == current) for n in sorted(["main", *schema_names(catalog).values()])]
+            return _rows({"database_name": t.VARCHAR, "schema_name": t.VARCHAR, "current": t.BOOLEAN}, schemas)
         case "ALL TABLES":
             return _all_tables(context)
-    return text_rows(("name",), [(name,) for name in sorted(catalog.names())])
+    names = list(catalog.names())
+    if written := node.args.get("target"):
+        schema = find_schema(written_schema(written), catalog).lower()
+        names = [own for its_schema, own in map(split_name, names) if its_schema.lower() == schema]
+    return text_rows(("name",), [(name,) for name in sorted(names)])
 
 
 def _all_tables(context: Context) -> Query:
     rows = []
     for name in sorted(context.catalog.names()):
-        query = rows_of(find(exp.Table(this=exp.to_identifier(name)), context), context.uncached())
-        rows.append((name, query.names, tuple(str(column.type) for column in query.columns)))
+        if found := context.catalog.find(name):
+            query = rows_of(found, context.uncached())
+            rows.append((name, query.names, tuple(str(column.type) for column in query.columns)))
     return _rows({"name": t.VARCHAR, "column_names": _TEXTS, "column_types": _TEXTS}, rows)

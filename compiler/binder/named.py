@@ -4,13 +4,13 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.binder.changes import rows_for
 from sqlmr.compiler.binder.context import Context, Scope
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.macros import check_overloads
-from sqlmr.compiler.binder.sources import catalog_name
+from sqlmr.compiler.binder.names import catalog_name
 from sqlmr.compiler.binder.type_names import is_built_in, type_of
 from sqlmr.compiler.catalog import Definition, Field
+from sqlmr.compiler.modification import rows_for
 from sqlmr.compiler.statements import AddDefinition, DropDefinition, Statement
 from sqlmr.errors import BindError, did_you_mean
 
@@ -57,11 +57,11 @@ def add_definition(node: exp.Expr, text: str, context: Context) -> Statement:
 
 def bind_drop_definition(node: exp.Expr, context: Context) -> Statement:
     """DROP MACRO takes a table macro if there is no scalar one of that name."""
-    kind, name = node.args["kind"], catalog_name(node.this)
+    kind, name = node.args["kind"], catalog_name(written := node.args["tables"][0])
     for each in (kind, "TABLE MACRO") if kind == "MACRO" else (kind,):
         if name.lower() in context.catalog.definitions(each):
             return DropDefinition(each, name)
     if node.args.get("exists"):
         return None
     hint = did_you_mean(name, [each.name for each in context.catalog.definitions(kind).values()])
-    raise BindError(f'There is no {kind.lower()} "{name}".{hint}', node.this.meta.get("start"))
+    raise BindError(f'There is no {kind.lower()} "{name}".{hint}', written.meta.get("start"))

@@ -6,25 +6,29 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Join, Leaf, Query, Relation, Scan, Values
+from sqlmr.compiler.algebra.relations import Join, Leaf, Query, Relation, Values
 from sqlmr.compiler.algebra.scalars import Column, Literal, Scalar, null
 from sqlmr.compiler.binder.collations import shared_collation
-from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, schema_of, unique_names
+from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.formulas import Formulas
+from sqlmr.compiler.binder.history import earlier_version
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.macros import expand_table, table_macro
+from sqlmr.compiler.binder.names import find, split_name
 from sqlmr.compiler.binder.pivots import bind_pivot
 from sqlmr.compiler.binder.readers import is_file, open_files
 from sqlmr.compiler.binder.sampling import bind_sample
+from sqlmr.compiler.binder.saved import bind_saved
 from sqlmr.compiler.binder.table_functions import bind_table_function
 from sqlmr.compiler.binder.written_queries import WRITTEN_QUERIES, bind_written
 from sqlmr.compiler.catalog import Field, Table, View
+from sqlmr.compiler.dialects import dialect_named
 from sqlmr.compiler.dialects.formulas import bound_by
 from sqlmr.compiler.functions.casts import cast, unify
 from sqlmr.compiler.functions.folding import fold
-from sqlmr.compiler.functions.hints import refuse_lacking
-from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
+from sqlmr.compiler.modification import scan
+from sqlmr.errors import BindError, Error, UnsupportedError
 from sqlmr.grammar.limits import MAX_TABLES, check_count
 
 
@@ -78,8 +82,7 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             if len(query.columns) == 1 and node.alias and not node.args["alias"].columns:
                 synonym, query = query.names[0].lower(), dataclasses.replace(query, names=(node.alias,))
         case _:
-            name, query = node.name, _named(node, context)
-            schema = catalog_name(node).removesuffix(name).removesuffix(".").lower()
+            name, (query, schema) = node.name, _named(node, context)
     if alias := node.args.get("alias"):
         name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
     if name and isinstance(query.plan, Leaf):
@@ -88,7 +91,7 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
     names = unique_names(query.names)
     columns = zip(names, query.columns, strict=True)
     plan = bind_sample(query.plan, node.args.get("sample"), context)
-    return Source(plan, [Entry(name, *pair, schema=schema, synonym=synonym) for pair in columns])
+    return Source(plan, [Entry(name, *pair, schema=schema.lower(), synonym=synonym) for pair in columns])
 
 
 def _is_python(table: exp.Expr, context: Context) -> bool:
@@ -103,37 +106,17 @@ def with_names(query: Query, names: Sequence[str], table: str) -> Query:
     return dataclasses.replace(query, names=(*names, *query.names[len(names) :]))
 
 
-def catalog_name(table: exp.Expr) -> str:
-    """The name under which the catalog knows a table: `schema.table`, less any default schema."""
-    *namespaces, name = [part.name for part in table.parts]  # type: ignore[attr-defined]
-    schema = schema_of(namespaces)
-    return f"{schema}.{name}" if schema else str(name)
-
-
-def find(node: exp.Expr, context: Context) -> Table | View:
-    name = catalog_name(node)
-    found = context.catalog.find(name)
-    if found is None:
-        if node.text("db"):
-            refuse_lacking(name)
-        hint = did_you_mean(name, [*context.catalog.names(), *context.ctes])
-        raise BindError(f'There is no table "{name}".{hint}', node.meta.get("start"))
-    return found
-
-
-def find_table(node: exp.Expr, context: Context) -> Table:
-    found = find(node, context)
-    if isinstance(found, View):
-        raise BindError(f'"{found.name}" is a view, and this needs a table.', node.meta["start"])
-    return found
-
-
-def _named(node: exp.Expr, context: Context) -> Query:
+def _named(node: exp.Expr, context: Context) -> tuple[Query, str]:
+    """The rows of a CTE, a table or a view, and the schema that it is in."""
+    if when := node.args.get("when"):
+        table = earlier_version(node, when, context)[0]
+        return scan(table), split_name(table.name)[0]
     if not node.text("db") and node.name.lower() in context.ctes:
-        return context.ctes[node.name.lower()]()
+        return context.ctes[node.name.lower()](), ""
     found = find(node, context)
     cached = context.catalog.cached(found.name) if context.uses_cache else None
-    return scan(cached) if cached else rows_of(found, context)
+    schema = found.name[: -len(node.name)].removesuffix(".")
+    return scan(cached) if cached else rows_of(found, context), schema
 
 
 def rows_of(found: Table | View, context: Context) -> Query:
@@ -141,7 +124,7 @@ def rows_of(found: Table | View, context: Context) -> Query:
         return scan(found)
     if found.name.lower() in context.views:
         raise BindError(f'The view "{found.name}" depends on itself.')
-    inside = dataclasses.replace(context, ctes={}, views=(*context.views, found.name.lower()))
+    inside = inside_view(found, context)
     try:
         with bound_by(Formulas(context)):  # a cached view is also bound outside any statement
             return with_names(inside.bind(found.query, None), found.columns, found.name)
@@ -149,18 +132,22 @@ def rows_of(found: Table | View, context: Context) -> Query:
         raise type(error)(f'In the view "{found.name}": {error}') from None
 
 
-def scan(table: Table) -> Query:
-    columns = tuple(Column(field.name, field.type, collation=field.collation) for field in table.fields)
-    return Query(Scan(columns, table, tuple(range(len(columns)))), columns, tuple(c.name for c in columns))
+def inside_view(view: View, context: Context) -> Context:
+    settings = dataclasses.replace(context.settings, search_path=view.search_path)
+    return dataclasses.replace(context, settings=settings, ctes={}, views=(*context.views, view.name.lower()))
 
 
 def default_of(field: Field, context: Context) -> Scalar:
-    return cast(Binder(context, Scope()).plain(field.default, "DEFAULT") if field.default else null(), field.type)
+    if field.default is None:
+        return cast(null(), field.type)
+    value = bind_saved(field.default, Binder(context, Scope()), "DEFAULT")
+    return dialect_named(field.default.dialect).assigned(value, field.type)
 
 
 def value_for(field: Field | None, node: exp.Expr, binder: Binder, clause: str) -> Scalar:
     """A value that may be written as DEFAULT, if it is for a field."""
-    return default_of(field, binder.context) if field and isinstance(node, exp.Var) else binder.plain(node, clause)
+    is_default = isinstance(node, exp.Var) and node.name.upper() == "DEFAULT"
+    return default_of(field, binder.context) if field and is_default else binder.plain(node, clause)
 
 
 def bind_values(node: exp.Expr, binder: Binder, wanted: Sequence[Field] = ()) -> Query:

@@ -6,24 +6,46 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.algebra.scalars import Literal, text
-from sqlmr.compiler.binder.changes import bind_copy, bind_insert, bind_rewrite
+from sqlmr.compiler.algebra.scalars import Literal, Scalar, text
+from sqlmr.compiler.binder.alterations import bind_alter
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
+from sqlmr.compiler.binder.copy import bind_copy
 from sqlmr.compiler.binder.definitions import bind_cache, bind_create, bind_drop, bind_refresh
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.history import bind_vacuum, earlier_version
+from sqlmr.compiler.binder.inserts import bind_insert
+from sqlmr.compiler.binder.modifications import bind_merge, bind_update_or_delete
 from sqlmr.compiler.binder.named import bind_create_macro, bind_create_type, bind_drop_definition
+from sqlmr.compiler.binder.names import find_table
 from sqlmr.compiler.binder.options import bind_options
 from sqlmr.compiler.binder.paging import computed_now
 from sqlmr.compiler.binder.queries import bind_query, with_ctes
-from sqlmr.compiler.binder.sources import find, find_table
+from sqlmr.compiler.binder.schemas import bind_create_schema, bind_drop_schema, bind_use, with_search_path
+from sqlmr.compiler.binder.targets import changeable
 from sqlmr.compiler.catalog import Catalog, View
 from sqlmr.compiler.explain import FORMATS
 from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.modification import scan
+from sqlmr.compiler.operations import Operation
 from sqlmr.compiler.settings import Settings
-from sqlmr.compiler.statements import Analyze, Configure, Explain, SetVariable, Statement, Vacuum, WithQuery
+from sqlmr.compiler.statements import (
+    Alter,
+    Analyze,
+    Begin,
+    Configure,
+    End,
+    Explain,
+    Restore,
+    SetVariable,
+    Statement,
+    WithQuery,
+)
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.compiler.statistics.histograms import KINDS
-from sqlmr.errors import BindError
+from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.grammar import nodes
+
+_CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
 def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mapping[str, Literal]) -> Statement:
@@ -37,7 +59,8 @@ def bind(node: exp.Expr, catalog: Catalog, settings: Settings, parameters: Mappi
 
 
 def _bind(node: exp.Expr, context: Context) -> Statement:
-    if isinstance(node, exp.Insert | exp.Update | exp.Delete) and node.args.get("with_"):
+    context = context.at(node)
+    if isinstance(node, _CHANGES) and node.args.get("with_"):
         context = with_ctes(node.args["with_"], context, None)
     match node:
         case exp.Create(kind="TYPE"):
@@ -46,12 +69,31 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return bind_create_macro(node, context)
         case exp.Drop(kind="MACRO" | "TABLE MACRO" | "TYPE"):
             return bind_drop_definition(node, context)
+        case exp.Create(kind="SCHEMA"):
+            return bind_create_schema(node, context)
+        case exp.Drop(kind="SCHEMA"):
+            return bind_drop_schema(node, context)
+        case exp.Use():
+            return bind_use(node, context)
         case exp.Create():
             return bind_create(node, context)
         case exp.Insert():
             return bind_insert(node, context)
-        case exp.Update() | exp.Delete() | exp.Alter():
-            return bind_rewrite(node, context)
+        case exp.Update() | exp.Delete() | exp.TruncateTable():
+            return bind_update_or_delete(node, context)
+        case exp.Merge():
+            return bind_merge(node, context)
+        case exp.Alter():
+            return bind_alter(node, context)
+        case nodes.Optimize():
+            table = changeable(node.this, context)
+            return Alter(table, Operation.OPTIMIZE, table.schema, scan(table), is_rewrite=True)
+        case nodes.Restore():
+            return Restore(changeable(node.this, context), *earlier_version(node.this, node.args["when"], context))
+        case exp.Transaction():
+            return Begin("READ ONLY" in (node.args.get("modes") or ()))
+        case exp.Commit() | exp.Rollback():
+            return End(commits=isinstance(node, exp.Commit))
         case exp.Copy():
             return bind_copy(node, context)
         case exp.Drop():
@@ -60,8 +102,8 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return bind_refresh(node, context)
         case exp.Cache() | exp.Uncache():
             return bind_cache(node, context)
-        case exp.Command(this="VACUUM"):
-            return Vacuum(find(node.expression, context).name if node.expression else None)
+        case nodes.Vacuum():
+            return bind_vacuum(node, context)
         case exp.SetItem() if node.args.get("kind") == "VARIABLE":
             return _set_variable(node, context)
         case exp.SetItem():
@@ -89,11 +131,14 @@ def _set(node: exp.Expr, context: Context) -> Statement:
             return Configure(context.settings.reset(node.name))
         [written] = node.expressions
         if isinstance(written, exp.Column):
-            return Configure(context.settings.set(node.name, ".".join(part.name for part in written.parts)))
-        value = Binder(context, Scope()).bind(written)
+            value: Scalar = text(".".join(part.name for part in written.parts))
+        else:
+            value = Binder(context, Scope()).bind(written)
         if not isinstance(value, Literal):
             raise BindError("A setting needs a constant.")
-        return Configure(context.settings.set(node.name, value.value))
+        settings = context.settings.set(node.name, value.value)
+        is_new_path = settings.search_path != context.settings.search_path
+        return with_search_path(settings.search_path, context) if is_new_path else Configure(settings)
 
 
 def _analyze(node: exp.Expr, context: Context) -> Statement:
@@ -112,4 +157,9 @@ def _explain(node: exp.Expr, context: Context) -> Statement:
     style = words[words.index("FORMAT") + 1].lower() if "FORMAT" in words else "text"
     if style not in FORMATS:
         raise BindError(f"The format of EXPLAIN must be one of {', '.join(FORMATS)}.")
-    return Explain(context.bind(node.this, None), "ANALYZE" in words, "VERBOSE" in words, style)
+    if isinstance(node.this, _CHANGES) and "ANALYZE" in words:
+        raise UnsupportedError(f"EXPLAIN ANALYZE of {node.this.key.upper()} is not supported. Leave ANALYZE out.")
+    explained = _bind(node.this, context)
+    query = explained.query if isinstance(explained, WithQuery) else explained
+    assert isinstance(query, Query)
+    return Explain(query, "ANALYZE" in words, "VERBOSE" in words, style)

@@ -58,7 +58,7 @@ def _table(name: str, context: Context) -> exp.Expr:
     """The table that a text names. With a dot or a slash in it, what names none is a path."""
     with contextlib.suppress(Error):
         match grammar.parse(f"TRUNCATE TABLE {name}"):  # a statement that takes nothing but a name
-            case [exp.Delete(this=exp.Table() as table)]:
+            case [exp.TruncateTable(expressions=[exp.Table() as table])]:
                 schema = schema_of(part.name for part in table.parts[:-1])
                 if not schema or context.catalog.find(f"{schema}.{table.name}"):
                     return table

@@ -4,7 +4,9 @@ from sqlmr.compiler.functions.table import Section
 
 session = Section("Session")
 session.macro("current_database current_catalog", "() AS 'memory'")
-session.macro("current_schema", "() AS 'main'")
+session.macro(
+    "current_schema", "() AS coalesce(nullif(split_part(current_setting('search_path'), ',', 1), ''), 'main')"
+)
 
 Section("Conditional").macro("pg_typeof", "(value) AS lower(typeof(value))")
 Section("Text").macro(

@@ -43,7 +43,7 @@ _LACKING = {
     "recurring[.].*": "a recursive CTE can read only its last round",
     "finalize|combine|combine_aggr|to_aggregate_state": "the state of an aggregate is no value",
     "json_(de)?serialize_(sql|plan)|json_execute_serialized_sql": "use EXPLAIN to see the plan of a query",
-    "txid_current": "there are no transactions",
+    "txid_current": "transactions have no numbers",
 }
 
 

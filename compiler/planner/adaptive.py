@@ -5,6 +5,7 @@ lead to, and says which outputs must be kept. A stage that has started keeps its
 read it: in coalesced or split partitions, whole as a broadcast, or where it lies.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,9 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 # A query that reads less is planned once: planning it again would cost more than any mistake.
 _SMALL_INPUT = 100_000_000
+# A task writes about so many bytes of rows at a time, and a file of fewer than these is not worth its fixed costs.
+_WRITTEN_BATCH = 100_000_000
+_SMALL_FILE = 16_000_000
 _FILE = Column("file", t.VARCHAR)
 
 
@@ -65,6 +69,7 @@ def _chained(query: Query, planner: Chainer) -> Plan:
     if keys and not planner.is_grouped(answer, query.plan, keys, 0):
         answer = planner.by_hash(answer, keys, planner.buckets_for(answer.size.bytes))
     if query.destination:
+        answer = _clustered(answer, query, planner) if query.cluster_by else answer
         planner.finish(answer.then(Write(answer.root, query.columns, query.destination, _FILE)))
     else:
         planner.finish(replace(answer, label=None))
@@ -80,6 +85,16 @@ def _chained(query: Query, planner: Chainer) -> Plan:
         answer.hashed,
         answer.bounds,
     )
+
+
+def _clustered(rows: Fragment, query: Query, planner: Chainer) -> Fragment:
+    """Shuffled by the columns that cut them into files, if those files would otherwise be many and small."""
+    keys, size, estimator = tuple(dict.fromkeys(query.cluster_by)), rows.size.bytes, planner.estimator
+    batches = max(rows.tasks, math.ceil(size / _WRITTEN_BATCH))
+    groups, files = estimator.groups(query.plan, keys), estimator.groups_in_parts(query.plan, keys, batches)
+    if files < 2 * max(groups, batches) or size / files > _SMALL_FILE or groups < 2 * planner.resources.total_slots:
+        return rows
+    return planner.by_hash(rows, keys, planner.settings.reducers or batches)
 
 
 def _adapted(before: Plan, adaptation: Adaptation, estimator: Estimator) -> Plan:

@@ -122,7 +122,8 @@ class Chainer(Planner):
         order = tuple(SortKey(columns[p]) for p in itertools.takewhile(columns.__contains__, node.table.order))
         if fixed := node.table.partitioning:
             hashed = tuple(frozenset({columns[p]}) for p in fixed.positions) if {*fixed.positions} <= {*columns} else ()
-            fragment = replace(fragment, tasks=fixed.count, hashed=hashed, bounds=fixed.bounds)
+            ranged = tuple(SortKey(key) for (key,) in hashed) if fixed.bounds is not None else ()
+            fragment = replace(fragment, tasks=fixed.count, hashed=hashed, ranged=ranged, bounds=fixed.bounds)
         return replace(fragment, tasks=max(fragment.tasks, node.table.fewest_tasks()), ordered=order)
 
     def _reference(self, node: Reference, wanted: Columns) -> Fragment:

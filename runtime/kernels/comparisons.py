@@ -5,7 +5,7 @@ import polars as pl
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
-from sqlmr.errors import DataError
+from sqlmr.errors import DataError, IntegrityError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
@@ -61,11 +61,13 @@ def _only_row(call: Call, value: pl.Expr, rows: pl.Expr) -> pl.Expr:
     return fail_where(rows > 1, value, call.type, "A subquery used as a value gave more than one row.")
 
 
-@kernel("error")
+@kernel("error", "violation")
 def _error(call: Call, message: pl.Expr) -> pl.Expr:
+    kind = IntegrityError if call.name == "violation" else DataError
+
     def check(messages: pl.Series) -> pl.Series:
         if messages.null_count() < len(messages):
-            raise DataError(messages.drop_nulls()[0])
+            raise kind(messages.drop_nulls()[0])
         return messages.cast(dtype_of(t.NULL))
 
     return in_batches([message], t.NULL, check)

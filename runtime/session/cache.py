@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.binder.changes import positions_of
+from sqlmr.compiler.binder.constraints import positions_of
 from sqlmr.compiler.binder.context import Context
-from sqlmr.compiler.binder.definitions import fields_for
 from sqlmr.compiler.binder.queries import bind_query
 from sqlmr.compiler.binder.sources import rows_of
+from sqlmr.compiler.binder.tables import fields_for
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.functions import session
 from sqlmr.compiler.incremental import signature, tables_of

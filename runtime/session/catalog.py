@@ -9,23 +9,25 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Scalar
-from sqlmr.compiler.catalog import Definition, View
+from sqlmr.compiler.catalog import Definition, IndexInfo, View
 from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.user import UserFunction
-from sqlmr.compiler.statements import AddDefinition, DropDefinition, SetVariable
+from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.statements import SetVariable
 from sqlmr.compiler.statistics.declared import DeclaredTable
-from sqlmr.errors import BindError, Error, InterfaceError, UnsupportedError, did_you_mean
+from sqlmr.errors import BindError, Error, InterfaceError, did_you_mean
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.literals import values_of
+from sqlmr.runtime.session.transaction import Transaction
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
 from sqlmr.runtime.sources.listing import Hosts
@@ -47,6 +49,10 @@ _REMEMBERED_PATHS = 64
 class Engine(Protocol):
     """What runs things for the catalog."""
 
+    settings: Settings
+
+    def resources(self) -> Resources: ...
+
     def rows(self, query: Query) -> Rows: ...
 
     def written(self, query: Query) -> list[dict[str, Any]]:
@@ -67,10 +73,26 @@ class Engine(Protocol):
         """For a frame, a dataset or a stream."""
 
 
+class Saved(NamedTuple):
+    """What the connection itself held at one moment."""
+
+    entries: dict[str, Entry]
+    temporary: set[str]
+    definitions: dict[tuple[str, str], Definition]
+    cached: dict[str, Cached]
+
+
 class Catalog:
+    """`temporary` has the names among its `entries` that were registered, or made with TEMP.
+
+    It has a `transaction` between BEGIN and its end.
+    """
+
     def __init__(self, engine: Engine, database: str | os.PathLike[str] | None = None) -> None:
         self.engine = engine
         self.entries: dict[str, Entry] = {}
+        self.temporary: set[str] = set()
+        self.transaction: Transaction | None = None
         self.functions: dict[str, UserFunction] = {}
         self.definitions: dict[tuple[str, str], Definition] = {}
         self.variables: dict[str, Scalar] = {}
@@ -109,7 +131,7 @@ class Catalog:
             self._register(Source(name, [path], None, {}))
 
     def _register(self, entry: Source | BaseTable) -> None:
-        self.put(entry)
+        self.put(entry, temporary=True)
         self._registered.add(entry)
 
     def unregister(self, name: str) -> None:
@@ -119,25 +141,28 @@ class Catalog:
             known = [each.name for each in self._registered]
             hint = " SQL has made or changed it, so use DROP." if entry else did_you_mean(name, known)
             raise InterfaceError(f'"{name}" is not a registered table.{hint}')
-        self._registered.discard(self.entries.pop(name.lower()))
-        self.cached.pop(name.lower(), None)
+        self._registered.discard(entry)
+        self.remove(name)
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: Entry, *, temporary: bool) -> None:
+        """What replaces a temporary one is temporary too."""
         self.entries[entry.name.lower()] = entry
+        if temporary:
+            self.temporary.add(entry.name.lower())
 
-    def change_definition(self, statement: AddDefinition | DropDefinition, *, pretend: bool = False) -> None:
-        """What replaces a definition of the connection's own stays its own. To `pretend` changes no database."""
-        if isinstance(statement, AddDefinition):
-            definition = statement.definition
-            key = definition.kind, definition.name.lower()
-            if self.stored and not (statement.temporary or pretend or key in self.definitions):
-                self.stored.add_definition(definition, statement.replace)
-            else:
-                self.definitions[key] = definition
-        elif not self.definitions.pop((statement.kind, statement.name.lower()), None) and self.stored:
-            if pretend:
-                raise UnsupportedError("explain changes no files, so run this statement first.")
-            self.stored.drop_definition(statement.kind, statement.name)
+    def remove(self, name: str) -> bool:
+        """Forget all that the connection holds under a name. Returns whether that was temporary."""
+        was_temporary = (key := name.lower()) in self.temporary
+        self.entries.pop(key, None)
+        self.cached.pop(key, None)
+        self.temporary.discard(key)
+        return was_temporary
+
+    def saved(self) -> Saved:
+        return Saved(dict(self.entries), set(self.temporary), dict(self.definitions), dict(self.cached))
+
+    def restore(self, saved: Saved) -> None:
+        self.entries, self.temporary, self.definitions, self.cached = saved
 
     def set_variable(self, statement: SetVariable) -> None:
         if statement.value is None:
@@ -146,14 +171,17 @@ class Catalog:
             self.variables[statement.name.lower()] = statement.value
 
     def copy_from(self, other: Catalog) -> None:
-        """To look at. Whoever copies must not change the databases."""
-        self.entries, self.functions, self.cached = dict(other.entries), other.functions, other.cached
-        self.definitions, self.variables = dict(other.definitions), dict(other.variables)
+        """Become a copy to try statements on. It shares the other's databases, which it must not change."""
+        self.restore(other.saved())
+        self.functions, self.variables = other.functions, dict(other.variables)
         self.stored, self._scratch, self.source_at = other.stored, other._scratch, other.source_at
+        self.transaction = other.transaction and other.transaction.lent_to(self)
         if other.engine.is_remote:
             self.engine = other.engine
 
     def close(self) -> None:
+        if self.transaction:
+            self.transaction.close()
         self.entries.clear()
         self.cached.clear()
         self._owned.close()
@@ -175,7 +203,8 @@ class _Request:
 class StatementCatalog:
     """The catalog as one statement sees it: each table stays as it was when the statement first named it.
 
-    If it is `sampled`, no text file is read through for its types.
+    If it is `sampled`, no text file is read through for its types. Outside BEGIN ... COMMIT it has a transaction of its
+    own, which ends with the context.
     """
 
     def __init__(self, catalog: Catalog, *, sampled: bool = False) -> None:
@@ -185,6 +214,14 @@ class StatementCatalog:
         self._tables: dict[Source, BaseTable] = {}
         self._hosts = catalog.engine.hosts()
         self.functions, self.variables = catalog.functions, catalog.variables
+        self.transaction = catalog.transaction or Transaction(catalog)
+
+    def __enter__(self) -> StatementCatalog:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self.transaction.is_explicit:
+            self.transaction.close()
 
     @property
     def remarks(self) -> list[str]:
@@ -192,7 +229,7 @@ class StatementCatalog:
 
     def definitions(self, kind: str) -> Mapping[str, Definition]:
         if kind not in self._definitions:
-            stored = self._catalog.stored.definitions(kind) if self._catalog.stored else []
+            stored = self.transaction.on(self._catalog.stored).definitions(kind) if self._catalog.stored else []
             own = [each for each in self._catalog.definitions.values() if each.kind == kind]
             self._definitions[kind] = {each.name.lower(): each for each in (*stored, *own)}
         return self._definitions[kind]
@@ -200,7 +237,7 @@ class StatementCatalog:
     def find(self, name: str) -> Found | None:
         if (key := name.lower()) not in self._found:
             entry: Entry | Found | None = self._catalog.entries.get(key)
-            for database in self._catalog.databases:
+            for database in self.transaction.databases:
                 entry = entry or database.find(name)
             found = self._found[key] = self._table(entry) if isinstance(entry, Source) else entry
             if isinstance(found, BaseTable):
@@ -211,24 +248,34 @@ class StatementCatalog:
         entry = self._catalog.cached.get(name.lower())
         return entry.table(self, may_compute=not self._sampled) if entry else None
 
+    def has(self, name: str) -> bool:
+        return name.lower() in self._catalog.entries or any(each.holds(name) for each in self.transaction.databases)
+
+    def is_temporary(self, name: str) -> bool:
+        return name.lower() in self._catalog.temporary
+
     def drops_unopened(self, name: str) -> bool:
         if name.lower() in self._catalog.entries:
             return isinstance(self._catalog.entries[name.lower()], Source)
         try:
             self.find(name)
         except Error:
-            return any(database.holds(name) for database in self._catalog.databases)
+            return self.has(name)
         return False
 
     def names(self) -> Iterable[str]:
-        stored = [name for database in self._catalog.databases for name in database.names()]
+        stored = [name for database in self.transaction.databases for name in database.names()]
         return {
             name.lower(): name for name in [*stored, *[entry.name for entry in self._catalog.entries.values()]]
         }.values()
 
-    def indexes(self) -> list[tuple[str, str, str, str]]:
-        found = (index for database in self._catalog.databases for index in database.indexes().values())
-        return [(index.name, index.table, ", ".join(index.keys), ", ".join(index.included or "*")) for index in found]
+    def views(self) -> list[View]:
+        found = [self.find(name) for name in self.names() if not self.drops_unopened(name)]
+        return [view for each in found if (view := each if isinstance(each, View) else each and each.definition)]
+
+    def indexes(self) -> list[IndexInfo]:
+        found = (index for database in self.transaction.databases for index in database.indexes())
+        return [IndexInfo(index.name, index.table, index.keys, index.included) for index in found]
 
     def format_of(self, path: str, named: str | None) -> str:
         return format_named(named) if named else Source("", [absolute(path)], None, {}).format(self._hosts)

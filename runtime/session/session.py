@@ -18,33 +18,37 @@ from sqlmr import grammar
 from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Query, Sort, Window
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.changes import merged_inserts
 from sqlmr.compiler.binder.constants import from_python
+from sqlmr.compiler.binder.inserts import merged_inserts
 from sqlmr.compiler.binder.inspection import text_rows
 from sqlmr.compiler.explain.render import render
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.functions.session import clock, session_context
 from sqlmr.compiler.pipeline import bind_statement, deep_recursion
 from sqlmr.compiler.statements import (
-    AddDefinition,
+    Begin,
     Cache,
     Configure,
-    DropDefinition,
+    End,
     Explain,
     SetVariable,
+    Several,
     Statement,
     Uncache,
     WithQuery,
 )
-from sqlmr.errors import BindError, DataError, Error, SourceError
+from sqlmr.errors import BindError, DataError, Error, SourceError, TransactionError
 from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.kernels.failures import translating_panics
 from sqlmr.runtime.session import changes
 from sqlmr.runtime.session.cache import Cached
 from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
 from sqlmr.runtime.session.cluster import SharedCluster
+from sqlmr.runtime.session.editing import Editor
 from sqlmr.runtime.session.engine import STATEMENT, Engine
 from sqlmr.runtime.session.results import Rows
+from sqlmr.runtime.session.transaction import Transaction
+from sqlmr.runtime.sources.segments import VersionedTable
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -54,7 +58,7 @@ _PREVIEWED_BYTES = 50_000_000
 
 @dataclass(frozen=True)
 class Answer:
-    """Rows in the kernels' form. `written` is how many rows a statement wrote, if that is known."""
+    """Rows in the kernels' form. `written` is how many rows a statement wrote, changed or deleted, if that is known."""
 
     names: tuple[str, ...]
     types: tuple[Type, ...]
@@ -85,65 +89,104 @@ class Session:
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
-        statements, values, source = self._parse(text, parameters)
+        with self._failing_the_transaction():
+            statements, values = self._parse(text, parameters)
         for node in statements:
             # One change at a time, so that none is based on rows that another has replaced.
             is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
             is_sampled = isinstance(node, exp.Describe) and "ANALYZE" not in node.text("style")
-            with (
-                contextlib.nullcontext() if is_query else self._lock,
-                self._statement(node, source, is_sampled) as seen,
-            ):
+            with contextlib.nullcontext() if is_query else self._lock, self._running(node, text, is_sampled) as seen:
                 answer = self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
             yield answer
 
     def run_many(self, text: str, parameters: Sequence[Parameters]) -> int:
         """Returns how many rows were written, or -1. Rows of constants are inserted by one statement."""
-        parsed = [self._parse(text, each) for each in parameters]
+        with self._failing_the_transaction():
+            parsed = [self._parse(text, each) for each in parameters]
         [first, *others] = parsed[0][0] if parsed and parsed[0][0] else [exp.Null()]
         is_listed = all(place.find_ancestor(exp.Values) for place in first.find_all(exp.Placeholder))
         if isinstance(first, exp.Insert) and not others and is_listed and len([*first.find_all(exp.Values)]) == 1:
-            with self._lock, self._statement(first, parsed[0][2], False) as seen:
-                inserts = [bind_statement(node, seen, self.engine.settings, values) for [node], values, _ in parsed]
+            with self._lock, self._running(first, text, False) as seen:
+                inserts = [bind_statement(node, seen, self.engine.settings, values) for [node], values in parsed]
                 if merged := merged_inserts(inserts):
                     return self._apply(merged, seen).written
         counts = [answer.written for each in parameters for answer in self.run(text, each)]
         return -1 if -1 in counts else sum(counts)
 
+    @property
+    def in_transaction(self) -> bool:
+        return self.catalog.transaction is not None
+
+    def begin(self, *, is_read_only: bool = False) -> None:
+        with self._lock:
+            if self.catalog.transaction:
+                raise TransactionError("A transaction is open already. End it with COMMIT or ROLLBACK.")
+            self.catalog.transaction = Transaction(self.catalog, is_explicit=True, is_read_only=is_read_only)
+            self.has_uncommitted_change = False
+
+    def end(self, *, commits: bool) -> None:
+        """COMMIT or ROLLBACK. The transaction is over even if this raises an error."""
+        with self._lock, _reporting(""):
+            transaction, self.catalog.transaction = self.catalog.transaction, None
+            if transaction is None:
+                raise TransactionError(f"There is no transaction to {'commit' if commits else 'roll back'}.")
+            if commits and not transaction.failure:
+                self._commit(transaction)
+                return
+            transaction.rollback()
+            if commits:
+                raise TransactionError(
+                    f"The transaction was rolled back, since a statement failed: {transaction.failure}"
+                )
+
+    def _commit(self, transaction: Transaction) -> None:
+        def check_keys(table: VersionedTable, theirs: Sequence[str]) -> None:
+            with StatementCatalog(self.catalog) as seen:
+                Editor(self.engine, seen).check_keys(table, table.schema.keys, table.of_sources(theirs))
+
+        transaction.commit(check_keys)
+
     def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
-        statements, values, source = self._parse(text, parameters)
+        statements, values = self._parse(text, parameters)
         memory = self.engine.cluster.deployment.resources.memory
         scratch, last = Session(SharedCluster(Deployment("sync", None, memory))), None
         scratch.engine.settings = self.engine.settings
         scratch.catalog.copy_from(self.catalog)
         for node in statements:
             is_last, is_query = node is statements[-1], isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
-            with scratch._statement(node, source, (is_last or is_query) and not analyze) as seen:
+            with scratch._statement(node, text, (is_last or is_query) and not analyze) as seen:
                 statement = bind_statement(node, seen, scratch.engine.settings, values)
                 if isinstance(statement, Query | Explain) or (is_last and isinstance(statement, WithQuery)):
                     last = statement if isinstance(statement, Query) else statement.query, scratch.engine.settings
-                elif isinstance(statement, Configure):
-                    scratch.engine.settings = statement.settings
-                elif isinstance(statement, AddDefinition | DropDefinition):
-                    scratch.catalog.change_definition(statement, pretend=True)
-                elif isinstance(statement, SetVariable):
-                    scratch.catalog.set_variable(statement)
+                elif isinstance(statement, Configure | SetVariable):
+                    scratch._apply(statement, seen)
                 elif statement and not is_last:
-                    changes.pretend(statement, scratch.catalog, seen)
+                    scratch._pretend(statement, seen)
         if last is None:
             raise BindError("There is no query to explain.")
-        with self._statement(statements[-1], source, True), session_context(last[1]):
+        with self._statement(statements[-1], text, True), session_context(last[1]):
             return self.engine.report(*last, analyze=analyze, verbose=verbose)
 
+    def _pretend(self, statement: Statement, seen: StatementCatalog) -> None:
+        if isinstance(statement, Several):
+            for step in filter(None, statement.steps):
+                self._pretend(step, seen)
+        elif isinstance(statement, Configure):
+            self._apply(statement, seen)
+        elif not isinstance(statement, Begin):
+            changes.pretend(statement, self.catalog, seen)
+
     def preview(self, text: str, rows: int) -> Answer | None:
-        statements, values, source = self._parse(text, None)
-        if len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
+        with self._failing_the_transaction():
+            statements, values = self._parse(text, None)
+        has_failed = self.catalog.transaction and self.catalog.transaction.failure
+        if has_failed or len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
             return None
         # What a sample cannot read or bind, the whole file may settle.
         with (
             contextlib.suppress(BindError, DataError, SourceError),
-            self._statement(statements[0], source, True) as seen,
+            self._statement(statements[0], text, True) as seen,
         ):
             if statements[0].find(exp.Pivot, exp.Describe, exp.TableSample):
                 return None
@@ -158,8 +201,10 @@ class Session:
 
     def schema(self) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
-        for name in StatementCatalog(self.catalog).names():
-            [node], found[name] = grammar.parse('FROM "{}"'.format(name.replace('"', '""'))), {}
+        with StatementCatalog(self.catalog) as seen:
+            names = list(seen.names())
+        for name in names:
+            [node], found[name] = grammar.parse('FROM main."{}"'.format(name.replace('"', '""'))), {}
             with contextlib.suppress(Error), self._statement(node, "", True) as seen:
                 query = bind_statement(node, seen, self.engine.settings, {})
                 assert isinstance(query, Query)
@@ -171,19 +216,43 @@ class Session:
         self.catalog.close()
         self.engine.close()
 
-    def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal], str]:
+    def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal]]:
         with _reporting(text):
             statements = grammar.parse(text, self._dialect)
-            return statements, _literals(statements, parameters), text
+            return statements, _literals(statements, parameters)
 
     @contextmanager
-    def _statement(self, node: exp.Expr, source: str, is_sampled: object) -> Iterator[StatementCatalog]:
+    def _running(self, node: exp.Expr, text: str, is_sampled: bool) -> Iterator[StatementCatalog]:
+        """Around a statement that takes effect: at once, or with the transaction that is open."""
+        transaction = self.catalog.transaction
+        if transaction and transaction.failure and not isinstance(node, exp.Commit | exp.Rollback):
+            raise TransactionError(
+                f"The transaction has failed, and waits for ROLLBACK. The cause: {transaction.failure}"
+            )
+        with self._failing_the_transaction(), self._statement(node, text, is_sampled) as seen:
+            yield seen
+            if transaction is None:
+                self._commit(seen.transaction)
+                self.has_uncommitted_change |= seen.transaction.has_changed
+
+    @contextmanager
+    def _failing_the_transaction(self) -> Iterator[None]:
+        """After any error, the statements before it must not be committed by a script that goes on."""
+        try:
+            yield
+        except BaseException as error:
+            if transaction := self.catalog.transaction:
+                transaction.failure = transaction.failure or str(error).partition("\n")[0] or type(error).__name__
+            raise
+
+    @contextmanager
+    def _statement(self, node: exp.Expr, text: str, is_sampled: bool) -> Iterator[StatementCatalog]:
         STATEMENT.set(node.meta["text"])
-        seen = StatementCatalog(self.catalog, sampled=bool(is_sampled))
-        with _reporting(source), contextlib.ExitStack() as held:
-            held.enter_context(session_context(self.engine.settings, clock()))
-            for database in self.catalog.databases if not isinstance(node, exp.Command) else ():
-                held.enter_context(database.folder.in_use())
+        with (
+            _reporting(text),
+            session_context(self.engine.settings, clock()),
+            StatementCatalog(self.catalog, sampled=is_sampled) as seen,
+        ):
             try:
                 yield seen
             except (BindError, DataError) as error:
@@ -194,17 +263,20 @@ class Session:
         match statement:
             case None:
                 pass
-            case Query(_, columns, names):
-                types = tuple(column.type.in_zone(self.engine.settings.timezone) for column in columns)
-                return Answer(names, types, self.engine.rows(statement))
+            case Query():
+                return self._answer(statement, self.engine.rows(statement))
             case Explain(query, runs, verbose, style):
                 plan = render(self.engine.report(query, self.engine.settings, analyze=runs, verbose=verbose), style)
                 return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
             case Configure(settings):
                 self.engine.settings = settings
-            case AddDefinition() | DropDefinition():
-                self.catalog.change_definition(statement)
-                self.has_uncommitted_change = True
+            case Several(steps):
+                for step in steps:
+                    self._apply(step, seen)
+            case Begin(is_read_only):
+                self.begin(is_read_only=is_read_only)
+            case End(commits):
+                self.end(commits=commits)
             case SetVariable():
                 self.catalog.set_variable(statement)
             case Cache():
@@ -212,10 +284,14 @@ class Session:
             case Uncache(name):
                 self.catalog.cached.pop(name.lower(), None)
             case _:
-                written, report, is_change = changes.apply(statement, self.catalog, seen)
-                self.has_uncommitted_change |= is_change
-                return dataclasses.replace(self._apply(report, seen), written=written)
+                written, report, computed, is_change = changes.apply(statement, self.catalog, seen)
+                seen.transaction.has_changed |= is_change
+                answer = self._answer(report, computed or self.engine.rows(report)) if report else NO_ANSWER
+                return dataclasses.replace(answer, written=written)
         return NO_ANSWER
+
+    def _answer(self, query: Query, rows: Rows) -> Answer:
+        return Answer(query.names, tuple(c.type.in_zone(self.engine.settings.timezone) for c in query.columns), rows)
 
     def _cache(self, statement: Cache) -> None:
         cached = Cached(statement.name, statement.keys, self.engine.cache, lambda: self.engine.settings)
@@ -223,8 +299,9 @@ class Session:
         trial.copy_from(self.catalog)
         for catalog in (trial, self.catalog):  # the view is defined only once its rows are known to be good
             if statement.view:
-                catalog.put(statement.view)
-            cached.table(StatementCatalog(catalog), may_compute=True)
+                catalog.put(statement.view, temporary=True)
+            with StatementCatalog(catalog) as seen:
+                cached.table(seen, may_compute=True)
         self.catalog.cached[statement.name.lower()] = cached
 
 

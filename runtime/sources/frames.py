@@ -12,7 +12,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of, imported, type_of
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.shuffle.blocks import Block
 from sqlmr.runtime.sources.columns import field_names, unreadable
-from sqlmr.runtime.sources.session_table import SessionTable
+from sqlmr.runtime.sources.session_table import NewSegment, SessionTable
 
 CONVERSION_ERRORS = (
     TypeError,
@@ -44,7 +44,7 @@ def snapshot(name: str, data: Any) -> SessionTable:
             fields.append(unreadable(own_name, source, error))
             copies.append(pl.Series(dtype=dtype_of(t.NULL)).clear(rows))
     frame = pl.DataFrame({str(place): copy for place, copy in enumerate(copies)})
-    return SessionTable(name, tuple(fields), [Block.of(frame)])
+    return SessionTable.registered(name, tuple(fields), [NewSegment("registered", rows, (), [Block.of(frame)])])
 
 
 def _columns_of(data: Any) -> tuple[list[str], list[Any], int]:

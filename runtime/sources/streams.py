@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.schema import TableSchema
 from sqlmr.errors import SourceError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK
 from sqlmr.runtime.sources.arrow_types import Conversion, conversion_with_labels
 from sqlmr.runtime.sources.columns import field_names, unreadable
 from sqlmr.runtime.sources.frames import CONVERSION_ERRORS, copied
-from sqlmr.runtime.sources.session_table import SessionTable
+from sqlmr.runtime.sources.session_table import SessionTable, new_segments
 
 _MOST_IN_MEMORY = 64_000_000
 
@@ -28,11 +29,10 @@ def spooled(name: str, data: Any, budget: float) -> SessionTable:
         first = next(tables)
         columns = _Columns(f'"{name}"', first)
         frames = map(columns.converted, itertools.chain([first], tables))
-        table = SessionTable.of(name, tuple(columns.fields), frames, min(budget, _MOST_IN_MEMORY))
+        segments = new_segments(frames, TableSchema(tuple(columns.fields)), min(budget, _MOST_IN_MEMORY))
     except (*CONVERSION_ERRORS, pa.ArrowException, OSError) as error:
         raise SourceError(f'Cannot register "{name}": {error}') from None
-    table.fields = tuple(columns.fields)
-    return table
+    return SessionTable.registered(name, tuple(columns.fields), segments)  # a late batch may have spoilt a field
 
 
 def _tables(reader: Any) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """The Parquet files of stored tables, indexes and view states, as tasks write them."""
 
 import json
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,16 @@ from sqlmr.compiler.algebra.relations import Query, Sort
 from sqlmr.compiler.algebra.scalars import SortKey
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
-from sqlmr.errors import IntegrityError, UnsupportedError
+from sqlmr.compiler.schema import TableSchema
+from sqlmr.errors import DataError, IntegrityError, UnsupportedError
 from sqlmr.runtime.kernels.dtypes import contains
+from sqlmr.runtime.kernels.export import to_strings
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.parquet import FINITE, ParquetPart, parquet_part
+from sqlmr.runtime.sources.partitions import folder_name
+from sqlmr.runtime.sources.parts import Part
 from sqlmr.runtime.sources.pruning import is_ordered
+from sqlmr.runtime.sources.segments import Partition, by_partition
 from sqlmr.runtime.sources.table import within_calendar
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.writing.disk import created
@@ -26,7 +32,11 @@ from sqlmr.runtime.writing.encoders import Parquet, converted
 
 Written = dict[str, Any]
 
+# The names of the files that sqlmr writes.
+FILE_NAME = re.compile(r"part-[0-9a-f]{16}-\d{6,}-\d{5,}-[0-9a-f]{8}\.parquet")
+
 _ORDER = "sqlmr.order"
+_LONGEST_FOLDER_NAME = 200
 
 
 def is_storable(kind: Type) -> bool:
@@ -58,17 +68,36 @@ def sorted_by(query: Query, names: Sequence[str]) -> Query:
 
 @dataclass(frozen=True)
 class DataFiles:
-    """Each attempt of a task writes under new names. The rows come in the order of the fields `order`."""
+    """Each attempt of a task writes under new names. Each partition's rows come in the order of the fields `order`.
+
+    The files lie side by side in `folder`. The `name` that describes one also has its partition's sub-folders.
+    """
 
     description: str
     folder: Path
     fields: tuple[Field, ...]
     order: tuple[str, ...] = ()
     encoder: Parquet = field(default_factory=Parquet)
+    partitioned_by: tuple[str, ...] = ()
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
     def write(self, rows: pl.DataFrame, task: int, batch: int) -> list[Written]:
         check_not_null(rows, self.fields, self.description)
+        self._check_partition_values(rows)
+        partitions = by_partition(rows, TableSchema(self.fields, partitioned_by=self.partitioned_by))
+        return [self._file(own, partition, f"{task:06}-{batch:05}") for partition, own in partitions]
+
+    def _check_partition_values(self, rows: pl.DataFrame) -> None:
+        for own, values in zip(self.fields, rows, strict=True):
+            if own.name in self.partitioned_by:
+                is_empty = own.type.stored == t.VARCHAR and (to_strings(values.unique(), own.type) == "").any()
+                if is_empty or _has_far_dates(values):
+                    value = (
+                        "empty text, which Delta Lake reads as NULL" if is_empty else "date outside the years 1 to 9999"
+                    )
+                    raise DataError(f'The partition column "{own.name}" of "{self.description}" can have no {value}.')
+
+    def _file(self, rows: pl.DataFrame, partition: Partition, number: str) -> Written:
         columns = {own.name: column for own, column in zip(self.fields, rows, strict=True)}
         keys = list(self._comparable_order(columns))
         ends = [[columns[name][row] for name in keys] for row in (0, -1)]
@@ -76,23 +105,23 @@ class DataFiles:
             name.lower() for name, column in columns.items() if column.dtype == pl.Float64 and not column.is_nan().any()
         ]
         notes = {_ORDER: records.dumps({"keys": keys, "ends": ends}), FINITE: json.dumps(finite)}
-        name = f"part-{self.token}-{task:06}-{batch:05}-{uuid.uuid4().hex[:8]}.parquet"
+        name = f"part-{self.token}-{number}-{uuid.uuid4().hex[:8]}.parquet"
+        kept = [own for own in self.fields if own.name not in self.partitioned_by]
         with created(str(self.folder / name)) as stream:
-            stored = converted(rows, self.fields, [own.type.stored for own in self.fields])
+            stored = converted(
+                pl.DataFrame([columns[own.name] for own in kept]), kept, [own.type.stored for own in kept]
+            )
             replace(self.encoder, metadata=notes).encode(*stored, stream)
-            size = stream.tell()
         first = columns[self.order[0]] if self.order else None
         is_bounded = first is not None and (bool(keys) or self.order[0].lower() in finite) and first.count()
         bounds = (first.min(), first.max()) if first is not None and is_bounded else None
-        return [
-            {
-                "name": name,
-                "size": size,
-                "rows": rows.height,
-                "bounds": records.dumps(bounds),
-                "stats": self._stats(columns),
-            }
-        ]
+        return {
+            "name": "/".join([*map(_folder_name, self.partitioned_by, partition), name]),
+            "partition": partition,
+            "rows": rows.height,
+            "bounds": records.dumps(bounds),
+            "stats": _stats(kept, columns),
+        }
 
     def _comparable_order(self, columns: dict[str, pl.Series]) -> Iterator[str]:
         kinds = {own.name: own.type for own in self.fields}
@@ -101,17 +130,24 @@ class DataFiles:
                 return
             yield name
 
-    def _stats(self, columns: dict[str, pl.Series]) -> str:
-        """For other engines. Only the types whose bounds Delta's JSON holds exactly have any."""
-        plain = [own.name for own in self.fields if own.type in (*t.SIGNED_INTEGERS[:4], t.DATE)]
-        bounded = {name: columns[name] for name in plain if columns[name].count() and not _has_far_dates(columns[name])}
-        stats = {
-            "numRecords": len(next(iter(columns.values()))),
-            "minValues": {name: column.min() for name, column in bounded.items()},
-            "maxValues": {name: column.max() for name, column in bounded.items()},
-            "nullCount": {name: columns[name].null_count() for name in plain},
-        }
-        return json.dumps(stats, default=str)
+
+def _folder_name(key: str, value: str | None) -> str:
+    """Only the log says which partition a file is in, so a name that is too long for a folder can be cut short."""
+    name = folder_name(key, value)
+    return name if len(name) <= _LONGEST_FOLDER_NAME else re.sub(r"[^\w=-]", "", name)[:_LONGEST_FOLDER_NAME]
+
+
+def _stats(fields: Sequence[Field], columns: dict[str, pl.Series]) -> str:
+    """For other engines. Only the types whose bounds Delta's JSON holds exactly have any."""
+    plain = [own.name for own in fields if own.type in (*t.SIGNED_INTEGERS[:4], t.DATE)]
+    bounded = {name: columns[name] for name in plain if columns[name].count() and not _has_far_dates(columns[name])}
+    stats = {
+        "numRecords": len(next(iter(columns.values()))),
+        "minValues": {name: column.min() for name, column in bounded.items()},
+        "maxValues": {name: column.max() for name, column in bounded.items()},
+        "nullCount": {name: columns[name].null_count() for name in plain},
+    }
+    return json.dumps(stats, default=str)
 
 
 def _has_far_dates(values: pl.Series) -> bool:
@@ -127,10 +163,13 @@ def parts_in(folder: Path, names: Sequence[str]) -> list[ParquetPart]:
     return [parquet_part(File.at(str(folder / name))) for name in names]
 
 
-def order_of(parts: Sequence[ParquetPart]) -> tuple[str, ...]:
+def order_of(parts: Sequence[Part]) -> tuple[str, ...]:
     """The fields by which all rows of the files are sorted, one file after another."""
-    notes = [records.loads(part.notes.get(_ORDER, "{}")) for part in parts if part.rows]
-    keys = notes[0].get("keys", []) if notes else []
+    written = (part.notes.get(_ORDER, "{}") if isinstance(part, ParquetPart) else "{}" for part in parts if part.rows)
+    notes = [records.loads(next(written, "{}"))]
+    if not (keys := notes[0].get("keys")):
+        return ()
+    notes += map(records.loads, written)
     if any(note.get("keys") != keys for note in notes):
         return ()
     ends = [[(value is None, value) for value in end] for note in notes for end in note.get("ends", ())]

@@ -1,10 +1,10 @@
-"""The files that a statement has written into a database, and has yet to publish."""
+"""The files that a transaction has written into a database, and has yet to publish."""
 
 import contextlib
 import dataclasses
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.errors import Error
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written
-from sqlmr.runtime.writing.disk import remove_file, sync_folder, writing_to
+from sqlmr.runtime.writing.disk import make_folders, remove_file, sync_folder, writing_to
 from sqlmr.runtime.writing.staging import Staging, sweep
 
 # Runs a query that has a destination, and describes the files of the attempts that count.
@@ -36,9 +36,11 @@ class Draft:
             written = self._run(dataclasses.replace(query, destination=staged))
             with writing_to(files.folder):
                 for file in written:
-                    self._paths.append(files.folder / file["name"])
-                    os.rename(staging.pieces / file["name"], self._paths[-1])
-                sync_folder(files.folder)
+                    self._paths.append(path := files.folder / file["name"])
+                    make_folders(path.parent)
+                    os.rename(staging.pieces / path.name, path)
+                for folder in {(files.folder / file["name"]).parent for file in written}:
+                    sync_folder(folder)
         return written
 
     def write_record(self, path: Path, value: Any) -> None:
@@ -51,9 +53,12 @@ class Draft:
         return all(path.exists() for path in self._paths)
 
     @contextlib.contextmanager
-    def publishing(self) -> Iterator[None]:
-        """Around the step that publishes the files. They stay unless an `Error` says that it did not happen."""
-        paths, self._paths = self._paths, []
+    def publishing(self, used: Collection[Path] | None = None) -> Iterator[None]:
+        """Around the step that publishes the files, or those `used`.
+
+        They stay unless an `Error` says that it did not happen.
+        """
+        paths, self._paths = self._paths, [path for path in self._paths if used is not None and path not in used]
         try:
             yield
         except Error:
@@ -64,5 +69,5 @@ class Draft:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for path in self._paths:
-            remove_file(path)
+        while self._paths:
+            remove_file(self._paths.pop())

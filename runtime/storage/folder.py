@@ -11,19 +11,20 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from sqlmr.errors import ConflictError, SourceError
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.writing.disk import make_folders, sync_folder, writing_to
+from sqlmr.runtime.writing.disk import make_folders, remove_file, sync_folder, writing_to
 
-FORMAT = 1
+FORMAT = 2
 OWN = "_sqlmr"
 CLAIM = "claimed"  # an empty file there, since some ways of copying a folder leave empty ones out
 
 _MARKER = "_sqlmr.json"
+_JOURNAL = "_journal.json"
 _INDEXES = "_indexes"
 _DEFINITIONS = "_definitions"
 _LONGEST_NAME = 100
@@ -42,6 +43,11 @@ def name_in(folder: str) -> str:
     """The name that a sub-folder stands for, in lower case. It is exact unless the name was very long."""
     code = "-([0-7][0-9a-f]|[cd][0-9a-f]{3}|e[0-9a-f]{5}|f[0-9a-f]{7})"  # one character in UTF-8
     return re.sub(code, lambda found: bytes.fromhex(found[1]).decode(errors="replace"), folder)
+
+
+def name_at(place: Path, saved: str) -> str:
+    """The name that was saved in a sub-folder, unless the sub-folder has been renamed since."""
+    return saved if folder_name(saved) == place.name else name_in(place.name)
 
 
 def is_own(path: Path) -> bool:
@@ -63,6 +69,7 @@ class Folder:
         found = records.read(marker)
         if not isinstance(found, dict) or not isinstance(version := found.get("format"), int):
             raise SourceError(f"Cannot read {marker}: it gives no format version.")
+        self._format = version
         if version > FORMAT:
             raise SourceError(
                 f"The database {self.path} has format version {version}, and this sqlmr reads up to {FORMAT}. "
@@ -99,18 +106,57 @@ class Folder:
                 shutil.rmtree(staged, ignore_errors=True)
             sync_folder(place.parent)
 
-    def discard(self, place: Path) -> None:
-        """Call it while committing. The sub-folder goes in one step, and then its files do."""
-        if is_own(place):
-            with writing_to(str(place)):
-                litter = place.rename(self._litter())
-                sync_folder(place.parent)
-                shutil.rmtree(litter, ignore_errors=True)
+    def upgrade(self) -> None:
+        """Call it while committing, before anything is written that an older release would misread.
+
+        All that is stored stays readable, so only the version changes. The file is kept, since it is also a lock.
+        """
+        if self._format < FORMAT:
+            with writing_to(self.path), open(self.path / _MARKER, "r+b") as marker:
+                marker.write(records.dumps({"format": FORMAT}).encode().ljust(os.fstat(marker.fileno()).st_size))
+                marker.flush()
+                os.fsync(marker.fileno())
+            self._format = FORMAT
+
+    def discard(self, *paths: Path) -> None:
+        """Call it while committing. The sub-folders and records go in one step, and then their files do."""
+        paths = tuple(path for path in paths if is_own(path) or path.parent == self.definitions)
+        moves = [(path, self._litter()) for path in paths]
+        self.move(moves)
+        for _, litter in moves:
+            _remove(litter)
+
+    def move(self, moves: Sequence[tuple[Path, Path]]) -> None:
+        """Call it while committing. Several renames are one step, since a journal lets anyone finish them."""
+        if len(moves) > 1:
+            journal = [[str(path.relative_to(self.path)) for path in move] for move in moves]
+            records.write(self.path / _JOURNAL, journal)
+            self._finish_moves()
+        else:
+            self._rename(moves)
+
+    def _finish_moves(self) -> None:
+        if (journal := records.read(self.path / _JOURNAL)) is not None:
+            moves = [(self.path / old, self.path / new) for old, new in journal]
+            if not all(path.parent.resolve().is_relative_to(self.path) for move in moves for path in move):
+                raise SourceError(f"Cannot read {self.path / _JOURNAL}: it names a path outside the database.")
+            self._rename(moves)
+            with writing_to(self.path):
+                (self.path / _JOURNAL).unlink()
+                sync_folder(self.path)
+
+    def _rename(self, moves: Sequence[tuple[Path, Path]]) -> None:
+        for old, new in moves:
+            if old.exists():
+                with writing_to(old):
+                    old.replace(new)
+                    for folder in {old.parent, new.parent}:
+                        sync_folder(folder)
 
     def sweep(self) -> None:
         """Remove what a process left when it died. Call it when alone."""
         for path in self.path.glob(".sqlmr-litter-*"):
-            shutil.rmtree(path, ignore_errors=True)
+            _remove(path)
 
     def _litter(self) -> Path:
         return self.path / f".sqlmr-litter-{uuid.uuid4().hex}"
@@ -119,13 +165,22 @@ class Folder:
     def committing(self) -> Iterator[None]:
         """One process at a time checks that nothing has changed, and publishes."""
         with _locked(self.path, shared=False):
+            self._finish_moves()
             yield
 
     @contextmanager
     def in_use(self, *, alone: bool = False) -> Iterator[None]:
-        """Held for each statement, so that VACUUM, which wants to be alone, deletes no file that one needs."""
+        """Held for each transaction, so that VACUUM, which wants to be alone, deletes no file that one needs."""
         with _locked(self.path / _MARKER, shared=not alone):
+            if (self.path / _JOURNAL).exists():
+                with self.committing():
+                    pass
             yield
+
+
+def _remove(litter: Path) -> None:
+    remove_file(litter)
+    shutil.rmtree(litter, ignore_errors=True)
 
 
 @contextmanager
@@ -144,7 +199,9 @@ def _locked(path: Path, *, shared: bool) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    raise ConflictError(f"Other statements kept the database busy for {_PATIENCE_SECONDS} s.") from None
+                    raise ConflictError(
+                        f"Other statements or an open transaction kept the database busy for {_PATIENCE_SECONDS} s."
+                    ) from None
                 time.sleep(0.005)
         yield
     finally:

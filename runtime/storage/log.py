@@ -4,23 +4,27 @@ deltalake's own commits are not synced to disk, and it changes a schema only by 
 """
 
 import contextlib
+import datetime as dt
 import json
 import os
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
+from sqlmr.compiler.versions import HistoryEntry
 from sqlmr.errors import Error
-from sqlmr.runtime.sources.delta import LOG, opened
+from sqlmr.runtime.sources.delta import LOG, delta_errors, opened
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.writing.disk import created, make_folders, remove_file, sync_folder, writing_to
 
 Json = dict[str, Any]
+
+CONSTRAINTS = "delta.constraints."
 
 _CHECKPOINT_INTERVAL = 100
 # The features that a protocol version without a list of features stands for, by the version that brought them.
@@ -52,6 +56,13 @@ class Protocol:
         writers = self.writer_features or _implied(_WRITER_FEATURES, self.writer_version, _LISTING_WRITER)
         return Protocol(_LISTING_READER, _LISTING_WRITER, (*readers, feature), (*writers, feature))
 
+    def with_writer_feature(self, feature: str) -> "Protocol":
+        """With a feature for writers alone, and all that it had."""
+        if self.writer_version < _LISTING_WRITER:
+            since = next(version for version, names in _WRITER_FEATURES.items() if feature in names)
+            return replace(self, writer_version=max(self.writer_version, since))
+        return replace(self, writer_features=tuple(dict.fromkeys([*self.writer_features, feature])))
+
     def action(self) -> Json:
         action: Json = {"minReaderVersion": self.reader_version, "minWriterVersion": self.writer_version}
         if self.reader_version >= _LISTING_READER:
@@ -74,20 +85,17 @@ class LogState:
     """What the log says at one version. The defaults are those of a table that has no commit yet.
 
     `columns` are the schema's fields, and `metadata` is the rest of the metaData action.
-    `paths` has the log's own spelling of each file's path, by its path from the table's folder.
     """
 
     version: int = -1
     protocol: Protocol = Protocol()
     metadata: Json = field(default_factory=_new_metadata)
     columns: Sequence[Json] = ()
-    paths: Mapping[str, str] = field(default_factory=dict)
-    latest_file_time: int = 0
 
     @classmethod
-    def of(cls, table: Any, place: Path) -> Self:
+    def of(cls, table: Any) -> Self:
         """From a `DeltaTable`."""
-        protocol, metadata, added = table.protocol(), table.metadata(), table.get_add_actions(flatten=False)
+        protocol, metadata = table.protocol(), table.metadata()
         return cls(
             table.version(),
             Protocol(
@@ -105,22 +113,41 @@ class LogState:
                 "configuration": metadata.configuration,
             },
             json.loads(table.schema().to_json())["fields"],
-            {_relative(path, place): path for path in added.column("path").to_pylist()},
-            max(added.column("modification_time").to_pylist(), default=0),
         )
 
-    def actions_for_schema(self, columns: Sequence[Json]) -> list[Json]:
-        """The actions that give the table these columns, and keep all else about it."""
-        protocol, actions = self.protocol, list[Json]()
+    def with_schema(self, columns: Sequence[Json], partitioned_by: Sequence[str]) -> "LogState":
+        """With these columns, and all else as it was."""
+        protocol = self.protocol
         if any(_has_type(column["type"], "timestamp_ntz") for column in columns):
             protocol = protocol.with_feature("timestampNtz")
-        if self.version < 0 or protocol != self.protocol:
-            actions.append({"protocol": protocol.action()})
-        if columns != self.columns:
-            schema = json.dumps({"type": "struct", "fields": columns})
+        metadata = {**self.metadata, "partitionColumns": list(partitioned_by)}
+        return replace(self, protocol=protocol, metadata=metadata, columns=columns)
+
+    def with_constraints(self, conditions: Mapping[str, str], *, instead_of: Iterable[str]) -> "LogState":
+        """With these CHECK constraints, by their names, and without some others."""
+        gone = {CONSTRAINTS + name for name in instead_of}
+        properties = {key: value for key, value in self.metadata["configuration"].items() if key not in gone}
+        properties |= {CONSTRAINTS + name: condition for name, condition in conditions.items()}
+        protocol = self.protocol.with_writer_feature("checkConstraints") if conditions else self.protocol
+        return replace(self, protocol=protocol, metadata={**self.metadata, "configuration": properties})
+
+    def actions_since(self, before: "LogState") -> list[Json]:
+        """The actions that make this state of another."""
+        actions: list[Json] = []
+        if before.version < 0 or self.protocol != before.protocol:
+            actions.append({"protocol": self.protocol.action()})
+        if (self.columns, self.metadata) != (before.columns, before.metadata):
+            schema = json.dumps({"type": "struct", "fields": self.columns})
             format = {"provider": "parquet", "options": {}}
             actions.append({"metaData": {**self.metadata, "format": format, "schemaString": schema}})
         return actions
+
+
+def added_files(table: Any, place: Path) -> dict[str, tuple[str, int]]:
+    """Of a `DeltaTable`: each file's path as the log spells it, and its time, by its path from the table's folder."""
+    added = table.get_add_actions(flatten=False)
+    uris, times = (added.column(name).to_pylist() for name in ("path", "modification_time"))
+    return {_relative(uri, place): (uri, time) for uri, time in zip(uris, times, strict=True)}
 
 
 def _relative(uri: str, place: Path) -> str:
@@ -148,6 +175,34 @@ def entry_path(place: Path, version: int) -> Path:
 
 def has_log(place: Path) -> bool:
     return any((place / LOG).glob("[0-9]*"))
+
+
+def _actions_in(place: Path, version: int, kind: str) -> Iterator[Json]:
+    with delta_errors(str(place)), open(entry_path(place, version), "rb") as entry:
+        for line in entry:
+            if f'"{kind}"'.encode() in line and (action := json.loads(line).get(kind)):
+                yield action
+
+
+def history(place: Path, latest: int) -> Iterator[HistoryEntry]:
+    """The entries that the log still has, from the latest back."""
+    for version in range(latest, -1, -1):
+        if not (path := entry_path(place, version)).exists():
+            return
+        info = next(_actions_in(place, version, "commitInfo"), {})
+        time = info.get("inCommitTimestamp") or info.get("timestamp") or path.stat().st_mtime * 1000
+        timestamp = dt.datetime(1970, 1, 1) + dt.timedelta(milliseconds=time)
+        parameters, metrics = (_texts(info.get(part) or {}) for part in ("operationParameters", "operationMetrics"))
+        yield HistoryEntry(version, timestamp, info.get("operation", ""), parameters, metrics, info.get("engineInfo"))
+
+
+def _texts(values: Json) -> dict[str, str]:
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
+
+
+def removed_files(place: Path, version: int) -> list[str]:
+    """Those that an entry takes out, by their paths from the table's folder."""
+    return [_relative(action["path"], place) for action in _actions_in(place, version, "remove")]
 
 
 def append(place: Path, version: int, actions: Sequence[Json]) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlmr.compiler.algebra.types import Interval, Type
 from sqlmr.compiler.catalog import ColumnStatistics
+from sqlmr.compiler.schema import Check, Key, SavedExpression
 from sqlmr.compiler.statistics.histograms import Bucket, Histogram
 from sqlmr.compiler.statistics.sketches import Sketch
 from sqlmr.errors import SourceError
@@ -24,7 +25,7 @@ _TEXTS: dict[type, Callable[[str], Any]] = {
     dt.date: dt.date.fromisoformat,
     dt.time: dt.time.fromisoformat,
 }
-_RECORDS = (Bucket, ColumnStatistics, Histogram, Interval, Sketch, Type)
+_RECORDS = (Bucket, Check, ColumnStatistics, Histogram, Interval, Key, SavedExpression, Sketch, Type)
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     **{f"${kind.__name__}": parse for kind, parse in _TEXTS.items()},
     **{f"${kind.__name__}": lambda fields, kind=kind: kind(**fields) for kind in _RECORDS},

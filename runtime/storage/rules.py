@@ -1,10 +1,10 @@
 """The rules that Delta's protocol sets for a table's writers. A change that might break one is refused by its name."""
 
-from collections.abc import Iterator, Sequence
-from enum import Enum
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlmr.runtime.storage.log import Json, LogState, item_types
+from sqlmr.compiler.operations import Operation
+from sqlmr.runtime.storage.log import CONSTRAINTS, Json, LogState, item_types
 
 _LATEST_WRITER_VERSION = 7
 # Each of these asks nothing of a writer like sqlmr, or only what `rules_of` finds in the table's metadata.
@@ -33,23 +33,9 @@ _COLUMN_RULES = {
 }
 
 
-class Operation(Enum):
-    """What a statement does to a stored table. The value is its name in the table's history."""
-
-    CREATE = "CREATE TABLE"
-    REPLACE = "CREATE OR REPLACE TABLE"
-    INSERT = "WRITE"
-    UPDATE = "UPDATE"
-    DELETE = "DELETE"
-    ALTER = "CHANGE COLUMN"
-    OPTIMIZE = "OPTIMIZE"
-    REFRESH = "REFRESH"
-    VACUUM = "VACUUM"
-
-
 _ALL = frozenset(Operation)
 _WRITING_FILES = _ALL - {Operation.VACUUM}
-_MAKING_VALUES = _WRITING_FILES - {Operation.DELETE, Operation.OPTIMIZE}
+_MAKING_VALUES = _WRITING_FILES - {Operation.DELETE, Operation.TRUNCATE, Operation.OPTIMIZE}
 _REMOVING_ROWS = _WRITING_FILES - {Operation.INSERT, Operation.OPTIMIZE}
 
 
@@ -58,16 +44,21 @@ class Rule(NamedTuple):
     forbids: frozenset[Operation]
 
 
-def rules_of(log: LogState, written_types: Sequence[Any]) -> Iterator[Rule]:
-    """`written_types` are the Delta types in which sqlmr would write the table's columns."""
+def rules_of(
+    log: LogState, written_types: Sequence[Any], enforced: Collection[str], odd_partitions: Sequence[str]
+) -> Iterator[Rule]:
+    """`written_types` are the Delta types in which sqlmr would write the table's columns.
+
+    It knows the CHECK constraints that are `enforced`, and cannot spell the values of the `odd_partitions` columns.
+    """
     if log.protocol.writer_version > _LATEST_WRITER_VERSION:
         yield Rule(f"the writer version {log.protocol.writer_version}", _ALL)
     for feature in sorted(set(log.protocol.writer_features) - _KNOWN_FEATURES):
         yield Rule(f"the writer feature {feature}", _ALL)
-    if log.metadata["partitionColumns"]:
-        yield Rule("partitions", _WRITING_FILES)
+    for name in odd_partitions:
+        yield Rule(f'partitions by "{name}"', _WRITING_FILES)
     for key, value in sorted(log.metadata["configuration"].items()):
-        if key.lower().startswith("delta.constraints."):
+        if key.lower().startswith(CONSTRAINTS) and key[len(CONSTRAINTS) :].lower() not in enforced:
             yield Rule(f'the CHECK constraint "{key.split(".", 2)[2]}"', _MAKING_VALUES)
         elif key == "delta.appendOnly" and value.lower() != "false":
             yield Rule(f"the property {key}", _REMOVING_ROWS)

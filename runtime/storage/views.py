@@ -4,29 +4,34 @@ A view's state is a record of which rows of its tables it has counted, and the f
 The commit that changes the view's rows also names the state, so no crash can part the two.
 """
 
+import contextlib
+import itertools
 import secrets
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Query
-from sqlmr.compiler.binder.changes import rows_for
-from sqlmr.compiler.binder.definitions import fields_for
+from sqlmr.compiler.binder.tables import fields_for
 from sqlmr.compiler.catalog import Field, Table
-from sqlmr.compiler.incremental import Growth, Upkeep, signature, tables_of
+from sqlmr.compiler.incremental import Difference, Upkeep, signature, tables_of
+from sqlmr.compiler.modification import rows_for
+from sqlmr.compiler.operations import Operation
+from sqlmr.compiler.schema import TableSchema
 from sqlmr.compiler.statements import Materialize
+from sqlmr.errors import SourceError
 from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.segments import Edit, VersionedTable
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.changes import is_unchanged, may_create
-from sqlmr.runtime.storage.database import Database
-from sqlmr.runtime.storage.datafiles import DataFiles, Written, check_storable, is_storable, parts_in
+from sqlmr.runtime.storage.datafiles import DataFiles, Written, check_storable, is_storable, parts_in, rows_in
+from sqlmr.runtime.storage.descriptions import Description
 from sqlmr.runtime.storage.draft import Draft
 from sqlmr.runtime.storage.folder import OWN
-from sqlmr.runtime.storage.rules import Operation
-from sqlmr.runtime.storage.tables import Commit, Description, StoredTable
+from sqlmr.runtime.storage.tables import StoredTable
 from sqlmr.runtime.writing.encoders import Parquet
 
+# After these, all of a table's rows are new, and taking the old ones away would only double the work.
+_REWRITING_ALL = {op.value for op in (Operation.REPLACE, Operation.REPLACE_AS, Operation.OPTIMIZE, Operation.TRUNCATE)}
 # The state is combined again once it has been added to so often, or has doubled.
 _MOST_ADDITIONS = 32
 
@@ -45,67 +50,98 @@ def state_files(table: StoredTable) -> list[str]:
     return [_state_name(table.state), *[f"{OWN}/{name}" for name in state["files"]]] if state else []
 
 
-def materialize(database: Database, statement: Materialize) -> Refreshed:
-    view, creation = statement.table, statement.creation
-    assert view is None or isinstance(view, StoredTable)
-    fields = fields_for(statement.query)
+def materialize(
+    view: StoredTable, statement: Materialize, operation: Operation, draft: Draft
+) -> tuple[StoredTable, Refreshed]:
+    """The view with its query's present rows, and how they were computed."""
+    fields, is_new = fields_for(statement.query), statement.table is None
     check_storable(fields)
-    operation = Operation.CREATE
-    if isinstance(current := view or database.find(creation.name), StoredTable):
-        current.check_allows(operation := Operation.REFRESH if view else Operation.REPLACE)
-    with database.creating(creation.name) as place, database.draft() as draft:
-        refresh = _Refresh(draft, place, statement.query, fields)
-        state = records.read(place / _state_name(view.state)) if view else None
-        growth = "FULL was asked for" if statement.in_full else refresh.growth_since(state)
-        if view and growth == {}:
-            return Refreshed("none", "no table has changed")
-        removed: Sequence[str] | None
-        if view and state and isinstance(refresh.upkeep, Upkeep) and not isinstance(growth, str):
-            added, removed = refresh.incrementally(view, refresh.upkeep, growth, state)
-            rows = sum(new.rows for _, new in growth.values())
-            done = Refreshed("incremental", f"{rows:,} new row{'s' * (rows != 1)}")
-        else:
-            added, removed = refresh.in_full(), view.identity if view and view.fields == fields else None
-            done = Refreshed("full", growth if isinstance(growth, str) else f"its query has {refresh.upkeep}")
-        description = Description(creation.name, view.description.text if view else creation.text, fields)
-        allows = is_unchanged(view) if view else may_create(creation, as_view=True)
-        database.commit(Commit(operation, description, added, removed, refresh.save()), draft, allows)
-    return done
+    refresh = _Refresh(draft, view, statement.query, fields)
+    state = None if is_new else records.read(view.place / _state_name(view.state))
+    changes = "FULL was asked for" if statement.in_full else refresh.changes_since(state)
+    if changes == {}:
+        return view, Refreshed("none", "no table has changed")
+    if state and isinstance(refresh.upkeep, Upkeep) and not isinstance(changes, str):
+        added, removed = refresh.incrementally(refresh.upkeep, changes, state)
+        done = Refreshed("incremental", _counted(changes))
+    else:
+        added, removed = refresh.in_full(), view.identity
+        done = Refreshed("full", changes if isinstance(changes, str) else f"its query has {refresh.upkeep}")
+    edit = Edit(
+        operation, TableSchema(fields), view.files_of(added), removed, metrics={"numOutputRows": rows_in(added)}
+    )
+    creation = statement.creation
+    description = Description(creation.name, edit.schema, creation.text, statement.search_path) if is_new else None
+    return view.edited(edit, description, refresh.save()), done
+
+
+def _counted(changes: Mapping[Table, Difference]) -> str:
+    added, removed = (sum(getattr(each, part).rows for each in changes.values()) for part in ("added", "removed"))
+    return f"{added:,} new row{'' if added == 1 else 's'}" + (f" in place of {removed:,}" if removed else "")
 
 
 class _Refresh:
-    def __init__(self, draft: Draft, place: Path, query: Query, fields: tuple[Field, ...]) -> None:
-        self._draft, self._place, self._query, self._fields = draft, place, query, fields
+    def __init__(self, draft: Draft, view: StoredTable, query: Query, fields: tuple[Field, ...]) -> None:
+        self._draft, self._view, self._place, self._query, self._fields = draft, view, view.place, query, fields
         self._tables = [table for table in tables_of(query.plan) if isinstance(table, BaseTable)]
+        self.upkeep = Upkeep.of(query)
+        if isinstance(self.upkeep, Upkeep) and not all(is_storable(c.type) for c in self.upkeep.rows(None).columns):
+            self.upkeep = "a group or an aggregate of a type that cannot be stored"
         self._state: dict[str, Any] = {
             "signature": signature(query),
-            "tables": [{"origin": table.origin, "sources": table.identity} for table in self._tables],
+            "subtracts": isinstance(self.upkeep, Upkeep) and self.upkeep.subtracts,
+            "tables": [
+                {"origin": table.origin, "sources": table.identity, "version": getattr(table, "version", None)}
+                for table in self._tables
+            ],
             "files": [],
             "additions": 0,
             "compact_rows": 0,
         }
-        self.upkeep = Upkeep.of(query)
-        if isinstance(self.upkeep, Upkeep) and not all(is_storable(c.type) for c in self.upkeep.rows(None).columns):
-            self.upkeep = "a group or an aggregate of a type that cannot be stored"
 
     def save(self) -> int:
         self._draft.write_record(self._place / _state_name(number := secrets.randbits(62)), self._state)
         return number
 
-    def growth_since(self, state: Mapping[str, Any] | None) -> Growth | str:
-        """Or why the tables have not simply grown."""
+    def changes_since(self, state: Mapping[str, Any] | None) -> Mapping[Table, Difference] | str:
+        """How each table that has changed differs, or why the view cannot follow that."""
         if not state or state["signature"] != self._state["signature"]:
             return "its query reads the clock, or a view, a type or the time zone has changed"
-        growth: dict[Table, tuple[Table, Table]] = {}
+        changes: dict[Table, Difference] = {}
         for table, before in zip(self._tables, state["tables"], strict=True):
-            old = set(before["sources"])
             if not table.is_repeatable:
                 return f'"{table.name}" is computed anew for each query'
-            if before["origin"] != table.origin or not old <= set(table.identity):
-                return f'rows of "{table.name}" were changed or deleted'
-            if new := [source for source in table.identity if source not in old]:
-                growth[table] = table.of_sources(before["sources"]), table.of_sources(new)
-        return growth if growth or isinstance(self.upkeep, Upkeep) else f"its query has {self.upkeep}"
+            if before["origin"] != table.origin or set(before["sources"]) != set(table.identity):
+                if not (difference := self._difference(table, before)):
+                    return f'rows of "{table.name}" were changed or deleted'
+                changes[table] = difference
+        if changes and state.get("subtracts", False) != self._state["subtracts"]:
+            return "its saved groups are those of format 1, which cannot subtract"
+        return changes if changes or isinstance(self.upkeep, Upkeep) else f"its query has {self.upkeep}"
+
+    def _difference(self, table: BaseTable, before: Mapping[str, Any]) -> Difference | None:
+        """None if rows are gone that the view cannot subtract, or that can no longer be read."""
+        old, current = set(before["sources"]), set(table.identity)
+        removed = [source for source in before["sources"] if source not in current]
+        earlier = self._earlier(table, before) if removed else table
+        if before["origin"] != table.origin or earlier is None:
+            return None
+        return Difference(
+            before=earlier.of_sources(before["sources"]),
+            kept=table.of_sources([source for source in table.identity if source in old]),
+            added=table.of_sources([source for source in table.identity if source not in old]),
+            removed=earlier.of_sources(removed),
+        )
+
+    def _earlier(self, table: BaseTable, before: Mapping[str, Any]) -> BaseTable | None:
+        """The version that the view has counted."""
+        if self._state["subtracts"] and isinstance(table, VersionedTable) and before.get("version") is not None:
+            since = itertools.takewhile(lambda entry: entry.version > before["version"], table.history())
+            with contextlib.suppress(SourceError):
+                if _REWRITING_ALL.isdisjoint(entry.operation for entry in since):
+                    earlier = table.at_version(before["version"])
+                    return earlier if set(earlier.identity) == set(before["sources"]) else None
+        return None
 
     def in_full(self) -> list[Written]:
         if isinstance(self.upkeep, str) or not self.upkeep.aggregate:
@@ -113,10 +149,10 @@ class _Refresh:
         return self._write_rows(self.upkeep.finished(self._write_compact(self.upkeep.rows(None)), is_compact=True))
 
     def incrementally(
-        self, view: StoredTable, upkeep: Upkeep, growth: Growth, before: Mapping[str, Any]
+        self, upkeep: Upkeep, changes: Mapping[Table, Difference], before: Mapping[str, Any]
     ) -> tuple[list[Written], Sequence[str]]:
         """The files to add to the view, and those to take out."""
-        rows = upkeep.rows(growth)
+        view, rows = self._view, upkeep.rows(changes)
         if not upkeep.aggregate:
             return self._write_rows(rows), ()
         names = self._write_state(rows)

@@ -13,11 +13,11 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Query
 from sqlmr.compiler.algebra.scalars import Scalar
-from sqlmr.compiler.binder.changes import rows_for
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.functions import session
 from sqlmr.compiler.functions.table import call
+from sqlmr.compiler.modification import rows_for
 from sqlmr.compiler.statements import Copy
 from sqlmr.compiler.time_zones import UTC
 from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
@@ -126,7 +126,12 @@ class Export:
     def run(self, write: Callable[[Query], list[Written]]) -> int:
         """Returns the number of rows."""
         place, overwrite = self._place, self._options.get("overwrite", False)
-        if self._is_folder:
+        appends, replaces = self._options.get("append"), self._options.get("overwrite_or_ignore")
+        if appends and not self._is_folder:
+            raise BindError("APPEND adds files to a folder. Give PARTITION_BY, or end the path with a slash.")
+        if self._is_folder and (appends or replaces):
+            place.check_is_no_file()
+        elif self._is_folder:
             place.check_free(overwrite)
         elif self._options.get("overwrite") is False and place.is_file:
             raise SourceError(f"{place.path} exists, and OVERWRITE is false.")
@@ -136,7 +141,9 @@ class Export:
                 if not files and not self._staged.keys:
                     schema = {str(n): dtype_of(field.type) for n, field in enumerate(self._staged.written_fields)}
                     files = [self._staged.stage(pl.DataFrame(schema=schema), ())]
-                if self._is_folder:
+                if self._is_folder and (appends or replaces):
+                    place.add_to_folder(self._named(files), replaces=bool(replaces))
+                elif self._is_folder:
                     place.publish_folder(self._named(files), overwrite)
                 else:
                     place.publish_file(self._joined(files))

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sqlmr.errors import BindError, UnsupportedError, did_you_mean
+from sqlmr.errors import BindError, did_you_mean
 from sqlmr.runtime.sources import options as parse
 from sqlmr.runtime.sources.formats import split_name
 
 _FORMATS = {"parquet": "parquet", "csv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
 _FORMATS |= {"excel": "excel", "arrow": "arrow"}
 _SYNONYMS = {"delim": "delimiter", "sep": "delimiter", "nullstr": "null", "codec": "compression"}
-# These keep a folder's other files, so the option that deletes them must not be offered in their place.
-_ADDING = ("append", "overwrite_or_ignore")
+_MODES = ("append", "overwrite", "overwrite_or_ignore")
 
 
 def _names(value: object) -> tuple[str, ...]:
@@ -36,7 +35,7 @@ def _not_empty(read: Callable[[object], str]) -> Callable[[object], str]:
 _COMMON: dict[str, Callable[[object], Any]] = {
     "format": parse.choice(*_FORMATS),
     "partition_by": _names,
-    **dict.fromkeys(("overwrite", "per_thread_output", "write_partition_columns"), parse.flag),
+    **dict.fromkeys((*_MODES, "per_thread_output", "write_partition_columns"), parse.flag),
 }
 _PACKING = {"compression": parse.choice("auto", "none", "uncompressed", "gzip", "zstd")}
 _OPTIONS: dict[str, dict[str, Callable[[object], Any]]] = {
@@ -72,14 +71,15 @@ def checked_options(given: Mapping[str, Any], format: str) -> dict[str, Any]:
     known, options = _COMMON | _OPTIONS[format], dict[str, Any]()
     for written, value in given.items():
         name = _SYNONYMS.get(written, written)
-        if name in _ADDING:
-            raise UnsupportedError(
-                f"COPY does not support {name.upper()}. To add to a folder, write a new file or sub-folder in it."
-            )
         if name not in known:
-            hint = did_you_mean(name, known.keys() - {"overwrite"}) or f" The options are {', '.join(known)}."
+            hint = (
+                did_you_mean(name, known.keys() - {"overwrite", "overwrite_or_ignore"})
+                or f" The options are {', '.join(known)}."
+            )
             raise BindError(f'COPY to {format} has no option "{written}".{hint}')
         if name in options:
             raise BindError(f"The option {name} is given twice.")
         options[name] = parse.parsed(written, value, known[name])
+    if len(modes := [mode.upper() for mode in _MODES if options.get(mode)]) > 1:
+        raise BindError(f"COPY takes only one of {' and '.join(modes)}.")
     return options

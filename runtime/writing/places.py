@@ -3,19 +3,20 @@
 import abc
 import contextlib
 import datetime as dt
+import json
 import os
 import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sqlmr.errors import ConflictError, SourceError
 from sqlmr.runtime.sources import objects
-from sqlmr.runtime.sources.files import is_data
+from sqlmr.runtime.sources.files import File, is_data
 from sqlmr.runtime.writing.disk import make_folders, sync_folder, writing_to
 from sqlmr.runtime.writing.replaceable import RESERVED_NAMES, TABLE_FOLDERS, is_replaceable
-from sqlmr.runtime.writing.staging import Staging, sweep
+from sqlmr.runtime.writing.staging import Staging, one_at_a_time, sweep
 
 # An object store has no locks, so a running COPY shows that it is alive by writing an object now and then.
 _STAGING_PREFIX = "_sqlmr-staging"
@@ -73,19 +74,39 @@ class Place(abc.ABC):
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
         """`names` gives each staged file its path within the folder."""
 
+    @abc.abstractmethod
+    def add_to_folder(self, names: Mapping[str, str], *, replaces: bool) -> None:
+        """Put staged files among those of the folder. If it `replaces`, the partitions that they are in lose theirs."""
+
+    def check_is_no_file(self) -> None:
+        if self.is_file:
+            raise SourceError(f"Cannot add files to {self.path}: it is a file, and no folder.")
+
     def check_free(self, overwrite: bool) -> list[str]:
         """Raise an error unless a new folder may take the place. Returns what it would replace."""
+        replaced = self._replaceable(self.contents())
+        if replaced and not overwrite:
+            raise SourceError(
+                f"{self.path} holds other data. Add the option OVERWRITE to replace all of it, "
+                "OVERWRITE_OR_IGNORE to replace the partitions that get rows, or APPEND."
+            )
+        return replaced
+
+    def _replaceable(self, contents: Iterable[tuple[str, bool]]) -> list[str]:
         replaced = []
-        for path, may_go in self.contents():
+        for path, may_go in contents:
             if not may_go:
                 raise SourceError(
                     f"Cannot write the folder {self.path}: COPY replaces only data files, and {path} is not one. "
                     "Name another folder, or move that away."
                 )
             replaced.append(path)
-        if replaced and not overwrite:
-            raise SourceError(f"{self.path} holds other data. Add the option OVERWRITE to replace all of it.")
         return replaced
+
+
+def _partitions_of(names: Iterable[str]) -> list[str]:
+    """The sub-folders of some files. That of a file in no partition is empty."""
+    return list(dict.fromkeys(name.rpartition("/")[0] for name in names))
 
 
 class _Local(Place):
@@ -118,9 +139,11 @@ class _Local(Place):
             elif self.is_folder:
                 yield from self._contents_of(self._target)
 
-    def _contents_of(self, folder: Path) -> Iterator[tuple[str, bool]]:
+    def _contents_of(self, folder: Path, *, with_folders: bool = True) -> Iterator[tuple[str, bool]]:
         sweep(folder)
         for path in sorted(folder.iterdir()):
+            if path.is_dir() and not with_folders:
+                continue
             if path.is_symlink() or os.path.ismount(path):
                 yield f"the link or mount {path}", False
             elif path.is_dir():
@@ -155,18 +178,41 @@ class _Local(Place):
             sync_folder(self._target.parent)
 
     def publish_folder(self, names: Mapping[str, str], overwrite: bool) -> None:
-        new = self._staging.new
         with writing_to(self.path):
-            new.mkdir()
-            for staged, name in names.items():
-                (new / name).parent.mkdir(parents=True, exist_ok=True)
-                os.rename(staged, new / name)
-            for folder, _, _ in os.walk(new):
-                sync_folder(folder)
+            self._lay_out(names)
             self.check_free(overwrite)
             if self.is_folder:
-                shutil.copymode(self.path, new)
+                shutil.copymode(self.path, self._staging.new)
             self._staging.publish_as(self._target)
+
+    def _lay_out(self, names: Mapping[str, str]) -> None:
+        (new := self._staging.new).mkdir()
+        for staged, name in names.items():
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            os.rename(staged, new / name)
+        for folder, _, _ in os.walk(new):
+            sync_folder(folder)
+
+    def add_to_folder(self, names: Mapping[str, str], *, replaces: bool) -> None:
+        with writing_to(self.path):
+            self._lay_out(names)
+            make_folders(self._target)
+            with one_at_a_time(self._target):
+                sweep(self._target.parent)
+                if (self._target / objects.INCOMPLETE).exists():
+                    raise SourceError(f"{self.path} is incomplete: another user's COPY was killed, and must run again.")
+                old = [path for each in _partitions_of(names.values()) for path in self._old_files(each, replaces)]
+                self._staging.publish_into(self._target, list(names.values()), old)
+
+    def _old_files(self, partition: str, replaces: bool) -> list[Path]:
+        """Those that new files in a partition replace."""
+        folder = self._target / partition
+        if not folder.resolve().is_relative_to(self._target) or any((folder / own).exists() for own in TABLE_FOLDERS):
+            raise SourceError(f"COPY does not write to {folder}: it is a stored table, or a link to another place.")
+        if not replaces or not folder.is_dir():
+            return []
+        paths = map(Path, self._replaceable(self._contents_of(folder, with_folders=bool(partition))))
+        return [path for path in paths if not path.is_dir()]
 
 
 class _Objects(Place):
@@ -188,7 +234,7 @@ class _Objects(Place):
         if objects.exists(self.path):
             return False
         with contextlib.suppress(objects.DeniedError):  # keys that may write need not be allowed to list
-            return bool(self._listed())
+            return bool(self._listed(self.path))
         return False
 
     @property
@@ -203,17 +249,20 @@ class _Objects(Place):
                     return folder
         return None
 
-    def _listed(self) -> dict[str, int]:
-        found = objects.listed(self.path).items()
+    def _listed(self, folder: str) -> dict[str, int]:
+        found = objects.listed(folder).items()
         return {url: entry.size for url, entry in found if f"/{_STAGING_PREFIX}/" not in url}
 
     def contents(self) -> Iterator[tuple[str, bool]]:
+        return self._contents_of(self.path)
+
+    def _contents_of(self, folder: str) -> Iterator[tuple[str, bool]]:
         """Consoles and Hadoop mark a folder by an object, which is no content and is left alone.
 
         obstore lists the marker `res/` as `res`, which may also be another object. Some servers describe it so too.
         """
-        for url, size in self._listed().items():
-            if url.startswith(f"{self.path}/") and not url.endswith(_HADOOP_MARKER):
+        for url, size in self._listed(folder).items():
+            if url.startswith(f"{folder}/") and not url.endswith(_HADOOP_MARKER):
                 *folders, name = url.removeprefix(f"{self.path}/").split("/")
                 may_go = all(map(is_data, folders)) and is_replaceable(name, self._format)
                 if (size and may_go) or ((size or may_go) and objects.describe(url)):
@@ -270,4 +319,43 @@ class _Objects(Place):
         if {url for url, is_data_file in self.contents() if is_data_file} - {marker} != set(added):
             objects.put(marker, b"")
             raise ConflictError(f"Another job wrote to {self.path} meanwhile. Run this COPY again, with OVERWRITE.")
+        objects.delete([marker])
+
+    def add_to_folder(self, names: Mapping[str, str], *, replaces: bool) -> None:
+        """The marker says what comes and what goes. So if this is killed, the next such COPY can finish or undo it."""
+        marker = f"{self.path}/{objects.INCOMPLETE}"
+        if objects.exists(marker):
+            self._settle(marker)
+        partitions = [f"{self.path}/{each}".rstrip("/") for each in _partitions_of(names.values())] if replaces else []
+        old = self._replaceable(
+            (url, may_go)
+            for folder in partitions
+            for url, may_go in self._contents_of(folder)
+            if folder != self.path or url.rpartition("/")[0] == folder
+        )
+        added = [f"{self.path}/{name}" for name in names.values()]
+        objects.put(marker, json.dumps({"added": self._relative(added), "old": self._relative(old)}).encode())
+        try:
+            for staged, url in zip(names, added, strict=True):
+                objects.publish(staged, url)
+            if not objects.exists(marker):
+                raise ConflictError(f"Another job wrote to {self.path} meanwhile. Run this COPY again.")
+        except BaseException:
+            objects.delete([*added, marker])
+            raise
+        objects.delete(old)
+        objects.delete([marker])
+
+    def _relative(self, urls: Sequence[str]) -> list[str]:
+        return [url.removeprefix(f"{self.path}/") for url in urls]
+
+    def _settle(self, marker: str) -> None:
+        if not (content := File.at(marker).content()):
+            raise SourceError(f"{self.path} is incomplete: a COPY of all of it is running, or must run again.")
+        try:
+            added, old = ([f"{self.path}/{name}" for name in json.loads(content)[part]] for part in ("added", "old"))
+        except (ValueError, KeyError, TypeError):
+            raise SourceError(f"Cannot read {marker}: it is damaged. Run COPY with OVERWRITE.") from None
+        present = {url for url, may_go in self.contents() if may_go}
+        objects.delete([url for url in (old if present.issuperset(added) else added) if url in present])
         objects.delete([marker])

@@ -5,19 +5,24 @@
         pieces/    what tasks write. It goes first, so a task that finishes late can add nothing.
         new/       a folder that is about to be published
         old/NAME   the folder NAME, which `new` replaces
+        moves      the renames that put `new`'s files among those of another folder; undone unless `done` is there
+        replaced/  the files that those have taken out
 
 The next statement that writes beside an abandoned staging folder removes it.
 """
 
 import contextlib
+import json
 import os
 import re
 import shutil
 import stat
 import uuid
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sqlmr.runtime.writing.disk import sync_folder
+from sqlmr.runtime.sources.objects import INCOMPLETE
+from sqlmr.runtime.writing.disk import created, sync_folder
 
 _NAME = re.compile(r"\.sqlmr-[0-9a-f]{32}")
 _LOCK = "lock"
@@ -64,12 +69,60 @@ class Staging:
         self.new.rename(target)
         sync_folder(target.parent)
 
+    def publish_into(self, target: Path, names: Sequence[str], old: Sequence[Path]) -> None:
+        """Move the files of `new` into a folder, and some old ones out. Readers keep away while a marker is there.
+
+        Whatever stops it half-way, `close` or a sweep undoes it.
+        """
+        (replaced := self.path / "replaced").mkdir()
+        (self.path / INCOMPLETE).touch()
+        arriving = dict.fromkeys(_first_missing(target, name) for name in names)
+        moves = [(path, replaced / str(number)) for number, path in enumerate(old)]
+        moves += [(self.new / name, target / name) for name in arriving]
+        folders = {path.parent for move in moves for path in move if path.is_relative_to(target)}
+        if len(moves) <= 1:
+            _rename(moves, folders)
+            return
+        opening, closing = (self.path / INCOMPLETE, target / INCOMPLETE), (target / INCOMPLETE, self.path / "done")
+        with created(self.path / "moves") as stream:
+            relative = [[os.path.relpath(path, self.path) for path in move] for move in (opening, *moves)]
+            stream.write(json.dumps(relative).encode())
+        sync_folder(self.path)
+        _rename([opening, *moves, closing], {*folders, target, self.path})
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             _remove(self.path)
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+
+def _first_missing(target: Path, name: str) -> Path:
+    """A file, or the highest of its folders that the target lacks. That comes in one step, with all that it holds."""
+    path = Path(name)
+    return next(each for each in (*reversed(path.parents), path) if each == path or not (target / each).exists())
+
+
+def _rename(moves: Sequence[tuple[Path, Path]], folders: set[Path]) -> None:
+    """The folders are synced only afterwards, so that the renames follow each other closely."""
+    for old, new in moves:
+        old.rename(new)
+    for folder in folders:
+        sync_folder(folder)
+
+
+@contextlib.contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # a file system without locks
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def sweep(parent: Path) -> None:
@@ -94,6 +147,8 @@ def sweep(parent: Path) -> None:
 
 def _remove(folder: Path) -> None:
     """The order is such that it can be done again, wherever it is stopped."""
+    if (folder / "moves").exists() and not (folder / "done").exists():
+        _undo_moves(folder)
     if (folder / "new").exists():  # it was never published
         for old in (folder / "old").glob("*"):
             if os.path.lexists(folder.parent / old.name):
@@ -102,10 +157,19 @@ def _remove(folder: Path) -> None:
             sync_folder(folder.parent)
     with contextlib.suppress(OSError):  # a full disk may have no room for the new name
         (folder / "pieces").rename(folder / "gone")
-    for name in ("pieces", "gone", "old", "new"):
+    for name in ("moves", "done", INCOMPLETE, "pieces", "gone", "old", "replaced", "new"):
         if (folder / name).is_dir():
             shutil.rmtree(folder / name)
         else:
             (folder / name).unlink(missing_ok=True)
     (folder / _LOCK).unlink(missing_ok=True)
     folder.rmdir()
+
+
+def _undo_moves(folder: Path) -> None:
+    try:
+        moves = [(folder / old, folder / new) for old, new in json.loads((folder / "moves").read_bytes())]
+    except ValueError:  # it was not written to its end, so no move was made
+        return
+    made = [(new, old) for old, new in reversed(moves) if os.path.lexists(new) and not os.path.lexists(old)]
+    _rename(made, {path.parent for move in made for path in move})

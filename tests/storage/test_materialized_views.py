@@ -21,13 +21,25 @@ INCREMENTAL = [
     "SELECT DISTINCT u % 3 AS r, p FROM views",
     "WITH v AS (FROM views WHERE u > 1) SELECT a.u, kind FROM v a, v b, products c WHERE a.u = b.p AND b.u = c.p",
     "SELECT p FROM views UNION ALL SELECT p FROM products UNION ALL SELECT 1",
+    "SELECT kind, u % 2 AS odd, sum(price), avg(p), count(p) FROM views JOIN products USING (p) GROUP BY ALL",
+    "SELECT u, sum(p), sum(p) FILTER (p > 3), count(*) FILTER (p IS NULL) FROM views GROUP BY u",
+    "SELECT sum(p), count(*) FROM views WHERE u < 2",
 ]
+# These have no aggregate, or one that cannot subtract.
+ONLY_GROWING = [INCREMENTAL[n] for n in (0, 3, 4, 7, 8)]
 FULL = {
     "SELECT p, count(DISTINCT u) FROM views GROUP BY p": "DISTINCT aggregate",
     "SELECT p, median(u) FROM views GROUP BY p": "quantile",
     "FROM views LEFT JOIN products USING (p)": "not inner",
     "FROM views WHERE p NOT IN (SELECT p FROM products WHERE p > 0)": "subquery",
     "FROM views ORDER BY ALL LIMIT 3": "limit",
+}
+CHANGES = {
+    2: "UPDATE products SET price = price + 1; UPDATE views SET p = nullif(p + 1, 6) WHERE u % 2 = 0",
+    3: "DELETE FROM views WHERE u < 2",
+    4: "MERGE INTO views USING range(3, 12, 4) r(u) USING (u) WHEN MATCHED AND p > 2 THEN DELETE "
+    "WHEN MATCHED THEN UPDATE SET p = NULL WHEN NOT MATCHED THEN INSERT VALUES (u, 1) "
+    "WHEN NOT MATCHED BY SOURCE AND p < 4 THEN UPDATE SET p = 5",
 }
 
 
@@ -49,12 +61,13 @@ def test_refreshing_gives_what_recomputing_does(seed, here):
             con.sql(f"INSERT INTO views VALUES {values(lambda: (chance.randrange(8), product()), 5 if step else 30)}")
             if step % 2 == 0:
                 con.sql(f"INSERT INTO products VALUES {values(lambda: (product(), chance.choice('ab'), 1.5), 3)}")
-            if step == 3:
-                con.sql("DELETE FROM views WHERE u < 2")
+            if step in CHANGES:
+                assert con.sql(CHANGES[step]).row_count
             for number, query in enumerate(queries):
                 [(_, method, reason)] = con.sql(f"REFRESH MATERIALIZED VIEW m{number}").fetchall()
-                assert method == ("full" if step == 3 or query in FULL else "incremental"), query
-                assert ("changed or deleted" if step == 3 else FULL.get(query, "new row")) in reason
+                is_stuck = step in CHANGES and query in [*ONLY_GROWING, *FULL]
+                assert method == ("full" if is_stuck or query in FULL else "incremental"), query
+                assert ("changed or deleted" if is_stuck else FULL.get(query, "new row")) in reason
                 assert_same_rows(con.sql(f"FROM m{number}").fetchall(), con.sql(query).fetchall(), ordered=False)
             con.sql("VACUUM")
         assert con.sql("REFRESH m1").fetchall() == [("m1", "none", "no table has changed")]

@@ -91,7 +91,7 @@ def test_only_the_files_with_chosen_rows_are_written_and_vacuum_frees_the_rest(d
     before = files_in("db/t")
     db.sql("DELETE FROM t WHERE range = 15; DELETE FROM t WHERE range < 0")
     Path("db/t/mine.txt").touch()
-    assert db.sql("VACUUM t").fetchall()[0][0] == "1"
+    assert [db.sql(f"VACUUM t {retain}").fetchall()[0][0] for retain in ("", "RETAIN 0 HOURS")] == ["0", "1"]
     assert (len(files_in("db/t")), len({*before} & {*files_in("db/t")}), Path("db/t/mine.txt").exists()) == (3, 2, True)
     assert db.sql("SELECT count(*) FROM t").fetchall() == [(29,)]
 
@@ -143,8 +143,8 @@ def test_any_folder_can_be_a_database(folder, here):
 
 
 def test_a_newer_format_is_refused(db):
-    Path("db/_sqlmr.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(sqlmr.SourceError, match="format version 2"):
+    Path("db/_sqlmr.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(sqlmr.SourceError, match="format version 3"):
         connect()
 
 
