@@ -18,7 +18,7 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Subquery
-from sqlmr.compiler.algebra.scalars import Column, Lambda, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Column, Lambda, Literal, Scalar, null
 from sqlmr.compiler.binder.placement import PLACED
 from sqlmr.compiler.dialects.dialect import Dialect
 from sqlmr.compiler.dialects.formulas import folded, sql
@@ -55,6 +55,10 @@ class Rows(Scalar):
     @property
     def type(self) -> t.Type:  # type: ignore[override]
         return self.items.type
+
+    def or_null(self) -> Rows:
+        """With a row of NULLs in place of no rows."""
+        return self.but(items=sql("if(length(items) > 0, items, [nothing])", items=self.items, nothing=null(self.type.element)))
 
 
 @dataclass(frozen=True)

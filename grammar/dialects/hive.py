@@ -1,9 +1,19 @@
-"""The syntax of Hive."""
+"""The syntax of HiveQL, which is Spark's but for the precedence of some operators."""
 
+from typing import ClassVar
+
+from sqlglot import exp
 from sqlglot.parsers.hive import HiveParser
+from sqlglot.tokenizer_core import TokenType
 
-from sqlmr.grammar.dialects.as_written import AsWritten
+from sqlmr.grammar.dialects import spark
 
 
-class Parser(AsWritten, HiveParser):
-    pass
+class Parser(spark.Parser):
+    EXPONENT: ClassVar = {TokenType.CARET: exp.BitwiseXor}
+    TERM: ClassVar = HiveParser.TERM
+    LEVELS: ClassVar = (
+        {(TokenType.PIPE,): spark.binary(exp.BitwiseOr)},
+        {(TokenType.AMP,): spark.binary(exp.BitwiseAnd)},
+        {(TokenType.DPIPE,): spark.binary(exp.DPipe)},
+    )

@@ -1,5 +1,17 @@
-"""The table of Spark."""
+"""The table of Spark SQL 4, in ANSI mode. Importing a module adds its entries."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.spark import (
+    aggregates,
+    arrays,
+    conditionals,
+    dates,
+    documents,
+    generators,
+    maps,
+    numbers,
+    patterns,
+    texts,
+)
+from sqlmr.compiler.dialects.spark.rules import SPARK as DIALECT
 
-DIALECT = TableDialect("spark", "Spark")
+__all__ = ["DIALECT", "aggregates", "arrays", "conditionals", "dates", "documents", "generators", "maps", "numbers", "patterns", "texts"]

@@ -97,7 +97,7 @@ def _fixed(number: Decimal, places: int, rounding: str) -> Decimal:
     return number.quantize(Decimal(1).scaleb(-places), rounding, _WIDE)
 
 
-@by_value("format_number")
+@by_value("java_format_number")
 def _format_number(value: Any, layout: int | str) -> str | None:
     """With a number of places, or a pattern of Java's DecimalFormat that has only `#`, `0`, a comma and a point."""
     if isinstance(layout, int):

@@ -58,6 +58,13 @@ def _read_base64(text: str, is_strict: bool) -> bytes | None:
         return None
 
 
+@by_value("edit_distance")
+def _edit_distance(a: str, b: str) -> int:
+    from rapidfuzz.distance import Levenshtein  # few queries need it
+
+    return Levenshtein.distance(a, b)
+
+
 @by_value("soundex")
 def _soundex(text: str) -> str:
     letters = text.encode().upper().decode("latin-1")
