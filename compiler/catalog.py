@@ -93,6 +93,9 @@ class Table(Protocol):
     def fewest_tasks(self) -> int:
         """How many tasks a scan needs whatever its size, as when its files lie on different hosts."""
 
+    def in_any_order(self) -> Table | None:
+        """The same rows, if they are cheaper to read in another order."""
+
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
         """Values of a field that cut it into so many even ranges, if its files are laid out by that field."""
 
@@ -150,6 +153,9 @@ class PlainTable:
     def fewest_tasks(self) -> int:
         return 1
 
+    def in_any_order(self) -> Table | None:
+        return None
+
     def natural_bounds(self, position: int, tasks: int) -> tuple[Any, ...] | None:
         return None
 
@@ -165,12 +171,13 @@ class PlainTable:
 
 @dataclass(frozen=True)
 class View:
-    """Its query finds tables along the `search_path`, whatever that of the connection is."""
+    """Its query finds tables along the `search_path`, whatever that of the connection is. `text` created it."""
 
     name: str
     query: exp.Expr
     columns: tuple[str, ...]
     search_path: tuple[str, ...] = ()
+    text: str = ""
 
 
 class IndexInfo(NamedTuple):
@@ -209,6 +216,8 @@ class Catalog(Protocol):
 
     def is_temporary(self, name: str) -> bool:
         """Whether it was registered, or made with TEMP."""
+
+    def is_registered(self, name: str) -> bool: ...
 
     def names(self) -> Iterable[str]: ...
 

@@ -20,6 +20,7 @@ from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.dialects.formulas import bound_by
 from sqlmr.compiler.planner.adaptive import plan_query
 from sqlmr.compiler.planner.plan import Plan
+from sqlmr.compiler.planner.scan_order import free_scan_orders
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statements import Statement
@@ -52,7 +53,9 @@ def compile_query(
     query = replace(query, plan=build.keep(query.plan, query.columns))
     estimator = Estimator(catalog)
     steps = tuple(optimizer.steps(query.plan, estimator))
-    plan = plan_query(replace(query, plan=steps[-1][1]), estimator, settings, resources, to_run=to_run)
+    plan = plan_query(
+        replace(query, plan=free_scan_orders(steps[-1][1])), estimator, settings, resources, to_run=to_run
+    )
     return Compiled(query, steps, plan)
 
 

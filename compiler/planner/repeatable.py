@@ -20,7 +20,7 @@ from sqlmr.compiler.algebra.relations import (
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect
 from sqlmr.compiler.planner.stages import Combine, Page, Stage, Write
 
-_ORDER_FREE_AGGREGATES = ("count", "sum_counts", "sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
+ORDER_FREE_AGGREGATES = ("count", "sum_counts", "sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
 # These calls are pinned to their place in the plan, but are not volatile.
 _STEADY_CALLS = ("error", "violation", "only_row", "task_number")
 
@@ -57,4 +57,4 @@ def _depends_on_order(node: Relation) -> bool:
 
 
 def _is_order_free(call: AggregateCall) -> bool:
-    return call.name in _ORDER_FREE_AGGREGATES and not call.type.is_float
+    return call.name in ORDER_FREE_AGGREGATES and not call.type.is_float

@@ -1,13 +1,31 @@
 """Dask clients other than the executor's own."""
 
 import contextlib
+import time
+from collections.abc import Sequence
+from typing import Any
 
+from dask.typing import Key
 from distributed import Client
+
+_ARRIVAL_SECONDS = 30
+_POLL_SECONDS = 0.02
 
 
 def is_same_cluster(one: Client, other: Client) -> bool:
     """Two addresses may name one scheduler."""
     return one is other or one.scheduler_info()["id"] == other.scheduler_info()["id"]
+
+
+def wait_for_arrival(client: Client, keys: Sequence[Key]) -> None:
+    """Until the scheduler has heard of some keys. Another client's `persist` returns before it has sent them."""
+    deadline = time.monotonic() + _ARRIVAL_SECONDS
+    while keys and not client.run_on_scheduler(_knows, keys) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+def _knows(keys: Sequence[Key], dask_scheduler: Any) -> bool:
+    return all(key in dask_scheduler.tasks for key in keys)
 
 
 def default_client_for(client: Client, owned: contextlib.ExitStack) -> Client:

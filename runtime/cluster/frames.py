@@ -8,9 +8,10 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import dask
 import pandas as pd
@@ -25,7 +26,7 @@ from sqlmr.compiler.catalog import Field, Partitioning
 from sqlmr.compiler.functions.casts import mix
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import Error, SourceError
-from sqlmr.runtime.cluster.clients import is_same_cluster
+from sqlmr.runtime.cluster.clients import is_same_cluster, wait_for_arrival
 from sqlmr.runtime.cluster.graphs import Graph, failure_of
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.dependencies import Dependencies, Dependent
@@ -119,7 +120,9 @@ class DaskTable(LazyTable):
             type(step).__name__ in _SAFE_FOR_FILTERS for step in self._frame.expr.walk()
         )
         self._whole: Graph | None = None
-        self._groups: list[range] = []
+        self._groups: list[list[int]] = []
+        self._groups_by_worker: list[list[int]] = []
+        self._by_worker: Callable[[], Self | None] = lambda: None
         names = field_names(map(str, self._labels), f'"{name}"')
         declared = [_declared_field(each, dtype, name) for each, dtype in zip(names, self._dtypes, strict=True)]
         fields = tuple(field or Field(each, t.NULL) for each, field in zip(names, declared, strict=True))
@@ -133,11 +136,24 @@ class DaskTable(LazyTable):
 
     def prepare(self, positions: set[int], *, needs_estimates: bool) -> bool:
         """A persisted frame is cheap to sample, and its partitions may have moved since the last query."""
-        before, graph = self.partitioning, self._whole_graph()
+        before, graph = (self._groups, self._groups_by_worker), self._whole_graph()
         is_news = super().prepare(positions, needs_estimates=needs_estimates or graph.is_persisted)
-        self._groups = self._grouped(graph)
-        self.partitioning = Partitioning(max(len(self._groups), 1))
-        return is_news or self.partitioning != before
+        holders, size = self._holders(graph), self._task_size(graph)
+        places = range(len(holders))
+        self._groups = _grouped(places, holders, size)
+        self._groups_by_worker = _grouped(sorted(places, key=holders.__getitem__), holders, size)
+        self.partitioning, self._by_worker = Partitioning(max(len(self._groups), 1)), lambda: None
+        return is_news or (self._groups, self._groups_by_worker) != before
+
+    def in_any_order(self) -> Self | None:
+        """All scans of a query get the same table, so that they can be merged."""
+        if len(self._groups_by_worker) >= len(self._groups):
+            return None
+        if (table := self._by_worker()) is None:
+            table = self._variant()
+            table._groups, table.partitioning = self._groups_by_worker, Partitioning(len(self._groups_by_worker))
+            table.access, self._by_worker = "worker by worker", weakref.ref(table)
+        return table
 
     def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
         """Dask may fuse or prune partitions once it knows the columns and the filter, and some tasks then have none."""
@@ -145,9 +161,9 @@ class DaskTable(LazyTable):
         check_readable(fields)
         graph, groups = self._graph(positions), self._groups
         if (len(groups), sum(map(len, groups))) != (tasks, len(graph.keys)):
-            groups = [range(start, stop) for start, stop in even_ranges(len(graph.keys), tasks) if start < stop]
+            groups = [list(range(start, stop)) for start, stop in even_ranges(len(graph.keys), tasks) if start < stop]
         columns = self._columns(positions)
-        splits: list[Split] = [_PartitionSplit(graph, graph.keys[each.start : each.stop], columns) for each in groups]
+        splits: list[Split] = [_PartitionSplit(graph, [graph.keys[n] for n in each], columns) for each in groups]
         return splits + [no_rows(fields)] * (tasks - len(splits))
 
     def _whole_graph(self) -> Graph:
@@ -155,7 +171,7 @@ class DaskTable(LazyTable):
         if self._whole is None or self._whole.client is not client:
             with self._planning(client):
                 graph = Graph(self.name, self._frame, client)
-            _check_futures(graph)
+                _check_futures(graph)
             if self.source == "guessed":
                 self._guess(len(graph.keys))
             self._whole = graph
@@ -192,25 +208,21 @@ class DaskTable(LazyTable):
         by_place = not self._has_plain_labels
         return [PartitionColumn(self.name, self.fields[p], self._labels[p], p if by_place else None) for p in positions]
 
-    def _grouped(self, graph: Graph) -> list[range]:
-        """The partitions of each task: neighbours that lie on one worker, or that keep one process's cores busy."""
-        count, task_bytes = len(graph.keys), self._resources().task_bytes
-        holders: list[Any] = [None] * count
-        if graph.client and graph.is_persisted:
-            size = self._partitions_per_task(task_bytes)
-            if self._resources().workers > 1:
-                with self._planning(graph.client):
-                    held = graph.client.who_has([graph.tasks[key] for key in graph.keys])
-                holders = [min(held.get(key) or [str(key)]) for key in graph.keys]
-        else:
-            most = _SHARED_TASK_BYTES if graph.client else pl.thread_pool_size() * GUESSED_PARTITION_BYTES
-            size = min(self._partitions_per_task(min(most, task_bytes)), _MOST_PER_TASK)
-        runs = [list(run) for _, run in itertools.groupby(range(count), holders.__getitem__)]
-        return [
-            range(run[0] + start, run[0] + stop)
-            for run in runs
-            for start, stop in even_ranges(len(run), math.ceil(len(run) / size))
-        ]
+    def _holders(self, graph: Graph) -> list[str]:
+        """The worker of each persisted partition. One that is yet to be computed shares a worker with no other."""
+        if not (graph.client and graph.is_persisted and self._resources().workers > 1):
+            return [""] * len(graph.keys)
+        with self._planning(graph.client):
+            held = graph.client.who_has([graph.tasks[key] for key in graph.keys])
+        return [min(held.get(key) or [str(key)]) for key in graph.keys]
+
+    def _task_size(self, graph: Graph) -> int:
+        """How many partitions a task may take. In this process, it computes one on each core."""
+        task_bytes = self._resources().task_bytes
+        if graph.is_persisted:
+            return self._partitions_per_task(task_bytes)
+        most = _SHARED_TASK_BYTES if graph.client else pl.thread_pool_size() * GUESSED_PARTITION_BYTES
+        return min(self._partitions_per_task(min(most, task_bytes)), _MOST_PER_TASK)
 
     def _sample_partitions(self, positions: Sequence[int]) -> list[PartitionSample]:
         """There are none to be had cheaply after a shuffle or a reduction, where each depends on all the input."""
@@ -247,6 +259,12 @@ class DaskTable(LazyTable):
         return _compares_as_sql(dtype)
 
 
+def _grouped(partitions: Iterable[int], holders: Sequence[str], most: int) -> list[list[int]]:
+    """The partitions of each task: up to so many neighbours that lie on one worker."""
+    runs = [list(run) for _, run in itertools.groupby(partitions, holders.__getitem__)]
+    return [run[start:stop] for run in runs for start, stop in even_ranges(len(run), math.ceil(len(run) / most))]
+
+
 def _is_untyped(dtype: Any) -> bool:
     """Whether only a column's values say what it holds."""
     if isinstance(dtype, pd.CategoricalDtype):
@@ -279,6 +297,8 @@ def _check_futures(graph: Graph) -> None:
                 f'"{graph.table}" is persisted on another cluster than this connection\'s. '
                 "Give its client to connect(scheduler=client)."
             )
+    if graph.client and not any(future.cancelled() for future in graph.futures):
+        wait_for_arrival(graph.client, graph.outside_keys)
 
 
 def _sample(columns: Sequence[PartitionColumn], runs: int, partition: Any) -> PartitionSample:

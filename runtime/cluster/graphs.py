@@ -66,6 +66,12 @@ class Graph:
         return [task for task in self.tasks.values() if isinstance(task, Future)]
 
     @property
+    def outside_keys(self) -> list[Key]:
+        """Those whose values it expects a scheduler to have."""
+        own = {key for key, task in self.tasks.items() if not isinstance(task, Future)}
+        return list({*self.keys, *[each for key in own for each in get_dependencies(self.tasks, key)]} - own)
+
+    @property
     def is_persisted(self) -> bool:
         return all(isinstance(self.tasks.get(key), Future) for key in self.keys)
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import dask
 import dask.dataframe as dd
 import polars as pl
-from distributed import Future, get_worker
+from distributed import Client, Future, get_worker, wait
 
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import ClusterError
@@ -35,6 +35,9 @@ _PARTITION_BYTES = 128_000_000
 # Rows that the client has go back to the workers in pieces that Dask does not warn of.
 _SENT_BYTES = 8_000_000
 _MOST_RECOVERIES = 10
+
+# A function that gives a partition's rows, and the future whose value it takes.
+_Source = tuple[Callable[[Any], list[pl.DataFrame]], Future[Any] | None]
 
 
 @dataclass(frozen=True)
@@ -76,25 +79,27 @@ def frame_of_partitions(partitions: Partitions, shape: Shape) -> Any:
     executor = partitions.executor
     if not isinstance(executor, DaskExecutor) or executor.in_process:
         return frame_of_blocks([b for index in range(partitions.count) for b in partitions.blocks(index)], shape)
-    executor.default_client()
+    client = executor.default_client()
     pieces = partitions.apply_to_each(functools.partial(_pieces, shape, _PARTITION_BYTES, can_be_lost=True))
     ticket, outputs = executor.recovery.ticket(partitions), partitions.snapshot()
-    sources: list[tuple[Callable[[Any], Any], Any]] = []
+    holders = {index: each.holder.key for index, each in outputs.items() if each.holder}
+    # The client that will compute the frame must want the receipts itself, or their release could overtake its graph.
+    receipts = dict(zip(holders, client.get({}, list(holders.values()), sync=False), strict=True)) if holders else {}
+    wait(list(receipts.values()))
+    sources: list[_Source] = []
     for index, own in enumerate(pieces):
-        output, holder = outputs[index].output, outputs[index].holder
-        if holder:
-            receipt: Future[Any] = Future(holder.key, executor.client)
-            sources += [(_RemotePiece(shape, piece, index, output.id, ticket), receipt) for piece in own]
+        output = outputs[index].output
+        if index in receipts:
+            sources += [(_RemotePiece(shape, piece, index, output.id, ticket), receipts[index]) for piece in own]
         else:
-            sources += _sent_back(all_blocks(output.inline or {}), shape, executor)
+            sources += _sent_back(all_blocks(output.inline or {}), shape, client)
     return _frame(shape, sources, [piece for own in pieces for piece in own])
 
 
-def _sent_back(blocks: Sequence[Block], shape: Shape, executor: DaskExecutor) -> list[tuple[Callable[[Any], Any], Any]]:
+def _sent_back(blocks: Sequence[Block], shape: Shape, client: Client) -> list[_Source]:
     """As tasks rather than scattered data, so that they outlive a worker."""
     frames = (concatenated(list(shape.frames(blocks, *each))) for each in _ranges(blocks, _SENT_BYTES))
-    submit = functools.partial(executor.client.submit, share, pure=False)
-    return [(_unpickled, submit(Pickled(Block.of(rows)))) for rows in frames]
+    return [(_unpickled, client.submit(share, Pickled(Block.of(rows)), pure=False)) for rows in frames]
 
 
 def _unpickled(block: Pickled) -> list[pl.DataFrame]:
@@ -120,8 +125,7 @@ def _checksum(rows: pl.DataFrame) -> int:
     return int(rows.with_columns(pl.col(pl.Float64).cast(pl.Float32)).hash_rows().sum())
 
 
-def _frame(shape: Shape, sources: Sequence[tuple[Callable[[Any], Any], Any]], pieces: Sequence[_Piece]) -> Any:
-    """Each source is a function that gives a partition's frames, and the future that it takes."""
+def _frame(shape: Shape, sources: Sequence[_Source], pieces: Sequence[_Piece]) -> Any:
     least = pandas_export.layouts_of(shape.empty(), shape.types)
     layouts = [max(choices) for choices in zip(least, *[piece.layouts for piece in pieces], strict=True)]
     convert = _Conversion(shape, layouts)

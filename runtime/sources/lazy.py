@@ -64,7 +64,7 @@ class LazyTable(BaseTable):
         self.origin, self.identity, self.source = uuid.uuid4().hex, ("all",), "guessed"
         self.condition: Scalar | None = None
         self._positions: Mapping[Column, int] = {}
-        self._unfiltered: Self | None = None
+        self._registered: Self | None = None
         self._tried: frozenset[int] = frozenset()
         self._is_sampled_whole = False
         self._guess(partitions)
@@ -100,8 +100,8 @@ class LazyTable(BaseTable):
         simple = _simple_part(condition, lambda column, comparison: self._can_push(positions[column], comparison))
         if simple is None:
             return None
-        table = copy.copy(self)
-        table.condition, table._positions, table._unfiltered = simple, positions, self
+        table = self._variant()
+        table.condition, table._positions = simple, positions
         table.access = f"filter pushed down on {', '.join(sorted(column.name for column in simple.columns))}"
         return table
 
@@ -118,6 +118,12 @@ class LazyTable(BaseTable):
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
         is_known = all(positions[column] in self._samples for column in condition.columns)
         return super().selectivity(condition, positions) if is_known else _GUESSED_SELECTIVITY
+
+    def _variant(self) -> Self:
+        """A copy for one scan to change."""
+        table = copy.copy(self)
+        table._registered = self._registered or self
+        return table
 
     def _is_own_sample(self) -> bool:
         return self._is_sampled_whole
@@ -157,7 +163,7 @@ class LazyTable(BaseTable):
 def lazy_scans(plan: Plan) -> list[tuple[LazyTable, Sequence[int]]]:
     """Each table as it was registered, with the fields that are read."""
     scans = (node for stage in plan.stages for node in stage.root.walk() if isinstance(node, Scan))
-    return [(table._unfiltered or table, s.positions) for s in scans if isinstance(table := s.table, LazyTable)]
+    return [(table._registered or table, s.positions) for s in scans if isinstance(table := s.table, LazyTable)]
 
 
 def prepare_tables(plan: Plan) -> bool:

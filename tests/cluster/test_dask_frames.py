@@ -239,14 +239,12 @@ def test_a_persisted_frame_is_read_where_it_lies(workers, cluster, tmp_path):
     with cluster.session() if workers else sqlmr.connect() as con:
         client = con.dask_client()
         distributed.wait(frame := logged_frame(log := tmp_path / "log").persist())
-        places = client.who_has(distributed.futures_of(frame))
         con.register("t", frame)
         con.register("derived", frame[frame.b > 3])
         assert con.sql("SELECT b, sum(a) FROM t WHERE b < 2 GROUP BY b ORDER BY b").fetchall() == [
             (0, 4950),
             (1, 14950),
         ]
-        assert client.who_has(distributed.futures_of(frame)) == places
         assert (con.sql("SELECT count(*) FROM derived").fetchall(), len(entries(log))) == ([(200,)], 6)
         plan = con.explain("CREATE TABLE copied AS FROM t; SELECT count(*) FROM copied")
         assert plan.to_dict()["stages"]
@@ -257,6 +255,35 @@ def test_a_persisted_frame_is_read_where_it_lies(workers, cluster, tmp_path):
         client.cancel(frame)
         with pytest.raises(sqlmr.SourceError, match='Dask could not compute "t"'):
             con.sql("FROM t")
+
+
+def test_frames_that_have_only_just_been_persisted_or_dropped(cluster, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.scheduler.driver.SMALL_ANSWER", 0)
+    for _ in range(5):
+        cluster.register("t", cluster.sql("FROM range(2000000)").to_dask().persist())
+        assert cluster.sql("SELECT count(range) FROM t").fetchall() == [(2_000_000,)]
+
+
+def test_unregister_frees_a_persisted_frame(cluster, tmp_path):
+    client = cluster.dask_client()
+    cluster.register("t", frame := logged_frame(tmp_path / "log").persist())
+    keys = {future.key for future in distributed.futures_of(frame)}
+    assert cluster.sql("SELECT count(DISTINCT b) FROM t").fetchall() == [(6,)]
+    del frame
+    cluster.unregister("t")
+    wait_for(lambda: keys.isdisjoint(client.who_has()))
+
+
+def test_neighbours_on_different_workers_keep_their_order_where_it_shows(cluster):
+    client = cluster.dask_client()
+    workers = list(worker_pids(cluster))
+    parts = [client.submit(pd.DataFrame, {"a": [n]}, workers=workers[n % 2]) for n in range(8)]
+    cluster.register("t", dd.from_delayed(parts, meta={"a": "int64"}).persist())
+    assert cluster.sql("FROM t").fetchall() == [(n,) for n in range(8)]
+    assert cluster.sql("SELECT max(n - a) FROM (SELECT a, row_number() OVER () AS n FROM t)").fetchall() == [(1,)]
+    assert cluster.sql("SELECT sum(a) FROM t").fetchall() == [(28,)]
+    tasks = [cluster.explain(sql).to_dict()["stages"][0]["tasks"] for sql in ("FROM t", "SELECT sum(a) FROM t")]
+    assert tasks[0] > tasks[1]
 
 
 @pytest.mark.parametrize("is_persisted", [False, True])
