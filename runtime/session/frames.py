@@ -44,7 +44,7 @@ def table_of(name: str, data: Any, engine: Engine) -> BaseTable:
     if hasattr(data, "__arrow_c_stream__"):
         from sqlmr.runtime.sources.streams import spooled
 
-        return spooled(name, data, engine.table_bytes)
+        return spooled(name, data, engine.table_bytes, for_local_workers=bool(engine.cluster.deployment.workers))
     wanted = "neither a path nor a Dask, Polars, pandas or Arrow table"
     raise SourceError(f'Cannot register "{name}": a {type(data).__name__} is {wanted}.')
 

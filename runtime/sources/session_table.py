@@ -9,6 +9,7 @@ import math
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,17 @@ def no_rows(fields: Sequence[Field]) -> FrameSplit:
     return FrameSplit(pl.DataFrame(schema=schema or {"filler": pl.Boolean}))
 
 
+class FileBlock(Block):
+    """A block that any process of the machine can read. The client's own copy keeps its `folder` from being deleted."""
+
+    def __init__(self, path: Path, rows: int, size: int, folder: object = None) -> None:
+        super().__init__(path.read_bytes, rows, size)
+        self._path, self._folder = path, folder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileBlock, (self._path, self.rows, self.size)
+
+
 @dataclass(frozen=True)
 class BlockSplit:
     """Some columns of ranges of blocks. They are read only when the task starts, or when it is sent to a worker."""
@@ -66,6 +78,8 @@ class BlockSplit:
         """It cannot change."""
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if all(isinstance(block, FileBlock) for block, _, _ in self.ranges):
+            return BlockSplit, (self.ranges, self.columns)
         return FrameSplit, (self._rows(),)
 
     def _rows(self) -> pl.DataFrame:

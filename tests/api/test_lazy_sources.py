@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+from clusters import wait_for
 from polars.io.plugins import register_io_source
 
 import sqlmr
@@ -148,6 +149,16 @@ def test_a_long_stream_goes_to_the_disk(con, monkeypatch):
     assert con.sql("SELECT count(*), sum(length(s)) FROM t").fetchall() == [(500_000, 10_000_000)]
     with pytest.raises(sqlmr.SourceError, match=r'"late".*out of range'):
         con.sql("SELECT max(late) FROM t")
+
+
+def test_local_workers_read_a_stream_from_files_that_go_with_it(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    cluster.register("s", ROWS.to_reader())
+    assert cluster.sql("SET split_rows = 250; SELECT sum(n) FROM s").fetchall() == [(179_700,)]
+    assert cluster.sql("INSERT INTO s FROM s; SELECT sum(n) FROM s").fetchall() == [(359_400,)]
+    assert any(tmp_path.glob("sqlmr-*/*"))
+    cluster.sql("DROP TABLE s; RESET split_rows")
+    wait_for(lambda: not any(tmp_path.glob("sqlmr-*/*")))
 
 
 def test_failures_name_the_table(con):
