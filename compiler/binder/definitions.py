@@ -42,7 +42,7 @@ def bind_create(node: exp.Expr, context: Context) -> Statement:
     if node.args["kind"] == "TABLE":
         return bind_create_table(creation, node, context)
     check_distinct(names := [definition.name for definition in node.this.expressions])
-    view = View(name, node.expression, tuple(names), _search_path_for(name, context))
+    view = View(name, node.expression, tuple(names), _search_path_for(name, context), creation.text)
     query = _bind_view(view, context)
     return (
         Define(creation, view)

@@ -13,6 +13,7 @@ from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, un
 from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.formulas import Formulas
 from sqlmr.compiler.binder.history import earlier_version
+from sqlmr.compiler.binder.information_schema import SCHEMA, system_view
 from sqlmr.compiler.binder.joins import Source, bind_join
 from sqlmr.compiler.binder.macros import expand_table, table_macro
 from sqlmr.compiler.binder.names import find, split_name
@@ -113,6 +114,8 @@ def _named(node: exp.Expr, context: Context) -> tuple[Query, str]:
         return scan(table), split_name(table.name)[0]
     if not node.text("db") and node.name.lower() in context.ctes:
         return context.ctes[node.name.lower()](), ""
+    if listed := system_view(node, context, rows_of):
+        return listed, SCHEMA
     found = find(node, context)
     cached = context.catalog.cached(found.name) if context.uses_cache else None
     schema = found.name[: -len(node.name)].removesuffix(".")

@@ -134,14 +134,17 @@ class Catalog:
         self.put(entry, temporary=True)
         self._registered.add(entry)
 
+    def is_registered(self, name: str) -> bool:
+        entry = self.entries.get(name.lower())
+        return isinstance(entry, Source | BaseTable) and entry in self._registered
+
     def unregister(self, name: str) -> None:
         """What SQL has made or changed holds rows that are nowhere else, so only DROP removes it."""
         entry = self.entries.get(name.lower())
-        if not isinstance(entry, Source | BaseTable) or entry not in self._registered:
-            known = [each.name for each in self._registered]
+        if entry is None or not self.is_registered(name):
+            known = [each.name for each in self.entries.values() if self.is_registered(each.name)]
             hint = " SQL has made or changed it, so use DROP." if entry else did_you_mean(name, known)
             raise InterfaceError(f'"{name}" is not a registered table.{hint}')
-        self._registered.discard(entry)
         self.remove(name)
 
     def put(self, entry: Entry, *, temporary: bool) -> None:
@@ -253,6 +256,9 @@ class StatementCatalog:
 
     def is_temporary(self, name: str) -> bool:
         return name.lower() in self._catalog.temporary
+
+    def is_registered(self, name: str) -> bool:
+        return self._catalog.is_registered(name)
 
     def drops_unopened(self, name: str) -> bool:
         if name.lower() in self._catalog.entries:

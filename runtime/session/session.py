@@ -74,7 +74,7 @@ class Session:
     def __init__(
         self, cluster: SharedCluster, dialect: str = "duckdb", database: str | os.PathLike[str] | None = None
     ) -> None:
-        self._dialect, self._database = (
+        self._dialect, self.database = (
             dialect,
             None if database is None else os.path.abspath(os.path.expanduser(database)),
         )
@@ -85,7 +85,7 @@ class Session:
 
     def sibling(self) -> Session:
         """A new session on the same cluster and database, with settings and temporary objects of its own."""
-        return Session(self.engine.cluster, self._dialect, self._database)
+        return Session(self.engine.cluster, self._dialect, self.database)
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""

@@ -120,4 +120,5 @@ def delta_type(kind: Type) -> Any:
 def view_of(name: str, text: str, search_path: Sequence[str]) -> View:
     """From the statement that made it."""
     created = rewrite(grammar.parse(text)[0])
-    return View(name, created.expression, tuple(column.name for column in created.this.expressions), tuple(search_path))
+    columns = tuple(column.name for column in created.this.expressions)
+    return View(name, created.expression, columns, tuple(search_path), text)

@@ -90,7 +90,7 @@ def test_ctes_before_a_change_and_variables_as_parameters(con):
         ("SELECT union_tag(1)", "UNION"),
         ("SELECT ST_Point(1, 2)", "GEOMETRY"),
         ("FROM duckdb_tables()", "SHOW"),
-        ("FROM information_schema.columns", "SHOW"),
+        ("FROM pg_catalog.pg_class", "SHOW"),
         ("SET threads = 2", "threads"),
     ],
 )
