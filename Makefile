@@ -5,7 +5,7 @@ LOWEST := build/lowest
 PARALLEL ?= --numprocesses 2 --dist loadfile
 DATA := build/tpch
 
-.PHONY: demo test test-lowest lint clean
+.PHONY: demo test test-sqlalchemy test-lowest lint clean
 
 demo: $(VENV)/.demo $(DATA)
 	@cat examples/demo.sql
@@ -17,13 +17,18 @@ demo: $(VENV)/.demo $(DATA)
 test: $(VENV)/.dev
 	$(BIN)/pytest $(PARALLEL)
 
+# SQLAlchemy's own suite for dialects.
+test-sqlalchemy: $(VENV)/.dev
+	$(BIN)/pytest -c tests/sqlalchemy/pytest.ini --noconftest tests/sqlalchemy/dialect_suite.py
+
 # A quick, broad selection of the tests, with each dependency at its lower bound.
-LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/cli/test_repl.py tests/sql/test_sql.py \
+LOWEST_TESTS := tests/api/test_api.py tests/api/test_python.py tests/api/test_lazy_sources.py \
+	tests/api/test_sqlalchemy.py tests/api/test_to_pandas.py tests/cli/test_repl.py tests/sql/test_sql.py \
 	tests/formats/test_copy.py tests/formats/test_csv.py tests/formats/test_formats.py tests/formats/test_parquet.py \
 	tests/storage/test_delta.py \
 	-k '(whole or not test_sql.py) and not no_record_is_cut and not workers and not killed and not overwrite'
 # These are what holds the range of Dask releases that pyproject.toml allows.
-LOWEST_CLUSTER_TESTS := $(patsubst %,tests/cluster/test_%.py,dashboard failures recovery cluster transfer)
+LOWEST_CLUSTER_TESTS := $(patsubst %,tests/cluster/test_%.py,dashboard failures recovery cluster transfer dask_frames)
 
 # The tests start dozens of processes, and each would otherwise compile its imports again.
 test-lowest: export PYTHONDONTWRITEBYTECODE :=

@@ -236,6 +236,11 @@ class Connection:
         self._close()
 
     @property
+    def database(self) -> str | None:
+        """The folder of its stored tables, if it has one."""
+        return self._session.database
+
+    @property
     def is_closed(self) -> bool:
         return not self._close.alive
 

@@ -31,5 +31,7 @@ def test_installed_elsewhere(source, tmp_path, tpch):
     outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site), "HOME": str(Path.home())}}
     where = run(sys.executable, "-c", "import sqlmr.runtime.kernels as k; print(k.__file__)", **outside)
     assert Path(where).is_relative_to(site)
+    engine = "import sqlalchemy as sa; print(sa.create_engine('sqlmr://').connect().scalar(sa.text('SELECT 42')))"
+    assert run(sys.executable, "-c", engine, **outside) == "42\n"
     join = "SELECT count(*) AS n FROM nation JOIN region ON n_regionkey = r_regionkey"
     assert run(site / "bin" / "sqlmr", "--data", tpch, "-c", join, **outside) == "n\n25\n"
