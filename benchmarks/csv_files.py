@@ -27,6 +27,7 @@ def timings(file: Path, sql: str, repeats: int) -> dict[str, float]:
     taken: dict[str, list[float]] = {"DuckDB": [], "first": [], "another run": [], "later": []}
     with sqlmr.connect() as ours, duckdb.connect() as theirs:
         ours.workers()
+        ours.sql("SELECT 1")  # the parser's tables are in the cache folder too, which is emptied below
         theirs.read_csv(str(file)).create_view(file.stem)
         for _ in range(repeats):
             taken["DuckDB"].append(seconds(lambda: theirs.sql(sql).fetchall()))

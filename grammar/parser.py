@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,7 @@ def _number_parameters(tokens: list[Token]) -> None:
 @functools.cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("sql.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", transformer=StatementBuilder(), cache=_cache_file())
+    return Lark(grammar, parser="lalr", lexer="basic", transformer=StatementBuilder(), cache=_cache_file(grammar))
 
 
 @functools.cache
@@ -114,7 +115,7 @@ def _spellings() -> dict[str, str]:
     return {t.name: t.pattern.value for t in _lark().terminals if t.pattern.type == "str"}
 
 
-def _cache_file() -> str | bool:
-    """Where to keep the LALR tables."""
+def _cache_file(grammar: str) -> str | bool:
+    """Where to keep the LALR tables. They take seconds to build, so two installed versions must not share a file."""
     folder = private_folder()
-    return str(folder / "grammar.pickle") if folder else False
+    return str(folder / f"grammar-{zlib.crc32(grammar.encode()):08x}.pickle") if folder else False

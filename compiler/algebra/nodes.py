@@ -50,12 +50,21 @@ class Node:
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:
         """This node with each part changed; the same object if none is."""
-        old = self.fields()
-        new = {name: _map_value(value, change) for name, value in old.items()}
-        return self if all(map(operator.is_, new.values(), old.values())) else type(self)(**new)
+        changes = {}
+        for name in self.__match_args__:
+            if (new := _map_value(old := getattr(self, name), change)) is not old:
+                changes[name] = new
+        return self.but(**changes) if changes else self
 
     def but(self, **changes: Any) -> Self:
-        return type(self)(**{**self.fields(), **changes})
+        """A copy with some other fields. It skips `__init__`, which in a frozen class is several times as slow."""
+        copy, own = object.__new__(type(self)), self.__dict__
+        fields = copy.__dict__
+        for name in self.__match_args__:
+            fields[name] = own[name]
+        fields.update(changes)
+        assert len(fields) == len(self.__match_args__), f"{type(self).__name__} lacks one of {list(changes)}"
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached hashes hold in one process only.

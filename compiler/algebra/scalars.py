@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sqlmr.compiler.algebra import types
 from sqlmr.compiler.algebra.nodes import Node, cached_property
@@ -30,6 +31,13 @@ class Term(Node):
     One term can be an operand many times over, as in nested BETWEENs, so a walk must remember its results.
     """
 
+    _own_kinds: ClassVar[frozenset[object]]
+
+    def __init_subclass__(cls) -> None:
+        """A class counts as itself and as those that it refines, short of Scalar."""
+        inherited = cls._own_kinds if cls.__base__ is not Term else frozenset()
+        cls._own_kinds = inherited if cls.__name__ == "Scalar" else inherited | {cls}
+
     @cached_property
     def columns(self) -> frozenset[Column]:
         """The columns that it reads."""
@@ -42,8 +50,7 @@ class Term(Node):
     @cached_property
     def kinds(self) -> frozenset[object]:
         """The classes of all nodes in it, with the classes that they refine."""
-        own = itertools.takewhile(lambda kind: kind not in (Scalar, Term), type(self).__mro__)
-        return frozenset(own).union(*[part.kinds for part in self.terms()])
+        return self._own_kinds.union(*[part.kinds for part in self.terms()])
 
     def terms(self) -> list[Term]:
         return [part for part in self.parts() if isinstance(part, Term)]
@@ -130,8 +137,14 @@ class Column(Scalar):
     def parts(self) -> list[Node]:
         return []
 
+    def terms(self) -> list[Term]:
+        return []
+
+    def map_parts(self, change: Callable[[Any], Any]) -> Self:
+        return self
+
     def twin(self, table: str | None = None) -> Column:
-        return Column(self.name, self.type, self.table if table is None else table, collation=self.collation)
+        return Column(self.name, self.type, self.table if table is None else table, next(_ids), self.collation)
 
     def __hash__(self) -> int:
         return self.id
@@ -175,6 +188,10 @@ class Call(Scalar):
 
     def terms(self) -> list[Term]:
         return list(self.args)
+
+    def map_terms(self, change: Callable[[Any], Any]) -> Self:
+        args = tuple([change(arg) for arg in self.args])
+        return self if all(map(operator.is_, args, self.args)) else self.but(args=args)
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,4 +68,8 @@ def with_plans(root: Relation, plans: Mapping[Shared, Relation]) -> Relation:
 
 
 def bottom_up(plan: Relation, rule: Callable[[Relation], Relation]) -> Relation:
-    return rule(plan.map_inputs(lambda source: bottom_up(source, rule)))
+    inputs = plan.inputs
+    if inputs and (changed := tuple([bottom_up(source, rule) for source in inputs])) != inputs:
+        replacements = iter(changed)
+        plan = plan.map_inputs(lambda _: next(replacements))
+    return rule(plan)

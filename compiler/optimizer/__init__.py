@@ -10,10 +10,12 @@ from sqlmr.compiler.optimizer.decorrelate import decorrelate
 from sqlmr.compiler.optimizer.drop_checks import drop_checks
 from sqlmr.compiler.optimizer.drop_needless import drop_needless
 from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
+from sqlmr.compiler.optimizer.find_anti_joins import find_anti_joins
 from sqlmr.compiler.optimizer.gather_json_look_ups import gather_json_look_ups
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
 from sqlmr.compiler.optimizer.limit_groups import limit_groups
 from sqlmr.compiler.optimizer.narrow_quantiles import narrow_quantiles
+from sqlmr.compiler.optimizer.narrow_top_rows import narrow_top_rows
 from sqlmr.compiler.optimizer.order_joins import order_joins
 from sqlmr.compiler.optimizer.prefilter_joins import prefilter_joins
 from sqlmr.compiler.optimizer.pregroup_aggregates import pregroup_aggregates
@@ -33,6 +35,7 @@ RULES: tuple[Rule, ...] = (
     bound_recursions,
     simplify,
     push_filters,
+    find_anti_joins,
     drop_needless,
     prune_columns,
     expand_full_joins,
@@ -46,6 +49,7 @@ RULES: tuple[Rule, ...] = (
     pregroup_aggregates,
     push_aggregates,
     prefilter_joins,
+    narrow_top_rows,
     drop_checks,
     gather_json_look_ups,
     prune_columns,

@@ -4,8 +4,9 @@ Aggregate(Join(sales, item, s.k = i.k), by i.name, sum(s.x))
 ->  Aggregate(Join(Aggregate(sales, by s.k, p = sum(x)), item, s.k = i.k), by i.name, sum(p))
 """
 
+from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Aggregate, Join, Project, Relation
-from sqlmr.compiler.algebra.scalars import Effect
+from sqlmr.compiler.algebra.scalars import Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -14,6 +15,9 @@ from sqlmr.compiler.statistics.estimator import Estimator
 _MOST_GROUPS = 0.1
 _LEAST_JOINED = 0.7
 _FEWEST_ROWS = 100_000
+# More groups pay if the join adds keys of so many bytes, which are dear to copy and to hash.
+_WIDE_KEYS = 48
+_MOST_GROUPS_WITH_WIDE_KEYS = 0.3
 
 
 def push_aggregates(root: Relation, estimator: Estimator) -> Relation:
@@ -24,26 +28,48 @@ def push_aggregates(root: Relation, estimator: Estimator) -> Relation:
 
 
 def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
+    """Arguments that are computed after the join move before it. Keys stay after it."""
     join = node.input
-    while isinstance(join, Project) and not join.computed:
+    values: dict[Column, Scalar] = {column: column for column in node.reads}
+    while isinstance(join, Project):
+        if join.computed:
+            values = {column: value.substitute(join.computed) for column, value in values.items()}
         join = join.input
-    calls = [call for _, call in node.calls]
     if not isinstance(join, Join) or not join.keys or join.condition.effect == Effect.PINNED:
         return None
+    calls = [call for _, call in node.calls]
     if not all(combines(call) and call.name not in POSITIONAL for call in calls):
         return None
-    sides = join.inputs if join.kind in ("inner", "left") else ()
-    for side in sides:
+    arguments = {column: values[column] for call in calls for column in call.columns}
+    computed = [(column, value) for column, value in arguments.items() if column != value]
+    later = [(key, values[key]) for key in node.keys if key != values[key]]
+    if any(value.effect for _, value in computed) or any(value.effect == Effect.PINNED for _, value in later):
+        return None
+    if not dict(later).keys().isdisjoint(arguments):  # it would be defined on both sides of the join
+        return None
+    needed = join.condition.columns.union(*[values[key].columns for key in node.keys])
+    for side in join.inputs if join.kind in ("inner", "left") else ():
         # A row that an outer join pads has no partial result, so it must count for nothing.
         padded = join.kind == "left" and side is join.right
-        if not all(call.columns <= side.column_set and (call.columns or not padded) for call in calls):
+        if padded and (computed or not all(call.columns for call in calls)):
             continue
-        keys = tuple(column for column in side.columns if column in node.keys or column in join.condition.columns)
-        rows = estimator.rows(side)
-        if rows < _FEWEST_ROWS or estimator.rows(join) < _LEAST_JOINED * rows:
+        if not all(value.columns <= side.column_set for value in arguments.values()):
             continue
-        if estimator.groups(side, keys) <= _MOST_GROUPS * rows:
+        # A key that is computed from this side may have far fewer values than its columns.
+        if any(value.columns & side.column_set for _, value in later if not isinstance(value, Column)):
+            continue
+        keys = tuple(column for column in side.columns if column in needed)
+        if _pays(node, join, side, keys, estimator):
             mapped, reduced = split_all(node.calls)
-            grouped = Aggregate(side, keys, mapped)
-            return Aggregate(join.but(**{"left" if side is join.left else "right": grouped}), node.keys, reduced)
+            grouped = Aggregate(build.extend(side, computed), keys, mapped)
+            joined = join.but(**{"left" if side is join.left else "right": grouped})
+            return Aggregate(build.extend(joined, later), node.keys, reduced)
     return None
+
+
+def _pays(node: Aggregate, join: Join, side: Relation, keys: tuple[Column, ...], estimator: Estimator) -> bool:
+    rows = estimator.rows(side)
+    if rows < _FEWEST_ROWS or estimator.rows(join) < _LEAST_JOINED * rows:
+        return False
+    added = estimator.width(build.keep(node.input, [key for key in node.keys if key not in keys]))
+    return estimator.groups(side, keys) <= (_MOST_GROUPS_WITH_WIDE_KEYS if added >= _WIDE_KEYS else _MOST_GROUPS) * rows

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Relation
-from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Literal, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.functions.casts import cast_exactly
@@ -18,7 +18,7 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 def simplify(root: Relation, estimator: Estimator) -> Relation:
     def in_node(node: Relation) -> Relation:
-        if all(Call not in term.kinds for term in node.terms):
+        if all(isinstance(term, Column) or Call not in term.kinds for term in node.terms):
             return node
         return node.map_terms(lambda term: simplified(term, estimator.catalog))
 
@@ -26,6 +26,9 @@ def simplify(root: Relation, estimator: Estimator) -> Relation:
 
 
 def simplified(term: Any, catalog: Catalog) -> Any:
+    if isinstance(term, Column) or Call not in term.kinds:
+        return term
+
     @functools.cache
     def visit(term: Any) -> Any:
         if Call not in term.kinds:
@@ -34,7 +37,7 @@ def simplified(term: Any, catalog: Catalog) -> Any:
         result = fold(_rebuilt(term), catalog) if isinstance(term, Call) else term
         return term if result == term else result
 
-    return visit(term) if Call in term.kinds else term
+    return visit(term)
 
 
 def _rebuilt(call: Call) -> Scalar:

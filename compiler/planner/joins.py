@@ -16,6 +16,7 @@ from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
 from sqlmr.compiler.planner.range_joins import plan_by_ranges
 from sqlmr.compiler.planner.skew import split_hot_partitions
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
+from sqlmr.compiler.statistics.selectivity import filters_scans
 
 # The cost of shuffling a byte and of sending it to a worker, where putting it in a hash table costs 1.
 _SHUFFLE_COST = 1.0
@@ -26,6 +27,7 @@ _MOST_KEPT = 0.3
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
 _FEWEST_FILTERED = 500_000
+_MOST_KEPT_OF_CLUSTERED = 0.85  # a sample shows too few of their values
 _MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
 
@@ -273,23 +275,24 @@ class _Choice:
     def _scan_filter_keys(self) -> Columns:
         """The key, on each side, by which the small side's values would drop most of the large side as it is read."""
         node, small, large = self._node, self._small, 1 - self._small
-        rows, estimator = self._sides[large].size.rows, self._planner.estimator
-        is_scanned = any(isinstance(below, Scan) for below in self._sides[large].root.walk())
-        if (
-            not (self._may_drop(large) and is_scanned)
-            or node.free
-            or rows < max(_FEWEST_FILTERED, 10 * self._sides[small].size.rows)
-        ):
+        few, rows, estimator = self._sides[small].size.rows, self._sides[large].size.rows, self._planner.estimator
+        scans = [below for below in self._sides[large].root.walk() if isinstance(below, Scan)]
+        if not (self._may_drop(large) and scans) or node.free:
             return ()
-        kept = {
-            (pair[small], pair[large]): estimator.rows(
-                Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
+        kept: dict[Columns, float] = {}
+        for pair in self._strict_pairs():
+            scanned = next((scan.table.rows for scan in scans if pair[large] in scan.column_set), 0)
+            if not filters_scans(pair[large].type) or max(rows, scanned) < max(_FEWEST_FILTERED, 10 * few):
+                continue
+            # Where equal keys lie together, a few of them skip whole row groups, whatever else filters the scan.
+            skips = (
+                bool(scanned) and few <= _MOST_LOOKUPS and estimator.column(node.inputs[large], pair[large]).clustered
             )
-            for key, *pair in zip(node.keys, *self._keys, strict=True)
-            if not key.nulls_match and (key.left.type.is_integer or key.left.type in (t.DATE, t.VARCHAR))
-        }
-        best = min(kept, key=kept.__getitem__, default=())
-        return best if best and kept[best] <= _MOST_KEPT * rows else ()
+            if skips or rows >= max(_FEWEST_FILTERED, 10 * few):
+                matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
+                if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else _MOST_KEPT):
+                    kept[pair[small], pair[large]] = share
+        return min(kept, key=kept.__getitem__, default=())
 
     def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""

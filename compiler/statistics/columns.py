@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sqlmr.compiler.statistics.histograms import Histogram, matching
 from sqlmr.compiler.statistics.sketches import Sketch, containment
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnEstimate:
+class ColumnEstimate(NamedTuple):
     """`domain` is how many values the column could have had, before filters on other columns thinned them.
 
     Columns with one `origin` come from the same rows, of which there were `origin_rows` and are now
@@ -35,7 +34,7 @@ class ColumnEstimate:
         if kept >= rows:
             return self
         left = survivors(min(self.origin_left, rows), rows, kept)
-        return replace(self, distinct=survivors(min(self.distinct, rows), rows, kept), origin_left=left)
+        return self._replace(distinct=survivors(min(self.distinct, rows), rows, kept), origin_left=left)
 
 
 def unknown(rows: float) -> ColumnEstimate:

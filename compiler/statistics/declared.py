@@ -19,6 +19,9 @@ class DeclaredTable(PlainTable):
     def width(self, position: int) -> float:
         return self.widths[position]
 
+    def has_nulls(self, position: int) -> bool:
+        return not self.fields[position].not_null
+
     def statistics(self, position: int) -> ColumnStatistics:
         return self.columns[position]
 

@@ -64,6 +64,7 @@ class Estimator:
         self.evidence = evidence or Evidence()
         self._rows = dict(self.evidence.rows)
         self._columns: dict[tuple[Relation, Column], ColumnEstimate] = {}
+        self._key_values: dict[Join, tuple[float, float, float]] = {}
         self._widths: dict[Column, float] = {}
         self._measured: set[Relation] = set()
         self._sampled, self._narrowed = self.evidence.selectivities, self.evidence.narrowed
@@ -98,7 +99,7 @@ class Estimator:
         if (node, column) not in self._columns:
             rows = self.rows(node)
             estimate = self._describe(node, column) if column in node.column_set else unknown(1.0)
-            self._columns[node, column] = replace(estimate, distinct=rows) if estimate.distinct > rows else estimate
+            self._columns[node, column] = estimate._replace(distinct=rows) if estimate.distinct > rows else estimate
         return self._columns[node, column]
 
     def value(self, node: Relation, value: Scalar) -> ColumnEstimate:
@@ -198,9 +199,12 @@ class Estimator:
         return None
 
     def _keys(self, join: Join) -> tuple[float, float, float]:
-        left = [self.value(join.left, key.left) for key in join.keys]
-        right = [self.value(join.right, key.right) for key in join.keys]
-        return key_values(left, self.rows(join.left), right, self.rows(join.right)) if left else (1, 1, 1)
+        if join not in self._key_values:
+            left = [self.value(join.left, key.left) for key in join.keys]
+            right = [self.value(join.right, key.right) for key in join.keys]
+            rows = self.rows(join.left), self.rows(join.right)
+            self._key_values[join] = key_values(left, rows[0], right, rows[1]) if left else (1, 1, 1)
+        return self._key_values[join]
 
     def _joined(self, join: Join) -> float:
         left, right = self.rows(join.left), self.rows(join.right)
@@ -240,7 +244,7 @@ class Estimator:
                 return ColumnEstimate(rows, rows, 0.0, 0.0, rows - 1)
             case Reference(_, target):
                 shared = self.column(target.plan, node.source_columns()[column])
-                return replace(shared, origin=shared.origin and (node, shared.origin))
+                return shared._replace(origin=shared.origin and (node, shared.origin))
             case Project(source):
                 return self.value(source, node.computed.get(column, column))
             case Union(branches, sources):
@@ -256,7 +260,7 @@ class Estimator:
                 return self._after_join(node, column)
             case Aggregate(source):
                 grouped = self.column(source, column)
-                return replace(grouped, origin_left=min(grouped.origin_left, rows), histogram=None)
+                return grouped._replace(origin_left=min(grouped.origin_left, rows), histogram=None)
         return self.column(node.inputs[0], column).thinned(self.rows(node.inputs[0]), rows)
 
     def _filtered(self, source: Relation, condition: Scalar, column: Column, rows: float) -> ColumnEstimate:
@@ -271,8 +275,7 @@ class Estimator:
                 low, high = max(low, least), min(high, greatest)
         distinct, domain = max(1.0, estimate.distinct * share), max(1.0, estimate.domain * share)
         left = min(estimate.origin_left, before) * share
-        narrowed = replace(
-            estimate,
+        narrowed = estimate._replace(
             distinct=distinct,
             domain=domain,
             null_fraction=0.0,
@@ -281,11 +284,14 @@ class Estimator:
             histogram=None,
             sketch=None,
         )
-        return replace(narrowed, origin_left=left).thinned(before * share, rows)
+        return narrowed._replace(origin_left=left).thinned(before * share, rows)
 
     def _after_join(self, join: Join, column: Column) -> ColumnEstimate:
         side = _side_of(join, column)
         estimate, before, rows = self.column(side, column), self.rows(side), self.rows(join)
+        if join.kind == "left" and side is join.right:
+            matched = self.rows(join.but(kind="semi")) / self.rows(join.left)
+            estimate = estimate._replace(null_fraction=1 - min(matched, 1.0) * (1 - estimate.null_fraction))
         if join.kind not in ("inner", "semi") or not join.keys:
             return estimate.thinned(before, rows)
         on_left, on_right, values = self._keys(join)
@@ -293,7 +299,7 @@ class Estimator:
         kept = min(rows, before * min(1.0, (on_right if side is join.left else on_left) / values))
         thinned = estimate.thinned(before, kept)
         if len(join.keys) == 1 and column in join.keys[0][:2]:
-            return replace(thinned, distinct=max(1.0, min(thinned.distinct, on_left * on_right / values)))
+            return thinned._replace(distinct=max(1.0, min(thinned.distinct, on_left * on_right / values)))
         return thinned
 
 

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
-from sqlmr.compiler.algebra.types import BOOLEAN
+from sqlmr.compiler.algebra.types import BOOLEAN, DATE, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
 from sqlmr.compiler.statistics.columns import ColumnEstimate, combinations
 from sqlmr.compiler.statistics.histograms import Histogram
 from sqlmr.compiler.statistics.numbers import as_number
@@ -27,6 +26,11 @@ _FEW_VALUES = {
 }
 
 
+def filters_scans(kind: Type) -> bool:
+    """Whether a scan can be given a set of values of this type, to read only the rows that have them."""
+    return kind.is_exact or kind in (DATE, TIMESTAMP, TIMESTAMPTZ, VARCHAR)
+
+
 def of_value(value: Scalar, column: Lookup) -> ColumnEstimate:
     match value:
         case Column():
@@ -38,7 +42,7 @@ def of_value(value: Scalar, column: Lookup) -> ColumnEstimate:
             return (
                 estimate
                 if source.type.is_integer and value.type.is_integer
-                else replace(estimate, histogram=None, sketch=None)
+                else estimate._replace(histogram=None, sketch=None)
             )
         case Call("year", (source,)):
             days = of_value(source, column)

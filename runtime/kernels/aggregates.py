@@ -13,7 +13,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.functions.aggregates import data_arguments
+from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.runtime.kernels.collected import COLLECTED, from_lists
 from sqlmr.runtime.kernels.comparisons import extreme
@@ -22,7 +22,7 @@ from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.group_limits import group_numbers, leaders
 from sqlmr.runtime.kernels.moments import POWERS, merged_moments, moment
 from sqlmr.runtime.kernels.numbers import wrapped
-from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key, operand, sort_arguments
+from sqlmr.runtime.kernels.ordering import equality_key, known_sorted, needs_equality_key, operand, sort, sort_arguments
 from sqlmr.runtime.kernels.quantiles import Quantile, quantiles, sketch, weighted_quantiles
 from sqlmr.runtime.kernels.registry import fail_where, in_batches
 from sqlmr.runtime.kernels.sketches import highest_cells
@@ -34,6 +34,11 @@ Calls = Sequence[tuple[Column, AggregateCall]]
 _SAFE_DIGITS = 25
 # Nor can that many values of up to this size overflow a 64-bit sum.
 _SAFE_IN_64_BITS = 2**20
+_LISTING = ("list", "mode", "quantile", "weighted_quantile", "sketch_values", "sketch_cells")
+# The groups among so many rows show how many there are. Sorting pays from the first number on if several reductions
+# share it, and else from the second.
+_SAMPLED_ROWS = 20_000
+_MANY_GROUPS, _VERY_MANY_GROUPS = 900, 17_000
 _ONE = "one"  # a column of ones, whose sum is the number of rows
 _GROUP = "group"  # a column of group numbers
 
@@ -43,6 +48,8 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
     if not all(call.args for _, call in calls):
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
     frame, picked = _with_picks(frame, keys, calls)
+    if keys and not in_order and any(_needs_lists(call) for _, call in calls):
+        frame, calls, in_order = _group_by_group(frame, keys, calls)
     reductions = _Reductions(calls)
     results = {name_of(column): picked[call] if call in picked else reductions.result(call) for column, call in calls}
     if picked:
@@ -57,6 +64,36 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
         else frame.select(**reductions.named)
     )
     return (reduced.with_columns(**reductions.derived) if reductions.derived else reduced).select(**results)
+
+
+def _needs_lists(call: AggregateCall) -> bool:
+    return call.name in COLLECTED or call.name in _LISTING
+
+
+def _packs(value: Scalar) -> bool:
+    return value.type.is_numeric or value.type.is_temporal or value.type == t.BOOLEAN
+
+
+def _group_by_group(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -> tuple[pl.LazyFrame, Calls, bool]:
+    """Sorts the rows by their keys if that pays, and says so. The calls lose an order that the sort gives them.
+
+    To list a group's values, Polars keeps the places of its rows, and every reduction then fetches those from all over
+    the memory. With many groups, one sort on a packed key costs a third of that.
+    """
+    if not all(map(_packs, keys)):
+        return frame, calls, False
+    rows = frame.collect(engine="streaming")
+    if rows.height < _SAMPLED_ROWS:
+        return rows.lazy(), calls, False
+    orders = {call.order for _, call in calls if call.name == "list" or (call.name in POSITIONAL and not call.order)}
+    shared = orders.pop() if len(orders) == 1 else ()
+    shared = shared if all(_packs(key.value) for key in shared) else ()
+    groups = rows.select(map(col, keys)).sample(_SAMPLED_ROWS, with_replacement=True, seed=0).n_unique()
+    if not shared and groups < (_MANY_GROUPS if len(calls) > 2 else _VERY_MANY_GROUPS):
+        return rows.lazy(), calls, False
+    by_keys = [SortKey(key, nulls_first=True) for key in keys]
+    unordered = [(c, call.but(order=()) if shared and call.name == "list" else call) for c, call in calls]
+    return known_sorted(sort(rows.lazy(), [*by_keys, *shared]), by_keys), unordered, True
 
 
 def _with_picks(

@@ -41,6 +41,8 @@ def _bits(hashes: Words, words: int) -> tuple[Words, Words]:
 
 def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> pl.LazyFrame:
     """Drops rows that have none of the keys, if that is cheap. Polars takes the filter on to the scan."""
+    if has_far_values(keys):  # Polars cannot compare those with a file's bounds
+        return frame
     if len(keys) <= _MOST_IN_A_SET:
         return frame.filter(col(key).is_in(keys.implode()))
     if not key.type.is_integer or key.type in (t.UBIGINT, t.HUGEINT) or not keys.count():

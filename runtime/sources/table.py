@@ -28,6 +28,7 @@ _RUNS = 12
 _RUN_ROWS = 2048
 SAMPLE_ROWS = _RUNS * _RUN_ROWS
 _LARGEST_SAMPLE = 50_000_000
+_MOST_SELECTIVITIES = 256
 # An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
 _MOST_THROUGH_INDEX = 0.4
 
@@ -86,6 +87,7 @@ class BaseTable(PlainTable, abc.ABC):
         self.source = "sampled"
         self.remarks: list[str] = []
         self._samples: dict[int, pl.Series] = {}
+        self._selectivities: dict[Scalar, float | None] = {}
         self._statistics: dict[int, ColumnStatistics] = {}
 
     @abc.abstractmethod
@@ -151,6 +153,15 @@ class BaseTable(PlainTable, abc.ABC):
         return self._statistics[position]
 
     def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
+        """The last answers are kept, since many queries on a table share a filter."""
+        key = condition.substitute({c: Column("", c.type, id=-positions[c]) for c in condition.columns})
+        if (share := self._selectivities.get(key, math.nan)) is math.nan:
+            if len(self._selectivities) >= _MOST_SELECTIVITIES:
+                self._selectivities.clear()
+            share = self._selectivities[key] = self._share_of_sample(condition, positions)
+        return share
+
+    def _share_of_sample(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
         if not self.rows or not condition.columns or any(self._is_wide(positions[c]) for c in condition.columns):
             return None
         try:

@@ -68,3 +68,8 @@ SELECT * FROM (SELECT 1.0 d) a JOIN (SELECT 1::DOUBLE d) b USING (d) FULL JOIN (
 -- The column of an aliased table function keeps its own name too.
 SELECT *, range, b.range FROM range(3) a JOIN range(1, 4) b USING (range);
 SELECT range, * FROM range(3) a FULL JOIN range(1, 4) b USING (range);
+-- A left join that keeps only the padded rows. A NULL that a matching row has too is no padding.
+SELECT a.i, b.j, b.v, coalesce(b.v, 0) + 1 FROM (VALUES (1), (2), (2), (3), (NULL)) a(i) LEFT JOIN (VALUES (1, NULL), (3, 4), (NULL, 5)) b(j, v) ON i = j WHERE j IS NULL AND v IS NULL;
+SELECT a.i, b.j FROM (VALUES (1), (2), (3), (NULL)) a(i) LEFT JOIN (VALUES (1, NULL), (3, 4)) b(j, v) ON i = j WHERE v IS NULL;
+SELECT a.i, b.v FROM (VALUES (1), (2), (NULL)) a(i) LEFT JOIN (VALUES (1, 3), (NULL, 5)) b(j, v) ON i IS NOT DISTINCT FROM j WHERE j IS NULL;
+SELECT a.i FROM (VALUES (1), (2), (3)) a(i) LEFT JOIN (VALUES (1, 3), (2, 0), (2, NULL)) b(j, v) ON i = j AND v > i AND i < 3 WHERE v IS NULL;

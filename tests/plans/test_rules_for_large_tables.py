@@ -1,0 +1,82 @@
+"""Rules and kernels that only take over on many rows must give the same answers. Here they take over on few."""
+
+import sys
+
+import pytest
+from oracle import assert_same_answer
+
+from sqlmr.compiler.optimizer import narrow_top_rows, push_aggregates
+
+TABLES = """
+CREATE TABLE views AS
+SELECT i AS id, nullif(i % 40, 7) AS page, i // 2000 AS day, (i * 7919 % 5003 / 8)::DECIMAL(9, 3) AS cost,
+    TIMESTAMP '2024-01-01' + to_seconds(i * 7919 % 20011) AS seen, i * 31 % 1500 AS visitor, (i % 5 - 2) * 0e0 AS zero,
+    'https://example.org/a/rather/long/address/of/a/page/number/' || i AS url
+FROM range(24000) t(i);
+CREATE TABLE pages AS SELECT i % 38 AS page, 'section ' || i % 4 AS section FROM range(45) t(i)
+"""
+
+
+@pytest.fixture
+def con(con, oracle, monkeypatch):
+    pushing, narrowing = (sys.modules[rule.__module__] for rule in (push_aggregates, narrow_top_rows))
+    monkeypatch.setattr(pushing, "_FEWEST_ROWS", 10)
+    monkeypatch.setattr(narrowing, "_FEWEST_ROWS", 10)
+    monkeypatch.setattr(narrowing, "_FEWEST_ROWS_FOR_EACH", 100)
+    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_FILTERED", 10)
+    con.sql(TABLES), oracle.sql(TABLES)
+    return con
+
+
+def optimized(con, sql):
+    return con.explain(sql).to_dict()["optimized"]["tree"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_pushed"),
+    [
+        ("SELECT upper(section), sum(cost - 1), count(*) FROM views JOIN pages USING (page) GROUP BY 1", True),
+        ("SELECT section, day, max(length(url)), sum(1) FROM views LEFT JOIN pages USING (page) GROUP BY ALL", True),
+        ("SELECT section, count(*) FILTER (cost > 9) FROM views JOIN pages USING (page) GROUP BY 1", True),
+        ("SELECT section, sum(coalesce(cost, 1)) FROM pages LEFT JOIN views USING (page) GROUP BY 1", False),
+        ("SELECT section, sum(100 // (page - 39)) FROM views JOIN pages USING (page) GROUP BY 1", False),
+        ("SELECT zero::VARCHAR, sum(cost) FROM views JOIN pages USING (page) GROUP BY 1", False),
+        ("SELECT k, sum(k) FROM (SELECT day % 3 AS k FROM views JOIN pages USING (page)) GROUP BY 1", False),
+    ],
+)
+def test_computed_values_are_aggregated_before_a_join(sql, is_pushed, con, oracle):
+    assert ("part_" in optimized(con, sql)) == is_pushed
+    assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_narrowed"),
+    [
+        ("ORDER BY seen DESC, id LIMIT 5", True),
+        ("WHERE day <> 3 ORDER BY seen, url DESC LIMIT 7 OFFSET 4", True),
+        ("ORDER BY cost, id LIMIT 6", True),
+        ("WHERE url LIKE '%7' ORDER BY seen, id LIMIT 5", False),
+        ("ORDER BY page NULLS FIRST, id LIMIT 5", False),
+        ("ORDER BY day, id LIMIT 5", False),
+    ],
+)
+def test_the_first_wide_rows_are_found_by_their_keys(ending, is_narrowed, con, oracle):
+    sql = f"SELECT * FROM views {ending}"
+    assert ("semi" in optimized(con, sql)) == is_narrowed
+    assert_same_answer(con, oracle, sql)
+    con.sql("SET split_rows = 7000")
+    assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "list(id ORDER BY seen DESC, id), string_agg(url, '' ORDER BY seen DESC, id) FILTER (page > 9)",
+        "list(id ORDER BY page NULLS FIRST, id), list(id ORDER BY -id), arg_max(url, id)",
+        "list(page ORDER BY id DESC), first(url ORDER BY id), count(*)",
+        "median(cost), stddev(id), count(page), max(id, 2), mode(day ORDER BY id)",
+    ],
+)
+@pytest.mark.parametrize("keys", ["visitor", "nullif(visitor % 50, 3), page, zero"])
+def test_many_groups_are_listed_by_sorting(keys, calls, con, oracle):
+    assert_same_answer(con, oracle, f"SELECT abs(hash({keys})) % 9, {calls} FROM views GROUP BY {keys}")
