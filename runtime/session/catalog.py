@@ -226,6 +226,11 @@ class StatementCatalog:
         if not self.transaction.is_explicit:
             self.transaction.close()
 
+    def forget_files(self) -> None:
+        """Before the statement is bound again. Its transaction still keeps stored tables as they were."""
+        self._found.clear()
+        self._tables.clear()
+
     @property
     def remarks(self) -> list[str]:
         return [remark for table in self._tables.values() for remark in table.remarks]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 import threading
@@ -48,6 +49,8 @@ from sqlmr.runtime.session.editing import Editor
 from sqlmr.runtime.session.engine import STATEMENT, Engine
 from sqlmr.runtime.session.results import Rows
 from sqlmr.runtime.session.transaction import Transaction
+from sqlmr.runtime.sources.deferred import with_true_columns
+from sqlmr.runtime.sources.objects import is_url
 from sqlmr.runtime.sources.segments import VersionedTable
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -76,7 +79,7 @@ class Session:
     ) -> None:
         self._dialect, self.database = (
             dialect,
-            None if database is None else os.path.abspath(os.path.expanduser(database)),
+            None if database is None else _anchored(os.fspath(database)),
         )
         self.engine = Engine(cluster, lambda: StatementCatalog(self.catalog))
         self.catalog = Catalog(self.engine, database)
@@ -96,8 +99,12 @@ class Session:
             is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
             is_sampled = isinstance(node, exp.Describe) and "ANALYZE" not in node.text("style")
             with contextlib.nullcontext() if is_query else self._lock, self._running(node, text, is_sampled) as seen:
-                answer = self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
+                answer = with_true_columns(functools.partial(self._answer_to, node, values, seen))
             yield answer
+
+    def _answer_to(self, node: exp.Expr, values: Mapping[str, Literal], seen: StatementCatalog) -> Answer:
+        seen.forget_files()
+        return self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
 
     def run_many(self, text: str, parameters: Sequence[Parameters]) -> int:
         """Returns how many rows were written, or -1. Rows of constants are inserted by one statement."""
@@ -148,6 +155,9 @@ class Session:
 
     def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
+        return with_true_columns(lambda: self._explain(text, parameters, analyze, verbose))
+
+    def _explain(self, text: str, parameters: Parameters, analyze: bool, verbose: bool) -> Report:
         statements, values = self._parse(text, parameters)
         memory = self.engine.cluster.deployment.resources.memory
         scratch, last = Session(SharedCluster(Deployment("sync", None, memory))), None
@@ -303,6 +313,11 @@ class Session:
             with StatementCatalog(catalog) as seen:
                 cached.table(seen, may_compute=True)
         self.catalog.cached[statement.name.lower()] = cached
+
+
+def _anchored(database: str) -> str:
+    """It names the same folder after the working folder has changed."""
+    return database if is_url(database) else os.path.abspath(os.path.expanduser(database))
 
 
 def _remarks_on(error: Error, node: exp.Expr, seen: StatementCatalog) -> list[str]:

@@ -42,10 +42,11 @@ _MISREAD_PATH = re.compile(r"%[0-9a-fA-F]{2}|[\\\x00-\x1f\x7f]")
 
 
 class Snapshot(NamedTuple):
-    """`partitions` has a column for each partition key, and a row for each file."""
+    """For each file: its path, its number of rows if the log has that, and a row of its partition's values."""
 
     fields: tuple[Field, ...]
-    files: tuple[File, ...]
+    paths: list[str]
+    rows: list[int | None]
     partitions: pl.DataFrame
 
 
@@ -140,8 +141,7 @@ def snapshot_of(table: Any, location: str) -> Snapshot:
     ):
         if is_used:
             raise UnsupportedError(f"A stored table cannot have {what}, as {location} does. Read it with delta_scan.")
-    files = in_parallel(File.at, [entry.path for entry in entries], [File(location, 0, 0)])
-    return Snapshot(version.fields, tuple(files), version.partitions)
+    return Snapshot(version.fields, [entry.path for entry in entries], version.row_counts, version.partitions)
 
 
 def version_at(location: str, version: int | None) -> DeltaVersion:
@@ -166,6 +166,10 @@ class DeltaVersion:
         keys = {field.name: dtype_of(field.type) for field in self.fields if field.name in metadata.partition_columns}
         values = [_without_zone(added["partition"].struct.field(key)) for key in keys] if added.height else []
         self.partitions = pl.DataFrame(values) if values else pl.DataFrame(schema=keys)
+
+    @property
+    def row_counts(self) -> list[int | None]:
+        return self._added["num_records"].to_list() if "num_records" in self._added else [None] * self._added.height
 
     def files_for(self, condition: Scalar, positions: Mapping[Column, int]) -> Selection:
         names = {column: self.fields[place].name for column, place in positions.items() if place < len(self.fields)}

@@ -170,12 +170,23 @@ def find_files(location: str) -> tuple[File, ...]:
     matches = [location] if os.path.exists(location) else _globbed(location)
     paths = _once_each([file for match in matches for file in files_under(match)])
     if paths:
+        check_complete(paths if paths != [location] else [])
         return tuple(map(File.at, paths))
     if matches:
         raise NoFilesError(f"There are no files in {location}.")
     folder, name = os.path.split(location)
     hint = did_you_mean(name, os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
     raise NoFilesError(f"No file matches {location}.{hint}")
+
+
+def check_complete(paths: Iterable[str]) -> None:
+    """Refuse local files of a folder that COPY is adding to. They lie in it, or in its `key=value` folders."""
+    folders = set(map(os.path.dirname, paths))
+    while folders:
+        for folder in folders:
+            if os.path.exists(os.path.join(folder, objects.INCOMPLETE)):
+                raise objects.incomplete(f"{folder}/")
+        folders = {os.path.dirname(folder) for folder in folders if "=" in os.path.basename(folder)}
 
 
 def _globbed(pattern: str) -> list[str]:

@@ -119,7 +119,7 @@ class Source:
         if self._format in TABLE_FORMATS:
             return self._snapshot_table(str(self._format), hosts)
         may_be_folder = _may_be_folder(location)
-        may_be_table = may_be_folder and "*" not in location and self._format in (None, "parquet", "orc", "avro")
+        may_be_table = may_be_folder and not _is_glob(location) and self._format in (None, "parquet", "orc", "avro")
         if may_be_table and (format := table_format_at(location)):
             return self._snapshot_table(format, hosts)
         partitioned = self._partitioned_table(hosts, sampled) if may_be_folder else None
@@ -127,7 +127,7 @@ class Source:
 
     def format(self, hosts: Hosts) -> str:
         location = self._locations[0]
-        found = table_format_at(location) if "*" not in location and _may_be_folder(location) else None
+        found = table_format_at(location) if _may_be_folder(location) and not _is_glob(location) else None
         return found or format_of(*self._lister.files(hosts, wait=False))
 
     def _whole_table(self, hosts: Hosts, sampled: bool) -> FileTable:
@@ -319,6 +319,10 @@ class Source:
                 found[file] = error
         self._known = {file: opened for file, opened in found.items() if isinstance(opened, Opened)}
         return [self._known.get(file) or Unreadable(file, found[file]) for file in files]
+
+
+def _is_glob(location: str) -> bool:
+    return "*" in location and not os.path.exists(location)
 
 
 def _may_be_folder(location: str) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from sqlmr.errors import Error, SourceError, did_you_mean
 from sqlmr.runtime.sources import aws, web
-from sqlmr.runtime.sources.stores import S3_SCHEMES, Entry, FileSystem, ObjectStore, Store
+from sqlmr.runtime.sources.stores import S3_SCHEMES, Entry, Fetched, FileSystem, ObjectStore, Store, Version
 
 # An object that lies in a folder while COPY publishes the folder's files.
 INCOMPLETE = "_sqlmr-incomplete"
@@ -17,11 +17,16 @@ INCOMPLETE = "_sqlmr-incomplete"
 _WEB_SCHEMES = ("http", "https")
 _NATIVE_SCHEMES = (*S3_SCHEMES, "gs", "az", "abfs", "abfss", "adl", "azure", *_WEB_SCHEMES)
 _URL = re.compile(r"(?P<root>(?P<scheme>\w+)://(?P<host>[^/]*))/?(?P<key>.*)", re.DOTALL)
+_CONDITIONAL_TRIES = 3
 _POLARS_RETRIES: dict[str, Any] = {"max_retries": 10, "retry_timeout_ms": 180_000}  # as obstore and deltalake have
 
 
 class DeniedError(SourceError):
     """The keys do not allow a request."""
+
+
+class UnknownOutcomeError(SourceError):
+    """A write has failed in such a way that it may yet have been made, as when its answer is lost."""
 
 
 class Children(NamedTuple):
@@ -143,14 +148,51 @@ def check_complete(root: str, listing: Collection[str], wanted: Sequence[str]) -
         markers.append(f"{above}/{INCOMPLETE}")
     for folder in (marker.removesuffix(INCOMPLETE) for marker in markers):
         if any(url.startswith(folder) for url in wanted):
-            raise SourceError(
-                f"{folder} is incomplete: a COPY is writing it, or was killed. Wait, or run it again with OVERWRITE."
-            )
+            raise incomplete(folder)
+
+
+def incomplete(folder: str) -> SourceError:
+    return SourceError(f"{folder} is incomplete: a COPY is writing it, or was killed. Wait, or run it again.")
 
 
 def put(url: str, data: bytes) -> None:
     with store_of(url) as (store, key), store.writer(key, len(data)) as stream:
         stream.write(data)
+
+
+def fetch(url: str) -> Fetched | None:
+    """A small object of a cloud's store, whole. None if there is none."""
+    with store_of(url) as (store, key):
+        assert isinstance(store, ObjectStore)
+        return store.fetch(key)
+
+
+def put_if(url: str, data: bytes, version: Version | None) -> Version | None:
+    """A conditional write to a cloud's store: over that version, or with None as a new object. None if it is refused.
+
+    The data must differ from any other writer's. If an answer is lost, that tells whose write the store has taken.
+    """
+    failure = SourceError(f"The store keeps refusing to write {url}.")
+    for _ in range(_CONDITIONAL_TRIES):
+        try:
+            with store_of(url) as (store, key):
+                assert isinstance(store, ObjectStore)
+                if written := store.put_if(key, data, version):
+                    return written
+        except SourceError as error:
+            failure = error
+        try:
+            found = fetch(url)
+        except SourceError as error:
+            failure = error
+            break
+        if found and found.data == data:
+            return found.version
+        if (found and found.version.e_tag) != (version and version.e_tag):
+            return None
+        if isinstance(failure, DeniedError):
+            raise failure
+    raise UnknownOutcomeError(f"{failure} The change may have been made: look before you run it again.")
 
 
 def publish(staged: str, target: str) -> None:

@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.sources import objects
-from sqlmr.runtime.sources.files import File, Glob, files_under, in_parallel, is_data, objects_among
+from sqlmr.runtime.sources.files import File, Glob, check_complete, files_under, in_parallel, is_data, objects_among
 from sqlmr.runtime.sources.partitions import values_in
 from sqlmr.runtime.sources.pruning import matching_rows
 
@@ -97,7 +97,9 @@ class PartitionTree:
 
     def _files_in(self, folders: Sequence[str]) -> tuple[File, ...]:
         if not self._is_remote:
-            return tuple(File.at(path) for own in folders for path in files_under(own) if self._glob.matches(path))
+            paths = [path for own in folders for path in files_under(own) if self._glob.matches(path)]
+            check_complete(paths)
+            return tuple(map(File.at, paths))
         listings = in_parallel(objects.listed, folders, [File(self._glob.root, 0, 0)])
         listing = {url: entry for own in listings for url, entry in own.items() if url not in folders}
         files = objects_among(listing, self._glob)

@@ -43,6 +43,18 @@ class Entry(NamedTuple):
     modified: dt.datetime | None = None
 
 
+class Version(NamedTuple):
+    """What a conditional write knows an object by. Google's store goes by the second."""
+
+    e_tag: str | None
+    version: str | None
+
+
+class Fetched(NamedTuple):
+    data: bytes
+    version: Version
+
+
 class Store(Protocol):
     def describe(self, key: str) -> Entry | None: ...
 
@@ -132,6 +144,28 @@ class ObjectStore:
 
     def read(self, key: str, start: int, stop: int) -> bytes:
         return bytes(repeated(lambda: self._reading.get_range(key, start=start, end=stop)))
+
+    def fetch(self, key: str) -> Fetched | None:
+        def request() -> Fetched:
+            found = self._reading.get(key)
+            version = Version(found.meta["e_tag"], found.meta["version"])
+            return Fetched(bytes(found.bytes()), version)
+
+        try:
+            return repeated(request)
+        except FileNotFoundError:
+            return None
+
+    def put_if(self, key: str, data: bytes, version: Version | None) -> Version | None:
+        """None if the condition fails."""
+        from obstore.exceptions import AlreadyExistsError, PreconditionError
+
+        mode = {name: value for name, value in version._asdict().items() if value} if version else "create"
+        try:
+            done = self._writing.put(key, data, mode=mode, use_multipart=False)
+        except (AlreadyExistsError, PreconditionError):
+            return None
+        return Version(done["e_tag"], done["version"])
 
     @contextlib.contextmanager
     def writer(self, key: str, size: int) -> Iterator[Any]:

@@ -2,34 +2,35 @@
 
 import contextlib
 import os
-import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from sqlmr.compiler.catalog import Definition, View
-from sqlmr.errors import BindError, Error
+from sqlmr.errors import BindError, ConflictError, Error
+from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.delta import opened
 from sqlmr.runtime.sources.table import BaseTable
-from sqlmr.runtime.storage import log, records
+from sqlmr.runtime.storage import log
 from sqlmr.runtime.storage.descriptions import name_in_log, view_of
 from sqlmr.runtime.storage.draft import Draft, Run
-from sqlmr.runtime.storage.folder import CLAIM, OWN, Folder, folder_name, is_own, name_at, name_in
-from sqlmr.runtime.storage.indexes import MANIFEST, Index, IndexPath
+from sqlmr.runtime.storage.folder import Folder
+from sqlmr.runtime.storage.indexes import Index, IndexPath
+from sqlmr.runtime.storage.layout import DEFINITIONS, DatabaseFolder, folder_name, name_at, name_in
+from sqlmr.runtime.storage.store_folder import StoreFolder
 from sqlmr.runtime.storage.tables import StoredTable, conflict
-from sqlmr.runtime.writing.disk import sync_folder, writing_to
-
-_VIEW = f"{OWN}/view.json"
+from sqlmr.runtime.storage.urls import Location
 
 
 class Database:
     """The tables, views, indexes and definitions in one database folder."""
 
     def __init__(self, path: str | os.PathLike[str], run: Run) -> None:
-        self.folder, self._run = Folder(path), run
-        self._tables: dict[Path, StoredTable] = {}
-        self._records: dict[Path, tuple[object, Any]] = {}
+        is_in_store = objects.is_url(location := os.fspath(path))
+        self.folder: DatabaseFolder[Any] = StoreFolder(location) if is_in_store else Folder(location)
+        self._run = run
+        self._tables: dict[Location, StoredTable] = {}
+        self._records: dict[Location, tuple[object, Any]] = {}
 
     def find(self, name: str) -> StoredTable | View | None:
         return self.at(self.folder.place(name))
@@ -37,7 +38,7 @@ class Database:
     def names(self) -> list[str]:
         return [name for place in self.folder.places() if (name := self._name_at(place)) is not None]
 
-    def _name_at(self, place: Path) -> str | None:
+    def _name_at(self, place: Location) -> str | None:
         """A table that cannot be read is still listed, by its folder's name if even its log is damaged."""
         with contextlib.suppress(Error):
             return found.name if (found := self.at(place)) else None
@@ -49,116 +50,118 @@ class Database:
         """Whether it has a table or view of that name, readable or not."""
         return self._name_at(self.folder.place(name)) is not None
 
-    def at(self, place: Path) -> StoredTable | View | None:
+    def at(self, place: Location) -> StoredTable | View | None:
+        if not self.folder.is_own(place):
+            return None
         if (table := self._tables.get(place)) and table.is_latest:
             return table
-        if not is_own(place):
-            return None
 
         def read_view(saved: Any) -> View:
             return view_of(name_at(place, saved["name"]), saved["text"], saved.get("path", ()))
 
-        if view := self._read(place / _VIEW, read_view):
+        if view := self._read(place, read_view):
             return view  # type: ignore[no-any-return]
         if not log.has_log(place):
             return None
         self._tables[place] = StoredTable.read(place)
         return self._tables[place]
 
-    def _read(self, path: Path, build: Callable[[Any], Any]) -> Any:
-        stamp = records.stamp(path)
-        if path not in self._records or self._records[path][0] != stamp:
-            saved = stamp and records.read(path)
-            self._records[path] = stamp, saved and build(saved)
-        return self._records[path][1]
+    def _read(self, place: Location, build: Callable[[Any], Any]) -> Any:
+        """What a place's record describes."""
+        stamp = self.folder.stamp(place)
+        if place not in self._records or self._records[place][0] != stamp:
+            saved = stamp and self.folder.record(place)
+            self._records[place] = stamp, saved and build(saved)
+        return self._records[place][1]
 
     def draft(self) -> Draft:
-        return Draft(self._run)
+        return self.folder.draft(self._run)
 
-    def publish(self, table: StoredTable, draft: Draft, used: Collection[Path]) -> bool:
+    def publish(self, table: StoredTable, draft: Draft, used: Collection[Location]) -> bool:
         """Commit a table's edits, with the draft's files that are `used`. False if its base is no longer the latest."""
         assert table.base
+        draft.announce(table.place)
         with self.folder.committing():
-            if not (is_own(table.place) and draft.is_intact):
-                raise conflict(table.name)
             current = self.at(table.place)
+            if not (self.folder.is_own(table.place) and draft.is_intact):
+                raise conflict(table.name)
             if not (table.base.is_version_of(current) or (current is None and table.version < 0)):
                 return False
             self.folder.upgrade()
-            with draft.publishing(used):
-                if not log.append(table.place, table.version + 1, table.actions()):
-                    raise conflict(table.name)
+            try:
+                with draft.publishing(used):
+                    if not log.append(table.place, table.version + 1, table.actions()):
+                        raise conflict(table.name)
+            except ConflictError:  # no lock keeps out the other writers of a store, or other programs
+                return False
+            if table.version < 0 and not self.folder.confirm(table.place):
+                raise conflict(table.name)
             log.settle(table.place, table.log)
-            self._tables[table.place] = table.committed()
+            with contextlib.suppress(Error):  # the commit stands, and this only saves reading it
+                self._tables[table.place] = table.committed()
         return True
 
     @contextlib.contextmanager
-    def creating(self, name: str, *, index: bool = False) -> Iterator[Path]:
+    def creating(self, name: str, *, index: bool = False) -> Iterator[Location]:
         """If the sub-folder holds nothing at the end, it is taken away again."""
-        self.folder.claim(place := self.folder.place(name, index=index))
+        place = self.folder.claim(name, index=index)
         try:
             yield place
         finally:
-            with self.folder.committing():
-                if not any(path.is_file() and path.name != CLAIM for path in place.rglob("*")):
+            with contextlib.suppress(Error), self.folder.committing():
+                if self.folder.is_empty(place):
                     self.folder.discard(place)
 
     def define_view(self, view: View, text: str, *, replaces: bool) -> None:
         with self.creating(view.name) as place, self.folder.committing():
             current = self.at(place)
-            if current and not (replaces and isinstance(current, View)):
+            if not self.folder.is_own(place) or (current and not (replaces and isinstance(current, View))):
                 raise conflict(view.name)
             self.folder.upgrade()
-            records.write(place / _VIEW, {"name": view.name, "text": text, "path": view.search_path})
+            self.folder.save(place, {"name": view.name, "text": text, "path": view.search_path})
 
     def rename(self, found: StoredTable | View, name: str) -> None:
         """Its sub-folder takes the new name and its indexes follow, in one step. A table's log stays as it is."""
-        old, new = self.folder.place(found.name), self.folder.place(name)
-        with self.folder.committing(), self.draft() as draft:
+        with self.folder.committing():
+            old, new = self.folder.place(found.name), self.folder.place(name)
             current = self.at(old)
             if current != found and not (isinstance(found, StoredTable) and found.is_version_of(current)):
                 raise conflict(found.name)
-            if new != old and os.path.lexists(new):
+            if new != old and self.folder.is_taken(new):
                 raise BindError(f'Cannot rename "{found.name}" to "{name}": {new} is in the way.')
-            changed = {
-                place / OWN / MANIFEST: vars(replace(i, table=name)) for place, i in self.indexes(found.name).items()
-            }
+            changed = {place: vars(replace(index, table=name)) for place, index in self.indexes(found.name).items()}
             if isinstance(found, View):
-                changed[old / _VIEW] = {**records.read(old / _VIEW), "name": name}
-            moves = [(_staged(draft, path, record), path) for path, record in changed.items()]
-            with draft.publishing():
-                self.folder.move([*moves, (old, new)] if new != old else moves)
+                changed[old] = {**self.folder.record(old), "name": name}
+            self.folder.rename(old, new, changed)
             self._tables.pop(old, None)
 
     def definitions(self, kind: str) -> list[Definition]:
-        paths = self.folder.definitions.glob(f"{folder_name(kind)}.*.json")
-        return [found for path in paths if (found := self._read(path, lambda saved: Definition(**saved)))]
+        places = [place for place in self.folder.definition_places() if place.name.startswith(f"{folder_name(kind)}.")]
+        return [found for place in places if (found := self._read(place, lambda saved: Definition(**saved)))]
 
     def add_definition(self, definition: Definition, replace: bool) -> None:
-        self.folder.claim(self.folder.definitions)
-        path = self._definition_path(definition.kind, definition.name)
+        place = self._definition_place(definition.kind, definition.name)
         with self.folder.committing():
-            if path.exists() and not replace:
+            if self.folder.is_taken(place) and not replace:
                 raise conflict(definition.name)
             self.folder.upgrade()
-            records.write(path, vars(definition))
+            self.folder.save(place, vars(definition))
 
-    def _definition_path(self, kind: str, name: str) -> Path:
-        return self.folder.definitions / f"{folder_name(kind)}.{folder_name(name)}.json"
+    def _definition_place(self, kind: str, name: str) -> Location:
+        root: Location = self.folder.path
+        return root / DEFINITIONS / f"{folder_name(kind)}.{folder_name(name)}.json"
 
     def drop(self, names: Sequence[str], definitions: Sequence[tuple[str, str]]) -> None:
         """Tables and views with their indexes, and definitions by their kinds and names, all in one step."""
         with self.folder.committing():
             places = [self.folder.place(name) for name in names]
             indexes = [place for name in names for place in self.indexes(name)]
-            self.folder.discard(*places, *indexes, *[self._definition_path(*key) for key in definitions])
+            self.folder.discard(*places, *indexes, *[self._definition_place(*key) for key in definitions])
             for place in places:
                 self._tables.pop(place, None)
 
-    def indexes(self, table: str | None = None) -> dict[Path, Index]:
-        found = {
-            p: self._read(p / OWN / MANIFEST, lambda saved: Index(**saved)) for p in self.folder.places(index=True)
-        }
+    def indexes(self, table: str | None = None) -> dict[Location, Index]:
+        found = {p: self._read(p, lambda saved: Index(**saved)) for p in self.folder.places(index=True)}
         return {
             p: index for p, index in found.items() if index and (table is None or index.table.lower() == table.lower())
         }
@@ -188,21 +191,12 @@ class Database:
                     if built != index and self.indexes().get(place) == index:
                         self._publish_index(built, place, draft)
 
-    def _publish_index(self, index: Index, place: Path, draft: Draft) -> None:
-        if not draft.is_intact:
+    def _publish_index(self, index: Index, place: Location, draft: Draft) -> None:
+        if not (self.folder.is_own(place) and draft.is_intact):
             raise conflict(index.name)
-        staged = _staged(draft, place / OWN / MANIFEST, vars(index))
-        with draft.publishing(), writing_to(place):
-            os.replace(staged, place / OWN / MANIFEST)
-        with writing_to(place):
-            sync_folder(place / OWN)
+        with draft.publishing():
+            self.folder.save(place, vars(index))
 
     def drop_index(self, name: str) -> None:
         with self.folder.committing():
             self.folder.discard(self.folder.place(name, index=True))
-
-
-def _staged(draft: Draft, path: Path, record: Any) -> Path:
-    """A hidden file beside the one that it is to replace."""
-    draft.write_record(staged := path.with_name(f".{uuid.uuid4().hex}.tmp"), record)
-    return staged

@@ -19,7 +19,7 @@ from sqlmr.compiler.schema import TableSchema
 from sqlmr.errors import DataError, IntegrityError, UnsupportedError
 from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.export import to_strings
-from sqlmr.runtime.sources.files import File
+from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.parquet import FINITE, ParquetPart, parquet_part
 from sqlmr.runtime.sources.partitions import folder_name
 from sqlmr.runtime.sources.parts import Part
@@ -27,6 +27,7 @@ from sqlmr.runtime.sources.pruning import is_ordered
 from sqlmr.runtime.sources.segments import Partition, by_partition
 from sqlmr.runtime.sources.table import within_calendar
 from sqlmr.runtime.storage import records
+from sqlmr.runtime.storage.urls import Location
 from sqlmr.runtime.writing.disk import created
 from sqlmr.runtime.writing.encoders import Parquet, converted
 
@@ -70,11 +71,12 @@ def sorted_by(query: Query, names: Sequence[str]) -> Query:
 class DataFiles:
     """Each attempt of a task writes under new names. Each partition's rows come in the order of the fields `order`.
 
-    The files lie side by side in `folder`. The `name` that describes one also has its partition's sub-folders.
+    The `name` that describes a file has its partition's sub-folders. On a disk, the files lie side by side in `folder`
+    until they are moved there.
     """
 
     description: str
-    folder: Path
+    folder: Location
     fields: tuple[Field, ...]
     order: tuple[str, ...] = ()
     encoder: Parquet = field(default_factory=Parquet)
@@ -107,7 +109,8 @@ class DataFiles:
         notes = {_ORDER: records.dumps({"keys": keys, "ends": ends}), FINITE: json.dumps(finite)}
         name = f"part-{self.token}-{number}-{uuid.uuid4().hex[:8]}.parquet"
         kept = [own for own in self.fields if own.name not in self.partitioned_by]
-        with created(str(self.folder / name)) as stream:
+        path = "/".join([*map(_folder_name, self.partitioned_by, partition), name])
+        with created(str(self.folder / (name if isinstance(self.folder, Path) else path))) as stream:
             stored = converted(
                 pl.DataFrame([columns[own.name] for own in kept]), kept, [own.type.stored for own in kept]
             )
@@ -116,7 +119,7 @@ class DataFiles:
         is_bounded = first is not None and (bool(keys) or self.order[0].lower() in finite) and first.count()
         bounds = (first.min(), first.max()) if first is not None and is_bounded else None
         return {
-            "name": "/".join([*map(_folder_name, self.partitioned_by, partition), name]),
+            "name": path,
             "partition": partition,
             "rows": rows.height,
             "bounds": records.dumps(bounds),
@@ -159,8 +162,9 @@ def rows_in(files: Sequence[Written]) -> int:
     return sum(file["rows"] for file in files)
 
 
-def parts_in(folder: Path, names: Sequence[str]) -> list[ParquetPart]:
-    return [parquet_part(File.at(str(folder / name))) for name in names]
+def parts_in(folder: Location, names: Sequence[str]) -> list[ParquetPart]:
+    paths = [str(folder / name) for name in names]
+    return in_parallel(lambda path: parquet_part(File.at(path)), paths, [File(str(folder), 0, 0)])
 
 
 def order_of(parts: Sequence[Part]) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ It is a note on the schema's first field, so that a commit changes both or neith
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sqlglot import exp
@@ -17,9 +16,10 @@ from sqlmr.compiler.catalog import Field, View
 from sqlmr.compiler.rewrites import rewrite
 from sqlmr.compiler.schema import TableSchema
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.folder import name_at
+from sqlmr.runtime.storage.layout import name_at
 from sqlmr.runtime.storage.log import Json, LogState
 from sqlmr.runtime.storage.rules import without_metadata
+from sqlmr.runtime.storage.urls import Location
 
 _NOTE = "sqlmr.description"
 
@@ -34,7 +34,7 @@ class Description:
     search_path: tuple[str, ...] = ()
 
     @staticmethod
-    def read(log: LogState, place: Path, stored: Sequence[Field]) -> "Description":
+    def read(log: LogState, place: Location, stored: Sequence[Field]) -> "Description":
         """`stored` are the fields as Delta's schema has them."""
         note = _note_in(log)
         types, collations, defaults = (note.get(part, {}) for part in ("types", "collations", "defaults"))
@@ -98,7 +98,7 @@ def _from_format_1(note: Json) -> Json:
     return {**note, "text": "", "defaults": {name: saved(clause) for name, clause in clauses if clause}}
 
 
-def name_in_log(log: LogState, place: Path) -> str:
+def name_in_log(log: LogState, place: Location) -> str:
     return name_at(place, _note_in(log).get("name", ""))
 
 

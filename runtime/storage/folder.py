@@ -1,104 +1,121 @@
-"""The database folder's layout and its locks.
+"""A database on a file system, where locks and renames make each change whole.
 
-Each table or view has a sub-folder, and each index one under `_indexes`. Each macro or other definition has a
-file in `_definitions`. Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever changed or deleted.
-The system frees the locks of a process that dies.
+Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever changed or deleted. The system frees the locks
+of a process that dies.
 """
 
-import hashlib
 import os
-import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlmr.errors import ConflictError, SourceError
 from sqlmr.runtime.storage import records
+from sqlmr.runtime.storage.draft import Draft, Run
+from sqlmr.runtime.storage.layout import (
+    DEFINITIONS,
+    FORMAT,
+    INDEXES,
+    JOURNAL,
+    MARKER,
+    OWN,
+    check_format,
+    folder_name,
+    in_the_way,
+    record_path,
+)
 from sqlmr.runtime.writing.disk import make_folders, remove_file, sync_folder, writing_to
 
-FORMAT = 2
-OWN = "_sqlmr"
-CLAIM = "claimed"  # an empty file there, since some ways of copying a folder leave empty ones out
-
-_MARKER = "_sqlmr.json"
-_JOURNAL = "_journal.json"
-_INDEXES = "_indexes"
-_DEFINITIONS = "_definitions"
-_LONGEST_NAME = 100
+_CLAIM = "claimed"  # an empty file in `_sqlmr`, since some ways of copying a folder leave empty ones out
 _PATIENCE_SECONDS = 60
 
 
-def folder_name(name: str) -> str:
-    """Lower-case letters, digits and inner underscores stand for themselves, and no two names share a folder."""
-    spelt = re.sub("[^a-z0-9_]|^_", lambda found: "-" + found[0].encode(errors="surrogatepass").hex(), name.lower())
-    if 0 < len(spelt) <= _LONGEST_NAME:
-        return spelt
-    return f"{spelt[:_LONGEST_NAME]}--{hashlib.sha256(spelt.encode()).hexdigest()[:32]}"
-
-
-def name_in(folder: str) -> str:
-    """The name that a sub-folder stands for, in lower case. It is exact unless the name was very long."""
-    code = "-([0-7][0-9a-f]|[cd][0-9a-f]{3}|e[0-9a-f]{5}|f[0-9a-f]{7})"  # one character in UTF-8
-    return re.sub(code, lambda found: bytes.fromhex(found[1]).decode(errors="replace"), folder)
-
-
-def name_at(place: Path, saved: str) -> str:
-    """The name that was saved in a sub-folder, unless the sub-folder has been renamed since."""
-    return saved if folder_name(saved) == place.name else name_in(place.name)
-
-
-def is_own(path: Path) -> bool:
-    return (path / OWN).is_dir() and not path.is_symlink()
-
-
 class Folder:
+    """A `DatabaseFolder`."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if "://" in os.fspath(path) or not os.fspath(path):
-            raise SourceError(f"A database is a folder on a file system, which {os.fspath(path)!r} is not.")
+        if not os.fspath(path):
+            raise SourceError("A database is a folder, which '' is not.")
         self.path = Path(path).expanduser().resolve()
-        marker = self.path / _MARKER
+        marker = self.path / MARKER
         if not marker.exists():
             with writing_to(str(self.path)):
                 make_folders(self.path)
             with self.committing():
                 if not marker.exists():
                     records.write(marker, {"format": FORMAT})
-        found = records.read(marker)
-        if not isinstance(found, dict) or not isinstance(version := found.get("format"), int):
-            raise SourceError(f"Cannot read {marker}: it gives no format version.")
-        self._format = version
-        if version > FORMAT:
-            raise SourceError(
-                f"The database {self.path} has format version {version}, and this sqlmr reads up to {FORMAT}. "
-                "Open it with a newer sqlmr."
-            )
+        self._format = check_format(found := records.read(marker), self.path)
+        if "catalog" in found:
+            raise SourceError(f"{self.path} is a copy of a database in an object store, and opens only in one.")
 
     def place(self, name: str, *, index: bool = False) -> Path:
-        return (self.path / _INDEXES if index else self.path) / folder_name(name)
+        return (self.path / INDEXES if index else self.path) / folder_name(name)
 
     def places(self, *, index: bool = False) -> list[Path]:
-        parent = self.path / _INDEXES if index else self.path
+        parent = self.path / INDEXES if index else self.path
         names = sorted(os.listdir(parent)) if parent.is_dir() else []
-        return [parent / name for name in names if not name.startswith((".", "_")) and is_own(parent / name)]
+        return [parent / name for name in names if not name.startswith((".", "_")) and self.is_own(parent / name)]
 
-    @property
-    def definitions(self) -> Path:
-        return self.path / _DEFINITIONS
+    def definition_places(self) -> list[Path]:
+        return sorted((self.path / DEFINITIONS).glob("[!.]*.json"))
 
-    def claim(self, place: Path) -> None:
-        """Make the sub-folder, unless it is there."""
-        with self.committing(), writing_to(str(place)):
-            if is_own(place):
+    def is_own(self, place: Path) -> bool:
+        return (place / OWN).is_dir() and not place.is_symlink()
+
+    def is_taken(self, place: Path) -> bool:
+        return os.path.lexists(place)
+
+    def is_empty(self, place: Path) -> bool:
+        return not any(path.is_file() and path.name != _CLAIM for path in place.rglob("*"))
+
+    def _record_path(self, place: Path) -> Path:
+        return Path(str(record_path(place, self.path)))
+
+    def stamp(self, place: Path) -> object:
+        return records.stamp(self._record_path(place))
+
+    def record(self, place: Path) -> Any:
+        return records.read(self._record_path(place))
+
+    def save(self, place: Path, record: Any) -> None:
+        if place.parent == self.path / DEFINITIONS:
+            self._make(place.parent)
+        records.write(self._record_path(place), record)
+
+    def claim(self, name: str, *, index: bool = False) -> Path:
+        with self.committing():
+            self._make(place := self.place(name, index=index))
+        return place
+
+    def confirm(self, place: Path) -> bool:
+        """The lock has kept everybody else out."""
+        return True
+
+    def rename(self, old: Path, new: Path, changed: Mapping[Path, Any]) -> None:
+        """Each new record is staged as a hidden file beside the one that it replaces."""
+        paths = [self._record_path(place) for place in changed]
+        moves = [(path.with_name(f".{uuid.uuid4().hex}.tmp"), path) for path in paths]
+        for (staged, _), record in zip(moves, changed.values(), strict=True):
+            records.write(staged, record)
+        self._move([*moves, (old, new)] if new != old else moves)
+
+    def draft(self, run: Run) -> Draft:
+        return Draft(run)
+
+    def _make(self, place: Path) -> None:
+        with writing_to(str(place)):
+            if self.is_own(place):
                 return
             if os.path.lexists(place):
-                raise SourceError(f"{place} is in the way, and is not sqlmr's. Move it, or choose another name.")
+                raise in_the_way(place)
             staged = self._litter()
             try:
                 make_folders(staged / OWN)
-                (staged / OWN / CLAIM).touch()
+                (staged / OWN / _CLAIM).touch()
                 sync_folder(staged / OWN)
                 make_folders(place.parent)
                 staged.rename(place)
@@ -112,37 +129,37 @@ class Folder:
         All that is stored stays readable, so only the version changes. The file is kept, since it is also a lock.
         """
         if self._format < FORMAT:
-            with writing_to(self.path), open(self.path / _MARKER, "r+b") as marker:
+            with writing_to(self.path), open(self.path / MARKER, "r+b") as marker:
                 marker.write(records.dumps({"format": FORMAT}).encode().ljust(os.fstat(marker.fileno()).st_size))
                 marker.flush()
                 os.fsync(marker.fileno())
             self._format = FORMAT
 
-    def discard(self, *paths: Path) -> None:
+    def discard(self, *places: Path) -> None:
         """Call it while committing. The sub-folders and records go in one step, and then their files do."""
-        paths = tuple(path for path in paths if is_own(path) or path.parent == self.definitions)
+        paths = tuple(path for path in places if self.is_own(path) or path.parent == self.path / DEFINITIONS)
         moves = [(path, self._litter()) for path in paths]
-        self.move(moves)
+        self._move(moves)
         for _, litter in moves:
             _remove(litter)
 
-    def move(self, moves: Sequence[tuple[Path, Path]]) -> None:
+    def _move(self, moves: Sequence[tuple[Path, Path]]) -> None:
         """Call it while committing. Several renames are one step, since a journal lets anyone finish them."""
         if len(moves) > 1:
             journal = [[str(path.relative_to(self.path)) for path in move] for move in moves]
-            records.write(self.path / _JOURNAL, journal)
+            records.write(self.path / JOURNAL, journal)
             self._finish_moves()
         else:
             self._rename(moves)
 
     def _finish_moves(self) -> None:
-        if (journal := records.read(self.path / _JOURNAL)) is not None:
+        if (journal := records.read(self.path / JOURNAL)) is not None:
             moves = [(self.path / old, self.path / new) for old, new in journal]
             if not all(path.parent.resolve().is_relative_to(self.path) for move in moves for path in move):
-                raise SourceError(f"Cannot read {self.path / _JOURNAL}: it names a path outside the database.")
+                raise SourceError(f"Cannot read {self.path / JOURNAL}: it names a path outside the database.")
             self._rename(moves)
             with writing_to(self.path):
-                (self.path / _JOURNAL).unlink()
+                (self.path / JOURNAL).unlink()
                 sync_folder(self.path)
 
     def _rename(self, moves: Sequence[tuple[Path, Path]]) -> None:
@@ -171,8 +188,8 @@ class Folder:
     @contextmanager
     def in_use(self, *, alone: bool = False) -> Iterator[None]:
         """Held for each transaction, so that VACUUM, which wants to be alone, deletes no file that one needs."""
-        with _locked(self.path / _MARKER, shared=not alone):
-            if (self.path / _JOURNAL).exists():
+        with _locked(self.path / MARKER, shared=not alone):
+            if (self.path / JOURNAL).exists():
                 with self.committing():
                     pass
             yield

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -27,9 +26,9 @@ from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written, is_storable, parts_in, rows_in, sorted_by
 from sqlmr.runtime.storage.tables import StoredTable
+from sqlmr.runtime.storage.urls import Location
 from sqlmr.runtime.writing.encoders import Parquet
 
-MANIFEST = "index.json"
 PAGE_ROWS = 4096
 
 _PAGES = Parquet("lz4", PAGE_ROWS, 512_000)
@@ -70,7 +69,7 @@ class Index:
             return False
         return isinstance(table, StoredTable) or self.segments[0]["sources"] == table.identity
 
-    def brought_up_to_date(self, table: BaseTable, place: Path, write: Write) -> Index:
+    def brought_up_to_date(self, table: BaseTable, place: Location, write: Write) -> Index:
         current = set(table.identity)
         segments = [
             s for s in self.segments if self.fits(table) and 2 * len(current & set(s["sources"])) > len(s["sources"])
@@ -132,13 +131,13 @@ class IndexPath:
     """
 
     index: Index
-    place: Path
+    place: Location
     fields: tuple[Field, ...]
     gone: tuple[tuple[int, ...], ...]
     uncovered: tuple[Part, ...]
 
     @classmethod
-    def into(cls, table: BaseTable, index: Index, place: Path) -> IndexPath | None:
+    def into(cls, table: BaseTable, index: Index, place: Location) -> IndexPath | None:
         if not index.segments or not index.fits(table):
             return None
         current, covered = set(table.identity), {source for each in index.segments for source in each["sources"]}

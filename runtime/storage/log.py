@@ -18,8 +18,10 @@ from urllib.parse import unquote, urlsplit
 
 from sqlmr.compiler.versions import HistoryEntry
 from sqlmr.errors import Error
-from sqlmr.runtime.sources.delta import LOG, delta_errors, opened
+from sqlmr.runtime.sources import objects
+from sqlmr.runtime.sources.delta import LOG, delta_errors, is_delta, opened
 from sqlmr.runtime.storage import records
+from sqlmr.runtime.storage.urls import Location
 from sqlmr.runtime.writing.disk import created, make_folders, remove_file, sync_folder, writing_to
 
 Json = dict[str, Any]
@@ -143,15 +145,16 @@ class LogState:
         return actions
 
 
-def added_files(table: Any, place: Path) -> dict[str, tuple[str, int]]:
+def added_files(table: Any, place: Location) -> dict[str, tuple[str, int]]:
     """Of a `DeltaTable`: each file's path as the log spells it, and its time, by its path from the table's folder."""
     added = table.get_add_actions(flatten=False)
     uris, times = (added.column(name).to_pylist() for name in ("path", "modification_time"))
     return {_relative(uri, place): (uri, time) for uri, time in zip(uris, times, strict=True)}
 
 
-def _relative(uri: str, place: Path) -> str:
-    return os.path.relpath(place / unquote(urlsplit(uri).path if uri.startswith("file:") else uri), place)
+def _relative(uri: str, place: Location) -> str:
+    path = unquote(urlsplit(uri).path if uri.startswith("file:") else uri)
+    return os.path.relpath(path if objects.is_url(path) else os.path.join(str(place), path), str(place))
 
 
 def _has_type(kind: Any, name: str) -> bool:
@@ -169,22 +172,22 @@ def milliseconds() -> int:
     return time.time_ns() // 1_000_000
 
 
-def entry_path(place: Path, version: int) -> Path:
+def entry_path(place: Location, version: int) -> Location:
     return place / LOG / f"{version:020}.json"
 
 
-def has_log(place: Path) -> bool:
-    return any((place / LOG).glob("[0-9]*"))
+def has_log(place: Location) -> bool:
+    return any((place / LOG).glob("[0-9]*")) if isinstance(place, Path) else is_delta(str(place))
 
 
-def _actions_in(place: Path, version: int, kind: str) -> Iterator[Json]:
-    with delta_errors(str(place)), open(entry_path(place, version), "rb") as entry:
-        for line in entry:
+def _actions_in(place: Location, version: int, kind: str) -> Iterator[Json]:
+    with delta_errors(str(place)):
+        for line in entry_path(place, version).read_bytes().splitlines():
             if f'"{kind}"'.encode() in line and (action := json.loads(line).get(kind)):
                 yield action
 
 
-def history(place: Path, latest: int) -> Iterator[HistoryEntry]:
+def history(place: Location, latest: int) -> Iterator[HistoryEntry]:
     """The entries that the log still has, from the latest back."""
     for version in range(latest, -1, -1):
         if not (path := entry_path(place, version)).exists():
@@ -200,18 +203,21 @@ def _texts(values: Json) -> dict[str, str]:
     return {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
 
 
-def removed_files(place: Path, version: int) -> list[str]:
+def removed_files(place: Location, version: int) -> list[str]:
     """Those that an entry takes out, by their paths from the table's folder."""
     return [_relative(action["path"], place) for action in _actions_in(place, version, "remove")]
 
 
-def append(place: Path, version: int, actions: Sequence[Json]) -> bool:
+def append(place: Location, version: int, actions: Sequence[Json]) -> bool:
     """Publish an entry, whole and with its bytes on disk. False if another writer has taken the version."""
-    entry, staged = entry_path(place, version), place / LOG / f".{uuid.uuid4().hex}.tmp"
+    data = "".join(json.dumps(action) + "\n" for action in actions).encode()
+    if not isinstance(place, Path):
+        return objects.put_if(str(entry_path(place, version)), data, None) is not None
+    entry, staged = Path(str(entry_path(place, version))), place / LOG / f".{uuid.uuid4().hex}.tmp"
     with writing_to(place):
         make_folders(entry.parent)
         with created(staged) as stream:
-            stream.write("".join(json.dumps(action) + "\n" for action in actions).encode())
+            stream.write(data)
         try:
             os.link(staged, entry)  # unlike a rename, it never replaces an entry
         except FileExistsError:
@@ -221,10 +227,11 @@ def append(place: Path, version: int, actions: Sequence[Json]) -> bool:
     return True
 
 
-def settle(place: Path, state: LogState) -> None:
+def settle(place: Location, state: LogState) -> None:
     """After the entry that follows `state`: sync its name to disk, and now and then write a checkpoint."""
-    with writing_to(place):
-        sync_folder(place / LOG)
+    if isinstance(place, Path):
+        with writing_to(place):
+            sync_folder(place / LOG)
     version, interval = state.version + 1, state.metadata["configuration"].get("delta.checkpointInterval", "")
     if (version + 1) % ((interval.isdecimal() and int(interval)) or _CHECKPOINT_INTERVAL) == 0:
         with contextlib.suppress(Error, OSError):  # the commit stands, and a checkpoint only saves time
@@ -234,8 +241,12 @@ def settle(place: Path, state: LogState) -> None:
                     table.cleanup_metadata()
 
 
-def _write_checkpoint(place: Path, version: int) -> None:
+def _write_checkpoint(place: Location, version: int) -> None:
     """deltalake writes it beside links to the log's files, so that it joins the log only once it is on disk."""
+    if not isinstance(place, Path):  # where an object appears whole
+        with opened(str(place), version) as table:
+            table.create_checkpoint()
+        return
     with tempfile.TemporaryDirectory(prefix="sqlmr-") as folder:
         (links := Path(folder) / LOG).mkdir()
         for path in (place / LOG).iterdir():

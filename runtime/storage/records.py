@@ -1,4 +1,4 @@
-"""Small records on disk: JSON that keeps SQL's values, and files that are replaced in one step."""
+"""Small records: JSON that keeps SQL's values, and files that are replaced in one step."""
 
 import dataclasses
 import datetime as dt
@@ -16,6 +16,8 @@ from sqlmr.compiler.schema import Check, Key, SavedExpression
 from sqlmr.compiler.statistics.histograms import Bucket, Histogram
 from sqlmr.compiler.statistics.sketches import Sketch
 from sqlmr.errors import SourceError
+from sqlmr.runtime.sources import objects
+from sqlmr.runtime.storage.urls import Location
 from sqlmr.runtime.writing.disk import created, remove_file, sync_folder, writing_to
 
 # A value that JSON lacks is an object with one key: a dollar sign and its class's name.
@@ -69,20 +71,28 @@ def loads(text: str | bytes) -> Any:
     return json.loads(text, object_hook=_restored)
 
 
-def read(path: Path) -> Any:
+def read(path: Location) -> Any:
     """None if there is no such file."""
     try:
-        return loads(path.read_bytes())
+        return decoded(path.read_bytes(), path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise SourceError(
-            f"Cannot read {path}: {getattr(error, 'strerror', None) or f'it is damaged ({error})'}."
-        ) from None
+    except OSError as error:
+        raise SourceError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def write(path: Path, value: Any) -> None:
-    replace_file(path, dumps(value).encode())
+def decoded(data: bytes, source: object) -> Any:
+    try:
+        return loads(data)
+    except (ValueError, KeyError, TypeError) as error:
+        raise SourceError(f"Cannot read {source}: it is damaged ({error}).") from None
+
+
+def write(path: Location, value: Any) -> None:
+    if isinstance(path, Path):
+        replace_file(path, dumps(value).encode())
+    else:
+        objects.put(str(path), dumps(value).encode())
 
 
 def replace_file(path: Path, data: bytes) -> None:
@@ -95,10 +105,14 @@ def replace_file(path: Path, data: bytes) -> None:
             os.replace(staged, path)
         finally:
             remove_file(staged)
-        sync_folder(path.parent)
+    try:
+        with writing_to(path):
+            sync_folder(path.parent)
+    except SourceError as error:
+        raise objects.UnknownOutcomeError(str(error)) from None
 
 
-def stamp(path: Path) -> tuple[int, int, int] | None:
+def stamp(path: Location) -> tuple[object, int, int] | None:
     """Differs once the file is replaced."""
     try:
         status = path.stat()

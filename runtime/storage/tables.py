@@ -6,14 +6,15 @@ import datetime as dt
 import itertools
 import json
 import os
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from urllib.parse import quote
 
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.tables import can_partition_by
 from sqlmr.compiler.modification import IDS_PER_SEGMENT
 from sqlmr.compiler.operations import Operation
@@ -24,18 +25,19 @@ from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.sources import delta
-from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.numbered import NumberedPart
-from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import FileTable, Part
+from sqlmr.runtime.sources.pruning import matching_rows
 from sqlmr.runtime.sources.segments import ROW_ID, Edit, Segment, VersionedTable, history_entry
 from sqlmr.runtime.storage import log as delta_log
 from sqlmr.runtime.storage import records
-from sqlmr.runtime.storage.datafiles import Written, order_of
+from sqlmr.runtime.storage.datafiles import Written, order_of, parts_in
 from sqlmr.runtime.storage.descriptions import Description, delta_type, view_of
-from sqlmr.runtime.storage.folder import OWN
+from sqlmr.runtime.storage.layout import OWN
 from sqlmr.runtime.storage.log import Json, LogState, entry_path, milliseconds
 from sqlmr.runtime.storage.rules import Rule, rules_of
+from sqlmr.runtime.storage.unopened import open_together, parts_at
+from sqlmr.runtime.storage.urls import Location, Url
 
 _STATE = "sqlmr.state"
 _STATISTICS = f"{OWN}/statistics.json"
@@ -74,7 +76,12 @@ class StoredTable(FileTable, VersionedTable):
     has_sparse_segments = True
 
     def __init__(
-        self, place: Path, log: LogState, description: Description, files: Sequence[DataFile], state: int | None = None
+        self,
+        place: Location,
+        log: LogState,
+        description: Description,
+        files: Sequence[DataFile],
+        state: int | None = None,
     ) -> None:
         self.place, self.log, self.description, self.state = place, log, description, state
         self.segments = sorted(files, key=lambda file: (file.added, file.uri))
@@ -89,21 +96,21 @@ class StoredTable(FileTable, VersionedTable):
         self.origin, self.identity = log.metadata["id"], tuple(file.name for file in self.segments)
 
     @staticmethod
-    def new(place: Path, name: str) -> StoredTable:
+    def new(place: Location, name: str) -> StoredTable:
         """One that has had no commit."""
         return StoredTable(place, LogState(), Description(name, TableSchema(())), ())
 
     @staticmethod
-    def read(place: Path, version: int | None = None) -> StoredTable:
+    def read(place: Location, version: int | None = None) -> StoredTable:
         with delta.opened(str(place), version) as opened:
             snapshot, log = delta.snapshot_of(opened, str(place)), LogState.of(opened)
             added, state = delta_log.added_files(opened, place), opened.transaction_version(_STATE)
         kinds = {field.name: field.type for field in snapshot.fields}
         texts = [export.to_strings(snapshot.partitions[key], kinds[key]) for key in log.metadata["partitionColumns"]]
         partitions = zip(*texts, strict=True) if texts else itertools.repeat(())
-        files = []
-        for part, partition in zip(map(parquet_part, snapshot.files), partitions, strict=False):
-            name = os.path.relpath(part.file.path, place)
+        files, parts = [], parts_at(snapshot.paths, snapshot.rows)
+        for path, part, partition in zip(snapshot.paths, parts, partitions, strict=False):
+            name = os.path.relpath(path, str(place))
             files.append(DataFile(name, part.rows, partition, part, *added[name]))
         table = StoredTable(place, log, Description.read(log, place, snapshot.fields), files, state)
         if (saved := records.read(place / _STATISTICS)) and saved["of"] == [table.origin, table.version]:
@@ -129,6 +136,18 @@ class StoredTable(FileTable, VersionedTable):
         is_there = self._stamp is not None and records.stamp(entry_path(self.place, self.version)) == self._stamp
         return is_there and not entry_path(self.place, self.version + 1).exists()
 
+    def opened(self, condition: Scalar, positions: Mapping[Column, int]) -> FileTable:
+        """In a store, the files of the partitions that a filter rules out are not opened."""
+        keys = {column: self._constants[place] for column, place in positions.items() if place in self._constants}
+        is_in_store = isinstance(self.place, Url)
+        kept = matching_rows(condition, keys) if is_in_store and not (self.paths or self.order) else None
+        if kept is None or len(kept) == len(self.parts):
+            return self
+        table = self.of_sources([self.identity[number] for number in sorted(kept)])
+        open_together(table.parts)
+        table.access = table.opening = f"opened {len(kept):,} of {len(self.parts):,} files"
+        return table
+
     def is_version_of(self, other: object) -> bool:
         """Whether both are the same version of the same table."""
         return isinstance(other, StoredTable) and (other.origin, other.version) == (self.origin, self.version)
@@ -152,9 +171,8 @@ class StoredTable(FileTable, VersionedTable):
         """New files in its folder, which come after those that it has."""
         added = max([milliseconds(), *[file.added + 1 for file in self.segments[-1:]]])
         files = []
-        for file in written:
-            part, partition = parquet_part(File.at(str(self.place / file["name"]))), tuple(file["partition"])
-            uri = quote(file["name"], safe="/=")
+        for file, part in zip(written, parts_in(self.place, [file["name"] for file in written]), strict=True):
+            partition, uri = tuple(file["partition"]), quote(file["name"], safe="/=")
             files.append(DataFile(file["name"], part.rows, partition, part, uri, added, file["stats"]))
         return files
 
@@ -196,7 +214,7 @@ class StoredTable(FileTable, VersionedTable):
         assert self.base
         time, known, own = milliseconds(), set(self.base.identity), set(self.identity)
         entry = history_entry(self.version + 1, dt.datetime.min, self.edits)
-        info = {"timestamp": time, "operation": entry.operation, "engineInfo": entry.engine}
+        info = {"timestamp": time, "operation": entry.operation, "engineInfo": entry.engine, "txnId": str(uuid.uuid4())}
         info |= {"operationParameters": entry.parameters, "operationMetrics": entry.metrics}
         actions: list[Json] = [{"commitInfo": info}, *self.log.actions_since(self.base.log)]
         change = {"dataChange": any(edit.operation != Operation.OPTIMIZE for edit in self.edits)}

@@ -17,8 +17,8 @@ from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage.database import Database
 from sqlmr.runtime.storage.datafiles import DataFiles, check_storable, parts_in
 from sqlmr.runtime.storage.draft import Draft
-from sqlmr.runtime.storage.folder import OWN
 from sqlmr.runtime.storage.indexes import Index
+from sqlmr.runtime.storage.layout import OWN
 from sqlmr.runtime.storage.tables import DataFile, StoredTable, conflict
 from sqlmr.runtime.storage.views import state_files
 from sqlmr.runtime.writing.encoders import Parquet

@@ -26,7 +26,7 @@ from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.datafiles import DataFiles, Written, check_storable, is_storable, parts_in, rows_in
 from sqlmr.runtime.storage.descriptions import Description
 from sqlmr.runtime.storage.draft import Draft
-from sqlmr.runtime.storage.folder import OWN
+from sqlmr.runtime.storage.layout import OWN
 from sqlmr.runtime.storage.tables import StoredTable
 from sqlmr.runtime.writing.encoders import Parquet
 
@@ -46,7 +46,7 @@ def _state_name(number: int | None) -> str:
 
 
 def state_files(table: StoredTable) -> list[str]:
-    state = records.read(table.place / _state_name(table.state))
+    state = None if table.state is None else records.read(table.place / _state_name(table.state))
     return [_state_name(table.state), *[f"{OWN}/{name}" for name in state["files"]]] if state else []
 
 

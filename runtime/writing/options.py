@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlmr.errors import BindError, did_you_mean
 from sqlmr.runtime.sources import options as parse
-from sqlmr.runtime.sources.formats import split_name
+from sqlmr.runtime.sources.detection import split_name
 
 _FORMATS = {"parquet": "parquet", "csv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
 _FORMATS |= {"excel": "excel", "arrow": "arrow"}
@@ -61,6 +61,8 @@ def format_for(given: Mapping[str, Any], path: str) -> str:
     if "format" in given:
         return _FORMATS[parse.parsed("format", given["format"], _COMMON["format"])]
     format = split_name(path)[1] or "csv"
+    if format not in _OPTIONS:
+        raise BindError(f"COPY does not write .{format} files. Write Parquet.")
     if format == "excel" and not path.lower().endswith(".xlsx"):
         raise BindError("Of the kinds of workbook, COPY writes only .xlsx.")
     return format

@@ -57,7 +57,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
     script.add_argument("-f", dest="file", metavar="FILE", help="a file of statements")
     add = parser.add_argument
     add("--data", action="append", default=[], metavar="DIR|FILE|NAME=PATH", help="tables, named after their files")
-    add("--database", metavar="DIR", help="a folder that keeps the tables you create")
+    add("--database", metavar="DIR", help="a folder or s3:// URL that keeps the tables you create")
     add("--format", choices=explain.FORMATS if explaining else FORMATS)
     add("--scheduler", metavar="ADDRESS", help='a Dask scheduler, or "sync" for no cluster')
     add("--workers", type=int, metavar="N", help="start N local worker processes")

@@ -188,3 +188,9 @@ def test_a_missing_extra_is_named(package, name, extra, con, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(sqlmr.UnsupportedError, match=rf"pip install 'sqlmr\[{extra}\]'"):
         con.sql(f"FROM '{SPARK / name}'")
+
+
+def test_copy_writes_neither(con, here):
+    for name in ("t.orc", "t.avro"):
+        with pytest.raises(sqlmr.BindError, match="COPY does not write"):
+            con.sql(f"COPY (SELECT 1) TO '{name}'")

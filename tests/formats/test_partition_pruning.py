@@ -73,6 +73,25 @@ def test_pruning_changes_no_answer(suffix, write, con):
     assert "opened 3 of" in con.sql("EXPLAIN FROM 't' WHERE k = 'a'").fetchall()[0][0]
 
 
+def test_a_partition_with_other_columns_than_the_examples(write, con):
+    write({f"k={k}/0.parquet": parquet(n=[k]) for k in range(9)})
+    write({"k=2/0.parquet": parquet(n=[2.5], extra=["x"])})
+    assert agree(con, "FROM {t} WHERE k = 2") == [(2.5, "x", 2)]
+    assert agree(con, "SELECT extra FROM {t} WHERE k = 3") == [(None,)]
+    assert agree(con, "SELECT sum(n) FROM {t}") == [(36.5,)]
+    assert con.sql("CREATE TABLE u AS FROM 't' WHERE k < 3; SELECT count(extra) FROM u").fetchall() == [(1,)]
+    assert "extra" in con.explain("FROM 't' WHERE k = 2").to_dict()["optimized"]["tree"]
+    with pytest.raises(sqlmr.BindError, match='Did you mean "extra"'):
+        con.sql("SELECT extr FROM 't' WHERE k = 3")
+
+
+def test_a_key_with_another_type_than_in_the_examples(write, con):
+    write({f"a={a}/b={b}/0.parquet": parquet(n=[a]) for a in range(5) for b in range(2)})
+    write({"a=1/b=x/0.parquet": parquet(n=[7])})
+    assert agree(con, "SELECT n FROM {t} WHERE b = 'x'") == [(7,)]
+    assert agree(con, "SELECT b FROM {t} WHERE a = 1") == [("0",), ("1",), ("x",)]
+
+
 def test_new_partitions_indexes_and_statistics(write, con):
     write({f"k={k}/0.parquet": parquet(n=[k]) for k in range(9)})
     con.register("t", "t")
@@ -88,3 +107,12 @@ def test_a_folder_that_is_being_written_is_refused(months, store, con):
             con.sql("FROM 's3://data/t' WHERE year = 2021")
     finally:
         store.delete("t/_sqlmr-incomplete")
+
+
+@pytest.mark.parametrize("partitions", [2, 9])
+def test_a_local_folder_that_is_being_added_to_is_refused(partitions, write, con):
+    write({f"k={k}/0.parquet": parquet(n=[k]) for k in range(partitions)} | {"_sqlmr-incomplete": b""})
+    for path in ("t", "t/k=1", "t/*/*.parquet", "*/**"):
+        with pytest.raises(sqlmr.SourceError, match="t/ is incomplete"):
+            con.sql(f"FROM '{path}' WHERE k = 1")
+    assert con.sql("FROM 't/k=1/0.parquet'").fetchall() == [(1, 1)]
