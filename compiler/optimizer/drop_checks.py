@@ -7,9 +7,8 @@ Only what a table is certain of counts, never an estimate.
 """
 
 import functools
-from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
@@ -19,7 +18,6 @@ from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.algebra.types import MAX_PRECISION
 from sqlmr.compiler.statistics.estimator import Estimator
 
-_T = TypeVar("_T")
 Span = tuple[Fraction, Fraction]
 
 # For a smaller table, finding out costs more than the checks.
@@ -31,25 +29,13 @@ def drop_checks(root: Relation, estimator: Estimator) -> Relation:
     return rewrite_each(root, functools.partial(bottom_up, rule=_Facts().simplified))
 
 
-def _remembered(function: Callable[..., _T]) -> Callable[..., _T]:
-    """By the arguments' identity: comparing two equal terms that share operands can take exponential time."""
-    known: dict[tuple[int, ...], tuple[_T, object]] = {}
-
-    def recall(*arguments: object) -> _T:
-        if (key := tuple(map(id, arguments))) not in known:
-            known[key] = function(*arguments), arguments
-        return known[key][0]
-
-    return recall
-
-
 class _Facts:
     """What is certain of a value over some node's columns."""
 
     def __init__(self) -> None:
-        self.span = _remembered(self._span)
-        self.unchecked = _remembered(self._unchecked)
-        self.is_filled = _remembered(self._is_filled)
+        self.span = functools.cache(self._span)
+        self.unchecked = functools.cache(self._unchecked)
+        self.is_filled = functools.cache(self._is_filled)
 
     def simplified(self, node: Relation) -> Relation:
         match node:
@@ -77,7 +63,8 @@ class _Facts:
             case Call("coalesce", values):
                 return self._covering([(node, each) for each in values])
             case Call("cast", (inner,)) if inner.type.is_exact and inner.type.scale <= value.type.scale:
-                return self.span(node, inner)
+                low, high = (Fraction(end, 10**inner.type.scale) for end in inner.type.bounds)
+                return self.span(node, inner) or (low, high)
             case Call(name, (left, right)) if name in _ARITHMETIC and (a := self.span(node, left)):
                 ends = [_ARITHMETIC[name](x, y) for x in a for y in self.span(node, right) or ()]
                 return (min(ends), max(ends)) if ends and max(map(abs, ends)) < 10**MAX_PRECISION else None

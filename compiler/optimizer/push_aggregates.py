@@ -18,6 +18,7 @@ _FEWEST_ROWS = 100_000
 # More groups pay if the join adds keys of so many bytes, which are dear to copy and to hash.
 _WIDE_KEYS = 48
 _MOST_GROUPS_WITH_WIDE_KEYS = 0.3
+_MOST_MERGED = 0.3
 
 
 def push_aggregates(root: Relation, estimator: Estimator) -> Relation:
@@ -61,10 +62,21 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
         keys = tuple(column for column in side.columns if column in needed)
         if _pays(node, join, side, keys, estimator):
             mapped, reduced = split_all(node.calls)
-            grouped = Aggregate(build.extend(side, computed), keys, mapped)
+            grouped = _pushed_on(Aggregate(build.extend(side, computed), keys, mapped), estimator)
             joined = join.but(**{"left" if side is join.left else "right": grouped})
             return Aggregate(build.extend(joined, later), node.keys, reduced)
     return None
+
+
+def _pushed_on(parts: Aggregate, estimator: Estimator) -> Relation:
+    """Partial results that move below a further join are not merged again on the way, unless that shrinks them too."""
+    merging = _pushed(parts, estimator)
+    if merging is None or estimator.rows(merging) <= _MOST_MERGED * estimator.rows(merging.input):
+        return merging or parts
+    states = [(column, call.args[0]) for column, call in merging.calls]  # a reduce part takes its own state first
+    if any(column.type != state.type for column, state in states):
+        return merging
+    return Project(merging.input, (*[(key, key) for key in merging.keys], *states))
 
 
 def _pays(node: Aggregate, join: Join, side: Relation, keys: tuple[Column, ...], estimator: Estimator) -> bool:

@@ -35,10 +35,8 @@ _SAFE_DIGITS = 25
 # Nor can that many values of up to this size overflow a 64-bit sum.
 _SAFE_IN_64_BITS = 2**20
 _LISTING = ("list", "mode", "quantile", "weighted_quantile", "sketch_values", "sketch_cells")
-# The groups among so many rows show how many there are. Sorting pays from the first number on if several reductions
-# share it, and else from the second.
-_SAMPLED_ROWS = 20_000
-_MANY_GROUPS, _VERY_MANY_GROUPS = 900, 17_000
+# So many groups among so many random rows mean some 100,000 in all, from where sorting them pays.
+_MANY_GROUPS, _SAMPLED_ROWS = 18_000, 20_000
 _ONE = "one"  # a column of ones, whose sum is the number of rows
 _GROUP = "group"  # a column of group numbers
 
@@ -48,9 +46,10 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
     if not all(call.args for _, call in calls):
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
     frame, picked = _with_picks(frame, keys, calls)
+    sorts_here = False
     if keys and not in_order and any(_needs_lists(call) for _, call in calls):
-        frame, calls, in_order = _group_by_group(frame, keys, calls)
-    reductions = _Reductions(calls)
+        frame, calls, sorts_here = _group_by_group(frame, keys, calls)
+    reductions = _Reductions(calls, is_hashed=bool(keys) and not (in_order or sorts_here))
     results = {name_of(column): picked[call] if call in picked else reductions.result(call) for column, call in calls}
     if picked:
         reductions.named[_GROUP] = pl.col(_GROUP).first()
@@ -59,11 +58,13 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
         by.append(equality_key(col(key), key.type).alias(temporary()) if needs_equality_key(key.type) else col(key))
         results[name_of(key)] = reductions.of(col(key).first()) if needs_equality_key(key.type) else col(key)
     reduced = (
-        frame.group_by(by, maintain_order=in_order).agg(**reductions.named)
+        frame.group_by(by, maintain_order=in_order or sorts_here).agg(**reductions.named)
         if keys
         else frame.select(**reductions.named)
     )
-    return (reduced.with_columns(**reductions.derived) if reductions.derived else reduced).select(**results)
+    finished = (reduced.with_columns(**reductions.derived) if reductions.derived else reduced).select(**results)
+    # A batch of sorted rows gives only a few groups, and each later operator has a fixed cost for each batch.
+    return finished.collect(engine="streaming").rechunk().lazy() if sorts_here else finished
 
 
 def _needs_lists(call: AggregateCall) -> bool:
@@ -78,7 +79,7 @@ def _group_by_group(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -
     """Sorts the rows by their keys if that pays, and says so. The calls lose an order that the sort gives them.
 
     To list a group's values, Polars keeps the places of its rows, and every reduction then fetches those from all over
-    the memory. With many groups, one sort on a packed key costs a third of that.
+    the memory. With many groups, or an order within each, one sort on a packed key costs far less.
     """
     if not all(map(_packs, keys)):
         return frame, calls, False
@@ -89,7 +90,7 @@ def _group_by_group(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -
     shared = orders.pop() if len(orders) == 1 else ()
     shared = shared if all(_packs(key.value) for key in shared) else ()
     groups = rows.select(map(col, keys)).sample(_SAMPLED_ROWS, with_replacement=True, seed=0).n_unique()
-    if not shared and groups < (_MANY_GROUPS if len(calls) > 2 else _VERY_MANY_GROUPS):
+    if not shared and groups < _MANY_GROUPS:
         return rows.lazy(), calls, False
     by_keys = [SortKey(key, nulls_first=True) for key in keys]
     unordered = [(c, call.but(order=()) if shared and call.name == "list" else call) for c, call in calls]
@@ -159,7 +160,10 @@ def exact_total(total: pl.Expr, rough: pl.Expr | None, kind: Type) -> pl.Expr:
 class _Reductions:
     """Keeps what runs per group apart from what follows it, so that Polars can stream the former."""
 
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: Calls, *, is_hashed: bool) -> None:
+        # Where Polars lists a column's values by hashing, going through the list beats fetching them all again.
+        quantiles = [call.args[0] for _, call in calls if call.name == "quantile" and is_hashed]
+        self._listed = {name_of(value) for value in quantiles if isinstance(value, Column)}
         self.named: dict[str, pl.Expr] = {}
         self.derived: dict[str, pl.Expr] = {}  # computed from the reductions, for several results
         self._names: dict[bytes, str] = {}
@@ -230,8 +234,12 @@ class _Reductions:
 
     def _comoment(self, x: pl.Expr, y: pl.Expr) -> pl.Expr:
         """The sum of products of deviations. It is exactly 0 if one side never varies, whatever its mean rounds to."""
-        covariance = self.of(x.var(ddof=0) if x.meta.eq(y) else pl.cov(x, y, ddof=0))
-        is_flat = pl.any_horizontal(self.of(side.min()) == self.of(side.max()) for side in (x, y))
+        if x.meta.eq(y) and x.meta.output_name() in self._listed:
+            values = self._all(x, is_sketch=False).list
+            covariance, is_flat = values.var(ddof=0), values.min() == values.max()
+        else:
+            covariance = self.of(x.var(ddof=0) if x.meta.eq(y) else pl.cov(x, y, ddof=0))
+            is_flat = pl.any_horizontal(self.of(side.min()) == self.of(side.max()) for side in (x, y))
         return pl.when(is_flat & covariance.is_finite()).then(0.0).otherwise(covariance * self._count(x))
 
     def _of_some(self, call: AggregateCall, value: pl.Expr, *others: pl.Expr) -> pl.Expr:

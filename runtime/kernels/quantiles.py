@@ -17,8 +17,8 @@ from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
 from sqlmr.runtime.kernels.list_items import items_of
 from sqlmr.runtime.kernels.ordering import order_key
 
-# Selection takes a call from Python for each group. Shorter groups are sorted, all of one length in one call.
-_SHORTEST_SELECTED = 2_000
+# Selection takes several calls from Python for each group, and sorting one. The shortest are sorted together by length.
+_SHORTEST_SELECTED, _SHORTEST_SORTED_IN_PLACE = 2_000, 200
 # Polars sorts each list by itself, at a fixed cost for each.
 _SHORTEST_SORTED_APART = 20
 _DIGITS_IN_64_BITS = 18
@@ -122,7 +122,10 @@ def _arrange(numbers: NDArray[Any], groups: FlatLists, positions: Integers | Non
             own.sort()
         else:
             _select(own, np.unique(positions[group]))
-    short = np.flatnonzero(~is_long & (lengths > 1))
+    is_medium = ~is_long & (lengths >= _SHORTEST_SORTED_IN_PLACE)
+    for start, end in zip(starts[is_medium].tolist(), (starts + lengths)[is_medium].tolist(), strict=True):
+        numbers[start:end].sort()
+    short = np.flatnonzero((lengths > 1) & (lengths < _SHORTEST_SORTED_IN_PLACE))
     short = short[np.argsort(lengths[short])]
     for alike in np.split(short, np.flatnonzero(np.diff(lengths[short])) + 1) if len(short) else ():
         places = starts[alike, np.newaxis] + np.arange(lengths[alike[0]])

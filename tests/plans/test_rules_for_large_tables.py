@@ -37,6 +37,11 @@ def optimized(con, sql):
     [
         ("SELECT upper(section), sum(cost - 1), count(*) FROM views JOIN pages USING (page) GROUP BY 1", True),
         ("SELECT section, day, max(length(url)), sum(1) FROM views LEFT JOIN pages USING (page) GROUP BY ALL", True),
+        (
+            "SELECT a.section, b.section, stddev(cost), skewness(id), count(*), max(id, 2) FROM views "
+            "JOIN pages a USING (page) JOIN (FROM pages LIMIT 12) b ON b.page = day GROUP BY ALL",
+            True,
+        ),
         ("SELECT section, count(*) FILTER (cost > 9) FROM views JOIN pages USING (page) GROUP BY 1", True),
         ("SELECT section, sum(coalesce(cost, 1)) FROM pages LEFT JOIN views USING (page) GROUP BY 1", False),
         ("SELECT section, sum(100 // (page - 39)) FROM views JOIN pages USING (page) GROUP BY 1", False),
@@ -75,8 +80,11 @@ def test_the_first_wide_rows_are_found_by_their_keys(ending, is_narrowed, con, o
         "list(id ORDER BY page NULLS FIRST, id), list(id ORDER BY -id), arg_max(url, id)",
         "list(page ORDER BY id DESC), first(url ORDER BY id), count(*)",
         "median(cost), stddev(id), count(page), max(id, 2), mode(day ORDER BY id)",
+        "median(x), var_pop(x), median(tenth), stddev(tenth)",
     ],
 )
-@pytest.mark.parametrize("keys", ["visitor", "nullif(visitor % 50, 3), page, zero"])
-def test_many_groups_are_listed_by_sorting(keys, calls, con, oracle):
-    assert_same_answer(con, oracle, f"SELECT abs(hash({keys})) % 9, {calls} FROM views GROUP BY {keys}")
+@pytest.mark.parametrize("keys", ["visitor", "visitor % 7", "nullif(visitor % 50, 3), page, zero"])
+def test_many_groups_are_listed_by_sorting(keys, calls, con, oracle, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.kernels.aggregates._MANY_GROUPS", 100)
+    rows = "SELECT *, page / 3 AS x, 0.1e0 AS tenth FROM views"
+    assert_same_answer(con, oracle, f"SELECT {keys}, {calls} FROM ({rows}) GROUP BY {keys}")
