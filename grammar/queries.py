@@ -9,6 +9,7 @@ from lark import Token, v_args
 from sqlglot import exp
 
 from sqlmr.errors import ParseError
+from sqlmr.grammar import nodes
 from sqlmr.grammar.expressions import ExpressionBuilder, Node, at, call
 
 Nodes = list[Node]
@@ -49,6 +50,13 @@ def _can_take(query: Node, clauses: list[str]) -> bool:
     if "with_" in clauses:
         return "with_" not in present
     return not set(present) & {*clauses, "limit", "offset"}
+
+
+def grouping_keys(node: Node) -> Nodes:
+    """The expressions in a GROUP BY, or in one of its sets."""
+    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
+        return [key for part in node.iter_expressions() for key in grouping_keys(part)]
+    return [node]
 
 
 def as_query(node: Node) -> Node:
@@ -138,7 +146,9 @@ class QueryBuilder(ExpressionBuilder):
         return select_all(exp.Subquery(this=exp.Summarize(this=query)))
 
     def show(self, listing: str, table: Node | None = None) -> Node:
-        return select_all(exp.Subquery(this=exp.Show(this=listing, target=table)))
+        return select_all(
+            exp.Subquery(this=nodes.Show(this=listing, target=table) if table else exp.Show(this=listing))
+        )
 
     def show_statistics(self, table: Node) -> Node:
         return self.show("STATS", table)

@@ -4,6 +4,7 @@ from lark import Token, v_args
 from sqlglot import exp
 
 from sqlmr.errors import ParseError
+from sqlmr.grammar import nodes
 from sqlmr.grammar.changes import Flag
 from sqlmr.grammar.expressions import Node, at
 from sqlmr.grammar.queries import select_all
@@ -13,10 +14,22 @@ Names = list[Node] | None
 
 
 def _create(
-    kind: str, replace: Flag, exists: Flag, table: Node, columns: Names, query: Node | None, **details: object
+    kind: str, replace: Flag, exists: Flag, table: Node, columns: Names, query: Node | None, *properties: Node | None
 ) -> Node:
-    schema = exp.Schema(this=table, expressions=columns)
-    return exp.Create(kind=kind, this=schema, expression=query, replace=replace, exists=exists, **details)
+    schema, given = exp.Schema(this=table, expressions=columns), [each for each in properties if each is not None]
+    listed = exp.Properties(expressions=given) if given else None
+    return exp.Create(kind=kind, this=schema, expression=query, replace=replace, exists=exists, properties=listed)
+
+
+def _temporary(temp: Flag) -> Node | None:
+    return exp.TemporaryProperty() if temp else None
+
+
+def _layout(partitions: Names, order: Names) -> list[Node | None]:
+    return [
+        exp.PartitionedByProperty(this=exp.Schema(expressions=partitions)) if partitions else None,
+        exp.SortKeyProperty(this=order) if order else None,
+    ]
 
 
 @v_args(inline=True)
@@ -35,8 +48,8 @@ class StatementBuilder(TableBuilder):
         order: Names,
         options: Node | None,
     ) -> Node:
-        layout = {"partitioned_by": partitions, "order": order}
-        return _create("TABLE", replace, exists, table, columns, None, temporary=temp, properties=options, **layout)
+        properties = _temporary(temp), *_layout(partitions, order), *(options.expressions if options else ())
+        return _create("TABLE", replace, exists, table, columns, None, *properties)
 
     def options(self, *assignments: tuple[Node, Node]) -> Node:
         return exp.Properties(expressions=[self.named_argument(name, value) for name, value in assignments])
@@ -53,14 +66,11 @@ class StatementBuilder(TableBuilder):
         query: Node,
         no_data: Flag,
     ) -> Node:
-        if no_data:
-            query = self.modified(select_all(exp.Subquery(this=query)), [exp.Limit(expression=exp.Literal.number(0))])
-        return _create(
-            "TABLE", replace, exists, table, columns, query, temporary=temp, partitioned_by=partitions, order=order
-        )
+        properties = _temporary(temp), *_layout(partitions, order), exp.WithDataProperty(no=True) if no_data else None
+        return _create("TABLE", replace, exists, table, columns, query, *properties)
 
     def create_view(self, replace: Flag, temp: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
-        return _create("VIEW", replace, exists, table, names, query, temporary=temp)
+        return _create("VIEW", replace, exists, table, names, query, _temporary(temp))
 
     def create_materialized_view(self, replace: Flag, exists: Flag, table: Node, names: Names, query: Node) -> Node:
         return _create("MATERIALIZED VIEW", replace, exists, table, names, query)
@@ -68,7 +78,9 @@ class StatementBuilder(TableBuilder):
     def create_index(
         self, replace: Flag, unique: Flag, exists: Flag, name: Node, table: Node, keys: Names, included: Names
     ) -> Node:
-        return _create("INDEX", replace, exists, table, keys, None, index=name, included=included, unique=unique)
+        flags = {"replace": replace, "exists": exists, "unique": unique}
+        keyed = exp.Schema(this=table, expressions=keys)
+        return nodes.CreateIndex(kind="INDEX", this=keyed, index=name, included=included, **flags)
 
     def schema_name(self, first: Node, second: Node | None) -> Node:
         return at(exp.Table(catalog=first, db=second) if second else exp.Table(db=first), first)
@@ -90,7 +102,7 @@ class StatementBuilder(TableBuilder):
 
     def create_type(self, replace: Flag, temp: Flag, exists: Flag, name: Node, definition: Node) -> Node:
         """The definition is a type, or the query that gives an ENUM's values."""
-        return _create("TYPE", replace, exists, name, None, definition, temporary=temp)
+        return _create("TYPE", replace, exists, name, None, definition, _temporary(temp))
 
     def create_enum_from(self, replace: Flag, temp: Flag, exists: Flag, name: Node, kind: Node, query: Node) -> Node:
         if kind.name.upper() != "ENUM":
@@ -101,7 +113,9 @@ class StatementBuilder(TableBuilder):
         if len({overload.args["is_table"] for overload in overloads}) > 1:
             raise ParseError("Syntax error: a macro's overloads must all give tables, or none.", name.meta["start"])
         kind = "TABLE MACRO" if overloads[0].args["is_table"] else "MACRO"
-        return _create(kind, replace, exists, name, None, exp.MacroOverloads(expressions=[*overloads]), temporary=temp)
+        return _create(
+            kind, replace, exists, name, None, exp.MacroOverloads(expressions=[*overloads]), _temporary(temp)
+        )
 
     def scalar_overload(self, parameters: list[Node], body: Node) -> Node:
         return exp.MacroOverload(this=body, expressions=parameters, is_table=False)
@@ -116,10 +130,10 @@ class StatementBuilder(TableBuilder):
         return "TABLE MACRO" if len(words) > 1 else "MACRO"
 
     def refresh(self, table: Node, in_full: Flag) -> Node:
-        return exp.Refresh(this=table, kind="FULL" if in_full else "")
+        return nodes.Refresh(this=table, full=in_full)
 
     def cache(self, table: Node, keys: Names, query: Node | None) -> Node:
-        return exp.Cache(this=table, options=keys, expression=query)
+        return nodes.Cache(this=table, keys=keys, expression=query)
 
     def uncache(self, exists: Flag, table: Node) -> Node:
         return exp.Uncache(this=table, exists=exists)
@@ -131,16 +145,16 @@ class StatementBuilder(TableBuilder):
         return query
 
     def copy_to(self, query: Node, path: Node, options: Names) -> Node:
-        return exp.Copy(this=query, files=[path], params=options)
+        return nodes.CopyTo(this=query, path=path, options=options)
 
     def copy_from(self, table: Node, names: Names, path: Node, options: Names) -> Node:
-        return exp.Copy(this=exp.Schema(this=table, expressions=names), files=[path], params=options, kind=True)
+        return nodes.CopyFrom(this=exp.Schema(this=table, expressions=names), path=path, options=options)
 
     def drop(self, kind: str, exists: Flag, table: Node, cascade: Flag) -> Node:
         return exp.Drop(tables=[table], kind=kind, exists=exists, cascade=cascade)
 
     def set(self, name: Node, value: Node | None) -> Node:
-        return exp.SetItem(this=name, expressions=[value] if value else [])
+        return nodes.Set(this=name, expression=value)
 
     def set_time_zone(self, zone: Node | None = None) -> Node:
         is_local = isinstance(zone, exp.Column) and zone.name.upper() == "LOCAL"
@@ -150,10 +164,10 @@ class StatementBuilder(TableBuilder):
         return self.set(name, None)
 
     def set_variable(self, name: Node, value: Node | None = None) -> Node:
-        return exp.SetItem(this=name, expressions=[value] if value else [], kind="VARIABLE")
+        return nodes.SetVariable(this=name, expression=value)
 
     def analyze(self, table: Node | None, options: Node | None) -> Node:
-        return exp.Analyze(this=table, properties=options)
+        return nodes.Analyze(this=table, properties=options)
 
     def explain(self, *parts: str | Node) -> Node:
-        return exp.Describe(this=parts[-1], kind="EXPLAIN", style=" ".join(map(str, parts[:-1])))
+        return nodes.Explain(this=parts[-1], style=" ".join(map(str, parts[:-1])))

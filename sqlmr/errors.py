@@ -88,6 +88,10 @@ class SourceError(OperationalError):
     """A file or a registered table cannot be read or written."""
 
 
+class NoFilesError(SourceError):
+    """There is no file at a location."""
+
+
 class ConflictError(OperationalError):
     """Another statement changed the same stored table first. Nothing was written."""
 

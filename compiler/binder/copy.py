@@ -8,18 +8,19 @@ from sqlmr.compiler.binder.readers import constant_of
 from sqlmr.compiler.modification import scan
 from sqlmr.compiler.statements import Copy, Statement
 from sqlmr.errors import BindError
+from sqlmr.grammar import nodes
 
 
 def bind_copy(node: exp.Expr, context: Context) -> Statement:
-    path, options = constant_of(node.args["files"][0], context), {}
+    path, options = constant_of(node.args["path"], context), {}
     if not isinstance(path, str):
         raise BindError("COPY needs a path.")
-    for option in node.args.get("params") or []:
+    for option in node.args.get("options") or []:
         with pointing_at(option):
             if option.name.lower() in options:
                 raise BindError(f"The option {option.name.lower()} is given twice.")
             options[option.name.lower()] = _option_value(option.expression, context)
-    if not node.args.get("kind"):
+    if not isinstance(node, nodes.CopyFrom):
         return Copy(context.bind(node.this, None), path, options)
     _, table, named = table_and_positions(node.this, context)
     positions = named or range(len(table.fields))

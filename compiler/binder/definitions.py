@@ -8,6 +8,7 @@ from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.binder.alterations import Alteration
 from sqlmr.compiler.binder.constraints import positions_of
 from sqlmr.compiler.binder.context import Context, schema_of
+from sqlmr.compiler.binder.external_tables import LOADED_FORMAT, bind_create_external, is_external, kept_format
 from sqlmr.compiler.binder.names import find, find_table, new_name, resolved_name, split_name
 from sqlmr.compiler.binder.sources import inside_view, with_names
 from sqlmr.compiler.binder.tables import bind_create_table, check_distinct, fields_for
@@ -19,12 +20,14 @@ from sqlmr.compiler.statements import (
     Creation,
     Define,
     Drop,
+    DropDefinition,
     Materialize,
     Several,
     Statement,
     Uncache,
 )
 from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
+from sqlmr.grammar import nodes
 
 
 def bind_create(node: exp.Expr, context: Context) -> Statement:
@@ -39,8 +42,11 @@ def bind_create(node: exp.Expr, context: Context) -> Statement:
         if not creation.replace:
             raise BindError(f'"{found.name}" already exists.', node.this.this.meta.get("start"))
         _check_kind(found, node)
+    if isinstance(node.expression, nodes.Files):
+        return bind_create_external(creation, node.expression, context)
     if node.args["kind"] == "TABLE":
-        return bind_create_table(creation, node, context)
+        table = bind_create_table(creation, node, context)
+        return Several((table, kept_format(creation))) if node.args.get("loaded_from") else table
     check_distinct(names := [definition.name for definition in node.this.expressions])
     view = View(name, node.expression, tuple(names), _search_path_for(name, context), creation.text)
     query = _bind_view(view, context)
@@ -65,7 +71,7 @@ def _bind_view(view: View, context: Context) -> Query:
 
 def _check_kind(found: Table | View, node: exp.Expr) -> None:
     actual = "VIEW" if isinstance(found, View) else "MATERIALIZED VIEW" if found.definition else "TABLE"
-    if actual != node.args["kind"]:
+    if actual != node.args["kind"] and not (is_external(found) and node.args["kind"] == "TABLE"):
         raise BindError(f'"{found.name}" is a {actual.lower()}, not a {node.args["kind"].lower()}.')
 
 
@@ -110,6 +116,8 @@ def _drop(written: exp.Expr, node: exp.Expr, context: Context) -> Statement:
         return None
     found = find(written, context)
     _check_kind(found, node)
+    if found.name.lower() in context.catalog.definitions(LOADED_FORMAT):
+        return Several((Drop(found.name), DropDefinition(LOADED_FORMAT, found.name)))
     return Drop(found.name)
 
 
@@ -138,7 +146,7 @@ def bind_refresh(node: exp.Expr, context: Context) -> Statement:
         query = _bind_view(table.definition, context)
     except Error as error:  # its place is in the text of the CREATE statement
         raise type(error)(f'In the view "{table.name}": {error}') from None
-    return Materialize(Creation(table.name, ""), query, table, node.args["kind"] == "FULL")
+    return Materialize(Creation(table.name, ""), query, table, bool(node.args.get("full")))
 
 
 def bind_cache(node: exp.Expr, context: Context) -> Statement:
@@ -155,6 +163,6 @@ def bind_cache(node: exp.Expr, context: Context) -> Statement:
     query = (
         _bind_view(view, context) if view else context.uncached().bind(exp.select("*").from_(node.this.copy()), None)
     )
-    keys = tuple(key.name for key in node.args.get("options") or [])
+    keys = tuple(key.name for key in node.args.get("keys") or [])
     positions_of(name, fields_for(query), keys)
     return Cache(name, keys, view)

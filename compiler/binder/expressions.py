@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 
 from sqlglot import exp
 
@@ -273,6 +274,8 @@ class Binder:
                 return value
         if len(parts) == 1 and self._is_niladic(parts[0].lower()):
             return self.bind(mark(exp.Anonymous(this=parts[0].lower()), self.context.dialect.name))
+        if self.context.dialect.has_bare_variables and (known := self.context.catalog.variables.get(parts[0].lower())):
+            return functools.reduce(self.context.dialect.member, parts[1:], known)
         raise UnknownColumn(self._unknown(parts))
 
     def _is_niladic(self, name: str) -> bool:

@@ -16,8 +16,7 @@ from sqlmr.compiler.binder.modifications import Clause, check_width, merge_of
 from sqlmr.compiler.binder.paging import computed_now
 from sqlmr.compiler.binder.sources import bind_values, default_of
 from sqlmr.compiler.binder.targets import bind_assignments, bind_returning, bind_target, changeable
-from sqlmr.compiler.catalog import Table
-from sqlmr.compiler.functions.casts import cast
+from sqlmr.compiler.catalog import Field, Table
 from sqlmr.compiler.modification import Action, first_of_each, rows_for, scan
 from sqlmr.compiler.schema import Key
 from sqlmr.compiler.statements import Insert, Overwrite, Statement
@@ -34,7 +33,8 @@ def table_and_positions(node: exp.Expr, context: Context) -> tuple[exp.Expr, Tab
 def bind_insert(node: exp.Expr, context: Context) -> Statement:
     named, table, positions = table_and_positions(node.this, context)
     partition = named.args.get("partition") or node.args.get("partition")
-    fixed = _partition_values(partition, table, context) if partition else {}
+    keys = table.schema.positions(table.schema.partitioned_by)
+    fixed = partition_values(partition, table.name, table.fields, keys, context) if partition else {}
     positions = positions or [position for position in range(len(table.fields)) if position not in fixed]
     if node.args.get("default"):
         positions, query = [], Query(build.one_row(), (), ())
@@ -52,12 +52,7 @@ def bind_insert(node: exp.Expr, context: Context) -> Statement:
             return resolved
         insert = resolved
     if node.args.get("overwrite"):
-        mode, has_open_column = (
-            context.settings.partition_overwrite_mode,
-            partition and len(partition.expressions) > len(fixed),
-        )
-        is_dynamic = mode == "dynamic" or (mode == "auto" and bool(has_open_column))
-        is_dynamic &= len(fixed) < len(table.schema.partitioned_by)
+        is_dynamic = is_dynamic_overwrite(partition, fixed, len(keys), context)
         replaced = {table.fields[position].name: value for position, value in fixed.items()}
         insert = dataclasses.replace(insert, overwrite=Overwrite(replaced, is_dynamic))
     return dataclasses.replace(insert, returning=bind_returning(node, table, named.alias or table.name, context))
@@ -75,17 +70,27 @@ def _plain_values(source: exp.Expr) -> exp.Values | None:
     )
 
 
-def _partition_values(partition: exp.Expr, table: Table, context: Context) -> dict[int, Literal]:
+def is_dynamic_overwrite(partition: exp.Expr | None, fixed: Mapping[int, Literal], keys: int, context: Context) -> bool:
+    """Whether INSERT OVERWRITE replaces only the partitions that it has rows for. The table has so many `keys`."""
+    mode = context.settings.partition_overwrite_mode
+    mode = context.dialect.partition_overwrite_mode if mode == "auto" else mode
+    has_open_column = len(partition.expressions if partition else ()) > len(fixed)
+    return (mode == "dynamic" or (mode == "auto" and has_open_column)) and len(fixed) < keys
+
+
+def partition_values(
+    partition: exp.Expr, table: str, fields: Sequence[Field], keys: Sequence[int], context: Context
+) -> dict[int, Literal]:
     """The constants of PARTITION (day = ..., hour), by the positions of their fields."""
     items, fixed = partition.expressions, {}
-    names = field_names(table.name, table.fields, [item.this if isinstance(item, exp.EQ) else item for item in items])
-    for name, item, position in zip(names, items, table.schema.positions(names), strict=True):
+    names = [(item.this if isinstance(item, exp.EQ) else item).name for item in items]
+    for item, position in zip(items, positions_of(table, fields, names), strict=True):
         with pointing_at(item):
-            if name not in table.schema.partitioned_by:
-                raise BindError(f'"{table.name}" is not partitioned by "{name}".')
+            if position not in keys:
+                raise BindError(f'"{table}" is not partitioned by "{fields[position].name}".')
             if isinstance(item, exp.EQ):
                 value = Binder(context, Scope()).plain(item.expression, "PARTITION")
-                fixed[position] = computed_now(cast(value, table.fields[position].type), context)
+                fixed[position] = computed_now(context.dialect.assigned(value, fields[position].type), context)
     return fixed
 
 

@@ -15,6 +15,7 @@ from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast, common_type
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
+from sqlmr.grammar.dialects import OWN, dialect_of
 
 
 class Source(NamedTuple):
@@ -50,6 +51,8 @@ def _using(node: exp.Expr, left: Source, right: Source) -> list[str]:
     left_names, right_names = ([e.name.lower() for e in side.entries if e.in_star] for side in (left, right))
     if common := [name for name in left_names if name in right_names]:
         return common
+    if dialect_of(node) != OWN:  # in standard SQL it is then a cross join
+        return []
     raise BindError("The two sides of this NATURAL JOIN have no column in common.")
 
 

@@ -150,7 +150,12 @@ def _from_source(node: exp.Expr, table: Table, offered: Sequence[Entry], binder:
     if not offered:
         raise BindError("WHEN NOT MATCHED BY SOURCE has no row of the source to take values from.")
     positions: Sequence[int] = range(len(table.fields))
-    if node.args.get("by_name"):
+    if node.find(exp.Star):  # Spark's star is each of the target's columns, from the source's of that name
+        found = [Scope(offered).find(field.name) for field in table.fields]
+        if None in found:
+            raise BindError(f'The source of the MERGE has no column "{table.fields[found.index(None)].name}".')
+        offered = list(filter(None, found))
+    elif node.args.get("by_name"):
         positions = positions_of(table.name, table.fields, [entry.name for entry in offered])
     check_width(table, positions, offered)
     convert = binder.context.dialect.assigned

@@ -13,6 +13,7 @@ from sqlmr.compiler.algebra.types import NULL
 from sqlmr.compiler.binder.collations import key_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at, unique_names
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.external_tables import bind_files
 from sqlmr.compiler.binder.inspection import describe, show, summarize
 from sqlmr.compiler.binder.paging import sort_and_limit
 from sqlmr.compiler.binder.select import bind_order, bind_select
@@ -21,6 +22,7 @@ from sqlmr.compiler.binder.sources import with_names
 from sqlmr.compiler.binder.stars import Item, may_expand
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.grammar import nodes
 
 
 def bind_query(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
@@ -35,6 +37,8 @@ def bind_query(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
             return summarize(node, context, outer)
         case exp.Show():
             return show(node, context)
+        case nodes.Files():
+            return bind_files(node, context)
     query = bind_set_operation(node, context, outer)
     entries = [Entry(None, *pair) for pair in zip(unique_names(query.names), query.columns, strict=True)]
     items = [Item(entry.name, entry.value) for entry in entries]

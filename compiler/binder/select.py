@@ -20,6 +20,7 @@ from sqlmr.compiler.binder.sampling import bind_sample
 from sqlmr.compiler.binder.sources import bind_from
 from sqlmr.compiler.binder.stars import Item, bind_for_each, bind_items
 from sqlmr.errors import BindError
+from sqlmr.grammar.dialects import OWN, dialect_of
 
 
 def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
@@ -158,9 +159,17 @@ def _by_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Scalar |
     return items[position - 1].value
 
 
+def _column_named_all(binder: Binder) -> Scalar | None:
+    """In another dialect ALL is no reserved word, and a column of that name comes first."""
+    entry = binder.scope.find("all") if binder.context.dialect.name != OWN else None
+    return entry.value if entry else None
+
+
 def _group_by(binder: Binder, group: exp.Expr | None, items: Sequence[Item]) -> Sets | None:
     if group is None:
         return None
+    if group.args.get("all") and (column := _column_named_all(binder)):
+        return [(column,)]
     if group.args.get("all"):
         lent = set(binder.scope.lent.values())
         plain = [v for _, v in items if v.kinds.isdisjoint(AFTER_GROUPING) and not v.columns & lent]
@@ -196,7 +205,8 @@ def _output_or_value(binder: Binder, node: exp.Expr, items: Sequence[Item], clau
     while isinstance(node, exp.Paren):
         node = node.this
     if isinstance(node, exp.Var):
-        return [item.value for item in items]
+        outputs = [item.value for item in items if item.name.lower() == "all" and dialect_of(node) != OWN]
+        return outputs or ([column] if (column := _column_named_all(binder)) else [item.value for item in items])
     if isinstance(node, exp.Collate) and not node.this.is_string:
         with pointing_at(node):
             return [collate(each, node.expression.name) for each in _output_or_value(binder, node.this, items, clause)]

@@ -15,6 +15,7 @@ from sqlmr.compiler.functions.folding import is_constant
 from sqlmr.compiler.functions.lists import field_at
 from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.errors import BindError, did_you_mean
+from sqlmr.grammar.dialects import OWN, dialect_of
 
 UNNAMED = "?column?"
 
@@ -120,6 +121,8 @@ def _star(binder: Binder, node: exp.Expr) -> list[Item]:
     scope, star = binder.scope, node
     entries = [entry for entry in scope.entries if entry.in_star]
     if isinstance(node, exp.Column):
+        if dialect_of(node) != OWN:  # the table may be one of an enclosing query
+            scope = next((level for level in scope.visible_levels() if level.of_table(node.table)), scope)
         star, entries = node.this, scope.of_table(node.table)
         if node.db:
             schema = schema_of(part.name for part in node.parts[:-2]).lower()
@@ -196,7 +199,8 @@ def _hidden(hidden: str, name: str, parent: exp.Expr | None) -> exp.Expr:
     """A use of a column by its hidden name. A struct's field takes the column's real name."""
     if isinstance(parent, exp.Anonymous) and parent.name == "struct_pack":
         return exp.PropertyEQ(this=exp.to_identifier(name), expression=exp.column(hidden))
-    return exp.column(hidden)
+    is_field = isinstance(parent, exp.Anonymous) and parent.name == "struct"
+    return exp.Alias(this=exp.column(hidden), alias=exp.to_identifier(name)) if is_field else exp.column(hidden)
 
 
 def _for_each_column(binder: Binder, node: exp.Expr, selectors: list[exp.Expr]) -> list[Item]:

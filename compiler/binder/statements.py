@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.algebra.scalars import Literal, Scalar, text
+from sqlmr.compiler.binder import external_tables
 from sqlmr.compiler.binder.alterations import bind_alter
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.copy import bind_copy
@@ -16,9 +17,10 @@ from sqlmr.compiler.binder.history import bind_vacuum, earlier_version
 from sqlmr.compiler.binder.inserts import bind_insert
 from sqlmr.compiler.binder.modifications import bind_merge, bind_update_or_delete
 from sqlmr.compiler.binder.named import bind_create_macro, bind_create_type, bind_drop_definition
-from sqlmr.compiler.binder.names import find_table
+from sqlmr.compiler.binder.names import find, find_table
 from sqlmr.compiler.binder.options import bind_options
 from sqlmr.compiler.binder.paging import computed_now
+from sqlmr.compiler.binder.properties import bind_set_property, is_setting, unquoted
 from sqlmr.compiler.binder.queries import bind_query, with_ctes
 from sqlmr.compiler.binder.schemas import bind_create_schema, bind_drop_schema, bind_use, with_search_path
 from sqlmr.compiler.binder.targets import changeable
@@ -77,8 +79,17 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return bind_use(node, context)
         case exp.Create():
             return bind_create(node, context)
+        case exp.Insert(this=nodes.Files()):
+            return external_tables.bind_insert_directory(node, context)
+        case exp.Insert() if view := external_tables.find_external(node.this.this, context):
+            return external_tables.bind_insert_external(node, view, context)
         case exp.Insert():
             return bind_insert(node, context)
+        case exp.LoadData():
+            return external_tables.bind_load(node, context)
+        case nodes.Relist():  # each query lists a table's files
+            find(node.this, context)
+            return None
         case exp.Update() | exp.Delete() | exp.TruncateTable():
             return bind_update_or_delete(node, context)
         case exp.Merge():
@@ -94,31 +105,32 @@ def _bind(node: exp.Expr, context: Context) -> Statement:
             return Begin("READ ONLY" in (node.args.get("modes") or ()))
         case exp.Commit() | exp.Rollback():
             return End(commits=isinstance(node, exp.Commit))
-        case exp.Copy():
+        case nodes.CopyTo():
             return bind_copy(node, context)
         case exp.Drop():
             return bind_drop(node, context)
-        case exp.Refresh():
+        case nodes.Refresh():
             return bind_refresh(node, context)
-        case exp.Cache() | exp.Uncache():
+        case nodes.Cache() | exp.Uncache():
             return bind_cache(node, context)
         case nodes.Vacuum():
             return bind_vacuum(node, context)
-        case exp.SetItem() if node.args.get("kind") == "VARIABLE":
+        case nodes.SetVariable():
             return _set_variable(node, context)
-        case exp.SetItem():
+        case nodes.SetProperty() if not is_setting(node.name):
+            return bind_set_property(node, context)
+        case nodes.Set():
             return _set(node, context)
-        case exp.Analyze():
+        case nodes.Analyze():
             return _analyze(node, context)
-        case exp.Describe():
+        case nodes.Explain():
             return _explain(node, context)
     return context.bind(node, None)
 
 
 def _set_variable(node: exp.Expr, context: Context) -> Statement:
-    if not node.expressions:
+    if (written := node.expression) is None:
         return SetVariable(node.name, None)
-    [written] = node.expressions
     value = text(written.name) if isinstance(written, exp.Column) else Binder(context, Scope()).plain(written, "SET")
     if value.type.has_nanos:  # a literal holds microseconds, so the variable keeps the text
         return SetVariable(node.name, cast(computed_now(cast(value, t.VARCHAR), context), value.type))
@@ -127,11 +139,12 @@ def _set_variable(node: exp.Expr, context: Context) -> Statement:
 
 def _set(node: exp.Expr, context: Context) -> Statement:
     with pointing_at(node):
-        if not node.expressions:
+        if (written := node.expression) is None:
             return Configure(context.settings.reset(node.name))
-        [written] = node.expressions
-        if isinstance(written, exp.Column):
-            value: Scalar = text(".".join(part.name for part in written.parts))
+        if isinstance(node, nodes.SetProperty):
+            value: Scalar = text(unquoted(written.name))
+        elif isinstance(written, exp.Column):
+            value = text(".".join(part.name for part in written.parts))
         else:
             value = Binder(context, Scope()).bind(written)
         if not isinstance(value, Literal):
@@ -146,6 +159,8 @@ def _analyze(node: exp.Expr, context: Context) -> Statement:
     buckets, kind = options.get("buckets", 20), options.get("histogram", KINDS[0]).lower()
     if not 1 <= buckets <= 10_000 or kind not in KINDS:
         raise BindError(f"ANALYZE takes 1 to 10,000 buckets, and the histogram {' or '.join(map(repr, KINDS))}.")
+    if node.this and external_tables.find_external(node.this, context):  # its files are sampled as they are read
+        return None
     if node.this:
         return Analyze((find_table(node.this, context),), buckets, kind)
     found = map(context.catalog.find, context.catalog.names())

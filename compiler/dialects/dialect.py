@@ -20,6 +20,10 @@ class Dialect:
 
     # That of all text which is given none.
     collation = BINARY
+    # What that setting's `auto` stands for.
+    partition_overwrite_mode = "auto"
+    # Whether a name that is no column may be a variable.
+    has_bare_variables = False
 
     def __init__(self, name: str, title: str) -> None:
         self.name, self.title = name, title

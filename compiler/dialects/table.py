@@ -58,7 +58,9 @@ class Rows(Scalar):
 
     def or_null(self) -> Rows:
         """With a row of NULLs in place of no rows."""
-        return self.but(items=sql("if(length(items) > 0, items, [nothing])", items=self.items, nothing=null(self.type.element)))
+        return self.but(
+            items=sql("if(length(items) > 0, items, [nothing])", items=self.items, nothing=null(self.type.element))
+        )
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from sqlmr.compiler.rewrites import standardize_clauses as clauses
 from sqlmr.compiler.rewrites.expand_between import expand_between
 from sqlmr.compiler.rewrites.expand_row_comparisons import expand_row_comparison
 from sqlmr.compiler.rewrites.expand_simple_case import expand_simple_case
+from sqlmr.compiler.rewrites.gather_properties import gather_properties
 from sqlmr.compiler.rewrites.inline_named_windows import inline_named_windows
 from sqlmr.compiler.rewrites.lower_within_group import lower_inner_order, lower_within_group
 from sqlmr.compiler.rewrites.mark_macro_parameters import mark_macro_parameters
 from sqlmr.compiler.rewrites.match_star_names import match_star_names
 from sqlmr.compiler.rewrites.name_outputs import name_outputs
 from sqlmr.compiler.rewrites.nest_from_items import nest_joins, nest_sources
+from sqlmr.compiler.rewrites.unpack_stars import unpack_stars
 from sqlmr.grammar.dialects import OWN, dialect_of, mark
 from sqlmr.grammar.expressions import NAVIGATIONS
 from sqlmr.grammar.nodes import ModifiedCall
@@ -65,6 +67,7 @@ PASSES = (
         (clauses.QUERY_HOLDERS, clauses.unwrap_queries),
         ([exp.Subquery], clauses.unwrap_scalar_subquery),
         ([exp.Create, exp.Insert], clauses.name_columns),
+        ([exp.Create], gather_properties),
         ([exp.Select], nest_joins),
         ([exp.Update, exp.Delete, exp.Merge], nest_sources),
         ([exp.Select], match_star_names),
@@ -74,6 +77,7 @@ PASSES = (
     _pass(
         ([exp.Select], inline_named_windows),
         ([ModifiedCall], lower_inner_order),
+        ([exp.Anonymous, ModifiedCall], unpack_stars),
         ([exp.Between], expand_between),
         ([*_COMPARISONS, exp.In], expand_row_comparison),
         ([exp.Case], expand_simple_case),

@@ -9,8 +9,10 @@ a IN ((SELECT ...))             ->      a IN (SELECT ...)
 from sqlglot import exp
 
 from sqlmr.errors import BindError
+from sqlmr.grammar import nodes
 from sqlmr.grammar.dialects import OWN, dialect_of
-from sqlmr.grammar.queries import as_query
+from sqlmr.grammar.expressions import call
+from sqlmr.grammar.queries import as_query, grouping_keys
 
 
 def fetch_as_limit(node: exp.Fetch) -> exp.Expr:
@@ -28,15 +30,27 @@ def gather_grouping_sets(group: exp.Group) -> exp.Expr:
     keys = list(group.expressions)
     for name in ("rollup", "cube", "grouping_sets"):
         for each in group.args.pop(name, None) or []:
-            if name == "grouping_sets":  # the keys before GROUPING SETS only declare what the sets use
-                used = list(each.walk())
-                if unused := next((key for key in keys if key not in used), None):
-                    raise BindError("This key is in none of the GROUPING SETS.", unused.meta.get("start"))
+            if name == "grouping_sets":
+                _declare_keys(keys, each, group.parent)
             elif not each.expressions:
                 each.set("expressions", keys)
             keys = [each]
     group.set("expressions", keys)
+    if keys:  # ALL is then the opposite of DISTINCT, and the default
+        group.set("all", None)
     return group
+
+
+def _declare_keys(keys: list[exp.Expr], sets: exp.Expr, select: exp.Expr | None) -> None:
+    """In `GROUP BY a, b GROUPING SETS (a)`, b is a key that is always NULL. A set that HAVING drops makes it one."""
+    used = grouping_keys(sets)
+    if select is None or all(key in used for key in keys):
+        return
+    sets.append("expressions", exp.Tuple(expressions=keys))
+    kept: exp.Expr = exp.NEQ(this=call("grouping_id", *[key.copy() for key in keys]), expression=exp.Literal.number(0))
+    if having := select.args.get("having"):
+        kept = exp.And(this=kept, expression=having.this)
+    select.set("having", exp.Having(this=kept))
 
 
 def complete_frame(spec: exp.WindowSpec) -> exp.Expr:
@@ -86,7 +100,7 @@ def unwrap_scalar_subquery(node: exp.Subquery) -> exp.Expr:
 
 def name_columns(statement: exp.Create | exp.Insert) -> exp.Expr:
     """The table of a statement always comes with a list of columns, which may be empty."""
-    if isinstance(statement.this, exp.Table):
+    if isinstance(statement.this, exp.Table) and statement.args.get("kind") != "SCHEMA":
         statement.set("this", exp.Schema(this=statement.this))
     return statement
 
@@ -95,5 +109,5 @@ QUERY_HOLDERS: dict[type[exp.Expr], tuple[str, ...]] = {
     **dict.fromkeys((exp.Union, exp.Except, exp.Intersect), ("this", "expression")),
     **dict.fromkeys((exp.Any, exp.All, exp.Exists, exp.CTE), ("this",)),
     **dict.fromkeys((exp.Create, exp.Insert), ("expression",)),
-    exp.In: ("query",),
+    **dict.fromkeys((exp.In, nodes.Files), ("query",)),
 }

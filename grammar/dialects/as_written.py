@@ -51,6 +51,19 @@ def _keyword_call(name: str, rule: Rule, *keywords: str) -> Rule:
     return lambda parser: rule(parser) if parser.has_argument_word(keywords) else parser.plain_call(name)
 
 
+def _with_source(rule: Rule) -> Rule:
+    """A table keeps the text of a DEFAULT or a CHECK, which starts after that word."""
+
+    def parse(parser: AsWritten) -> exp.Expr | None:
+        first = parser._index
+        if clause := rule(parser):
+            source = parser.text_from(first)
+            clause.meta["source"] = source[1:-1] if isinstance(clause, exp.CheckColumnConstraint) else source
+        return clause
+
+    return parse
+
+
 class AsWritten(Parser):
     """It comes before sqlglot's parser among the bases of a dialect's `Parser`, which may set these tables."""
 
@@ -59,6 +72,10 @@ class AsWritten(Parser):
     # For a function and a number of arguments, which argument is a bare word, as in datediff(MONTH, a, b).
     WORD_ARGUMENTS: ClassVar[Mapping[tuple[str, int], int]] = {}
     UNITS: ClassVar[frozenset[str]] = INTERVAL_UNITS
+    # Regular expressions for the start of a statement, each with how our own grammar spells that.
+    RESPELLINGS: ClassVar[Mapping[str, str]] = {}
+    # Whether `${name}` is replaced by the text that a SET has given it.
+    HAS_SUBSTITUTION: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         """sqlglot's tables are class attributes of the other base, so they are changed for each subclass."""
@@ -81,6 +98,8 @@ class AsWritten(Parser):
         for name in ("COLUMN_OPERATORS", "JSON_OPERATORS"):
             table = getattr(cls, name)
             setattr(cls, name, {**table, **{token: _arrow(kind) for token, kind in _ARROWS.items() if token in table}})
+        kept = {name: _with_source(cls.CONSTRAINT_PARSERS[name]) for name in ("CHECK", "DEFAULT")}
+        cls.CONSTRAINT_PARSERS = {**cls.CONSTRAINT_PARSERS, **kept}
         cls.PLACEHOLDER_PARSERS = {
             **cls.PLACEHOLDER_PARSERS,
             TokenType.PLACEHOLDER: lambda self: self.expression(exp.Placeholder(), self._prev),
@@ -101,6 +120,11 @@ class AsWritten(Parser):
         return tree
 
     @classmethod
+    def statements_of(cls, tree: exp.Expr, dialect: str) -> list[exp.Expr]:
+        """The statements of ours that a parsed one comes to."""
+        return [tree]
+
+    @classmethod
     def is_own(cls, words: Sequence[str]) -> bool | None:
         """Whether a statement that starts with these words is read by our own grammar. None leaves it to the rule."""
         return None
@@ -115,6 +139,18 @@ class AsWritten(Parser):
             if depth == 0 and self.sql[token.start : token.end + 1].upper() in keywords:
                 return True
         return False
+
+    def text_from(self, first: int) -> str:
+        """From a token to the last one that was taken."""
+        return self.sql[self._tokens[first].start : self._prev.end + 1]
+
+    def _parse_alter_table_alter(self, *args: Any, **options: Any) -> Any:
+        first = self._index
+        action = super()._parse_alter_table_alter(*args, **options)
+        if isinstance(action, exp.AlterColumn) and action.args.get("default"):
+            keyword = next(n for n in range(first, self._index) if self._tokens[n].token_type == TokenType.DEFAULT)
+            action.meta["source"] = self.text_from(keyword + 1)
+        return action
 
     def plain_call(self, name: str) -> exp.Expr:
         return exp.Anonymous(this=name, expressions=self._parse_function_args(alias=True))
@@ -164,6 +200,18 @@ class AsWritten(Parser):
         """`$1`, `$name` or `@name`."""
         sign, name = self._prev, self._advance_any()
         return self.expression(exp.Placeholder(this=name.text), sign) if name else None
+
+    def _parse_bracket(self, this: exp.Expr | None = None) -> exp.Expr | None:
+        """sqlglot takes brackets after anything named array or list for an array's literal, even after a call."""
+        is_keyword = isinstance(this, exp.Column) and not this.table and this.name.upper() == "ARRAY"
+        if (
+            this
+            and self._curr.token_type == TokenType.L_BRACKET
+            and not is_keyword
+            and this.name.upper() in ("ARRAY", "LIST")
+        ):
+            this = exp.Paren(this=this)
+        return super()._parse_bracket(this)
 
     def _replace_lambda(self, node: exp.Expr | None, expressions: list[exp.Expr]) -> exp.Expr | None:
         """A lambda's parameters stay columns in its body, for the binder's scopes to resolve."""

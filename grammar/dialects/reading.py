@@ -12,7 +12,7 @@ from sqlglot.tokens import Tokenizer
 
 from sqlmr.errors import Error, ParseError, UnsupportedError
 from sqlmr.grammar import limits
-from sqlmr.grammar.dialects import OWN, mark
+from sqlmr.grammar.dialects import OWN, changes, mark
 from sqlmr.grammar.dialects.as_written import AsWritten
 from sqlmr.grammar.dialects.shapes import check_shapes
 from sqlmr.grammar.expressions import balanced
@@ -38,12 +38,20 @@ class Reader:
             raise ParseError(f"Syntax error in {self.name} SQL: {problem}.") from None
 
     def statement(self, tokens: Sequence[Token], text: str) -> exp.Expr:
+        """One that is part of another, as a query is of EXPLAIN."""
+        first, *others = self.statements(tokens, text)
+        if others:
+            raise UnsupportedError("Several INSERTs are not supported here.", tokens[0].start)
+        return first
+
+    def statements(self, tokens: Sequence[Token], text: str) -> list[exp.Expr]:
+        """What one statement comes to. Hive's FROM ... INSERT ... INSERT is several."""
         tree = self._parse(tokens, text)
         if isinstance(tree, exp.Subquery | exp.Values):
             tree = as_query(tree)
         if isinstance(tree, exp.Condition | exp.Alias | exp.Tuple | exp.Star) and not isinstance(tree, exp.Query):
             raise ParseError(f"Syntax error in {self.name} SQL: expected a statement.", tokens[0].start)
-        return self._adopted(tree, tokens, text)
+        return [self._adopted(each, tokens, text) for each in self.parser.statements_of(tree, self.name)]
 
     def expression(self, tokens: Sequence[Token], text: str) -> exp.Expr:
         return self._adopted(self._parse(tokens, text), tokens, text)
@@ -110,10 +118,8 @@ class Reader:
                 node.set("this", exp.Literal.string(node.name))
             case exp.Table(this=exp.Anonymous()) if node.this.name.startswith(_READER_PREFIXES):
                 mark(node.this, OWN)
-            case exp.Create() if properties := node.args.get("properties"):
-                for temporary in list(properties.find_all(exp.TemporaryProperty)):
-                    node.set("temporary", bool(temporary.pop()))
-                node.set("properties", properties if properties.expressions else None)
+            case _:
+                return changes.restated(node)
         return node
 
     def _plain_names(self, call: exp.Anonymous) -> None:

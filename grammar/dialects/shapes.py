@@ -8,6 +8,7 @@ import re
 from sqlglot import exp
 
 from sqlmr.errors import UnsupportedError
+from sqlmr.grammar import nodes
 from sqlmr.grammar.operators import OPERATOR_NAMES, OPERATORS
 
 _BINARY = "this expression"
@@ -74,7 +75,7 @@ _QUERIES: dict[type[exp.Expr], str] = {
     exp.Select: "expressions distinct from_ joins laterals where group having qualify windows "
     f"{_MODIFIERS} {_DISTRIBUTION}",
     exp.Subquery: f"this {_FROM_ITEM} {_MODIFIERS}",
-    exp.Table: f"this db catalog ordinality {_FROM_ITEM}",
+    exp.Table: f"this db catalog ordinality when partition {_FROM_ITEM}",
     exp.TableAlias: "this columns",
     exp.TableSample: "method percent size seed",
     exp.Unnest: "expressions alias offset offset_base joins",
@@ -82,10 +83,34 @@ _QUERIES: dict[type[exp.Expr], str] = {
     exp.With: "expressions recursive",
 }
 _STATEMENTS: dict[type[exp.Expr], str] = {
-    exp.ColumnDef: "this kind",
-    exp.Create: "this kind expression replace exists temporary",
-    exp.Insert: "this expression by_name default with_",
-    exp.Schema: "this expressions",
+    **dict.fromkeys(
+        [exp.AddConstraint, exp.MacroOverloads, exp.Partition, exp.PrimaryKey, exp.Properties], "expressions"
+    ),
+    **dict.fromkeys([exp.Returning, exp.TruncateTable, exp.Whens], "expressions"),
+    **dict.fromkeys([exp.CheckColumnConstraint, exp.CollateColumnConstraint, exp.DefaultColumnConstraint], "this"),
+    **dict.fromkeys([exp.AlterRename, exp.PartitionedByProperty, exp.UniqueColumnConstraint, nodes.Relist], "this"),
+    **dict.fromkeys([exp.PrimaryKeyColumnConstraint, exp.TemporaryProperty], ""),
+    **dict.fromkeys([exp.Constraint, exp.Schema], "this expressions"),
+    exp.Alter: "this kind exists actions",
+    exp.AlterColumn: "this dtype using default drop allow_null",
+    exp.ColumnConstraint: "this kind",
+    exp.ColumnDef: "this kind constraints exists default",
+    exp.Create: "this kind expression replace exists properties",
+    exp.Delete: "this using where returning with_",
+    exp.Drop: "tables kind exists",
+    exp.HistoricalData: "this kind expression",
+    exp.Insert: "this expression by_name default overwrite partition conflict alternative returning with_",
+    exp.LoadData: "this inpath local overwrite partition",
+    exp.MacroOverload: "this expressions is_table",
+    exp.Merge: "this using on whens returning with_",
+    exp.NotNullColumnConstraint: "allow_null",
+    exp.OnConflict: "action conflict_keys constraint expressions where",
+    exp.RenameColumn: "this to",
+    exp.Update: "this expressions from_ where returning with_",
+    exp.When: "matched source condition then",
+    exp.WithDataProperty: "no",
+    nodes.Files: "this format options columns partitions query",
+    nodes.SetVariable: "this expression",
 }
 SHAPES = {kind: frozenset(names.split()) for kind, names in (_EXPRESSIONS | _QUERIES | _STATEMENTS).items()}
 
@@ -100,7 +125,7 @@ def check_shapes(tree: exp.Expr, dialect: str) -> None:
 
 def _problem(node: exp.Expr) -> str | None:
     if type(node) not in SHAPES:
-        return _spoken(type(node).__name__)
+        return "A foreign key" if isinstance(node, exp.Reference | exp.ForeignKey) else _spoken(type(node).__name__)
     for name, value in node.args.items():
         if value and name not in SHAPES[type(node)]:
             return f"{_spoken(name)} in {_spoken(type(node).__name__)}"
@@ -113,14 +138,27 @@ def _problem(node: exp.Expr) -> str | None:
             return str(node.args["over"])
         case exp.Group() if node.args.get("all") is False:
             return "GROUP BY DISTINCT"
-        case exp.Create() if node.kind not in ("TABLE", "VIEW"):
+        case exp.Create() if node.kind not in ("TABLE", "VIEW", "MACRO", "TABLE MACRO"):
             return f"CREATE {node.kind}"
+        case exp.Insert() if node.text("alternative").upper() not in ("", "REPLACE", "IGNORE"):
+            return f"INSERT OR {node.text('alternative').upper()}"
+        case exp.Table() if node.args.get("partition") and not _is_inserted_into(node):
+            return "PARTITION after a table"
+        case exp.PrimaryKey() | exp.Schema() if any(
+            isinstance(key, exp.Ordered | exp.Anonymous) for key in node.expressions
+        ):
+            return "An expression or an order among a list of columns"
     return None
+
+
+def _is_inserted_into(table: exp.Expr) -> bool:
+    target = table.parent if isinstance(table.parent, exp.Schema) else table
+    return isinstance(target.parent, exp.Insert)
 
 
 def _spoken(name: str) -> str:
     """MatchRecognize and match_recognize are both MATCH RECOGNIZE."""
-    return re.sub("(?<=[a-z])(?=[A-Z])|_", " ", name).strip().upper()
+    return re.sub("(?<=[a-z])(?=[A-Z])|_", " ", name.removesuffix("Property")).strip().upper()
 
 
 def _place(node: exp.Expr | None) -> int | None:

@@ -1,21 +1,24 @@
 """The syntax of Spark SQL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
+from sqlmr.grammar.dialects import spark_statements
 from sqlmr.grammar.dialects.as_written import AsWritten
 from sqlmr.grammar.expressions import call
+from sqlmr.grammar.queries import grouping_keys
 
 Operator = Callable[[exp.Expr | None, exp.Expr | None], exp.Expr]
 Level = Mapping[tuple[TokenType, ...], Operator]
 
 _SUFFIXES = {"Y": "TINYINT", "S": "SMALLINT", "L": "BIGINT", "F": "FLOAT", "D": "DOUBLE"}
 READERS = {name: f"read_{name}" for name in ("parquet", "json", "delta", "orc", "avro")}
+_AFTER_A_NAME = (TokenType.COMMA, TokenType.FROM)
 _WITH_UNIT = ("date_add", "dateadd", "timestampadd", "datediff", "date_diff", "timestampdiff", "timediff")
 
 
@@ -34,6 +37,28 @@ class Parser(AsWritten, SparkParser):
     WORD_ARGUMENTS: ClassVar = {(name, 3): 0 for name in _WITH_UNIT}
     TERM: ClassVar = {**SparkParser.TERM, TokenType.DPIPE: exp.DPipe}
     FUNC_TOKENS: ClassVar = {*SparkParser.FUNC_TOKENS, TokenType.ANY, TokenType.SOME, TokenType.WINDOW}
+    HAS_SUBSTITUTION = True
+    RESPELLINGS: ClassVar = {
+        r"(?:CREATE|DROP) (DATABASE|NAMESPACE)\b": "SCHEMA",
+        r"CREATE SCHEMA [^']*?( COMMENT '[^']*')$": "",
+        r"USE( (?:DATABASE|SCHEMA|NAMESPACE)) \S": "",
+        r"USE (default)$": "main",
+        r"DROP TABLE .*( PURGE)$": "",
+        r"DROP( TEMPORARY) (?:FUNCTION|MACRO)\b": "",
+        r"CREATE TEMPORARY MACRO \w+\s*\((?:[^()]|\([^()]*\))*\)()(?!\s*AS\b)": " AS ",
+        r"(DROP TEMPORARY) VAR(?:IABLE)?\b": "RESET",
+        r"(?:RE)?SET (VAR)\b": "VARIABLE",
+        r"SHOW TABLES (IN)\b": "FROM",
+        r"DESC(?:RIBE)?( (?:TABLE|QUERY)) \S": "",
+        r"DESC(?:RIBE)?( (?:EXTENDED|FORMATTED)) \S": "",
+        r"EXPLAIN (EXTENDED|FORMATTED|COST)\b": "VERBOSE",
+        r"CACHE( LAZY) TABLE\b": "",
+        r"CACHE TABLE \S+() (?:SELECT|WITH)\b": " AS",
+        r"ANALYZE( TABLE) \S+ COMPUTE STATISTICS\b": "",
+        r"ANALYZE \S+( COMPUTE STATISTICS(?: NOSCAN| FOR (?:ALL )?COLUMNS.*)?)$": "",
+        r"((?:MSCK )?REPAIR) TABLE\b": "REFRESH",
+        r"REFRESH TABLE \S+( (?:ADD|DROP|SYNC) PARTITIONS)$": "",
+    }
     # The operators between the comparisons and `+`, from the loosest on. sqlglot has them all on one level.
     LEVELS: ClassVar[tuple[Level, ...]] = (
         {(TokenType.PIPE,): binary(exp.BitwiseOr)},
@@ -44,11 +69,13 @@ class Parser(AsWritten, SparkParser):
 
     @classmethod
     def prepared(cls, tokens: list[Token], text: str) -> list[Token]:
-        """sqlglot reads `1L` as three tokens, which spell a cast. `window.start` is no WINDOW clause."""
+        """sqlglot reads `1L` as three tokens, which spell a cast. It takes some names for keywords."""
         for token, following in zip(tokens, tokens[1:], strict=False):
             if token.token_type == TokenType.DCOLON and token.start == following.start:
                 following.text = _SUFFIXES.get(following.text.upper(), following.text)
             if token.token_type == TokenType.WINDOW and following.token_type in (TokenType.DOT, TokenType.COMMA):
+                token.token_type = TokenType.VAR
+            if token.token_type == TokenType.ALL and following.token_type in _AFTER_A_NAME:
                 token.token_type = TokenType.VAR
         return super().prepared(tokens, text)
 
@@ -58,6 +85,24 @@ class Parser(AsWritten, SparkParser):
             if (restated := _restated(node)) is not node:
                 node.replace(restated)
         return tree
+
+    @classmethod
+    def statements_of(cls, tree: exp.Expr, dialect: str) -> list[exp.Expr]:
+        return spark_statements.statements_of(tree, dialect)
+
+    @classmethod
+    def is_own(cls, words: Sequence[str]) -> bool | None:
+        is_function = words[0] == "CREATE" and "FUNCTION" in words[:5] and "RETURN" in words
+        return False if is_function or words[0] in ("DECLARE", "LOAD") or words[:2] == ["REFRESH", "TABLE"] else None
+
+    def _parse_row_format(self, match_row: bool = False) -> Any:
+        """After INSERT OVERWRITE DIRECTORY 'path', where sqlglot knows no USING."""
+        if not (match_row and self._curr.token_type == TokenType.USING and self._prev.token_type == TokenType.STRING):
+            return super()._parse_row_format(match_row)
+        given = [self._parse_property()]
+        if self._match_text_seq("OPTIONS", advance=False):
+            given.append(self._parse_property())
+        return exp.Properties(expressions=given)
 
     def _parse_bitwise(self, level: int = 0) -> exp.Expr | None:
         if level == len(self.LEVELS):
@@ -91,6 +136,8 @@ def _restated(node: exp.Expr) -> exp.Expr:
         case exp.Table(db=str(format)) if node.this.args.get("quoted") and format.lower() in READERS:
             node.set("this", call(READERS[format.lower()], exp.Literal.string(node.name)))
             node.set("db", None)
+        case exp.Table() | exp.Column() if node.text("db").lower() == "default":
+            node.set("db", exp.to_identifier("main"))
     return node
 
 
@@ -99,7 +146,7 @@ def _name_grouping_keys(select: exp.Select) -> None:
     group = select.args.get("group")
     if group is None:
         return
-    keys = list(dict.fromkeys(_keys_in(group)))
+    keys = list(dict.fromkeys(grouping_keys(group)))
     window = next((key for key in keys if isinstance(key, exp.Anonymous) and key.name.lower() == "window"), None)
     for node in list(select.walk(prune=lambda part: part is not select and isinstance(part, exp.Select))):
         if isinstance(node, exp.Column) and node.name.lower() == "grouping__id":
@@ -109,9 +156,3 @@ def _name_grouping_keys(select: exp.Select) -> None:
         elif window and isinstance(node, exp.Column) and node.parts[0].name.lower() == "window":
             field = exp.Dot(this=window.copy(), expression=node.this) if node.table else window.copy()
             node.replace(exp.alias_(field, node.name) if node.parent is select else field)
-
-
-def _keys_in(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.Group | exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
-        return [key for part in node.iter_expressions() for key in _keys_in(part)]
-    return [node]

@@ -37,9 +37,15 @@ class Kernel:
 KERNELS: dict[str, Kernel] = {}
 
 
+def _add(name: str, new: Kernel) -> None:
+    assert name not in KERNELS, f"There are two kernels for {name}."
+    KERNELS[name] = new
+
+
 def kernel(*names: str, inline: bool = False, fixed_from: int | None = None) -> Callable[[Build], Build]:
     def register(build: Build) -> Build:
-        KERNELS.update(dict.fromkeys(names, Kernel(build, inline, fixed_from)))
+        for name in names:
+            _add(name, Kernel(build, inline, fixed_from))
         return build
 
     return register
@@ -48,7 +54,7 @@ def kernel(*names: str, inline: bool = False, fixed_from: int | None = None) -> 
 def direct(builders: dict[str, Build]) -> None:
     """Kernels that are one Polars operation on their arguments, and a cast to the call's type."""
     for name, build in builders.items():
-        KERNELS[name] = Kernel(_typed(build), inline=True)
+        _add(name, Kernel(_typed(build), inline=True))
 
 
 def _typed(build: Build) -> Build:

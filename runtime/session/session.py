@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime as dt
 import functools
 import os
 import re
@@ -11,13 +12,14 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
 from sqlmr import grammar
 from sqlmr.compiler.algebra.relations import Aggregate, Join, Limit, Query, Sort, Window
-from sqlmr.compiler.algebra.scalars import Literal
+from sqlmr.compiler.algebra.scalars import Literal, Scalar
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.binder.constants import from_python
 from sqlmr.compiler.binder.inserts import merged_inserts
@@ -228,7 +230,7 @@ class Session:
 
     def _parse(self, text: str, parameters: Parameters) -> tuple[list[exp.Expr], dict[str, Literal]]:
         with _reporting(text):
-            statements = grammar.parse(text, self._dialect)
+            statements = grammar.parse(text, self._dialect, _texts_of(self.catalog.variables, parameters))
             return statements, _literals(statements, parameters)
 
     @contextmanager
@@ -326,6 +328,17 @@ def _remarks_on(error: Error, node: exp.Expr, seen: StatementCatalog) -> list[st
     if not re.search("VARCHAR|Cannot convert", str(error)):
         return []
     return [remark for remark in seen.remarks if any(name in remark.lower() for name in named)][:2]
+
+
+def _texts_of(variables: Mapping[str, Scalar], parameters: Parameters) -> dict[str, str]:
+    """What `${name}` stands for, in the dialects that have it."""
+    values = {name: value.value for name, value in variables.items() if isinstance(value, Literal)}
+    values |= (
+        {str(name).lower(): value for name, value in parameters.items()} if isinstance(parameters, Mapping) else {}
+    )
+    return {
+        name: str(value) for name, value in values.items() if isinstance(value, str | int | float | Decimal | dt.date)
+    }
 
 
 def _literals(statements: list[exp.Expr], parameters: Parameters) -> dict[str, Literal]:

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from sqlmr.errors import NoFilesError as NoFilesError
 from sqlmr.errors import SourceError, did_you_mean
 from sqlmr.runtime.sources import objects, web
 from sqlmr.runtime.sources.stores import Entry
@@ -38,10 +39,6 @@ def _host_name() -> str:
 
 
 HOST = _host_name()
-
-
-class NoFilesError(SourceError):
-    """This host has no file at a location."""
 
 
 class File(NamedTuple):

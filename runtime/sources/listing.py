@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from sqlmr.errors import ClusterError, SourceError
+from sqlmr.errors import ClusterError, NoFilesError, SourceError
 from sqlmr.runtime.sources import delta, iceberg, objects
-from sqlmr.runtime.sources.files import HOST, File, NoFilesError, find_files, reading
+from sqlmr.runtime.sources.files import HOST, File, find_files, reading
 from sqlmr.runtime.sources.placement import Copy, PlacedCall, Placement
 
 # Copies of one size and time of modification are compared by so many bytes at each end. Others are compared whole.

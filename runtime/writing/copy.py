@@ -280,4 +280,6 @@ def _csv(options: Mapping[str, Any], fields: Sequence[Field], path: str) -> Csv:
     for name in quoted:
         if name not in (*names, "*"):
             raise BindError(f'FORCE_QUOTE names "{name}", which is no column of the file.{did_you_mean(name, names)}')
-    return Csv(separator, quote, null, quoted)
+    if options.get("raw") and options.keys() & {"quote", "force_quote"}:
+        raise BindError("RAW writes no quotes, and so takes neither QUOTE nor FORCE_QUOTE.")
+    return Csv(separator, quote, null, quoted, options.get("raw", False))

@@ -141,6 +141,7 @@ class Csv:
     quote: str = '"'
     null: str = ""
     quoted: tuple[str, ...] = ()
+    is_raw: bool = False
 
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
         cells = [self._cell(pl.nth(n), own).alias(str(n)) for n, own in enumerate(fields)]
@@ -172,6 +173,8 @@ class Csv:
 
     def _text(self, text: pl.Expr, is_forced: bool) -> pl.Expr:
         """Quoted wherever a reader might cut it, trim it or take it for NULL."""
+        if self.is_raw:
+            return text
         special = f"\\x{ord(self.separator):02x}\\x{ord(self.quote):02x}"
         needs = text.str.contains(rf"[{special},;|\t\r\n\\]|^[\s#\u{{feff}}]|\s$|^$") | (text == self.null)
         quoted = self.quote + text.str.replace_all(self.quote, self.quote * 2, literal=True) + self.quote

@@ -48,7 +48,7 @@ _OPTIONS: dict[str, dict[str, Callable[[object], Any]]] = {
         **dict.fromkeys(("delimiter", "quote"), _not_empty(parse.character)),
         **dict.fromkeys(("dateformat", "timestampformat"), _not_empty(parse.text)),
         "null": parse.text,
-        "header": parse.flag,
+        **dict.fromkeys(("header", "raw"), parse.flag),
         "force_quote": _names,
     },
     "json": {**_PACKING, "array": parse.flag},

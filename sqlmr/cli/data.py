@@ -4,8 +4,8 @@ import contextlib
 import os
 
 from sqlmr.connection import Connection
+from sqlmr.errors import NoFilesError
 from sqlmr.runtime.sources.detection import split_name
-from sqlmr.runtime.sources.files import NoFilesError
 
 
 def register_data(connection: Connection, option: str) -> None:

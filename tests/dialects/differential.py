@@ -8,7 +8,9 @@
     engine()    A context manager that gives a function from a query to its column types and rows. The types are in our
                 spelling, or None where they are not compared. It raises `Invalid` for a query that the engine does
                 not compile, and `Failed` for one that fails on its values.
-    MANUAL      In place of an engine: queries with the rows that the manual gives. Each entry must be in one.
+    MANUAL      Queries with the rows that the manual gives. With no engine, each entry must be in one.
+    SHARES      Another dialect, whose test covers the entries that this one has taken over unchanged.
+    HAS_VALUES  Whether rows may be listed as `VALUES (...) t(a, b)`, which is shorter than a UNION.
     VALUES      Lists of arguments as the dialect writes them, under "function.parameter", "parameter TYPE" or "TYPE".
                 The first is a typical one. NULLs are added.
     NULLS       The NULL of each TYPE, if it is not a bare NULL.
@@ -62,14 +64,21 @@ def cases_of(dialect):
 @functools.cache
 def generated(dialect):
     cases = cases_of(dialect)
-    if hasattr(cases, "MANUAL"):
-        return [Case("Manual", "", sql) for sql in cases.MANUAL]
-    found = [Case(topic, "", sql) for topic, queries in cases.QUERIES.items() for sql in queries]
-    for entry in dialect_named(dialect).entries():
+    found = [Case("Manual", "", sql) for sql in getattr(cases, "MANUAL", ())]
+    if not hasattr(cases, "engine"):
+        return found
+    found += [Case(topic, "", sql) for topic, queries in cases.QUERIES.items() for sql in queries]
+    for entry in own_entries(dialect):
         if entry.names[0] not in cases.BY_QUERY:
             queries = dict.fromkeys(sql for each in entry.signatures for sql in _queries(cases, entry, each))
             found += [Case(entry.section, entry.names[0], sql) for sql in queries]
     return found
+
+
+def own_entries(dialect):
+    other = getattr(cases_of(dialect), "SHARES", None)
+    shared = {id(each) for entry in dialect_named(other).entries() for each in entry.signatures} if other else set()
+    return [entry for entry in dialect_named(dialect).entries() if not shared.issuperset(map(id, entry.signatures))]
 
 
 def _queries(cases, entry, signature):
@@ -82,7 +91,9 @@ def _queries(cases, entry, signature):
     for parameters in lists:
         choices = _pool_choices(cases, entry.names[0], parameters, chance)
         for pools in choices:
-            write = _scalar_queries if entry.kind in ("scalar", "table") else _queries_over_rows
+            write = _scalar_queries
+            if entry.kind in ("aggregate", "window"):
+                write = functools.partial(_queries_over_rows, getattr(cases, "HAS_VALUES", False))
             for query in write(entry, parameters, pools, chance, len(choices) * len(lists)):
                 name = entry.names[number % len(entry.names)]
                 yield query(functools.partial(_spelled, cases, name), number)
@@ -152,7 +163,7 @@ def _scalar_queries(entry, parameters, pools, chance, share):
     return [functools.partial(query, arguments) for arguments in _combinations(pools, chance, share)]
 
 
-def _queries_over_rows(entry, parameters, pools, chance, share):
+def _queries_over_rows(has_values, entry, parameters, pools, chance, share):
     """An aggregate or a window function over all the values, over one row, and over none."""
     varying = [place for place, parameter in enumerate(parameters) if not _is_written_out(parameter)]
     rows = _combinations([pools[place] for place in varying], chance, 1) if varying else [[]] * 4
@@ -160,6 +171,10 @@ def _queries_over_rows(entry, parameters, pools, chance, share):
         [f"{i} AS i", *[f"{v} AS c{n}" for n, v in zip(varying, row, strict=True)]] for i, row in enumerate(rows)
     ]
     source = "({}) t".format(" UNION ALL ".join("SELECT " + ", ".join(select) for select in selects))
+
+    if has_values:
+        listed = ", ".join(f"({', '.join([str(i), *row])})" for i, row in enumerate(rows))
+        source = f"(VALUES {listed}) t({', '.join(['i', *[f'c{n}' for n in varying]])})"
 
     def query(turn, condition, spell, number):
         call = spell([f"c{n}" if n in varying else p.values[turn % len(p.values)] for n, p in enumerate(pools)])
@@ -230,15 +245,14 @@ def _roughly(row):
 
 @functools.cache
 def recorded(dialect):
-    if manual := getattr(cases_of(dialect), "MANUAL", None):
-        return {sql: FAILED if rows == FAILED else [None, _rows(sql, rows)] for sql, rows in manual.items()}
-    path = HERE / "recorded" / f"{dialect}.jsonl"
-    return dict(map(json.loads, path.read_text(encoding="utf-8").splitlines())) if path.exists() else {}
+    path, manual = HERE / "recorded" / f"{dialect}.jsonl", getattr(cases_of(dialect), "MANUAL", {})
+    answers = dict(map(json.loads, path.read_text(encoding="utf-8").splitlines())) if path.exists() else {}
+    return answers | {sql: FAILED if rows == FAILED else [None, _rows(sql, rows)] for sql, rows in manual.items()}
 
 
 def record(dialect, again):
     answers = {} if again else dict(recorded(dialect))
-    wanted = list(dict.fromkeys(case.sql for case in generated(dialect)))
+    wanted = list(dict.fromkeys(case.sql for case in generated(dialect) if case.topic != "Manual"))
     if missing := [sql for sql in wanted if sql not in answers]:
         with cases_of(dialect).engine() as run:
             for sql in missing:

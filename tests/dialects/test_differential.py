@@ -28,7 +28,7 @@ def test_every_entry_is_checked(dialect):
         words = re.sub(r"\{\d\}|[()]", " ", spellings.get(name, name)).lower().split()
         return all(re.search(rf"\b{word}\b" if word.isidentifier() else re.escape(word), written) for word in words)
 
-    entries = dialect_named(dialect).entries()
+    entries = differential.own_entries(dialect)
     assert [e.names[0] for e in entries if e.names[0] not in called and not any(map(is_written, e.names))] == []
 
 

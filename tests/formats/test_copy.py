@@ -114,6 +114,11 @@ def test_formats_reach_every_timestamp_and_null_differs_from_any_value(con, here
     assert (here / "a").read_text().split() == ["d", "05", "04", "03", "02", "01"]
 
 
+def test_raw_csv_has_no_quotes(con, here):
+    con.sql("""COPY (SELECT 'a,"b"', '', NULL) TO 'a.csv' (RAW, HEADER false, NULL '-')""")
+    assert (here / "a.csv").read_text() == 'a,"b",,-\n'
+
+
 def test_row_groups_have_the_size_asked_for(con, here):
     con.sql("COPY (SELECT repeat('x', 20000) || range FROM range(2000)) TO 't.parquet' (ROW_GROUP_SIZE 1000)")
     assert pq.read_metadata("t.parquet").row_group(0).num_rows == 1000

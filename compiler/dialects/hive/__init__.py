@@ -1,5 +1,6 @@
-"""The table of Hive."""
+"""The table of HiveQL. It is the part of Spark's that Hive has, with NULL for a value that cannot be computed."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.hive import functions
+from sqlmr.compiler.dialects.hive.rules import HIVE as DIALECT
 
-DIALECT = TableDialect("hive", "Hive")
+__all__ = ["DIALECT", "functions"]

@@ -14,4 +14,16 @@ from sqlmr.compiler.dialects.spark import (
 )
 from sqlmr.compiler.dialects.spark.rules import SPARK as DIALECT
 
-__all__ = ["DIALECT", "aggregates", "arrays", "conditionals", "dates", "documents", "generators", "maps", "numbers", "patterns", "texts"]
+__all__ = [
+    "DIALECT",
+    "aggregates",
+    "arrays",
+    "conditionals",
+    "dates",
+    "documents",
+    "generators",
+    "maps",
+    "numbers",
+    "patterns",
+    "texts",
+]

@@ -16,7 +16,7 @@ from sqlmr.compiler.dialects.spark.interval_arithmetic import scaled
 from sqlmr.compiler.dialects.spark.rules import SPARK
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
-from sqlmr.compiler.functions.conditionals import unless_null, when
+from sqlmr.compiler.functions.conditionals import unless_null
 from sqlmr.compiler.functions.table import constant
 from sqlmr.errors import BindError
 
@@ -53,8 +53,12 @@ def _pick(name: str, value: Scalar, skips_nulls: Scalar) -> Scalar:
 
 
 def _fractions(given: Scalar) -> Scalar:
-    fractions = constant(folded(converted(given, t.list_of(t.DOUBLE) if given.type.is_list else t.DOUBLE)), "The percentage")
-    if not all(each is not None and 0 <= each <= 1 for each in (fractions.value if given.type.is_list else [fractions.value])):
+    fractions = constant(
+        folded(converted(given, t.list_of(t.DOUBLE) if given.type.is_list else t.DOUBLE)), "The percentage"
+    )
+    if not all(
+        each is not None and 0 <= each <= 1 for each in (fractions.value if given.type.is_list else [fractions.value])
+    ):
         raise BindError("A percentage must be from 0 to 1.")
     return fractions
 
@@ -98,7 +102,9 @@ for _names, _own in (("first, first_value", "first"), ("last, last_value", "last
     aggregates.define(_names, _PICKING, partial(_pick, _own), skips_nulls=True)
 aggregates.define("collect_list, array_agg", _VALUE, "coalesce(list(value) FILTER (value IS NOT NULL), [])")
 aggregates.define("collect_set", _VALUE, lambda value: distinct(SPARK.call("collect_list", value)))
-aggregates.define("listagg, string_agg", "text VARCHAR, separator const VARCHAR = ''", "string_agg(text, coalesce(separator, ''))")
+aggregates.define(
+    "listagg, string_agg", "text VARCHAR, separator const VARCHAR = ''", "string_agg(text, coalesce(separator, ''))"
+)
 aggregates.define("mode", "value ANY", lambda value: call("mode", value))
 aggregates.define(
     "mode",
@@ -109,7 +115,9 @@ aggregates.define(
 aggregates.define("approx_count_distinct", "value ANY, error const DOUBLE = 0.05", "count(DISTINCT value)")
 aggregates.define(
     "percentile_approx, approx_percentile",
-    " | ".join(f"x {kind}, percentage const ANY, accuracy const BIGINT = 10000" for kind in ("NUMBER", "DATE", "MOMENT")),
+    " | ".join(
+        f"x {kind}, percentage const ANY, accuracy const BIGINT = 10000" for kind in ("NUMBER", "DATE", "MOMENT")
+    ),
     lambda value, fractions, _: call("quantile_disc", value, _fractions(fractions)),
 )
 _PERCENTILE = " | ".join(f"x {kind}, percentage const ANY" for kind in ("NUMBER", "YEAR_MONTH", "DAY_TIME"))
@@ -122,7 +130,17 @@ for _names in ("stddev_samp, stddev, std", "stddev_pop", "var_samp, variance", "
     aggregates.same(_names, _X)
 aggregates.define("skewness", _X, partial(_moment, 3))
 aggregates.define("kurtosis", _X, lambda x: call("-", _moment(4, x), 3))
-for _name in ("covar_pop", "covar_samp", "regr_count", "regr_avgx", "regr_avgy", "regr_sxx", "regr_sxy", "regr_syy", "regr_r2"):
+for _name in (
+    "covar_pop",
+    "covar_samp",
+    "regr_count",
+    "regr_avgx",
+    "regr_avgy",
+    "regr_sxx",
+    "regr_sxy",
+    "regr_syy",
+    "regr_r2",
+):
     aggregates.same(_name, _PAIR)
 aggregates.define("corr", _PAIR, "CASE WHEN regr_sxx(y, x) * regr_syy(y, x) <> 0 THEN corr(y, x) END")
 for _name in ("regr_slope", "regr_intercept"):
@@ -158,4 +176,6 @@ for _name in ("lag", "lead"):
     windows.define(_name, "value ANY, distance const INTEGER = 1, otherwise ANY = NULL", partial(_neighbour, _name))
 windows.define("first_value, first", _PICKING, partial(_in_frame, "first_value"))
 windows.define("last_value, last", _PICKING, partial(_in_frame, "last_value"))
-windows.define("nth_value", "value ANY, place const INTEGER, skips_nulls const BOOLEAN = false", partial(_in_frame, "nth_value"))
+windows.define(
+    "nth_value", "value ANY, place const INTEGER, skips_nulls const BOOLEAN = false", partial(_in_frame, "nth_value")
+)

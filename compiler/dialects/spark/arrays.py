@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Lambda, Literal, Scalar, null, text
+from sqlmr.compiler.algebra.scalars import Call, Lambda, Literal, Scalar, null
 from sqlmr.compiler.dialects.checks import checked
 from sqlmr.compiler.dialects.formulas import sql
 from sqlmr.compiler.dialects.spark import intervals
@@ -36,12 +36,16 @@ def item_at(items: Scalar, index: Scalar) -> Scalar:
 
 def _inside(value: Scalar, is_outside: Scalar, items: Scalar, index: Scalar) -> Scalar:
     size = call("length", items)
-    return checked(value, unless_null([items], is_outside), "The index {} is outside an array of {} items.", index, size)
+    return checked(
+        value, unless_null([items], is_outside), "The index {} is outside an array of {} items.", index, size
+    )
 
 
 @arrays("[]", "items LIST, index INTEGER")
 def _subscript(items: Scalar, index: Scalar) -> Scalar:
-    return _inside(item_at(items, index), sql("index < 0 OR index >= length(items)", items=items, index=index), items, index)
+    return _inside(
+        item_at(items, index), sql("index < 0 OR index >= length(items)", items=items, index=index), items, index
+    )
 
 
 @arrays("try_element_at", "items LIST, index INTEGER")
@@ -59,7 +63,9 @@ def _element_at(items: Scalar, index: Scalar) -> Scalar:
 @arrays("slice", "items LIST, start INTEGER, length INTEGER")
 def _slice(items: Scalar, start: Scalar, length: Scalar) -> Scalar:
     first = sql("if(start < 0, length(items) + start + 1, start)", items=items, start=start)
-    found = sql("if(first < 1, items[1:0 * length], items[first:first + length - 1])", items=items, first=first, length=length)
+    found = sql(
+        "if(first < 1, items[1:0 * length], items[first:first + length - 1])", items=items, first=first, length=length
+    )
     is_bad = unless_null([found], sql("start = 0 OR length < 0", start=start, length=length))
     return checked(found, is_bad, "slice cannot start at 0, or have a negative length.")
 
@@ -71,7 +77,10 @@ def _insert(items: Scalar, index: Scalar, item: Scalar) -> Scalar:
     found = sql(
         """CASE WHEN before < 0 THEN [item] || repeat([nothing], -before) || items
             ELSE items[1:before] || repeat([nothing], greatest(before - length(items), 0)) || [item] || items[before + 1:] END""",
-        items=items, before=before, item=item, nothing=null(item.type),
+        items=items,
+        before=before,
+        item=item,
+        nothing=null(item.type),
     )
     return checked(found, unless_null([items], call("=", index, 0)), "The index of array_insert cannot be 0.")
 
@@ -86,14 +95,18 @@ def _join(items: Scalar, separator: Scalar, replacement: Scalar | None = None) -
     texts = converted(items, t.list_of(t.VARCHAR))
     if replacement is None:
         return join_items(texts, separator)
-    return unless_null([replacement], join_items(transformed(texts, lambda x: logic.coalesce(x, replacement)), separator))
+    return unless_null(
+        [replacement], join_items(transformed(texts, lambda x: logic.coalesce(x, replacement)), separator)
+    )
 
 
 @arrays("arrays_zip", "items LIST...", reads_call=True)
 def _zip(node: exp.Expr, *lists: Scalar) -> Scalar:
     named = exp.Column | exp.Dot | exp.Alias
     names = [each.alias_or_name if isinstance(each, named) else str(n) for n, each in enumerate(node.expressions)]
-    rows = transformed(call("list_zip", *lists), lambda row: make_struct([field_at(row, n) for n in range(len(lists))], names))
+    rows = transformed(
+        call("list_zip", *lists), lambda row: make_struct([field_at(row, n) for n in range(len(lists))], names)
+    )
     return unless_null(lists, rows)
 
 
@@ -119,10 +132,16 @@ def _sequence(start: Scalar, stop: Scalar, step: Scalar | None = None) -> Scalar
         found = sql("generate_series(start, stop, if(step = 0, 1, step))", **ends)
     else:
         # With months of 28 days, there are no fewer steps than this.
-        size = sql("nullif(months * 28 * 86400 + epoch(step - to_months(months)), 0)", step=step, months=intervals.part(step, "months"))
+        size = sql(
+            "nullif(months * 28 * 86400 + epoch(step - to_months(months)), 0)",
+            step=step,
+            months=intervals.part(step, "months"),
+        )
         count = sql("coalesce(floor((epoch(stop) - epoch(start)) / size) + 1, 0)::BIGINT", size=size, **ends)
         times = sql("list_transform(generate_series(0, count), lambda n: start + step * n)", count=count, **ends)
-        found = sql("list_filter(times, lambda x: x BETWEEN least(start, stop) AND greatest(start, stop))", times=times, **ends)
+        found = sql(
+            "list_filter(times, lambda x: x BETWEEN least(start, stop) AND greatest(start, stop))", times=times, **ends
+        )
     items = unless_null([start, stop, step], cast(found, t.list_of(kind)))
     return checked(items, is_bad, "The step of a sequence must lead from {} to {}.", start, stop)
 
@@ -160,7 +179,9 @@ arrays.define(
 arrays.define("array_append", _WITH_ITEM, "items || [item]")
 arrays.define("array_prepend", _WITH_ITEM, "[item] || items")
 arrays.define(
-    "array_remove", _WITH_ITEM, "CASE WHEN item IS NOT NULL THEN list_filter(items, lambda x: x IS DISTINCT FROM item) END"
+    "array_remove",
+    _WITH_ITEM,
+    "CASE WHEN item IS NOT NULL THEN list_filter(items, lambda x: x IS DISTINCT FROM item) END",
 )
 arrays.define("array_compact", _ITEMS, lambda items: Call("list_drop_nulls", (items,), items.type))
 arrays.define("array_distinct", _ITEMS, distinct)
@@ -189,7 +210,9 @@ def _tests(items: Scalar, function: WrittenLambda) -> Scalar:
     return transformed(items, lambda item: SPARK.condition(function.apply(item)))
 
 
-@lambdas("aggregate, reduce", "items LIST, start ANY, merge LAMBDA | items LIST, start ANY, merge LAMBDA, finish LAMBDA")
+@lambdas(
+    "aggregate, reduce", "items LIST, start ANY, merge LAMBDA | items LIST, start ANY, merge LAMBDA, finish LAMBDA"
+)
 def _aggregate(items: Scalar, start: Scalar, merge: WrittenLambda, finish: WrittenLambda | None = None) -> Scalar:
     def step(total: Scalar, item: Scalar) -> Scalar:
         result = merge.apply(total, item)
@@ -220,7 +243,11 @@ def _sort_by(items: Scalar, comparison: WrittenLambda | None = None) -> Scalar:
 
 
 lambdas.define("transform", _WITH_LAMBDA, lambda items, f: call("list_transform", items, _over_items(items, f)))
-lambdas.define("filter", "items LIST, test LAMBDA", lambda items, f: call("list_filter", items, _over_items(items, f, SPARK.condition)))
+lambdas.define(
+    "filter",
+    "items LIST, test LAMBDA",
+    lambda items, f: call("list_filter", items, _over_items(items, f, SPARK.condition)),
+)
 _DECIDED = "CASE WHEN list_contains(tests, {0}) THEN {0} WHEN list_count(tests) = length(tests) THEN NOT {0} END"
 lambdas.define("exists", "items LIST, test LAMBDA", lambda *args: sql(_DECIDED.format("true"), tests=_tests(*args)))
 lambdas.define("forall", "items LIST, test LAMBDA", lambda *args: sql(_DECIDED.format("false"), tests=_tests(*args)))

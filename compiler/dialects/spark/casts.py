@@ -146,7 +146,7 @@ def as_text(value: Scalar) -> Scalar:
     if kind == t.TIMESTAMPTZ:
         return cast(cast(value, t.TIMESTAMP), t.VARCHAR)
     if kind == t.BLOB:
-        return call("decode", value, "replace")
+        return Call("java_utf8_text", (value,), t.VARCHAR)
     if kind == t.INTERVAL:
         if not kind.variant:
             raise UnsupportedError("A cast of a calendar interval to text is not supported.")

@@ -5,7 +5,6 @@ from functools import partial
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Literal, Scalar, null, text
-from sqlmr.compiler.dialects.checks import checked
 from sqlmr.compiler.dialects.spark.rules import SPARK, SparkDialect
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.conditionals import choose, compare, when
@@ -63,5 +62,18 @@ choices.define(
 )
 choices.define("current_database, current_schema", "", "current_schema()")
 
-for _name in "boolean tinyint smallint int bigint float double decimal string binary date timestamp".split():
+for _name in [
+    "boolean",
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "float",
+    "double",
+    "decimal",
+    "string",
+    "binary",
+    "date",
+    "timestamp",
+]:
     casts.define(_name, "value ANY", partial(SPARK.cast, to=SPARK.type_named(_name.upper(), [])))

@@ -3,12 +3,11 @@
 from decimal import Decimal
 from functools import partial
 
-from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal, Scalar, null, text
 from sqlmr.compiler.dialects import java_dates
 from sqlmr.compiler.dialects.checks import checked, required, tried
-from sqlmr.compiler.dialects.formulas import folded, sql
+from sqlmr.compiler.dialects.formulas import sql
 from sqlmr.compiler.dialects.spark import intervals
 from sqlmr.compiler.dialects.spark.casts import converted
 from sqlmr.compiler.dialects.spark.rules import SPARK
@@ -49,7 +48,10 @@ _DATE_UNITS = {
     **dict.fromkeys(("month", "mon", "mm"), "month"),
     **{unit: unit for unit in ("quarter", "week")},
 }
-_TIME_UNITS = {"dd": "day", **{unit: unit for unit in ("day", "hour", "minute", "second", "millisecond", "microsecond")}}
+_TIME_UNITS = {
+    "dd": "day",
+    **{unit: unit for unit in ("day", "hour", "minute", "second", "millisecond", "microsecond")},
+}
 _MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
 _MICROS_IN = {unit.lower(): size for unit, size in intervals.SIZES.items() if unit.lower() not in _MONTHS_IN}
 _MICROS_IN |= {"week": 7 * t.DAY_MICROS, "dayofyear": t.DAY_MICROS, "millisecond": 1000, "microsecond": 1}
@@ -70,7 +72,10 @@ def _floor_divided(count: Scalar, size: int) -> Scalar:
 # Parts
 
 
-@dates("extract, date_part, datepart", "field const VARCHAR, day DATE | field const VARCHAR, moment MOMENT | field const VARCHAR, span INTERVAL")
+@dates(
+    "extract, date_part, datepart",
+    "field const VARCHAR, day DATE | field const VARCHAR, moment MOMENT | field const VARCHAR, span INTERVAL",
+)
 def _extract(field: Scalar, source: Scalar) -> Scalar:
     if (written := word(field)) is None:
         return null(t.DOUBLE)
@@ -88,7 +93,9 @@ def _interval_field(field: str, interval: Scalar) -> Scalar:
     if field not in (intervals.fields_of(kind) or order):
         raise BindError(f"An INTERVAL {kind.variant} has no field {field}.")
     of_months = field in ("YEAR", "MONTH")
-    count = intervals.count_of(interval) if kind.variant else intervals.part(interval, "months" if of_months else "micros")
+    count = (
+        intervals.count_of(interval) if kind.variant else intervals.part(interval, "months" if of_months else "micros")
+    )
     if field == "DAY" and not kind.variant:
         count = intervals.count_of(interval)
     if field not in ("YEAR", "DAY"):
@@ -221,7 +228,9 @@ dates.define("from_utc_timestamp", _IN_ZONE, lambda moment, zone: _shifted(momen
 dates.define("to_utc_timestamp", _IN_ZONE, lambda moment, zone: _shifted(moment, zone, text("UTC")))
 dates.define("convert_timezone", "zone VARCHAR, target VARCHAR, local TIMESTAMP", _convert_zone)
 dates.define(
-    "convert_timezone", "target VARCHAR, local TIMESTAMP", lambda *args: _convert_zone(text(session.current().zone), *args)
+    "convert_timezone",
+    "target VARCHAR, local TIMESTAMP",
+    lambda *args: _convert_zone(text(session.current().zone), *args),
 )
 
 # Making them
@@ -242,7 +251,13 @@ def _make_timestamp(kind: t.Type, *fields: Scalar) -> Scalar:
 @dates("make_dt_interval", "days INTEGER = 0, hours INTEGER = 0, mins INTEGER = 0, secs NUMBER = 0")
 def _day_time(days: Scalar, hours: Scalar, minutes: Scalar, seconds: Scalar) -> Scalar:
     exact = converted(seconds, t.decimal(18, 6))
-    count = sql("((d::BIGINT * 24 + h) * 60 + m) * 60000000 + (s::DECIMAL(30, 6) * 1000000)::BIGINT", d=days, h=hours, m=minutes, s=exact)
+    count = sql(
+        "((d::BIGINT * 24 + h) * 60 + m) * 60000000 + (s::DECIMAL(30, 6) * 1000000)::BIGINT",
+        d=days,
+        h=hours,
+        m=minutes,
+        s=exact,
+    )
     return intervals.from_count(count, intervals.DAY_TIME)
 
 
@@ -251,7 +266,11 @@ _CLOCK_FIELDS = "year INTEGER, month INTEGER, dom INTEGER, hour INTEGER, minute 
 for _suffix, _kind in (("", t.TIMESTAMPTZ), ("_ltz", t.TIMESTAMPTZ), ("_ntz", t.TIMESTAMP)):
     _signatures = _CLOCK_FIELDS if _kind == t.TIMESTAMP else f"{_CLOCK_FIELDS} | {_CLOCK_FIELDS}, zone VARCHAR"
     dates.define(f"make_timestamp{_suffix}", _signatures, partial(_make_timestamp, _kind))
-    dates.define(f"try_make_timestamp{_suffix}", _signatures, partial(lambda kind, *args: tried(args, partial(_make_timestamp, kind)), _kind))
+    dates.define(
+        f"try_make_timestamp{_suffix}",
+        _signatures,
+        partial(lambda kind, *args: tried(args, partial(_make_timestamp, kind)), _kind),
+    )
 dates.define(
     "make_ym_interval",
     "years INTEGER = 0, months INTEGER = 0",
@@ -269,7 +288,9 @@ dates.define("timestamp_seconds", "seconds NUMBER", partial(converted, to=t.TIME
 dates.define("timestamp_millis", "count BIGINT", "make_timestamptz(count * 1000)")
 dates.define("timestamp_micros", "count BIGINT", "make_timestamptz(count)")
 for _name, _size in (("seconds", 1_000_000), ("millis", 1000), ("micros", 1)):
-    dates.define(f"unix_{_name}", "moment TIMESTAMPTZ", partial(lambda size, x: _floor_divided(call("epoch_us", x), size), _size))
+    dates.define(
+        f"unix_{_name}", "moment TIMESTAMPTZ", partial(lambda size, x: _floor_divided(call("epoch_us", x), size), _size)
+    )
 
 # Text
 
@@ -302,12 +323,21 @@ def _format(moment: Scalar, pattern: Scalar) -> Scalar:
 
 READING = "stamp VARCHAR | day DATE | moment MOMENT | written VARCHAR, pattern const VARCHAR"
 UNIX_READING = f"written VARCHAR, {_USUAL_PATTERN} | day DATE, {_USUAL_PATTERN} | moment MOMENT, {_USUAL_PATTERN}"
-for _name, _kind in (("date", t.DATE), ("timestamp", t.TIMESTAMPTZ), ("timestamp_ltz", t.TIMESTAMPTZ), ("timestamp_ntz", t.TIMESTAMP)):
+for _name, _kind in (
+    ("date", t.DATE),
+    ("timestamp", t.TIMESTAMPTZ),
+    ("timestamp_ltz", t.TIMESTAMPTZ),
+    ("timestamp_ntz", t.TIMESTAMP),
+):
     dates.define(f"to_{_name}", READING, partial(read, _kind))
 dates.define("to_timestamp", "seconds NUMBER", partial(read, t.TIMESTAMPTZ))
 dates.define("try_to_date", READING, partial(read, t.DATE, lenient=True))
 dates.define("try_to_timestamp", f"{READING} | seconds NUMBER", partial(read, t.TIMESTAMPTZ, lenient=True))
 dates.define("unix_timestamp, to_unix_timestamp", UNIX_READING, unix_time)
 dates.define("unix_timestamp", "", lambda: unix_time(call("now"), text("")))
-dates.define("from_unixtime", f"seconds BIGINT, {_USUAL_PATTERN}", lambda x, pattern: _format(converted(x, t.TIMESTAMPTZ), pattern))
+dates.define(
+    "from_unixtime",
+    f"seconds BIGINT, {_USUAL_PATTERN}",
+    lambda x, pattern: _format(converted(x, t.TIMESTAMPTZ), pattern),
+)
 SPARK.section("Formats").define("to_char", "moment TIMESTAMPTZ, pattern const VARCHAR", _format)

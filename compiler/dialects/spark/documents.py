@@ -4,7 +4,6 @@ import functools
 import json
 import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any
 
 from sqlmr import grammar
@@ -13,7 +12,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import TRUE, Call, Literal, Scalar, null, text
 from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.dialects import java_dates
-from sqlmr.compiler.dialects.formulas import folded, sql
+from sqlmr.compiler.dialects.formulas import sql
 from sqlmr.compiler.dialects.spark.casts import as_text, converted
 from sqlmr.compiler.dialects.spark.rules import SPARK
 from sqlmr.compiler.dialects.table import Rows
@@ -32,7 +31,11 @@ documents = SPARK.section("JSON and CSV")
 Options = Mapping[str, str]
 _OPTIONS = "options const MAP = map()"
 _PATTERN_OPTIONS = {t.DATE: "dateformat", t.TIMESTAMPTZ: "timestampformat", t.TIMESTAMP: "timestampntzformat"}
-_PATTERNS = {t.DATE: "yyyy-MM-dd", t.TIMESTAMPTZ: "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", t.TIMESTAMP: "yyyy-MM-dd'T'HH:mm:ss.SSS"}
+_PATTERNS = {
+    t.DATE: "yyyy-MM-dd",
+    t.TIMESTAMPTZ: "yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
+    t.TIMESTAMP: "yyyy-MM-dd'T'HH:mm:ss.SSS",
+}
 _STEP = re.compile(r"\.([^.\[]+)|\['([^']+)'\]|\[(\d+|\*)\]")
 _INTEGERS = "('BIGINT', 'UBIGINT')"
 
@@ -75,7 +78,9 @@ def _text_of(value: Scalar) -> Scalar:
 def _member(value: Scalar, key: Scalar) -> Scalar:
     if isinstance(key, Literal):
         return call("json_extract", value, path_of_key(key.value)) if key.value is not None else null(t.JSON)
-    return sql(r"""json_extract(value, '$."' || replace(replace(key, '\', '\\'), '"', '\"') || '"')""", value=value, key=key)
+    return sql(
+        r"""json_extract(value, '$."' || replace(replace(key, '\', '\\'), '"', '\"') || '"')""", value=value, key=key
+    )
 
 
 @documents("get_json_object", "json VARCHAR, path const VARCHAR")
@@ -110,7 +115,9 @@ documents.define(
     lambda x: sql("CASE WHEN json_type(doc) = 'ARRAY' THEN json_array_length(doc)::INTEGER END", doc=_document(x)),
 )
 documents.define(
-    "json_object_keys", "json VARCHAR", lambda x: sql("CASE WHEN json_type(doc) = 'OBJECT' THEN json_keys(doc) END", doc=_document(x))
+    "json_object_keys",
+    "json VARCHAR",
+    lambda x: sql("CASE WHEN json_type(doc) = 'OBJECT' THEN json_keys(doc) END", doc=_document(x)),
 )
 
 # Reading by a schema
@@ -123,14 +130,14 @@ def _from_json(value: Scalar, schema: Scalar, options: Scalar) -> Scalar:
     if not kind.children:
         raise BindError("The schema of from_json must be a struct, an array or a map.")
     if kind.is_struct:
-        return logic.only_if(sql("regexp_matches(value, '\\S')", value=value), _fields(document, kind, given))
+        return logic.only_if(sql("regexp_matches(value, '\\S')", value=value), read_fields(document, kind, given))
     read = _read(document, kind, given)
     if kind.is_list and kind.element.is_struct:
-        return when(_is(document, "('OBJECT')"), call("list_value", _fields(document, kind.element, given)), read)
+        return when(_is(document, "('OBJECT')"), call("list_value", read_fields(document, kind.element, given)), read)
     return read
 
 
-def _fields(value: Scalar, kind: t.Type, options: Options) -> Scalar:
+def read_fields(value: Scalar, kind: t.Type, options: Options) -> Scalar:
     members = zip(kind.names, kind.children, strict=True)
     return make_struct([_read(_member(value, text(name)), child, options) for name, child in members], kind.names)
 
@@ -138,7 +145,7 @@ def _fields(value: Scalar, kind: t.Type, options: Options) -> Scalar:
 def _read(value: Scalar, kind: t.Type, options: Options) -> Scalar:
     """NULL if the JSON value is of another kind, as a string is for a number."""
     if kind.is_struct:
-        return logic.only_if(_is(value, "('OBJECT')"), _fields(value, kind, options))
+        return logic.only_if(_is(value, "('OBJECT')"), read_fields(value, kind, options))
     if kind.children:
         return _collection(value, kind, options)
     spelling = _text_of(value)
@@ -147,11 +154,13 @@ def _read(value: Scalar, kind: t.Type, options: Options) -> Scalar:
     if kind.is_temporal:
         seconds = converted(converted(spelling, t.BIGINT, lenient=True), t.TIMESTAMPTZ, lenient=True)
         from_number = logic.only_if(_is(value, _INTEGERS), seconds) if kind == t.TIMESTAMPTZ else null(kind)
-        return when(_is(value, "('VARCHAR')"), _from_text(spelling, kind, options), from_number)
+        return when(_is(value, "('VARCHAR')"), from_text(spelling, kind, options), from_number)
     if kind == t.BLOB:
         return Call("read_base64", (logic.only_if(_is(value, "('VARCHAR')"), spelling), TRUE), t.BLOB)
     if kind.is_float:
-        is_word = sql("spelling IN ('NaN', 'Infinity', '+Infinity', '-Infinity', 'INF', '+INF', '-INF')", spelling=spelling)
+        is_word = sql(
+            "spelling IN ('NaN', 'Infinity', '+Infinity', '-Infinity', 'INF', '+INF', '-INF')", spelling=spelling
+        )
         fits = logic.any_of([_is(value, "('BIGINT', 'UBIGINT', 'DOUBLE')"), is_word])
     else:
         fits = TRUE if kind.is_decimal else _is(value, "('BOOLEAN')" if kind == t.BOOLEAN else _INTEGERS)
@@ -164,12 +173,14 @@ def _collection(value: Scalar, kind: t.Type, options: Options) -> Scalar:
         raise BindError("The keys of a map from JSON must be strings.")
     given = call("json_extract", value, "$.*" if kind.is_map else "$[*]")
     items = transformed(given, lambda item: _read(item, kind.children[-1], options))
-    are_read = sql("list_count(items) = length(list_filter(given, lambda x: json_type(x) <> 'NULL'))", items=items, given=given)
+    are_read = sql(
+        "list_count(items) = length(list_filter(given, lambda x: json_type(x) <> 'NULL'))", items=items, given=given
+    )
     fits = logic.all_of([_is(value, "('OBJECT')" if kind.is_map else "('ARRAY')"), are_read])
     return logic.only_if(fits, call("map", call("json_keys", value), items) if kind.is_map else items)
 
 
-def _from_text(spelling: Scalar, kind: t.Type, options: Options) -> Scalar:
+def from_text(spelling: Scalar, kind: t.Type, options: Options) -> Scalar:
     if kind in _PATTERN_OPTIONS:
         return java_dates.parsed(spelling, options.get(_PATTERN_OPTIONS[kind]), kind)
     return converted(spelling, kind, lenient=True)
@@ -181,7 +192,7 @@ def _from_csv(line: Scalar, schema: Scalar, options: Scalar) -> Scalar:
     if not kind.is_struct or any(child.children for child in kind.children):
         raise BindError("The schema of from_csv must be a list of columns of plain types.")
     cells = Call("csv_fields", (line, text(_separator(given))), t.list_of(t.VARCHAR))
-    fields = [_from_text(call("list_extract", cells, n), child, given) for n, child in enumerate(kind.children, 1)]
+    fields = [from_text(call("list_extract", cells, n), child, given) for n, child in enumerate(kind.children, 1)]
     return unless_null([line], make_struct(fields, kind.names))
 
 
@@ -194,7 +205,7 @@ def _separator(options: Options) -> str:
 # Writing
 
 
-def _spelling(value: Scalar, options: Options) -> Scalar:
+def spelling_of(value: Scalar, options: Options) -> Scalar:
     if value.type in _PATTERNS:
         pattern = options.get(_PATTERN_OPTIONS[value.type], _PATTERNS[value.type])
         return java_dates.formatted(cast(value, t.TIMESTAMP) if value.type == t.DATE else value, pattern)
@@ -205,11 +216,11 @@ def _quoted(value: Scalar) -> Scalar:
     return unless_null([value], cast(call("to_json", value), t.VARCHAR))
 
 
-def _written(value: Scalar, options: Options) -> Scalar:
+def written(value: Scalar, options: Options) -> Scalar:
     """As JSON; NULL for NULL. A struct leaves out its NULL fields."""
 
     def or_null(item: Scalar) -> Scalar:
-        return logic.coalesce(_written(item, options), text("null"))
+        return logic.coalesce(written(item, options), text("null"))
 
     def entry(pair: Scalar) -> Scalar:
         if field_at(pair, 0).type.children:
@@ -220,23 +231,27 @@ def _written(value: Scalar, options: Options) -> Scalar:
     if kind.is_struct:
         keeps_nulls = options.get("ignorenullfields", "true").lower() == "false"
         fields = [field_at(value, place) for place in range(len(kind.children))]
-        spelt = [or_null(field) if keeps_nulls else _written(field, options) for field in fields]
-        members = [join_texts(text(json.dumps(n, ensure_ascii=False) + ":"), s) for n, s in zip(kind.names, spelt, strict=True)]
+        spelt = [or_null(field) if keeps_nulls else written(field, options) for field in fields]
+        members = [
+            join_texts(text(json.dumps(n, ensure_ascii=False) + ":"), s) for n, s in zip(kind.names, spelt, strict=True)
+        ]
         return unless_null([value], join_texts(text("{"), call("concat_ws", ",", *members), text("}")))
     if kind.children:
         items = transformed(call("map_entries", value), entry) if kind.is_map else transformed(value, or_null)
-        return join_texts(text("{" if kind.is_map else "["), join_items(items, text(",")), text("}" if kind.is_map else "]"))
+        return join_texts(
+            text("{" if kind.is_map else "["), join_items(items, text(",")), text("}" if kind.is_map else "]")
+        )
     if kind.is_float:
         return when(call("isfinite", value), as_text(value), _quoted(as_text(value)))
     if kind.is_exact or kind in (t.BOOLEAN, t.NULL):
         return converted(value, t.VARCHAR)
-    return _quoted(call("base64", value) if kind == t.BLOB else _spelling(value, options))
+    return _quoted(call("base64", value) if kind == t.BLOB else spelling_of(value, options))
 
 
 documents.define(
     "to_json",
     " | ".join(f"{value}, {_OPTIONS}" for value in ("fields STRUCT", "items LIST", "entries MAP")),
-    lambda value, options: _written(value, _options(options, "ignorenullfields")),
+    lambda value, options: written(value, _options(options, "ignorenullfields")),
 )
 
 
@@ -244,7 +259,7 @@ documents.define(
 def _to_csv(value: Scalar, options: Scalar) -> Scalar:
     given = _options(options, "sep", "delimiter")
     formula = r"""CASE WHEN x = '' OR contains(x, mark) OR regexp_matches(x, '["\n\r]') THEN '"' || replace(x, '"', '\"') || '"' ELSE coalesce(x, '') END"""
-    cells = [call("trim", _spelling(field_at(value, n), given), " \t\n\r") for n in range(len(value.type.children))]
+    cells = [call("trim", spelling_of(field_at(value, n), given), " \t\n\r") for n in range(len(value.type.children))]
     mark = text(_separator(given))
     return unless_null([value], call("concat_ws", mark, *[sql(formula, x=cell, mark=mark) for cell in cells]))
 
@@ -285,5 +300,7 @@ def _merged(a: t.Type, b: t.Type) -> t.Type:
 def _spelt(kind: t.Type) -> str:
     if kind.is_struct:
         names = [name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f"`{name}`" for name in kind.names]
-        return f"STRUCT<{', '.join(f'{name}: {_spelt(child)}' for name, child in zip(names, kind.children, strict=True))}>"
+        return (
+            f"STRUCT<{', '.join(f'{name}: {_spelt(child)}' for name, child in zip(names, kind.children, strict=True))}>"
+        )
     return f"ARRAY<{_spelt(kind.element)}>" if kind.is_list else "STRING" if kind in (t.VARCHAR, t.NULL) else str(kind)

@@ -38,7 +38,11 @@ def _sum(symbol: str, left: Scalar, right: Scalar) -> Scalar | None:
         kind = intervals.widest([a, b])
         if not kind.variant and a.variant and b.variant:
             return None
-        return from_count(call(symbol, count_of(left), count_of(right)), kind) if kind.variant else call(symbol, left, right)
+        return (
+            from_count(call(symbol, count_of(left), count_of(right)), kind)
+            if kind.variant
+            else call(symbol, left, right)
+        )
     if b == t.INTERVAL:
         return _moved(symbol, left, right)
     if a == t.DATE and b.is_integer:

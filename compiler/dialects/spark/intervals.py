@@ -21,7 +21,11 @@ from sqlmr.errors import BindError
 _MONTHS = {"YEAR": 12, "MONTH": 1}
 _MICROS = {"DAY": t.DAY_MICROS, "HOUR": 3_600_000_000, "MINUTE": 60_000_000, "SECOND": 1_000_000}
 SIZES = _MONTHS | _MICROS
-_OTHER_UNITS = {"WEEK": ("DAY", 7), "MILLISECOND": ("SECOND", Decimal("1e-3")), "MICROSECOND": ("SECOND", Decimal("1e-6"))}
+_OTHER_UNITS: dict[str, tuple[str, Decimal | int]] = {
+    "WEEK": ("DAY", 7),
+    "MILLISECOND": ("SECOND", Decimal("1e-3")),
+    "MICROSECOND": ("SECOND", Decimal("1e-6")),
+}
 _OTHER_UNITS["QUARTER"] = "MONTH", 3
 _SEPARATORS = {"MONTH": "-", "HOUR": " ", "MINUTE": ":", "SECOND": ":"}
 _FIELDS = list(SIZES)
@@ -104,7 +108,9 @@ def _term(number: str, unit: str) -> tuple[int, t.Type]:
     singular = unit.upper().removesuffix("S")
     field, factor = _OTHER_UNITS.get(singular, (singular, 1))
     number = "".join(number.split())
-    if field not in SIZES or not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)" if singular == "SECOND" else r"[+-]?\d+", number):
+    if field not in SIZES or not re.fullmatch(
+        r"[+-]?(\d+\.?\d*|\.\d+)" if singular == "SECOND" else r"[+-]?\d+", number
+    ):
         raise BindError(f"{number} {unit} is no interval.")
     return int(Decimal(number) * factor * SIZES[field]), interval_type(field, field)
 

@@ -3,7 +3,7 @@
 import re
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Literal, Scalar, null
+from sqlmr.compiler.algebra.scalars import Literal, Scalar
 from sqlmr.compiler.dialects.formulas import sql
 from sqlmr.compiler.dialects.spark.arrays import distinct, lambdas
 from sqlmr.compiler.dialects.spark.casts import converted
@@ -13,7 +13,7 @@ from sqlmr.compiler.dialects.table import WrittenLambda
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.conditionals import unless_null
 from sqlmr.compiler.functions.lambdas import lambda_of, transformed
-from sqlmr.compiler.functions.lists import field_at, make_struct
+from sqlmr.compiler.functions.lists import field_at
 from sqlmr.compiler.functions.maps import retyped
 from sqlmr.errors import BindError
 
@@ -34,7 +34,9 @@ def value_of(entries: Scalar, key: Scalar) -> Scalar:
 
 
 def _of_entries(entries: Scalar, function: WrittenLambda) -> Scalar:
-    return transformed(call("map_entries", entries), lambda entry: function.apply(field_at(entry, 0), field_at(entry, 1)))
+    return transformed(
+        call("map_entries", entries), lambda entry: function.apply(field_at(entry, 0), field_at(entry, 1))
+    )
 
 
 @maps("map", " | key ANY, value ANY...")
@@ -55,7 +57,12 @@ def _from_text(value: Scalar, between: Scalar, within: Scalar) -> Scalar:
     def entry(pair: Scalar) -> Scalar:
         if isinstance(within, Literal) and re.fullmatch(r"[:=#@/;,_ ~-]+", within.value or ""):
             at = call("nullif", call("instr", pair, within), 0)
-            return sql("row(coalesce(left(pair, at - 1), pair), substring(pair, at + length(mark)))", pair=pair, at=at, mark=within)
+            return sql(
+                "row(coalesce(left(pair, at - 1), pair), substring(pair, at + length(mark)))",
+                pair=pair,
+                at=at,
+                mark=within,
+            )
         return sql("row(sides[1], sides[2])", sides=split(pair, within, Literal(2, t.INTEGER)))
 
     entries = transformed(split(value, between, Literal(-1, t.INTEGER)), entry)
@@ -81,7 +88,9 @@ maps.same("map_keys", _MAP)
 maps.same("map_values", _MAP)
 maps.same("map_entries", _MAP)
 maps.same("map_from_arrays", "keys LIST, items LIST", "map")
-maps.define("map_from_entries", "pairs LIST", "map_from_entries(CASE WHEN list_count(pairs) = length(pairs) THEN pairs END)")
+maps.define(
+    "map_from_entries", "pairs LIST", "map_from_entries(CASE WHEN list_count(pairs) = length(pairs) THEN pairs END)"
+)
 maps.same("size", _MAP, "cardinality", returns=t.INTEGER)
 lambdas.define("transform_keys", _WITH_LAMBDA, lambda m, f: call("map", _of_entries(m, f), call("map_values", m)))
 lambdas.define("transform_values", _WITH_LAMBDA, lambda m, f: call("map", call("map_keys", m), _of_entries(m, f)))

@@ -1,12 +1,11 @@
 """Spark's arithmetic and mathematical functions."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Effect, Literal, Scalar, bigint, double, null
+from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Literal, Scalar, bigint, double, null
 from sqlmr.compiler.dialects.checks import checked, tried
 from sqlmr.compiler.dialects.decimals import rounded_arithmetic
 from sqlmr.compiler.dialects.formulas import sql
@@ -68,6 +67,8 @@ def arithmetic(dialect: SparkDialect, symbol: str, left: Scalar, right: Scalar) 
             return cast(rounded_arithmetic(symbol, left, right, t.decimal(t.MAX_PRECISION, 0)), t.BIGINT)
         return _of_decimals(symbol, left, right)
     left, right = (dialect.cast(side, t.BIGINT if symbol == "//" else common) for side in (left, right))
+    if symbol in "+*" and isinstance(left, Column) and isinstance(right, Column) and right.id < left.id:
+        left, right = right, left  # so that a + b is the same grouping key as b + a
     if symbol in "+-*":
         return call(symbol, left, right)
     if isinstance(right, Literal) and right.value not in (0, -1):
@@ -99,7 +100,14 @@ def positive_remainder(dialect: SparkDialect, left: Scalar, right: Scalar) -> Sc
     return when(call("<", rest, 0), cast(turned, rest.type), rest)
 
 
-for _symbol, _others, _attempted in (("+", "", "add"), ("-", "", "subtract"), ("*", "", "multiply"), ("/", "", "divide"), ("%", ", mod", "mod"), ("//", ", div", "")):
+for _symbol, _others, _attempted in (
+    ("+", "", "add"),
+    ("-", "", "subtract"),
+    ("*", "", "multiply"),
+    ("/", "", "divide"),
+    ("%", ", mod", "mod"),
+    ("//", ", div", ""),
+):
     operators.define(_symbol + _others, _TWO, partial(_operator, _symbol))
     if _attempted:
         numbers.define(f"try_{_attempted}", _TWO, partial(_attempt, _symbol))
@@ -111,7 +119,9 @@ operators.define("-", _SIGNED, lambda x: call("-", x).but(type=x.type))
 numbers.define("positive", _SIGNED, lambda x: x)
 numbers.define("negative", _SIGNED, lambda x: call("-", x).but(type=x.type))
 numbers.same("abs", "x NUMBER")
-numbers.define("abs", "x YEAR_MONTH | x DAY_TIME", lambda x: intervals.from_count(call("abs", intervals.count_of(x)), x.type))
+numbers.define(
+    "abs", "x YEAR_MONTH | x DAY_TIME", lambda x: intervals.from_count(call("abs", intervals.count_of(x)), x.type)
+)
 numbers.define("sign, signum", _ONE, "CASE WHEN isnan(x) OR x = 0 THEN x ELSE sign(x) END")
 numbers.define("sign", "x YEAR_MONTH | x DAY_TIME", lambda x: cast(call("sign", intervals.count_of(x)), t.DOUBLE))
 
@@ -208,15 +218,40 @@ for _names, _own in (("ceil, ceiling", "ceil"), ("floor", "floor")):
 
 # Functions of doubles
 
-for _name in "sqrt cbrt exp sin cos tan cot asin acos atan sinh cosh tanh asinh acosh atanh degrees radians".split():
+for _name in [
+    "sqrt",
+    "cbrt",
+    "exp",
+    "sin",
+    "cos",
+    "tan",
+    "cot",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
+    "degrees",
+    "radians",
+]:
     numbers.same(_name, _ONE)
 for _name in ("ln", "log2", "log10"):
     numbers.define(_name, _ONE, f"CASE WHEN x > 0 THEN {_name}(x) END")
 numbers.define("log", _ONE, "CASE WHEN x > 0 THEN ln(x) END")
 numbers.define("log", "base DOUBLE, x DOUBLE", "CASE WHEN base > 0 AND x > 0 THEN ln(x) / ln(base) END")
 # Near zero, 1 + x and exp(x) have lost x's last digits. These quotients make up for that.
-numbers.define("log1p", _ONE, "CASE WHEN 1 + x = 1 OR isinf(x) AND x > 0 THEN x WHEN x > -1 THEN ln(1 + x) * (x / ((1 + x) - 1)) END")
-numbers.define("expm1", _ONE, "CASE WHEN exp(x) = 1 THEN x WHEN abs(x) < 1 THEN (exp(x) - 1) * x / ln(exp(x)) ELSE exp(x) - 1 END")
+numbers.define(
+    "log1p",
+    _ONE,
+    "CASE WHEN 1 + x = 1 OR isinf(x) AND x > 0 THEN x WHEN x > -1 THEN ln(1 + x) * (x / ((1 + x) - 1)) END",
+)
+numbers.define(
+    "expm1", _ONE, "CASE WHEN exp(x) = 1 THEN x WHEN abs(x) < 1 THEN (exp(x) - 1) * x / ln(exp(x)) ELSE exp(x) - 1 END"
+)
 numbers.define("sec", _ONE, "1 / cos(x)")
 numbers.define("csc", _ONE, "1 / sin(x)")
 numbers.define("atan2", "y DOUBLE, x DOUBLE", "atan2(y + 0, x + 0)")
@@ -236,5 +271,7 @@ numbers.define(
         THEN CASE WHEN if(low < high, x < low, x > low) THEN 0 WHEN if(low < high, x >= high, x <= high) THEN count + 1
             ELSE trunc(count * (x - low) / (high - low))::BIGINT + 1 END END""",
 )
-numbers.define("conv", "digits VARCHAR, source INTEGER, target INTEGER", lambda *args: Call("conv", args, t.VARCHAR, Effect.FAILS))
+numbers.define(
+    "conv", "digits VARCHAR, source INTEGER, target INTEGER", lambda *args: Call("conv", args, t.VARCHAR, Effect.FAILS)
+)
 numbers.same("bin", "n BIGINT")

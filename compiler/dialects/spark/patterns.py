@@ -3,6 +3,7 @@
 from functools import partial
 
 from sqlmr.compiler.algebra import logic
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import TRUE, Literal, Scalar, bigint, text
 from sqlmr.compiler.dialects import java_regexes
 from sqlmr.compiler.dialects.checks import checked
@@ -11,7 +12,6 @@ from sqlmr.compiler.dialects.spark.rules import SPARK
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import unless_null
-from sqlmr.compiler.algebra import types as t
 from sqlmr.errors import BindError
 
 patterns = SPARK.section("Patterns")
@@ -28,7 +28,9 @@ def _like(name: str, value: Scalar, pattern: Scalar, escape: Scalar) -> Scalar:
         return call(name, value, pattern)
     mark = rf"\x{{{ord(escape.value):X}}}"
     is_valid = call("regexp_full_match", pattern, f"(?s)([^{mark}]|{mark}[_%{mark}])*")
-    valid = checked(pattern, unless_null([value], logic.negate(is_valid)), "The pattern {} has a stray escape.", pattern)
+    valid = checked(
+        pattern, unless_null([value], logic.negate(is_valid)), "The pattern {} has a stray escape.", pattern
+    )
     return call(name, value, pattern if folded(is_valid) == TRUE else valid, escape)
 
 
@@ -62,7 +64,7 @@ def _replace(value: Scalar, regex: Scalar, replacement: Scalar, start: Scalar) -
 def split(value: Scalar, regex: Scalar, most: Scalar) -> Scalar:
     """With an empty pattern it gives the characters, and no empty text after them."""
     if regex == text("") and most == Literal(-1, t.INTEGER):
-        return call("string_split", value, "")
+        return sql("if(text = '', [''], string_split(text, ''))", text=value)
     pieces = java_regexes.split(value, regex, most)
     if isinstance(regex, Literal) and regex.value:
         return pieces
@@ -74,7 +76,11 @@ for _name in ("like", "ilike"):
     patterns.define(_name, r"text VARCHAR, wildcards VARCHAR, escape const VARCHAR = '\'", partial(_like, _name))
 patterns.define("rlike, regexp, regexp_like", _WITH_REGEX, java_regexes.matches)
 patterns.define("regexp_instr", _WITH_REGEX, java_regexes.position)
-patterns.define("regexp_substr", _WITH_REGEX, lambda *args: call("nullif", java_regexes.extract(*args, bigint(0)), ""))
 patterns.define(
-    "regexp_count", _WITH_REGEX, lambda *args: cast(call("length", java_regexes.extract_all(*args, bigint(0))), t.INTEGER)
+    "regexp_substr", _WITH_REGEX, lambda text, regex: call("nullif", java_regexes.extract(text, regex, bigint(0)), "")
+)
+patterns.define(
+    "regexp_count",
+    _WITH_REGEX,
+    lambda text, regex: cast(call("length", java_regexes.extract_all(text, regex, bigint(0))), t.INTEGER),
 )

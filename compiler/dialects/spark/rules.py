@@ -1,6 +1,5 @@
 """Spark's types and literals, and its rules for mixing types."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -8,15 +7,15 @@ from decimal import Decimal
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Literal, Scalar, double, null, text
+from sqlmr.compiler.algebra.scalars import Literal, Scalar, double, text
 from sqlmr.compiler.dialects.formulas import folded
 from sqlmr.compiler.dialects.spark import intervals
 from sqlmr.compiler.dialects.spark.casts import converted, decimal_for, with_variant
 from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions import call
-from sqlmr.compiler.functions.casts import cast, mix
+from sqlmr.compiler.functions.casts import mix
 from sqlmr.compiler.functions.lambdas import transformed
-from sqlmr.compiler.functions.lists import field_at, make_struct
+from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import FAMILIES
 from sqlmr.errors import BindError
 
@@ -36,6 +35,8 @@ def _is_atomic(kind: t.Type) -> bool:
 class SparkDialect(TableDialect):
     """The rules of ANSI mode: a text takes the type of what it meets, and must then spell a value of that type."""
 
+    partition_overwrite_mode = "static"
+    has_bare_variables = True
     families = {  # noqa: RUF012
         **FAMILIES,
         "NUMBER": (lambda kind: kind.is_numeric, t.DOUBLE),

@@ -7,7 +7,7 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import FALSE, TRUE, Call, Effect, Literal, Scalar, bigint, null, text
 from sqlmr.compiler.dialects import java_regexes
-from sqlmr.compiler.dialects.checks import checked, required, tried
+from sqlmr.compiler.dialects.checks import checked, required
 from sqlmr.compiler.dialects.formulas import folded, sql
 from sqlmr.compiler.dialects.number_formats import number_format
 from sqlmr.compiler.dialects.spark.casts import as_text, converted, decimal_for
@@ -48,10 +48,17 @@ def _substring(value: Scalar, start: Scalar, length: Scalar) -> Scalar:
     """Position 0 is position 1. What a negative one reaches before the text counts towards the length."""
     if isinstance(start, Literal) and (start.value or 0) > 0:
         return sql("substring(text, start, if(length < 0, 0, length))", text=value, start=start, length=length)
-    first = sql("CASE WHEN start < 0 THEN length(text) + start + 1 WHEN start = 0 THEN 1 ELSE start END", text=value, start=start)
+    first = sql(
+        "CASE WHEN start < 0 THEN length(text) + start + 1 WHEN start = 0 THEN 1 ELSE start END",
+        text=value,
+        start=start,
+    )
     return sql(
         "substring(text, greatest(first, 1), CASE WHEN length + first IS NOT NULL THEN greatest(length + least(first - 1, 0), 0) END)",
-        text=value, first=first, length=length)
+        text=value,
+        first=first,
+        length=length,
+    )
 
 
 @texts("concat", " | value ANY...")
@@ -81,12 +88,16 @@ def _elt(index: Scalar, *choices: Scalar) -> Scalar:
 def _split_part(value: Scalar, separator: Scalar, index: Scalar) -> Scalar:
     part = "if(separator = '', if(abs(index) = 1, text, left(text, 0 * index)), split_part(text, separator, index))"
     found = sql(part, text=value, separator=separator, index=index)
-    return checked(found, logic.all_of([call("=", index, 0), logic.is_not_null(found)]), "The index of split_part cannot be 0.")
+    return checked(
+        found, logic.all_of([call("=", index, 0), logic.is_not_null(found)]), "The index of split_part cannot be 0."
+    )
 
 
 def _padded(name: str, value: Scalar, width: Scalar, fill: Scalar) -> Scalar:
     size = sql("if(width < 0, 0, width)", width=width)
-    return sql(f"if(fill = '', left(text, size), {name}(text, size, nullif(fill, '')))", text=value, size=size, fill=fill)
+    return sql(
+        f"if(fill = '', left(text, size), {name}(text, size, nullif(fill, '')))", text=value, size=size, fill=fill
+    )
 
 
 @texts("overlay", "text VARCHAR, part VARCHAR, start INTEGER, length INTEGER = -1")
@@ -96,7 +107,10 @@ def _overlay(value: Scalar, part: Scalar, start: Scalar, length: Scalar) -> Scal
     return join_texts(head, part, _substring(value, after, bigint(2**31)))
 
 
-@texts("mask", "text VARCHAR, upperchar const VARCHAR = 'X', lowerchar const VARCHAR = 'x', digitchar const VARCHAR = 'n', otherchar const VARCHAR = NULL")
+@texts(
+    "mask",
+    "text VARCHAR, upperchar const VARCHAR = 'X', lowerchar const VARCHAR = 'x', digitchar const VARCHAR = 'n', otherchar const VARCHAR = NULL",
+)
 def _mask(value: Scalar, *marks: Scalar) -> Scalar:
     """A NULL mark leaves its class of characters as it is."""
     if any(word(mark) is not None and len(word(mark) or "") != 1 for mark in marks):
@@ -130,7 +144,11 @@ for _name in ("lpad", "rpad"):
     texts.define(_name, "bytes BLOB, width INTEGER, fill BLOB = x'00'", partial(_of_bytes, _name))
 texts.same("repeat", "text VARCHAR, times INTEGER")
 texts.define("space", "times INTEGER", "repeat(' ', times)")
-texts.define("reverse", _TEXT, "if(strlen(text) = length(text), reverse(text), array_to_string(list_reverse(string_split(text, '')), ''))")
+texts.define(
+    "reverse",
+    _TEXT,
+    "if(strlen(text) = length(text), reverse(text), array_to_string(list_reverse(string_split(text, '')), ''))",
+)
 texts.same("replace", f"{_PAIR}, replacement VARCHAR = ''")
 texts.same("translate", "text VARCHAR, characters VARCHAR, replacement VARCHAR")
 for _name, _own in (("contains", "contains"), ("startswith", "starts_with"), ("endswith", "ends_with")):
@@ -180,7 +198,11 @@ def _levenshtein(a: Scalar, b: Scalar, threshold: Scalar | None = None) -> Scala
     is_ascii = sql("strlen(a || b) = length(a || b)", a=a, b=b)
     by_character = Call("edit_distance", (logic.only_if(logic.negate(is_ascii), a), b), t.INTEGER)
     distance = when(is_ascii, cast(call("levenshtein", a, b), t.INTEGER), by_character)
-    return sql("CASE WHEN d > most THEN -1 WHEN d <= most THEN d END", d=distance, most=threshold) if threshold else distance
+    return (
+        sql("CASE WHEN d > most THEN -1 WHEN d <= most THEN d END", d=distance, most=threshold)
+        if threshold
+        else distance
+    )
 
 
 # Encodings and hashes
@@ -233,7 +255,9 @@ encodings.define(
 _TO_BINARY = "digits VARCHAR, encoding const VARCHAR = 'hex'"
 encodings.define("try_to_binary", _TO_BINARY, _to_binary)
 encodings.define(
-    "to_binary", _TO_BINARY, lambda x, way: required(_to_binary(x, way), unless_null([way], x), "Cannot convert {} to bytes.")
+    "to_binary",
+    _TO_BINARY,
+    lambda x, way: required(_to_binary(x, way), unless_null([way], x), "Cannot convert {} to bytes."),
 )
 encodings.define("encode", "text VARCHAR, charset VARCHAR", in_python("encode_charset", t.BLOB, fails=True))
 encodings.define("decode", "bytes BLOB, charset VARCHAR", in_python("decode_charset", t.VARCHAR, fails=True))
@@ -249,7 +273,9 @@ encodings.define("xxhash64", "value ANY...", partial(_hash, "xxhash64", t.BIGINT
 encodings.define("uuid", "", "uuid()::VARCHAR")
 encodings.define("url_encode", _TEXT, in_python("form_encode", t.VARCHAR))
 encodings.define("try_url_decode", "url VARCHAR", in_python("form_decode", t.VARCHAR))
-encodings.define("url_decode", "url VARCHAR", lambda x: required(SPARK.call("try_url_decode", x), x, "Cannot decode {}."))
+encodings.define(
+    "url_decode", "url VARCHAR", lambda x: required(SPARK.call("try_url_decode", x), x, "Cannot decode {}.")
+)
 
 
 @encodings("try_parse_url", "url VARCHAR, piece VARCHAR | url VARCHAR, piece VARCHAR, key VARCHAR")
@@ -292,7 +318,9 @@ def _try_to_number(value: Scalar, picture: Scalar) -> Scalar:
 
 @formats("to_number", "amount VARCHAR, picture const VARCHAR")
 def _to_number(value: Scalar, picture: Scalar) -> Scalar:
-    return required(_try_to_number(value, picture), unless_null([picture], value), "{} does not fit the number's format.")
+    return required(
+        _try_to_number(value, picture), unless_null([picture], value), "{} does not fit the number's format."
+    )
 
 
 @formats("to_char, to_varchar", "x NUMBER, picture const VARCHAR")
@@ -310,4 +338,8 @@ def _bytes_to_char(data: Scalar, encoding: Scalar) -> Scalar:
     return SPARK.call(name, data)
 
 
-formats.define("format_number", "x NUMBER, places INTEGER | x NUMBER, decimals VARCHAR", in_python("java_format_number", t.VARCHAR, fails=True))
+formats.define(
+    "format_number",
+    "x NUMBER, places INTEGER | x NUMBER, decimals VARCHAR",
+    in_python("java_format_number", t.VARCHAR, fails=True),
+)

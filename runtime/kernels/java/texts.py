@@ -6,8 +6,12 @@ import csv
 import re
 import urllib.parse
 
+import polars as pl
+
+from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.by_value import by_value
+from sqlmr.runtime.kernels.by_value import by_value, for_each_value
+from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 # Python's codec for each of Spark's character sets. Java writes UTF-16 with the high byte first, after a mark.
 _CODECS = {"us-ascii": "ascii", "iso-8859-1": "latin-1", "utf-8": "utf-8", "utf-32": "utf-32-be"}
@@ -42,6 +46,19 @@ def _decode(data: bytes, charset: str) -> str:
         return data.decode("utf-16" if has_mark else _codec(charset))
     except UnicodeError:
         raise DataError(f"{data[:40]!r} is no text in {charset}.") from None
+
+
+@kernel("java_utf8_text")
+def _utf8_text(call: Call, value: pl.Expr) -> pl.Expr:
+    """With the replacement character for bytes that are not UTF-8."""
+
+    def read(data: pl.Series) -> pl.Series:
+        try:
+            return data.cast(pl.String)
+        except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+            return for_each_value(lambda each: each.decode(errors="replace"), call.type, [data], True)
+
+    return in_batches([value], call.type, read)
 
 
 @by_value("read_base64")
