@@ -20,6 +20,7 @@ from sqlmr.compiler.optimizer.order_joins import order_joins
 from sqlmr.compiler.optimizer.prefilter_joins import prefilter_joins
 from sqlmr.compiler.optimizer.pregroup_aggregates import pregroup_aggregates
 from sqlmr.compiler.optimizer.prune_columns import prune_columns
+from sqlmr.compiler.optimizer.prune_structs import prune_structs
 from sqlmr.compiler.optimizer.push_aggregates import push_aggregates
 from sqlmr.compiler.optimizer.push_filters import push_filters
 from sqlmr.compiler.optimizer.simplify import simplify
@@ -38,6 +39,7 @@ RULES: tuple[Rule, ...] = (
     find_anti_joins,
     drop_needless,
     prune_columns,
+    prune_structs,
     expand_full_joins,
     narrow_quantiles,
     count_modes,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import polars as pl
@@ -22,6 +22,7 @@ from sqlmr.runtime.sources.annotated import annotated, reconciled
 from sqlmr.runtime.sources.columns import aligned, check_readable, column_message, field_names, field_of, unreadable
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.julian import from_julian
+from sqlmr.runtime.sources.members import Member
 from sqlmr.runtime.sources.objects import polars_options
 from sqlmr.runtime.sources.parts import Batchable, Part, Piece
 
@@ -170,13 +171,22 @@ class _PolarsRows(Batchable):
         return self._fields_of(rows if self.is_whole else rows.slice(self.start, self.rows), schema, self.file.path)
 
     def _fields_of(self, rows: pl.LazyFrame, schema: pl.Schema, source: str) -> pl.LazyFrame:
-        dtypes, values = schema.dtypes(), {}
-        for column in self.stored:
-            field, place = column.field, column.place
-            origin, decoded = f'the column "{field.name}" of {source}', type_of(dtypes[place])
+        def converted(value: pl.Expr, dtype: object, column: StoredColumn) -> tuple[pl.Expr, t.Type]:
+            kind, decoded, origin = column.field.type, type_of(dtype), f'the column "{column.field.name}" of {source}'
             assert decoded
-            value = annotated(imported(pl.nth(place), dtypes[place], origin), dtype_of(decoded), field.type, origin)
-            values[field.name.lower()] = column.checked(value, self.file), field.type
+            value = annotated(imported(value, dtype, origin), dtype_of(decoded), kind, origin)
+            return column.checked(value, self.file), kind
+
+        dtypes, columns = schema.dtypes(), {column.field.name.lower(): column for column in self.stored}
+        values: dict[str | Field, tuple[pl.Expr, t.Type]] = {
+            name: converted(pl.nth(column.place), dtypes[column.place], column) for name, column in columns.items()
+        }
+        for member in self.fields:
+            column = columns.get(member.name.lower())
+            if not (isinstance(member, Member) and column and column.field.type == member.struct.type):
+                continue
+            if alone := member.in_file(pl.nth(column.place), dtypes[column.place]):
+                values[member] = converted(*alone, replace(column, field=member))
         return aligned(rows, values, self.fields, source)
 
 
@@ -206,7 +216,7 @@ class _PyArrowRows(Batchable):
         if not self.stored:
             return self.read_batch([self])
         schema = {str(column.place): dtype_of(column.field.type) for column in self.stored}
-        values = {
+        values: dict[str | Field, tuple[pl.Expr, t.Type]] = {
             each.field.name.lower(): (each.checked(pl.col(str(each.place)), self.file), each.field.type)
             for each in self.stored
         }
@@ -248,6 +258,7 @@ class ColumnarPart(Part):
     """A file that has a schema. Those with one `schema_key` can be read in one scan."""
 
     schema_key: bytes | None = None
+    reads_members = True
 
     def __init__(self, file: File, columns: Sequence[StoredColumn], rows: int) -> None:
         super().__init__(file, tuple(column.field for column in columns), rows)

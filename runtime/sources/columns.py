@@ -13,6 +13,7 @@ from sqlmr.errors import SourceError
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.dtypes import dtype_of, type_of
 from sqlmr.runtime.kernels.registry import in_batches
+from sqlmr.runtime.sources.members import Member
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,21 @@ def field_of(name: str, dtype: object, source: str) -> Field:
 
 
 def aligned(
-    rows: pl.LazyFrame, stored: Mapping[str, tuple[pl.Expr, t.Type]], fields: Sequence[Field], source: str
+    rows: pl.LazyFrame, stored: Mapping[str | Field, tuple[pl.Expr, t.Type]], fields: Sequence[Field], source: str
 ) -> pl.LazyFrame:
-    """The wanted fields of a file. `stored` has the values and types of those that it has, by lower-case name."""
+    """The wanted fields of a file. `stored` has the values and types of those that it has, by lower-case name.
+
+    A member is taken from its struct, unless it is there under its own field.
+    """
     columns = {}
     for number, field in enumerate(fields):
-        own = stored.get(field.name.lower())
-        columns[f"\0{number}"] = as_field(*own, field, source) if own else pl.lit(None, dtype_of(field.type))
+        if not (own := stored.get(field) or stored.get(field.name.lower())):
+            value = pl.lit(None, dtype_of(field.type))
+        elif isinstance(field, Member) and field not in stored:
+            value = field.taken_from(as_field(*own, field.struct, source))
+        else:
+            value = as_field(*own, field, source)
+        columns[f"\0{number}"] = value
     columns = columns or {"\0": pl.lit(True)}
     return rows.with_columns(**columns).select(list(columns))
 

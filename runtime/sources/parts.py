@@ -19,10 +19,12 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.functions.casts import mix
+from sqlmr.compiler.optimizer.prune_structs import Flattened
 from sqlmr.errors import Error, InternalError, SourceError
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.sources.columns import UnreadableField, check_readable
 from sqlmr.runtime.sources.files import File, in_parallel, reading
+from sqlmr.runtime.sources.members import Member, members_of
 from sqlmr.runtime.sources.placement import Copy, LocalSplit, Placement, check_unchanged
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.ranges import Run, Zoned, by_ranges, natural_bounds
@@ -66,7 +68,9 @@ class Batchable(abc.ABC):
 
 
 class Part(abc.ABC):
-    """One file."""
+    """One file. If it `reads_members`, its pieces also take fields that are a `Member`."""
+
+    reads_members = False
 
     def __init__(self, file: File, fields: tuple[Field, ...], rows: int) -> None:
         self.file, self.fields, self.rows = file, fields, rows
@@ -260,6 +264,15 @@ class FileTable(BaseTable):
         vars(table).pop("_stretches", None)
         return table
 
+    def flattened(self) -> Flattened | None:
+        """It shares what is known about each position, since a member always gets the same one."""
+        if self.paths or not all(part.reads_members for part in self.parts):  # an index has only whole columns
+            return None
+        members = {(n, member.path): member for n, field in enumerate(self.fields) for member in members_of(field)}
+        table = copy.copy(self)
+        table.fields, table._ranged = (*self.fields, *members.values()), {}
+        return Flattened(table, dict(zip(members, itertools.count(len(self.fields)))))
+
     def fewest_tasks(self) -> int:
         """A single task may be merged with that of another scan, or run in the client. So files on workers get two."""
         if not self._is_placed:
@@ -397,6 +410,7 @@ class FileTable(BaseTable):
             return kind.width
         if position not in self._widths:
             stored = sum(part.stored_bytes(self.fields[position].name) for part in self.parts) / max(self.rows, 1)
+            stored *= field.share if isinstance(field := self.fields[position], Member) else 1
             self._widths[position] = 16 + stored * (stored > _INLINE_BYTES or bool(kind.children))
         return self._widths[position]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import bisect
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -25,6 +25,7 @@ from sqlmr.runtime.sources.column_mapping import FieldMapping, StoredName, name_
 from sqlmr.runtime.sources.columnar import ColumnarPart
 from sqlmr.runtime.sources.columns import UnreadableField
 from sqlmr.runtime.sources.files import File, in_parallel
+from sqlmr.runtime.sources.members import Member
 from sqlmr.runtime.sources.orc import OrcPart
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.parts import Part, Piece, Unreadable
@@ -157,8 +158,19 @@ class SnapshotPart(Part):
         mapping = FieldMapping.of(field, wanted, own.type, self._own_names[place])
         return own, None if mapping.changes_nothing else mapping
 
+    @functools.cached_property
+    def reads_members(self) -> bool:  # type: ignore[override]
+        """If the file has its structs just as the table does."""
+        return all(self._source_of(field)[1] is None for field in self.fields if field.type.names)
+
+    def _source_of_member(self, member: Member) -> tuple[Field, None]:
+        struct, _ = self._source_of(member.struct)
+        return replace(member, name=struct.name, struct=struct), None
+
     def piece(self, fields: tuple[Field, ...], start: int, stop: int) -> Piece:
-        sources = list(map(self._source_of, fields))
+        sources = [
+            self._source_of_member(each) if isinstance(each, Member) else self._source_of(each) for each in fields
+        ]
         first, end = self._stored_row(start), self._stored_row(stop - 1) + 1
         stored = self._stored.piece(tuple(field for field, _ in sources), first, end)
         mappings, live = tuple(mapping for _, mapping in sources), None

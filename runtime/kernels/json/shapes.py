@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag, auto
 from typing import Any
@@ -141,9 +141,17 @@ class Shape:
         own = self.kinds & ~Kinds.NULL
         return bool(own) and own in kinds
 
-    def widest(self) -> int:
-        """The most keys that one of its objects may have."""
-        return max([len(self.members), *[part.widest() for part in self._parts()]])
+    def in_text_order(self, paths: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]] | None:
+        """Paths of keys, as their values follow one another in every text; None if they may not."""
+        places = {}
+        for path in paths:
+            shape, places[path] = self, list[int]()
+            for key in path:
+                if not shape.order or key not in shape.order:
+                    return None
+                places[path].append(shape.order.index(key))
+                shape = shape.members[key]
+        return sorted(places, key=places.__getitem__)
 
     def size(self) -> int:
         """How many places it has."""

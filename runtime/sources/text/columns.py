@@ -12,6 +12,7 @@ from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import BindError, SourceError, did_you_mean
 from sqlmr.runtime.kernels.json.shapes import Kinds, Shape
+from sqlmr.runtime.sources.members import Member
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.csv import CsvFacts, CsvParser, CsvSyntax
@@ -173,7 +174,7 @@ def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
 
     def parser(syntax: Syntax[JsonFacts], own: dict[str, Source], wanted: tuple[Field, ...]) -> Parser:
         assert isinstance(syntax, JsonSyntax)
-        found = tuple(own.get(field.name) for field in wanted)
+        found = tuple(_source_of(field, own.get(field.name)) for field in wanted)
         for field, source in zip(wanted, found, strict=True):
             _without_doubt(field, source and source.reading)
         return JsonParser(syntax, shape, wanted, found)
@@ -181,7 +182,13 @@ def _json(files: Sequence[Opened[JsonFacts]], options: Options) -> Typed:
     parts = [
         TextPart(o, fields, functools.partial(parser, o.syntax, own)) for o, own in zip(files, by_file, strict=True)
     ]
+    for part in parts:  # a struct that is declared may not fit, which only reading it whole shows
+        part.reads_members = not (options.columns or options.types)
     return Typed(fields, parts, [])
+
+
+def _source_of(field: Field, column: Source | None) -> Source | None:
+    return column.member(field.keys) if column and isinstance(field, Member) else column
 
 
 def _json_sources(shape: Shape, options: Options) -> dict[str, Source]:

@@ -6,6 +6,7 @@ The survey has checked the records, so only the wanted members are looked for, a
 import bisect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +20,12 @@ from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.json.children import is_object
 from sqlmr.runtime.kernels.json.conversions import Rules, from_json
-from sqlmr.runtime.kernels.json.layouts import Layout
+from sqlmr.runtime.kernels.json.layouts import Keys, Layout
 from sqlmr.runtime.kernels.json.lookup import Wanted, find_in_valid
 from sqlmr.runtime.kernels.json.search import captured_values
 from sqlmr.runtime.kernels.json.shapes import Shape
 from sqlmr.runtime.kernels.json.spelling import only
 from sqlmr.runtime.kernels.json.syntax import WHITESPACE
-from sqlmr.runtime.kernels.list_items import Integers
 from sqlmr.runtime.kernels.registry import now, shown
 from sqlmr.runtime.sources.text.content import Fault
 from sqlmr.runtime.sources.text.json import JsonSyntax, holds_only_strings, learn
@@ -41,20 +41,33 @@ _AS_TEXT = Reading(None, t.VARCHAR)
 class Source(NamedTuple):
     """Where a field comes from: the member under a `key`, or else the record itself. Strings have a `reading`.
 
-    A source that `skips_objects` has only the records that are no objects, since their members are other fields.
+    `inner` keys lead on to a member of that. A source that `skips_objects` has only the records that are no objects,
+    since their members are other fields.
     """
 
     key: str | None
     shape: Shape
     reading: Reading | None = None
     skips_objects: bool = False
+    inner: Keys = ()
+
+    @property
+    def keys(self) -> Keys:
+        return self.inner if self.key is None else (self.key, *self.inner)
+
+    def member(self, keys: Keys) -> "Source":
+        return Source(self.key, reduce(lambda shape, key: shape.members[key], keys, self.shape), inner=keys)
+
+    def is_spelt_as(self, to: Type) -> bool:
+        """Whether a string's content is read as the type, as a CSV file's field would be and by the same options."""
+        return to == t.VARCHAR if self.inner else not to.children and to != t.JSON
 
     def is_text_for(self, to: Type) -> bool:
         """Whether its values are looked up as the contents of strings."""
-        return self.key is not None and holds_only_strings(self.shape) and _is_spelt(to)
+        return bool(self.keys) and holds_only_strings(self.shape) and self.is_spelt_as(to)
 
     def wanted_for(self, to: Type) -> Wanted:
-        return Wanted(() if self.key is None else (Step(self.key),), "text" if self.is_text_for(to) else "written")
+        return Wanted(tuple(map(Step, self.keys)), "text" if self.is_text_for(to) else "written")
 
 
 @dataclass(frozen=True)
@@ -90,28 +103,28 @@ class JsonParser(Parser):
         if block.standard:
             layout = Layout(self.shape, self.syntax.colon, escapes=b"\\" in text, is_ascii=not block.encoding)
         texts = rows["text"] if layout else self._whole(rows)
-        types = {source.key: self.fields[number].type for number, source in used.items() if source.key is not None}
-        ready = decoded(texts, self.shape, types) if layout else {}
-        columns = {number: ready[source.key] for number, source in used.items() if source.key in ready}
+        whole = {number: source.key for number, source in used.items() if source.key is not None and not source.inner}
+        ready = decoded(texts, self.shape, {key: self.fields[n].type for n, key in whole.items()}) if layout else {}
+        columns = {number: ready[key] for number, key in whole.items() if key in ready}
         wanted = {n: source.wanted_for(self.fields[n].type) for n, source in used.items() if n not in columns}
         values = dict(zip(wanted, find_in_valid(texts, list(wanted.values()), layout), strict=True))
         return columns | self._typed(values, lambda row: records.line_of(rows["row"][row]), is_standard=block.standard)
 
     def _captured(self, text: bytes, block: Block, used: Mapping[int, Source]) -> dict[int, pl.Series] | None:
         """The values for those fields, if machine code can find them all in one pass."""
-        keys = [key for key in self.shape.order or () if any(source.key == key for source in used.values())]
-        tight = len(keys) == len(used) and self.syntax.line_layout(text, self.shape)
-        if not tight:
+        paths = self.shape.in_text_order({source.keys for source in used.values()})
+        tight = paths and all(paths) and self.syntax.line_layout(text, self.shape)
+        if not (paths and tight):
             return None
         layout, codes = replace(tight, is_known=True, escapes=b"\\" in text), np.frombuffer(text, np.uint8)
-        matcher = self.syntax.line_matcher(layout.pattern(captures=[(key,) for key in keys]), text)
+        matcher = self.syntax.line_matcher(layout.pattern(captures=paths), text)
         if not matcher or (found := matcher.spans(codes, block.rows)) is None:
             return None
-        bounds: dict[str | None, Integers] = dict(zip(keys, found, strict=True))
+        bounds = dict(zip(paths, found, strict=True))
         return {
             number: captured_values(
                 codes,
-                bounds[source.key],
+                bounds[source.keys],
                 replace(layout, shape=source.shape),
                 as_text=source.is_text_for(self.fields[number].type),
             )
@@ -146,10 +159,10 @@ class JsonParser(Parser):
         rules = Rules(strict=not options.ignore_errors, is_file=True)
         if source.skips_objects:
             values = only(values, ~is_object(values))
-        if source.key is None and to == t.JSON:
+        if not source.keys and to == t.JSON:
             return values
         is_text = source.is_text_for(to)
-        if not is_text and (to.is_numeric or to == t.BOOLEAN or not _is_spelt(to)):
+        if not is_text and (to.is_numeric or to == t.BOOLEAN or not source.is_spelt_as(to)):
             layout = Layout(source.shape, self.syntax.colon) if is_standard else None
             return from_json(values, with_keys(to, source.shape), rules, layout)
         texts = values if is_text else from_json(values, t.VARCHAR, rules)
@@ -173,8 +186,3 @@ class JsonParser(Parser):
         row = bisect.bisect_left(range(len(values)), True, key=fails)
         place = f'in the column "{field.name}"' if source.key is None else f'under the key "{source.key}"'
         return row, f"has {shown(values[row])} {place}. {errors[-1]} With ignore_errors = true it is NULL."
-
-
-def _is_spelt(kind: Type) -> bool:
-    """Whether a string's content is read as the type, as a CSV file's field would be and by the same options."""
-    return not kind.children and kind != t.JSON
