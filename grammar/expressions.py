@@ -47,6 +47,8 @@ NAVIGATIONS: dict[str, type[exp.Func]] = {
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _PATTERN = "the pattern"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
+_BUILT_IN_NAMESPACES = ("main", "memory", "system", "pg_catalog")
+_FUNCTION_SYNONYMS = {"unlist": "unnest"}
 
 
 def at(node: N, place: Token | Node) -> N:
@@ -57,6 +59,11 @@ def at(node: N, place: Token | Node) -> N:
 
 def call(name: str, *arguments: Node | None) -> exp.Anonymous:
     return exp.Anonymous(this=name, expressions=[a for a in arguments if a is not None])
+
+
+def _schema_in(path: Sequence[Node]) -> str:
+    """Empty for the schema of the built-in functions, under any of its names."""
+    return ".".join(name.name.lower() for name in path if name.name.lower() not in _BUILT_IN_NAMESPACES)
 
 
 def _negate(node: Node, negated: bool | None) -> Node:
@@ -165,8 +172,16 @@ class ExpressionBuilder(Transformer[Token, Any]):
             name.set("this", "BIT")
         return self.cast(self.string(text), self.type(name, None, None, None))
 
-    def zoned_literal(self, name: Node, zone: str, text: Token) -> Node:
-        return self.cast(self.string(text), self.type(name, None, None, zone))
+    def long_typed_literal(self, name: Node, words: str, text: Token) -> Node:
+        """As in DOUBLE PRECISION '1'."""
+        return self.cast(self.string(text), self.type(name, words, None, None))
+
+    def sized_literal(self, written: Node, text: Token) -> Node:
+        """As in DECIMAL(5, 2) '1.5', whose type has been read as a call."""
+        if not (written.expressions and all(size.is_int for size in written.expressions)):
+            raise ParseError(f"Syntax error at {text}: expected an operator, a comma or AS before it.", text.start_pos)
+        name = at(exp.to_identifier(written.name), written)
+        return self.cast(self.string(text), self.type(name, None, written.expressions, None))
 
     def interval(self, amount: Node, unit: Token | None) -> Node:
         amount = amount if isinstance(amount, exp.Literal) else exp.Paren(this=amount)
@@ -316,8 +331,23 @@ class ExpressionBuilder(Transformer[Token, Any]):
     def method_call(self, operand: Node, name: Node, arguments: list[Node] | None) -> Node:
         return at(call(name.name.lower(), operand, *arguments or []), name)
 
-    def column_method_call(self, path: list[Node], name: Node, arguments: list[Node] | None) -> Node:
-        return self.method_call(self.column(path), name, arguments)
+    def qualified_call(self, path: list[Node], node: Node, *decorations: Node | None) -> Node:
+        """A function of the default schema, or else a method of a column.
+
+        Only the binder knows if the `qualifier` is the schema of a macro instead.
+        """
+        if schema := _schema_in(path):
+            first = next(iter(node.expressions), None)
+            if not isinstance(node, exp.Anonymous) or isinstance(first, exp.Distinct | exp.Order):
+                raise ParseError("Syntax error: call this function without a name and a dot.", node.meta["start"])
+            node.set("expressions", [self.column(path), *node.expressions])
+            node.meta["qualifier"] = schema
+        return self.decorated_call(node, *decorations)
+
+    def function_name(self, table: exp.Table) -> Node:
+        *path, name = table.parts
+        schema = _schema_in(path)
+        return at(exp.to_identifier(f"{schema}.{name.name}"), table) if schema else name
 
     def scalar_subquery(self, query: Node) -> Node:
         return exp.Subquery(this=query)
@@ -386,7 +416,7 @@ class ExpressionBuilder(Transformer[Token, Any]):
         if order:
             order.set("this", arguments.pop() if arguments else None)
             arguments.append(order)
-        node: Node = call(function, *arguments)
+        node: Node = call(_FUNCTION_SYNONYMS.get(function, function), *arguments)
         if name.args["quoted"]:
             node.set("this", exp.to_identifier(function, quoted=True))
         if nulls != "IGNORE NULLS":

@@ -6,6 +6,8 @@ from sqlmr.grammar import keywords
 
 # After `%`, these cannot start a divisor, so it is a percentage.
 _AFTER_PERCENT = ("$END", "SEMICOLON", "RPAR", "OFFSET", "WITH")
+# These end a type's name after such words, and are names anywhere else.
+_SECOND_WORDS = {"PRECISION": ("DOUBLE",), "VARYING": ("CHARACTER", "CHAR", "NCHAR", "BIT")}
 
 
 def readings(tokens: list[Token], index: int) -> list[str]:
@@ -33,6 +35,8 @@ def _may_be_keyword(tokens: list[Token], index: int) -> bool:
     word, before, after = tokens[index].upper(), tokens[index - 1].type, tokens[index + 1]
     if word in keywords.INSPECTING and before not in ("$END", "SEMICOLON"):
         return _is_name(after) or after.type in ("LPAR", "STRING", "ALL", *keywords.QUERY_STARTS)
+    if word in _SECOND_WORDS:
+        return tokens[index - 1].upper() in _SECOND_WORDS[word]
     if word == "HISTORY":
         return _is_name(after)
     if word == "AT" and after.type == "LPAR":  # and not an alias with its columns

@@ -366,11 +366,11 @@ KINDS: dict[Kind, Definition] = {
     ),
     "TIMESTAMP_S": Definition("TIMESTAMP_S", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
     "TIMESTAMP_MS": Definition("TIMESTAMP_MS", held_as=lambda _: TIMESTAMP, stored_as=lambda _: TIMESTAMP),
-    "TIMESTAMP_NS": Definition("TIMESTAMP_NS"),
+    "TIMESTAMP_NS": Definition("TIMESTAMP_NS", stored_as=lambda _: VARCHAR),
     "TIMESTAMPTZ": Definition(
         "TIMESTAMPTZ, TIMESTAMP WITH TIME ZONE", spell=lambda _: "TIMESTAMP WITH TIME ZONE", delta="timestamp"
     ),
-    "TIMESTAMPTZ_NS": Definition("TIMESTAMPTZ_NS", held_as=lambda _: TIMESTAMP_NS),
+    "TIMESTAMPTZ_NS": Definition("TIMESTAMPTZ_NS", held_as=lambda _: TIMESTAMP_NS, stored_as=lambda _: VARCHAR),
     "INTERVAL": Definition("INTERVAL", 16),
     "UUID": Definition(
         "UUID, GUID",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
@@ -31,8 +32,9 @@ from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_re
 from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
 from sqlmr.compiler.binder.special_calls import SPECIAL_CALLS
+from sqlmr.compiler.binder.type_names import spelt_out
 from sqlmr.compiler.dialects.table import TableDialect
-from sqlmr.compiler.functions import FUNCTIONS, call
+from sqlmr.compiler.functions import FUNCTIONS, call, json
 from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.domains import within_domain
@@ -52,6 +54,10 @@ _MODIFIERS = {"distinct": "DISTINCT", "order": "ORDER BY", "filter": "FILTER", "
 
 
 def bind_call(binder: Binder, node: exp.Expr) -> Scalar:
+    if (schema := node.meta.get("qualifier")) and macros.scalar_macro(binder.context, f"{schema}.{node.name}"):
+        node = node.copy()  # what was taken for a method's column is the macro's schema
+        node.set("this", f"{schema}.{node.name}")
+        node.set("expressions", node.expressions[1:])
     if isinstance(node, exp.Window):
         return _window(binder, node)
     if (dialect := table_for(binder.context, node.name)) and node.name not in _IN_EVERY_DIALECT:
@@ -105,8 +111,11 @@ def _call(binder: Binder, name: str, arguments: list[Scalar]) -> Scalar:
         if AggregateCall not in value.kinds:
             raise BindError(f"{name} is no aggregate, so it takes no OVER, FILTER, DISTINCT or ORDER BY.")
         return value
-    own = binder.context.python_function(name)
-    return own.call(*arguments) if own else call(name, *arguments)
+    if own := binder.context.python_function(name):
+        return own.call(*arguments)
+    if name in json.TRANSFORMS:
+        arguments = json.with_structure_spelt(arguments, partial(spelt_out, catalog=binder.context.catalog))
+    return call(name, *arguments)
 
 
 def _kind(binder: Binder, node: exp.Expr) -> str:

@@ -81,11 +81,15 @@ def summarize(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
 def _measures(column: str, kind: t.Type) -> dict[str, str]:
     has_mean = kind.is_numeric or kind.is_timestamp or kind in (t.DATE, t.TIME, t.TIMESTAMP_NS)
     mean = f"avg(DATE '1970-01-01' + {column})::TIME" if kind == t.TIME else f"avg({column})"
+    if kind.has_infinity:  # which is then the mean, unless both are there
+        ends = f"list_distinct(list_filter([min({column}), max({column})], lambda x: isinf(x)))"
+        finite = f"{mean} FILTER (isfinite({column}))"
+        mean = f"CASE len({ends}) WHEN 0 THEN ({finite})::VARCHAR WHEN 1 THEN {ends}[1]::VARCHAR END"
     return {
         "min": f"min({column})::VARCHAR",
         "max": f"max({column})::VARCHAR",
         "approx_unique": f"approx_count_distinct({column})",
-        "avg": f"{mean}::VARCHAR" if has_mean else _NO_TEXT,
+        "avg": f"({mean})::VARCHAR" if has_mean else _NO_TEXT,
         "std": f"stddev({column})::VARCHAR" if kind.is_numeric else _NO_TEXT,
         **{f"q{n}": f"approx_quantile({column}, 0.{n})::VARCHAR" if has_mean else _NO_TEXT for n in (25, 50, 75)},
         "count": "count(*)",

@@ -8,6 +8,7 @@ from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.binder.constants import to_python
 from sqlmr.compiler.binder.context import Context, Scope, pointing_at
 from sqlmr.compiler.binder.expressions import Binder
+from sqlmr.compiler.binder.type_names import spelt_out
 from sqlmr.compiler.catalog import Table
 from sqlmr.compiler.functions.folding import fold
 from sqlmr.errors import BindError
@@ -15,6 +16,7 @@ from sqlmr.errors import BindError
 # These give each record as it is written, in one column.
 _OBJECT_READERS = "read_json_objects read_json_objects_auto read_ndjson_objects"
 _AS_OBJECTS = {"records": False, "columns": {"json": "JSON"}}
+_TYPE_OPTIONS = ("columns", "types", "dtypes", "column_types", "hive_types")
 _FORMATS = {
     "arrow": "read_arrow read_ipc",
     "avro": "read_avro",
@@ -50,7 +52,9 @@ def open_files(table: exp.Expr, context: Context) -> Table:
                 raise BindError(f"After the path, {name} takes options, as in filename = true.")
             if option.this.name.lower() in map(str.lower, options):
                 raise BindError(f"The option {option.this.name} is given twice.")
-            options[option.this.name] = constant_of(option.expression, context)
+            value = constant_of(option.expression, context)
+            gives_types = option.this.name.lower() in _TYPE_OPTIONS
+            options[option.this.name] = spelt_out(value, context.catalog) if gives_types else value
     if name in _OBJECT_READERS.split():
         if refused := [given for given in options if given.lower() in (*_AS_OBJECTS, "types")]:
             raise BindError(f"{name} gives one column of JSON, and has no option {refused[0]}. Use read_json.")

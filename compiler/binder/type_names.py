@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from sqlmr import grammar
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import null
 from sqlmr.compiler.algebra.types import Type
-from sqlmr.compiler.binder.context import pointing_at
+from sqlmr.compiler.binder.context import pointing_at, schema_of
 from sqlmr.compiler.catalog import Catalog
 from sqlmr.compiler.dialects import dialect_named
 from sqlmr.compiler.dialects.table import TableDialect
@@ -130,6 +131,8 @@ def _defined(name: str, catalog: Catalog | None) -> Type:
         return t.NULL
     defined = catalog.definitions("TYPE") if catalog else {}
     if name.lower() not in defined:
+        if not schema_of([name]):
+            raise UnsupportedError("A type's name with a schema is not supported. Leave the schema out.")
         hint = did_you_mean(name, [*t.BY_NAME, "DECIMAL", *[each.name for each in defined.values()]])
         raise BindError(f'There is no type "{name}".{hint}')
     return _created_by(defined[name.lower()].text)
@@ -141,11 +144,23 @@ def _created_by(statement: str) -> Type:
     return type_of(grammar.parse(statement)[0].expression)
 
 
-def type_named(text: str) -> Type:
+def type_named(text: str, catalog: Catalog | None = None) -> Type:
     try:
         [cast] = [select.expressions[0] for select in grammar.parse(f"SELECT CAST(NULL AS {text})")]
-        return type_of(cast.args["to"])
+        return type_of(cast.args["to"], catalog)
     except (ParseError, KeyError, ValueError, IndexError):
         raise BindError(f"{text!r} is not a type.") from None
     except Error as error:
         raise type(error)(str(error)) from None
+
+
+def spelt_out(written: Any, catalog: Catalog) -> Any:
+    """Texts of types, alone or in lists and dictionaries, with no name that only the catalog knows."""
+    match written:
+        case str() if any(name in written.lower() for name in catalog.definitions("TYPE")):
+            return str(type_named(written, catalog))
+        case list():
+            return [spelt_out(item, catalog) for item in written]
+        case dict():
+            return {key: spelt_out(value, catalog) for key, value in written.items()}
+    return written

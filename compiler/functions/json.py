@@ -4,6 +4,7 @@ A function that takes a path is a look-up, which checks the document and gives t
 kernel for that text. The kernels that compare and edit documents check them themselves, and so learn their layout.
 """
 
+import contextlib
 import json
 import typing
 from collections import defaultdict
@@ -26,6 +27,7 @@ functions = Section("JSON")
 aggregates = Section("Aggregates", "aggregate")
 
 TABLE_FUNCTIONS = ("json_each", "json_tree")
+TRANSFORMS = ("json_transform", "from_json", "json_transform_strict", "from_json_strict")
 NODE = t.struct_of(
     (t.VARCHAR, t.JSON, t.VARCHAR, t.JSON, t.UBIGINT, t.UBIGINT, t.VARCHAR, t.VARCHAR),
     ("key", "value", "type", "atom", "id", "parent", "fullkey", "path"),
@@ -266,6 +268,16 @@ def _transform(is_strict: bool, document: Scalar, structure: Scalar) -> Scalar:
         raise BindError(f"The structure {structure.value!r} is not JSON.") from None
     arguments = _unchecked(document), Literal(is_strict, t.BOOLEAN)
     return Call("json_transform", arguments, result, Effect.FAILS)
+
+
+def with_structure_spelt(arguments: list[Scalar], spell: Callable[[Any], Any]) -> list[Scalar]:
+    """The arguments of one of the `TRANSFORMS`, after `spell` has rewritten the types in the parsed structure."""
+    match arguments:
+        case [document, Literal(str(written)) as structure]:
+            with contextlib.suppress(ValueError, RecursionError):  # which the function itself reports
+                if (spelt := spell(parsed := json.loads(written))) != parsed:
+                    return [document, structure.but(value=json.dumps(spelt))]
+    return arguments
 
 
 def _type_described(structure: Any) -> Type:

@@ -12,7 +12,7 @@ from sqlmr.compiler.functions.cast_rules import CAST_RULES, CastRule, never
 from sqlmr.compiler.functions.numbers import number
 
 OTHER_NUMBERS = (t.BOOLEAN, *t.INTEGERS, t.decimal(t.MAX_PRECISION, 0), t.FLOAT, t.DOUBLE)
-OPERATORS = ("+", "-", "*", "//", "%", "&", "|", "xor")
+OPERATORS = ("+", "-", "*", "//", "%", "&", "|", "xor", "<<", ">>")
 _WIDENING = CastRule(can_fail=never, implicit_cost=2, widens=True)
 
 for _other in OTHER_NUMBERS:

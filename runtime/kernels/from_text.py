@@ -113,8 +113,7 @@ def _exact(texts: pl.Series, to: Type) -> pl.Series:
     counts = now(texts.str.extract_groups(_NUMBER).struct.unnest(), count)
     if to.is_integer:
         for prefix, base in (("x", 16), ("b", 2)):
-            based = texts.str.extract(f"(?i)^0{prefix}([0-9a-f]+)$").str.to_integer(
-                base=base, dtype=pl.Int128, strict=False
-            )
+            based = texts.str.extract(f"(?i)^0{prefix}([0-9a-f]+(?:_[0-9a-f]+)*)$").str.replace_all("_", "")
+            based = based.str.to_integer(base=base, dtype=pl.Int128, strict=False)
             counts = counts.fill_null(based)
     return now(counts, from_units(pl.when(fits(_X, to)).then(_X), to))

@@ -19,6 +19,7 @@ from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
 
 _LARGE_NUMBER = re.compile(r"\s*\+?[0-9]*\.?[0-9]+([eE]\+?[0-9]{1,2})?\s*")
+_BITS = 128
 _X, _A, _B = pl.col("x"), pl.col("a"), pl.col("b")
 
 
@@ -66,6 +67,13 @@ CAST_KERNELS.update({(other.kind, "UHUGEINT"): _from_number for other in OTHER_N
 CAST_KERNELS.update({("UHUGEINT", other.kind): _to_number for other in OTHER_NUMBERS})
 CAST_KERNELS["UHUGEINT", "UUID"] = CAST_KERNELS["UUID", "UHUGEINT"] = lambda value, *_: value
 
+
+def _two_to(power: pl.Expr) -> pl.Expr:
+    """Beyond what the type holds, its largest power of two."""
+    powers = pl.Series([1 << bit for bit in range(_BITS)], dtype=pl.UInt128)
+    return pl.lit(powers).gather(pl.when(power >= _BITS).then(_BITS - 1).otherwise(power).cast(pl.UInt32))
+
+
 # Each operator, which wraps around, and the test for operands that give no result.
 _OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = {
     "+": (operator.add, _A + _B < _A),
@@ -76,6 +84,8 @@ _OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = 
     "&": (operator.and_, pl.lit(False)),
     "|": (operator.or_, pl.lit(False)),
     "xor": (operator.xor, pl.lit(False)),
+    "<<": (lambda a, b: a * _two_to(b), (_A != 0) & ((_B >= _BITS) | (_A * _two_to(_B) // _two_to(_B) != _A))),
+    ">>": (lambda a, b: a // _two_to(b) * (b < _BITS).cast(pl.UInt128), pl.lit(False)),
 }
 
 

@@ -44,7 +44,8 @@ def _pattern(dialect: str) -> re.Pattern[str]:
     has_escapes, has_hash_comments = _habits(dialect)
     string = escaped if has_escapes else r"'(?:[^']|'')*+'"
     kinds = {
-        "comment": r"--[^\n\r]*|/\*.*?\*/" + r"|#[^\n\r]*" * has_hash_comments,
+        "comment": rf"--[^\n\r]*|{_nested_comment(6 if dialect in ('duckdb', 'postgres', 'spark') else 1)}|/\*.*?\*/"
+        + r"|#[^\n\r]*" * has_hash_comments,
         "open_comment": r"/\*.*",
         "string": rf"{string}|[eE]{escaped}|\$\$.*?\$\$",
         "open_string": r"(?:[eE]?'|\$\$).*",
@@ -55,6 +56,11 @@ def _pattern(dialect: str) -> re.Pattern[str]:
         "mark": r"::|[^\s\ufeff]",
     }
     return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), re.DOTALL)
+
+
+def _nested_comment(levels: int) -> str:
+    inner = f"|{_nested_comment(levels - 1)}" if levels > 1 else ""
+    return rf"/\*(?:[^*/]++|\*(?!/)|/(?!\*){inner})*+\*/"
 
 
 def _habits(dialect: str) -> tuple[bool, bool]:

@@ -214,3 +214,23 @@ def test_a_database_keeps_its_types_and_a_table_its_labels(here):
             con.sql("SELECT 1::own")
         con.sql("CREATE TABLE t (x level); DROP TYPE level; INSERT INTO t VALUES ('high'), ('low')")
         assert con.sql("FROM t ORDER BY x").fetchall() == [("low",), ("high",)]
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP_NS", "TIMESTAMPTZ_NS"])
+def test_nanoseconds_are_stored(kind, here):
+    moments = "['1677-09-22 00:00:00.000000001', '2024-10-27 02:30:00.123456789+01', 'infinity', NULL]"
+    rows = f"SELECT unnest({moments})::{kind} AS x, [x] AS l"
+    with sqlmr.connect(database="db", scheduler="sync") as con:
+        con.sql(f"SET TimeZone = 'Europe/Berlin'; CREATE TABLE t AS {rows}")
+        wanted = con.sql(f"SELECT x::VARCHAR, l::VARCHAR FROM ({rows}) ORDER BY x").fetchall()
+    with sqlmr.connect(database="db", scheduler="sync") as con:
+        con.sql("SET TimeZone = 'Europe/Berlin'")
+        assert con.sql("FROM t").types == [kind, f"{kind}[]"]
+        assert con.sql("SELECT x::VARCHAR, l::VARCHAR FROM t ORDER BY t.x").fetchall() == wanted
+        assert con.sql("SELECT count(*) FROM t WHERE x > '2000-01-01'").fetchall() == [(2,)]
+
+
+def test_readers_take_the_names_of_created_types(con, here):
+    (here / "t.csv").write_text("a,b\nlow,[high]\n")
+    con.sql(f"CREATE TYPE level AS {LEVEL}")
+    assert con.sql("FROM read_csv('t.csv', types = {a: 'level', b: 'Level[]'})").types == [LEVEL, f"{LEVEL}[]"]

@@ -29,3 +29,11 @@ def test_a_limit_never_ends_quietly_at_the_greatest_index(clause, con, monkeypat
     assert con.sql(f"SELECT count(*) FROM (FROM range(99) {clause})").fetchall() == [(96,)]
     with pytest.raises(sqlmr.LimitError, match="cannot count past 99 rows"):
         con.sql(f"SELECT count(*) FROM (FROM range(200) {clause})").fetchall()
+
+
+def test_summarize_with_infinite_moments(con):
+    rows = (
+        "VALUES ('infinity'::TIMESTAMP, '-infinity'::DATE, DATE '2020-01-01'), ('2020-01-01', 'infinity', '2020-01-03')"
+    )
+    means = con.sql(f"SELECT avg FROM (SUMMARIZE FROM ({rows}))").fetchall()
+    assert means == [("infinity",), (None,), ("2020-01-02 00:00:00",)]

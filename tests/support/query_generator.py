@@ -24,20 +24,23 @@ SPELLINGS = {
     "TIMETZ": ["00:00:00+00", "01:00:00+01", "23:30:00.5-05:30"],
     "TIMESTAMP_S": ["1969-12-31 23:59:59", "2020-01-31 00:00:00", "2020-02-29 12:00:01"],
     "TIMESTAMPTZ": ["1969-12-31 23:59:59.5+00", "2020-01-31 01:00:00+01", "2020-03-29 00:30:00+00"],
+    "TIMESTAMP_MS": ["1969-12-31 23:59:59.999", "2020-01-31 00:00:00", "2020-02-29 12:00:01.5"],
+    "TIMESTAMPTZ_NS": ["1969-12-31 23:59:59.999999999+00", "2020-01-31 01:00:00+01", "2020-01-31 00:00:00.000000001Z"],
     "JSON": ["null", "1", '"a"', "[1, [2]]", '{"a": {"ab": 1.50}, "B": null}'],
 }
 VALUES |= {kind: [f"'{text}'::{kind}" for text in texts] for kind, texts in SPELLINGS.items()}
-INT, DEC, DBL, TEXT, BOOL, DATE, UUID, WIDE, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT, JSON = TYPES = list(VALUES)
+TYPES = list(VALUES)
+INT, DEC, DBL, TEXT, BOOL, DATE, UUID, WIDE, ENUM, MAP, PAIR, CLOCK, SECONDS, INSTANT, MILLIS, NANOS, JSON = TYPES
 TABLES = {
     "r": [INT, INT, TEXT, DEC, UUID, WIDE],
-    "s": [INT, INT, DBL, BOOL, ENUM, JSON],
+    "s": [INT, INT, DBL, BOOL, ENUM, JSON, NANOS],
     "t": [INT, TEXT, DATE, MAP, CLOCK, SECONDS, INSTANT],
-    "u": [INT, UUID, ENUM, MAP, PAIR, JSON],
+    "u": [INT, UUID, ENUM, MAP, PAIR, JSON, MILLIS, NANOS],
 }
 
 # In a template, {X} is an expression of the type with that letter, and {x} twice is two of one type.
 LETTERS = {"I": INT, "M": DEC, "F": DBL, "S": TEXT, "B": BOOL, "D": DATE, "U": UUID, "E": ENUM, "K": MAP, "P": PAIR}
-LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT, "J": JSON, "W": WIDE}
+LETTERS |= {"C": CLOCK, "T": SECONDS, "Z": INSTANT, "J": JSON, "W": WIDE, "L": MILLIS, "N": NANOS}
 TEMPLATES = {
     INT: [
         "({I} + {I})", "({I} - {I})", "({I} * {I} % 11)", "({I} // nullif({I}, 0))", "(-({I}))", "abs({I})",
@@ -62,8 +65,10 @@ TEMPLATES = {
     CLOCK: ["({C} + INTERVAL ({I}) HOUR)", "{Z}::TIMETZ"],
     SECONDS: ["{D}::TIMESTAMP_S", "({Z} AT TIME ZONE 'Europe/Paris')::TIMESTAMP_S"],
     INSTANT: ["({Z} + INTERVAL ({I}) DAY)", "({D} + {C})", "date_trunc('month', {Z})"],
+    MILLIS: ["{D}::TIMESTAMP_MS", "({L} + INTERVAL ({I}) SECOND)::TIMESTAMP_MS"],
+    NANOS: ["{Z}::TIMESTAMPTZ_NS", "{N}::VARCHAR::TIMESTAMPTZ_NS"],
     JSON: ["json_extract({J}, {I})", "json_extract({J}, 'a')", "json_array({I}, {J})", "to_json({K})"],
-    WIDE: ["{U}::UHUGEINT", "xor({W}, {W})", "({W} // 7)"],
+    WIDE: ["{U}::UHUGEINT", "xor({W}, {W})", "({W} >> 70)", "({W} // 7)"],
     UUID: ["md5({S})::UUID", "{U}::BLOB::UUID"],
     ENUM: [f"TRY_CAST({{S}} AS {ENUM})"],
     MAP: ["map_concat({K}, {K})", "map([coalesce({S}, 'a')], [{I}::INTEGER])", f"{{K}}::VARCHAR::{MAP}"],

@@ -53,3 +53,5 @@ SELECT json_group_object(p, n) FROM docs;
 SET TimeZone = 'Europe/Berlin';
 SELECT to_json({t: TIMESTAMPTZ '2020-01-02 03:04:05'}), '"2020-01-02 03:04"'::JSON::TIMESTAMPTZ::VARCHAR, from_json('["2020-07-02"]', '["TIMESTAMPTZ"]')::VARCHAR;
 RESET TimeZone;
+CREATE TYPE mood AS ENUM ('sad', 'ok');
+SELECT from_json('{"a": "ok", "b": ["x"]}', '{"a": "mood", "b": "MOOD[]"}')::VARCHAR;

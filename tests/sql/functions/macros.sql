@@ -61,3 +61,7 @@ DROP FUNCTION IF EXISTS nothing;
 -- error: no macro
 DROP MACRO nothing;
 SELECT current_schema(), current_database();
+CREATE SCHEMA tools;
+CREATE MACRO tools.next(a) AS a + 1;
+CREATE MACRO tools.one_row(a) AS TABLE SELECT a AS v;
+SELECT tools.next(v) AS a, main.abs(-v) AS b, system.main.sum(v) OVER () AS c FROM tools.one_row(1), main.range(2);

@@ -12,3 +12,5 @@ SELECT s, try_strptime(s, '%d/%m/%Y')::VARCHAR, try_strptime(s, '%H:%M'), try_st
 SELECT s::DATE FROM moments WHERE s IN ('2024-02-29', '2023-02-29');
 SELECT s, try_cast(s AS INTERVAL)::VARCHAR FROM (VALUES ('1 year 2 months 3 days 04:05:06.5'), ('-3 days'), ('9999999 years 9999999 hours'), ('1 hour -5 minutes 2 seconds'), ('00:00:00'), ('1 day'), ('1 day'), ('1.5 days'), ('2 weeks ago'), ('-01:00:00'), ('1 month 100:00:01.000002'), ('é'), (''), (NULL)) v(s);
 SELECT s, try_cast(s AS FLOAT)::VARCHAR, try_cast(s AS DOUBLE)::VARCHAR FROM (VALUES ('1e39'), (' -1e400'), ('inf'), ('1_0'), ('x'), (NULL)) v(s);
+SELECT TRY_CAST(x AS INTEGER) AS n FROM (VALUES ('0xFF_FF'), ('0b1_1'), ('0x_F'), ('0xF_'), ('0xF__F')) AS t(x);
+SELECT DOUBLE PRECISION '1' AS a, CHARACTER VARYING 'b' AS b, DECIMAL(5, 2) '1.5' AS c, TIMESTAMP(3) '2020-01-01 01:02:03.4567' AS d;

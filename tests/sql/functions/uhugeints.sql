@@ -16,3 +16,4 @@ SELECT a - b FROM big;
 SELECT a * b FROM big;
 -- error: Cannot convert -1 to UHUGEINT
 SELECT (-n)::UHUGEINT FROM big WHERE n = 1;
+SELECT 3::UHUGEINT << n::UHUGEINT AS a, (1::UHUGEINT << 127) >> (2 * n)::UHUGEINT AS b, 0::UHUGEINT << 200 AS c FROM (VALUES (0), (63), (64), (126), (NULL)) AS t(n);

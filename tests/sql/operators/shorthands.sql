@@ -115,3 +115,4 @@ DELETE FROM stock USING (SELECT 1 AS id) gone, range(2) WHERE stock.id = gone.id
 FROM stock;
 -- error: ambiguous
 UPDATE stock SET amount = 0 FROM wide WHERE id = 1;
+SELECT /* a /* nested /* twice **/ */ comment */ 4/2 /**/ AS a, unlist([1, 2]) AS b;
