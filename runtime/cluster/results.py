@@ -33,7 +33,7 @@ from sqlmr.runtime.sources.table import even_ranges
 
 _PARTITION_BYTES = 128_000_000
 # Rows that the client has go back to the workers in pieces that Dask does not warn of.
-_SENT_BYTES = 8_000_000
+_SENT_BYTES = 4_000_000
 _MOST_RECOVERIES = 10
 
 # A function that gives a partition's rows, and the future whose value it takes.

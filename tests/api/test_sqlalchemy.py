@@ -45,7 +45,7 @@ def test_pandas_writes_and_reads_a_table(options, engine):
     for mode in ("fail", "replace", "append"):
         assert FRAME.to_sql("My Table", engine, if_exists=mode, **options) == 2
     back = pd.read_sql_table("My Table", engine, schema=options.get("schema"), index_col="index")
-    pd.testing.assert_frame_equal(back, pd.concat([FRAME, FRAME]), check_names=False, check_dtype=False)
+    pd.testing.assert_frame_equal(back.astype(FRAME.dtypes), pd.concat([FRAME, FRAME]), check_names=False)
     assert [dtype.kind for dtype in back.dtypes] == [dtype.kind for dtype in FRAME.dtypes]
     with pytest.raises(ValueError, match="already exists"):
         FRAME.to_sql("My Table", engine, **options)

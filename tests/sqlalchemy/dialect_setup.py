@@ -23,6 +23,7 @@ SUPPORTED = """
     supports_bitwise_shift supports_bitwise_xor table_ddl_if_exists table_value_constructor temp_table_names
     temporary_views time_timezone timestamp_microseconds tuple_in unicode_ddl update_from uuid_data_type views
     window_functions window_range window_range_numeric window_range_non_numeric
+    datetime_timezone_historic default_schema_name_switch
 """
 # And these it runs unless a dialect declines.
 UNSUPPORTED = """
@@ -49,6 +50,8 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
 
 
+SCHEMAS = "CREATE SCHEMA IF NOT EXISTS test_schema; CREATE SCHEMA IF NOT EXISTS test_schema_2"
+
 Requirements = type(
     "Requirements",
     (SuiteRequirements,),
@@ -66,7 +69,12 @@ Requirements = type(
 
 @provision.post_configure_testing_engine.for_db("sqlmr")
 def create_schemas(url, engine, options, scope):
-    event.listen(engine, "connect", lambda con, _: con.sql("CREATE SCHEMA test_schema; CREATE SCHEMA test_schema_2"))
+    event.listen(engine, "connect", lambda connection, _: connection.sql(SCHEMAS))
+
+
+@provision.set_default_schema_on_connection.for_db("sqlmr")
+def use_schema(config, connection, schema):
+    connection.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}; USE {schema}")
 
 
 @provision.temp_table_keyword_args.for_db("sqlmr")
