@@ -60,6 +60,27 @@ def here(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def db(here):
+    """A connection to a new database."""
+    with sqlmr.connect("db", scheduler="sync") as connection:
+        yield connection
+
+
+@pytest.fixture
+def other(db):
+    """A second connection to the database."""
+    with sqlmr.connect("db", scheduler="sync") as connection:
+        yield connection
+
+
+@pytest.fixture(params=["stored", "in memory"])
+def either(request, here):
+    """A connection with a database, and one without."""
+    with sqlmr.connect("db" if request.param == "stored" else None, scheduler="sync") as connection:
+        yield connection
+
+
+@pytest.fixture
 def small_blocks(monkeypatch):
     """So that a file of some kB is surveyed as a large one is: by several tasks, each through several blocks."""
     monkeypatch.setattr(opening, "HEAD_BYTES", 600)
