@@ -27,7 +27,7 @@ from sqlmr.compiler.binder.expressions import Binder
 from sqlmr.compiler.binder.names import catalog_name, find, qualified, resolved_name, split_name
 from sqlmr.compiler.binder.nested_fields import Members
 from sqlmr.compiler.binder.paging import computed_now
-from sqlmr.compiler.binder.saved import saved, with_name_changed
+from sqlmr.compiler.binder.saved import saved, with_column_renamed, with_table_renamed
 from sqlmr.compiler.binder.sources import default_of
 from sqlmr.compiler.binder.tables import bind_field, check_partitioning, storable
 from sqlmr.compiler.binder.targets import changeable
@@ -85,9 +85,8 @@ def _rename(node: exp.Expr, new: exp.Expr, context: Context) -> Statement:
     if isinstance(found, View):
         return Rename(found, name)
     old, own = split_name(found.name)[1], split_name(name)[1]
-    checks = [
-        replace(c, condition=with_name_changed(c.condition, old, own, of_table=True)) for c in found.schema.checks
-    ]
+    columns = [field.name for field in found.fields]
+    checks = [replace(c, condition=with_table_renamed(c.condition, old, own, columns)) for c in found.schema.checks]
     return Rename(found, name, tuple(checks))
 
 
@@ -211,6 +210,7 @@ class Alteration:
         position = self._position(path[0])
         old = self.schema.fields[position].name
         self._refuse_if_used(old, "renamed", self._indexes_on(old))
+        table, columns = split_name(self.table.name)[1], [field.name for field in self.schema.fields]
         self._set_field(position, name=new)
 
         def following(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -220,7 +220,7 @@ class Alteration:
         self.schema = replace(
             schema,
             keys=tuple(replace(key, columns=following(key.columns)) for key in schema.keys),
-            checks=tuple(replace(c, condition=with_name_changed(c.condition, old, new)) for c in schema.checks),
+            checks=tuple(replace(c, condition=with_column_renamed(c.condition, old, new, table, columns)) for c in schema.checks),
             partitioned_by=following(schema.partitioned_by),
             sorted_by=following(schema.sorted_by),
         )

@@ -22,7 +22,7 @@ from sqlmr.compiler.planner.stages import Combine, Page, Stage, Write
 
 ORDER_FREE_AGGREGATES = ("count", "sum_counts", "sum", "product", "min", "max", "bit_and", "bit_or", "bit_xor")
 # These calls are pinned to their place in the plan, but are not volatile.
-_STEADY_CALLS = ("error", "violation", "only_row", "task_number")
+_STEADY_CALLS = ("error", "violation", "only_row", "in_place", "task_number")
 
 
 def is_repeatable(stage: Stage) -> bool:

@@ -61,6 +61,11 @@ def _only_row(call: Call, value: pl.Expr, rows: pl.Expr) -> pl.Expr:
     return fail_where(rows > 1, value, call.type, "A subquery used as a value gave more than one row.")
 
 
+@kernel("in_place")
+def _in_place(call: Call, value: pl.Expr) -> pl.Expr:
+    return value
+
+
 @kernel("error", "violation")
 def _error(call: Call, message: pl.Expr) -> pl.Expr:
     kind = IntegrityError if call.name == "violation" else DataError

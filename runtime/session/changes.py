@@ -71,6 +71,8 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
         case Insert() | Modify():
             rows, answer = editor.insert(statement) if isinstance(statement, Insert) else editor.modify(statement)
             is_change = rows > 0 or (isinstance(statement, Insert) and statement.overwrite is not None)
+            if not rows and isinstance(statement.table, StoredTable):
+                transaction.home_of(statement.table).rely_on(statement.table)
             report, computed = answer or (None, None)
             return Outcome(rows, report, computed, is_change)
         case Alter():
@@ -97,7 +99,7 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
                 statistics = analyze(seen, table, buckets, histogram)
                 assert isinstance(table, BaseTable)
                 table.set_analysis(statistics)
-                if isinstance(table, StoredTable):
+                if isinstance(table, StoredTable) and transaction.home_of(table).database.folder.is_own(table.place):
                     table.save_statistics()
             return Outcome(is_change=False)
         case Drop():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from sqlmr.compiler.catalog import Definition, View
-from sqlmr.errors import BindError, ConflictError, Error
+from sqlmr.errors import BindError, ConflictError, Error, UnsupportedError
 from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.delta import opened
 from sqlmr.runtime.sources.table import BaseTable
@@ -36,7 +36,8 @@ class Database:
         return self.at(self.folder.place(name))
 
     def names(self) -> list[str]:
-        return [name for place in self.folder.places() if (name := self._name_at(place)) is not None]
+        places = [*self.folder.places(), *self.folder.guests()]
+        return [name for place in places if (name := self._name_at(place)) is not None]
 
     def _name_at(self, place: Location) -> str | None:
         """A table that cannot be read is still listed, by its folder's name if even its log is damaged."""
@@ -51,7 +52,7 @@ class Database:
         return self._name_at(self.folder.place(name)) is not None
 
     def at(self, place: Location) -> StoredTable | View | None:
-        if not self.folder.is_own(place):
+        if not self._is_usable(place):
             return None
         if (table := self._tables.get(place)) and table.is_latest:
             return table
@@ -65,6 +66,16 @@ class Database:
             return None
         self._tables[place] = StoredTable.read(place)
         return self._tables[place]
+
+    def _is_usable(self, place: Location) -> bool:
+        return self.folder.is_own(place) or self.folder.is_guest(place)
+
+    def check_is_own(self, name: str, statement: str) -> None:
+        if self.folder.is_guest(place := self.folder.place(name)):
+            raise UnsupportedError(
+                f'Another program made "{name}", in {place}. sqlmr changes its rows and columns, '
+                f"but does not {statement} it."
+            )
 
     def _read(self, place: Location, build: Callable[[Any], Any]) -> Any:
         """What a place's record describes."""
@@ -83,7 +94,7 @@ class Database:
         draft.announce(table.place)
         with self.folder.committing():
             current = self.at(table.place)
-            if not (self.folder.is_own(table.place) and draft.is_intact):
+            if not (self._is_usable(table.place) and draft.is_intact):
                 raise conflict(table.name)
             if not (table.base.is_version_of(current) or (current is None and table.version < 0)):
                 return False

@@ -1,7 +1,7 @@
 """A database on a file system, where locks and renames make each change whole.
 
-Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever changed or deleted. The system frees the locks
-of a process that dies.
+Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever moved or deleted. The system frees the locks of
+a process that dies.
 """
 
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlmr.errors import ConflictError, SourceError
-from sqlmr.runtime.storage import records
+from sqlmr.runtime.storage import log, records
 from sqlmr.runtime.storage.draft import Draft, Run
 from sqlmr.runtime.storage.layout import (
     DEFINITIONS,
@@ -26,6 +26,7 @@ from sqlmr.runtime.storage.layout import (
     check_format,
     folder_name,
     in_the_way,
+    name_in,
     record_path,
 )
 from sqlmr.runtime.writing.disk import make_folders, remove_file, sync_folder, writing_to
@@ -62,6 +63,13 @@ class Folder:
 
     def definition_places(self) -> list[Path]:
         return sorted((self.path / DEFINITIONS).glob("[!.]*.json"))
+
+    def guests(self) -> list[Path]:
+        return [place for place in sorted(self.path.iterdir()) if self.is_guest(place)]
+
+    def is_guest(self, place: Path) -> bool:
+        is_reachable = place.name == folder_name(name_in(place.name))
+        return is_reachable and not os.path.lexists(place / OWN) and log.has_log(place)
 
     def is_own(self, place: Path) -> bool:
         return (place / OWN).is_dir() and not place.is_symlink()

@@ -41,6 +41,11 @@ class DatabaseFolder(Protocol[_Place]):
 
     def definition_places(self) -> Sequence[_Place]: ...
 
+    def guests(self) -> Sequence[_Place]: ...
+
+    def is_guest(self, place: _Place) -> bool:
+        """Whether another program has made a Delta table there. Commits may change it, but no file of it is deleted."""
+
     def is_own(self, place: _Place) -> bool:
         """Whether it has been claimed, and not discarded since."""
 

@@ -160,6 +160,13 @@ class StoreFolder:
     def definition_places(self) -> list[Url]:
         return self._within(DEFINITIONS)
 
+    def guests(self) -> list[Url]:
+        return []
+
+    def is_guest(self, place: Url) -> bool:
+        """A log that the catalog does not list may be all that is left of a dropped table."""
+        return False
+
     def is_own(self, place: Url) -> bool:
         return (key := self._key(place)) in self._entries and self._at(key) == place
 

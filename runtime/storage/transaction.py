@@ -18,7 +18,6 @@ from sqlmr.runtime.storage.database import Database
 from sqlmr.runtime.storage.datafiles import DataFiles, check_storable, parts_in
 from sqlmr.runtime.storage.draft import Draft
 from sqlmr.runtime.storage.indexes import Index
-from sqlmr.runtime.storage.layout import OWN
 from sqlmr.runtime.storage.tables import DataFile, StoredTable, conflict
 from sqlmr.runtime.storage.views import state_files
 from sqlmr.runtime.writing.encoders import Parquet
@@ -56,6 +55,7 @@ class DatabaseTransaction:
         self._held.enter_context(database.folder.in_use())
         self._read: dict[str, StoredTable | View | None] = {}
         self._changes: dict[str, _Change] = {}
+        self._relied_on: set[str] = set()
         self._definitions: dict[tuple[str, str], tuple[Definition, bool] | None] = {}
         self._indexes: dict[str, _NewIndex | None] = {}
 
@@ -103,6 +103,7 @@ class DatabaseTransaction:
 
     def to_create(self, name: str) -> StoredTable:
         """The table that a CREATE replaces, or else one that has had no commit."""
+        self.database.check_is_own(name, "replace")
         place = self._held.enter_context(self.database.creating(name))  # it outlives the draft, so it can be emptied
         change = self._change(name)
         if isinstance(change.before, View) or (change.before is None and self.database.find(name)):
@@ -128,7 +129,7 @@ class DatabaseTransaction:
     def spool(self, table: StoredTable, operation: Operation, query: Query) -> Iterator[BaseTable]:
         """A query's rows, in files that last as long as the context. Unlike tasks' outputs, they cannot be lost."""
         self.draft_for(table, operation)
-        files = DataFiles(f"the changes to {table.name}", table.place / OWN, fields_for(query), (), Parquet("lz4"))
+        files = DataFiles(f"the changes to {table.name}", table.place, fields_for(query), (), Parquet("lz4"))
         with self.database.draft() as draft:
             names = [file["name"] for file in draft.write(query, files)]
             yield FileTable("changes", files.fields, parts_in(files.folder, names))
@@ -139,6 +140,10 @@ class DatabaseTransaction:
         table.base.check_allows(table.edits[-1].operation)
         self._change(table.name).now = table
 
+    def rely_on(self, table: StoredTable) -> None:
+        """A statement has found no row to change. Among the rows that others commit meanwhile it might have."""
+        self._relied_on.add(table.name.lower())
+
     def define_view(self, view: View, text: str) -> None:
         change = self._change(view.name)
         if isinstance(change.before, StoredTable):
@@ -146,10 +151,12 @@ class DatabaseTransaction:
         change.now, change.text = view, text
 
     def drop(self, name: str) -> None:
+        self.database.check_is_own(name, "drop")
         self._change(name).now = None
 
     def rename(self, found: StoredTable | View, name: str, schema: TableSchema | None) -> None:
         """It takes effect at once. A table's next commit gives the name its capitals, and goes into the history."""
+        self.database.check_is_own(found.name, "rename")
         if isinstance(found, StoredTable):
             found.check_allows(Operation.RENAME)
         self.database.rename(found, name)
@@ -189,7 +196,7 @@ class DatabaseTransaction:
         while not self.database.publish(table, draft, used):
             assert table.base
             latest, known = self.database.at(table.place), set(table.base.identity)
-            if not isinstance(latest, StoredTable):
+            if not isinstance(latest, StoredTable) or table.name.lower() in self._relied_on:
                 raise conflict(table.name)
             table = table.rebased(latest)
             check_keys(table, [name for name in latest.identity if name not in known])

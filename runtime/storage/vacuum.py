@@ -36,6 +36,8 @@ _OWN_OBJECT = re.compile(rf"(([^/]+=[^/]*/)*|{OWN}/)part-[^/]*\.parquet|{OWN}/st
 
 def vacuum(database: Database, name: str | None, retention: dt.timedelta | None) -> tuple[int, int]:
     """Of one table or of all. Returns how many files and bytes went."""
+    if name is not None:
+        database.check_is_own(name, "VACUUM")
     if isinstance(database.folder, StoreFolder):
         return _vacuum_store(database, database.folder, name, retention)
     folder, unused = database.folder, list[Path]()

@@ -1,5 +1,6 @@
 """Stored tables that other programs have changed too: Delta's protocol is kept, or the statement is refused."""
 
+import datetime as dt
 import json
 import os
 import shutil
@@ -21,12 +22,6 @@ STATEMENTS = {
     "vacuum": "VACUUM t",
 }
 NO_NEW_VALUES, ONLY_NEW_ROWS = {"delete", "optimize", "vacuum"}, {"insert", "optimize", "vacuum"}
-
-
-@pytest.fixture
-def db(here):
-    with sqlmr.connect("db", scheduler="sync") as connection:
-        yield connection
 
 
 def entries():
@@ -159,3 +154,37 @@ def test_an_unreadable_table_is_listed_spared_by_vacuum_and_can_be_dropped(damag
         assert (con.sql("VACUUM").fetchall(), con.schema()) == ([("0", "0")], {"good": {"a": "INTEGER"}, "t": {}})
         assert con.sql("DROP TABLE IF EXISTS t; SHOW INDEXES").fetchall() == []
     assert sorted(os.listdir("db")) == ["_indexes", "_sqlmr.json", "good"]
+
+
+def test_a_partitioned_table_that_deltalake_made_is_read_and_written(db):
+    days = [dt.date(2026, 1, n) for n in (1, 1, 2, 3)]
+    rows = pa.table({"day": days, "k": [1, 2, 3, 4], "shop": ["a b", "ü/=%", None, "a b"], "v": [1.0, 2.0, 3.0, 4.0]})
+    write_deltalake("db/t", rows, partition_by=["shop", "day"])
+    assert db.sql("SHOW TABLES").fetchall() == [("t",)]
+    db.sql("""MERGE INTO t USING (VALUES (2, 20), (5, 50)) s(k, v) USING (k) WHEN MATCHED THEN UPDATE SET v = s.v
+        WHEN NOT MATCHED THEN INSERT VALUES ('2026-01-02', k, NULL, v);
+        INSERT OVERWRITE t PARTITION (day = '2026-01-03') VALUES (6, 'ü/=%', 6);
+        ALTER TABLE t ADD note TEXT; CREATE INDEX by_k ON t (k); ANALYZE t""")
+    DeltaTable("db/t").delete("k = 1")
+    expected = [(2, "ü/=%", 1, 20), (3, None, 2, 3), (5, None, 2, 50), (6, "ü/=%", 3, 6)]
+    assert db.sql("SELECT k, shop, day(day), v FROM t ORDER BY k").fetchall() == expected
+    theirs = DeltaTable("db/t").to_pyarrow_table().sort_by("k").to_pylist()
+    assert [(row["k"], row["shop"], row["day"].day, row["v"]) for row in theirs] == expected
+    assert db.sql("SELECT count(*) FROM t AT (VERSION => 0)").fetchall() == [(4,)]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["DROP TABLE t", "CREATE OR REPLACE TABLE t (b INT)", "ALTER TABLE t RENAME TO u", "VACUUM t RETAIN 0 HOURS"],
+)
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_no_file_of_another_programs_table_is_deleted(statement, is_linked, db):
+    write_deltalake(folder := "elsewhere" if is_linked else "db/t", pa.table({"a": [1, 2]}))
+    if is_linked:
+        os.symlink("../elsewhere", "db/t")
+    db.sql("UPDATE t SET a = -a")
+    before = sorted(Path(folder).rglob("*"))
+    with pytest.raises(sqlmr.UnsupportedError, match='Another program made "t"'):
+        db.sql(statement)
+    db.sql("VACUUM RETAIN 0 HOURS")
+    assert (sorted(Path(folder).rglob("*")), db.sql("SELECT sum(a) FROM t").fetchall()) == (before, [(-3,)])

@@ -127,8 +127,11 @@ def test_users_files_are_never_deleted(db):
     write_deltalake("db/theirs", pl.DataFrame({"n": [1]}).to_arrow())
     db.register("theirs", "db/theirs")
     db.sql("CREATE INDEX i ON theirs (n); DROP TABLE theirs; VACUUM")
+    with pytest.raises(sqlmr.UnsupportedError, match="Another program made"):
+        db.sql("CREATE OR REPLACE TABLE theirs AS SELECT 2")
+    os.mkdir("db/notes")
     with pytest.raises(sqlmr.SourceError, match="not sqlmr's"):
-        db.sql("CREATE TABLE theirs AS SELECT 2")
+        db.sql("CREATE TABLE notes AS SELECT 2")
     assert db.sql("FROM 'db/theirs'").fetchall() == [(1,)]
 
 
