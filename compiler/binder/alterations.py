@@ -220,7 +220,9 @@ class Alteration:
         self.schema = replace(
             schema,
             keys=tuple(replace(key, columns=following(key.columns)) for key in schema.keys),
-            checks=tuple(replace(c, condition=with_column_renamed(c.condition, old, new, table, columns)) for c in schema.checks),
+            checks=tuple(
+                replace(c, condition=with_column_renamed(c.condition, old, new, table, columns)) for c in schema.checks
+            ),
             partitioned_by=following(schema.partitioned_by),
             sorted_by=following(schema.sorted_by),
         )

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Join, Relation, Subquery
-from sqlmr.compiler.algebra.scalars import TRUE, Column, Effect, Literal, Scalar, null, text
+from sqlmr.compiler.algebra.scalars import TRUE, Call, Column, Effect, Literal, Scalar, null, text
 from sqlmr.compiler.binder.collations import keys_of
 from sqlmr.compiler.binder.constraints import positions_of, row_checks, violation
 from sqlmr.compiler.binder.context import Context, Entry, Scope, pointing_at
@@ -202,6 +202,8 @@ def _modify(
     """Each row of the plan takes the first clause that fits it. `tests` tell the kinds of rows apart."""
     table = target.table
     taken = _clause_taken(tests, clauses)
+    if taken.effect == Effect.FAILS:  # below the join, a condition would meet rows of another kind than its clause's
+        taken = Call("in_place", (taken,), taken.type, Effect.PINNED)
     if not isinstance(taken, Literal) or taken.value is None:
         column = Column("clause", t.INTEGER)
         plan, taken = build.where(build.extend(plan, [(column, taken)]), [logic.is_not_null(column)]), column

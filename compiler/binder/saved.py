@@ -59,7 +59,9 @@ def _references(
         first, *others = column.parts
         if _is_parameter(first):
             continue
-        is_qualified = first.name.lower() == table.lower() and others and others[0].name.lower() in map(str.lower, columns)
+        is_qualified = (
+            first.name.lower() == table.lower() and others and others[0].name.lower() in map(str.lower, columns)
+        )
         yield (first, others[0]) if is_qualified else (None, first)
 
 

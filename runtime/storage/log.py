@@ -154,7 +154,13 @@ def added_files(table: Any, place: Location) -> dict[str, tuple[str, int]]:
 
 def _relative(uri: str, place: Location) -> str:
     path = unquote(urlsplit(uri).path if uri.startswith("file:") else uri)
-    return os.path.relpath(path if objects.is_url(path) else os.path.join(str(place), path), str(place))
+    return path_from(place, path if objects.is_url(path) else os.path.join(str(place), path))
+
+
+def path_from(place: Location, path: str) -> str:
+    """As `os.path.relpath`, which is too slow for each file of a large table."""
+    path, folder = os.path.normpath(path), os.path.normpath(str(place)) + "/"
+    return path.removeprefix(folder) if path.startswith(folder) else os.path.relpath(path, folder)
 
 
 def _has_type(kind: Any, name: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 import json
-import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +36,7 @@ from sqlmr.runtime.storage.layout import OWN
 from sqlmr.runtime.storage.log import Json, LogState, entry_path, milliseconds
 from sqlmr.runtime.storage.rules import Rule, rules_of
 from sqlmr.runtime.storage.unopened import open_together, parts_at
-from sqlmr.runtime.storage.urls import Location, Url
+from sqlmr.runtime.storage.urls import Location
 
 _STATE = "sqlmr.state"
 _STATISTICS = f"{OWN}/statistics.json"
@@ -108,9 +107,9 @@ class StoredTable(FileTable, VersionedTable):
         kinds = {field.name: field.type for field in snapshot.fields}
         texts = [export.to_strings(snapshot.partitions[key], kinds[key]) for key in log.metadata["partitionColumns"]]
         partitions = zip(*texts, strict=True) if texts else itertools.repeat(())
-        files, parts = [], parts_at(snapshot.paths, snapshot.rows)
+        files, parts = [], parts_at(snapshot.paths, snapshot.rows, is_partitioned=bool(texts))
         for path, part, partition in zip(snapshot.paths, parts, partitions, strict=False):
-            name = os.path.relpath(path, str(place))
+            name = delta_log.path_from(place, path)
             files.append(DataFile(name, part.rows, partition, part, *added[name]))
         table = StoredTable(place, log, Description.read(log, place, snapshot.fields), files, state)
         if (saved := records.read(place / _STATISTICS)) and saved["of"] == [table.origin, table.version]:
@@ -137,10 +136,9 @@ class StoredTable(FileTable, VersionedTable):
         return is_there and not entry_path(self.place, self.version + 1).exists()
 
     def opened(self, condition: Scalar, positions: Mapping[Column, int]) -> FileTable:
-        """In a store, the files of the partitions that a filter rules out are not opened."""
+        """The files of the partitions that a filter rules out are not opened."""
         keys = {column: self._constants[place] for column, place in positions.items() if place in self._constants}
-        is_in_store = isinstance(self.place, Url)
-        kept = matching_rows(condition, keys) if is_in_store and not (self.paths or self.order) else None
+        kept = None if self.paths or self.order else matching_rows(condition, keys)
         if kept is None or len(kept) == len(self.parts):
             return self
         table = self.of_sources([self.identity[number] for number in sorted(kept)])

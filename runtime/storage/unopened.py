@@ -1,4 +1,4 @@
-"""The data files of a stored table in an object store, whose footers are read only once a query needs them."""
+"""The data files of a stored table, whose footers are read only once a query needs them."""
 
 from __future__ import annotations
 
@@ -16,10 +16,14 @@ from sqlmr.runtime.sources.pruning import Zone
 from sqlmr.runtime.storage.datafiles import order_of
 
 
-def parts_at(paths: Sequence[str], rows: Sequence[int | None]) -> Sequence[Part]:
-    """Those on a disk are opened at once. So are sorted ones, since only their footers say that they are in order."""
+def parts_at(paths: Sequence[str], rows: Sequence[int | None], *, is_partitioned: bool) -> Sequence[Part]:
+    """Those on a disk are opened at once, unless a filter on partitions may spare that.
+
+    So are sorted ones, since only their footers say that they are in order.
+    """
     first = _opened(paths[:1])
-    if not first or not objects.is_url(paths[0]) or None in rows or not first[0].rows or order_of(first):
+    may_wait = first and (is_partitioned or objects.is_url(paths[0])) and None not in rows
+    if not may_wait or not first[0].rows or order_of(first):
         return [*first, *_opened(paths[1:])]
     others: list[UnopenedPart] = []
     others += [UnopenedPart(path, count or 0, others) for path, count in zip(paths[1:], rows[1:], strict=True)]

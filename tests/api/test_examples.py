@@ -9,6 +9,7 @@ import sqlmr
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 JOBS = [path for path in sorted(EXAMPLES.rglob("*.sql")) if path.stem not in ("demo", "at_scale")]
+JOBS = [path for path in JOBS if path.parent.name != "nightly"]
 
 
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
@@ -32,6 +33,18 @@ def test_the_shop():
     script = [sys.executable, EXAMPLES / "cooccurrence" / "shop.py", "--users", "2000", "--products", "8"]
     printed = subprocess.check_output(script, text=True)
     assert all(text in printed for text in ("1,000,000 bytes", "'Product 0'", "incremental (200 new", " 0 rows differ"))
+
+
+def test_the_nightly_job_can_run_again(tmp_path, oracle):
+    script = [sys.executable, EXAMPLES / "nightly" / "run.py", "--events", "3000", "--folder", tmp_path]
+    assert subprocess.check_output(script, text=True).count(" rows, the same after") == 4
+    wanted = oracle.sql(f"""
+        WITH events AS (SELECT DISTINCT * EXCLUDE received FROM '{tmp_path}/raw/*/*.parquet'),
+        gaps AS (SELECT *, happened - lag(happened) OVER (PARTITION BY user_id, day ORDER BY happened) gap FROM events)
+        SELECT day, plan, count(*) FILTER (gap IS NULL OR gap > INTERVAL 30 MINUTES), sum(spent) FROM gaps GROUP BY ALL
+    """).fetchall()
+    written = oracle.sql(f"SELECT day, plan, sessions, spent FROM '{tmp_path}/report/*/*.parquet'").fetchall()
+    assert (sorted(written), len(written)) == (sorted(wanted), 6)
 
 
 def test_the_benchmark_checks_answers_and_draws_a_chart(tmp_path):

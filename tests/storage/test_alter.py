@@ -87,7 +87,11 @@ def test_names_are_found_along_the_search_path(either):
     assert either.schema()["t"] == either.schema()["Raw.t"] == {"place": "VARCHAR"}
     either.sql("CREATE TABLE x AS SELECT 1; CREATE TEMP TABLE x AS SELECT 2")
     assert either.sql("FROM x, raw.x AS y").fetchall() == [(2, 1)]
-    for statement, message in [("DROP SCHEMA raw", "CASCADE"), ("CREATE SCHEMA RAW", "exists"), ("USE no", "no schema")]:
+    for statement, message in [
+        ("DROP SCHEMA raw", "CASCADE"),
+        ("CREATE SCHEMA RAW", "exists"),
+        ("USE no", "no schema"),
+    ]:
         with pytest.raises(sqlmr.BindError, match=message):
             either.sql(statement)
     either.sql("DROP SCHEMA raw CASCADE; DROP SCHEMA IF EXISTS raw")

@@ -5,7 +5,6 @@ import os
 from decimal import Decimal
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 

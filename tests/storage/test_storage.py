@@ -27,12 +27,6 @@ def connect(folder="db"):
     return sqlmr.connect(folder, scheduler="sync")
 
 
-@pytest.fixture
-def db(here):
-    with connect() as connection:
-        yield connection
-
-
 def files_in(folder):
     return sorted(path.name for path in Path(folder).glob("*.parquet"))
 
