@@ -44,6 +44,14 @@ _LACKING = {
     "recurring[.].*": "a recursive CTE can read only its last round",
     "finalize|combine|combine_aggr|to_aggregate_state": "the state of an aggregate is no value",
     "json_(de)?serialize_(sql|plan)|json_execute_serialized_sql": "use EXPLAIN to see the plan of a query",
+    "read_text|read_blob": "files are read in rows. Use read_lines",
+    "glob": "use a reader's option filename to see which files a pattern names",
+    "parquet_(schema|(file_|kv_|full_)?metadata|bloom_probe)|sniff_csv": "use DESCRIBE to see a file's columns",
+    "pg_timezone_names": "the zones are those of the tz database",
+    "get_type|make_type": "a type is no value. Use typeof",
+    "remap_struct": "use a cast, which goes by the fields' names, or struct_pack",
+    "vertex_extract": "there is no type GEOMETRY",
+    "bitstring_byte_comparable": "there is no type BIT",
     "txid_current": "transactions have no numbers",
 }
 

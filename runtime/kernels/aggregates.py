@@ -234,13 +234,19 @@ class _Reductions:
 
     def _comoment(self, x: pl.Expr, y: pl.Expr) -> pl.Expr:
         """The sum of products of deviations. It is exactly 0 if one side never varies, whatever its mean rounds to."""
-        if x.meta.eq(y) and x.meta.output_name() in self._listed:
-            values = self._all(x, is_sketch=False).list
-            covariance, is_flat = values.var(ddof=0), values.min() == values.max()
-        else:
-            covariance = self.of(x.var(ddof=0) if x.meta.eq(y) else pl.cov(x, y, ddof=0))
+        if not x.meta.eq(y):
+            covariance = self.of(pl.cov(x, y, ddof=0))
             is_flat = pl.any_horizontal(self.of(side.min()) == self.of(side.max()) for side in (x, y))
-        return pl.when(is_flat & covariance.is_finite()).then(0.0).otherwise(covariance * self._count(x))
+            return pl.when(is_flat & covariance.is_finite()).then(0.0).otherwise(covariance * self._count(x))
+        if x.meta.output_name() in self._listed:
+            values = self._all(x, is_sketch=False).list
+            variance, spread = values.var(ddof=0), values.max() - values.min()
+        else:
+            variance, spread = self.of(x.var(ddof=0)), self.of(x.max()) - self.of(x.min())
+        # Where Polars' variance overflows, it can be 0 or negative. The sum is at least half the spread's square.
+        overflows = variance.is_not_nan() & (spread * (spread / 2)).is_infinite()
+        squares = pl.when(overflows).then(float("inf")).otherwise(variance * self._count(x))
+        return pl.when((spread == 0) & variance.is_finite()).then(0.0).otherwise(squares)
 
     def _of_some(self, call: AggregateCall, value: pl.Expr, *others: pl.Expr) -> pl.Expr:
         """The aggregates to which Polars gives a value even for no rows."""

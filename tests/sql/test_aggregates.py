@@ -1,5 +1,7 @@
 """Aggregates where DuckDB is no oracle, or too slow a one."""
 
+import math
+
 import pytest
 
 import sqlmr
@@ -37,3 +39,9 @@ def test_summarize_with_infinite_moments(con):
     )
     means = con.sql(f"SELECT avg FROM (SUMMARIZE FROM ({rows}))").fetchall()
     assert means == [("infinity",), (None,), ("2020-01-02 00:00:00",)]
+
+
+@pytest.mark.parametrize("grouping", ["", "GROUP BY x IS NULL"])
+def test_a_deviation_that_overflows_is_not_finite(grouping, con):
+    [(deviation,)] = con.sql(f"SELECT stddev(x) FROM (VALUES (1e308), (-1e308)) AS t(x) {grouping}").fetchall()
+    assert not math.isfinite(deviation)

@@ -95,7 +95,11 @@ class Searcher:
         is_string = starts < self.ends
         if Kinds.NULL in search.shape.kinds:
             is_string &= self.codes.take(starts, mode="clip") == _QUOTE
-        contents = self._up_to(np.minimum(starts + 1, self.ends), is_string, _is_quote, '"')
+        inside = np.minimum(starts + 1, self.ends)
+        if search.is_last and self._layout.comma:
+            contents = self.between(inside, self.ends - 2, is_string)
+        else:
+            contents = self._up_to(inside, is_string, _is_quote, '"')
         if not self._layout.escapes or not (has_escapes := contents.str.contains("\\", literal=True)).any():
             return contents
         rests = spans(self.codes, starts, self.ends)
