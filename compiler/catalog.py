@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.algebra.types import Type
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sqlmr.compiler.algebra.relations import Query
     from sqlmr.compiler.functions.user import UserFunction
     from sqlmr.compiler.statistics.histograms import Histogram
+    from sqlmr.compiler.statistics.samples import Sample
     from sqlmr.compiler.statistics.sketches import Sketch
 
 
@@ -32,7 +33,8 @@ class Field:
 class ColumnStatistics:
     """Estimates only: no answer depends on them. `low` and `high` are values as literals hold them.
 
-    A column is `clustered` if equal values tend to be in neighbouring rows.
+    A column is `clustered` if equal values tend to be in neighbouring rows. A `burst` is the mean length of a run of
+    equal values, as when the lines of one order all have its date and customer.
     """
 
     distinct: float
@@ -42,6 +44,7 @@ class ColumnStatistics:
     histogram: Histogram | None = None
     sketch: Sketch | None = None
     clustered: bool = False
+    burst: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,21 @@ class Partitioning:
     count: int
     positions: tuple[int, ...] = ()
     bounds: tuple[Any, ...] | None = None
+
+
+class Storage(NamedTuple):
+    """What a scan reads: so many `bytes` of files, which decompress to `unpacked` bytes.
+
+    A chunk is one column of one row group. Text that is not yet `typed` is first gone through to find its types.
+    """
+
+    format: Literal["memory", "columns", "csv", "json"] = "memory"
+    bytes: float = 0
+    unpacked: float = 0
+    files: float = 0
+    chunks: float = 0
+    is_remote: bool = False
+    is_typed: bool = True
 
 
 class Table(Protocol):
@@ -119,8 +137,11 @@ class Table(Protocol):
 
     def statistics(self, position: int) -> ColumnStatistics: ...
 
-    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        """The fraction of a sample of rows that meets a condition; None if the sample cannot tell."""
+    def sample(self) -> Sample | None:
+        """Some of its rows, if it has any to give."""
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        """What a scan of some fields reads."""
 
 
 class Destination(Protocol):
@@ -149,6 +170,12 @@ class PlainTable:
 
     def has_nulls(self, position: int) -> bool:
         return True
+
+    def sample(self) -> Sample | None:
+        return None
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        return Storage()
 
     def fewest_tasks(self) -> int:
         return 1

@@ -4,12 +4,16 @@ import dataclasses
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sqlmr.compiler import time_zones
+from sqlmr.compiler.costs.rates import Rates, default_rates
 from sqlmr.errors import BindError, UnsupportedError, did_you_mean
 
 MAX_REDUCERS = 1_000_000
+
+# Where tasks run: in the client with no cluster, on a worker in the client's process, or in other processes.
+Hosting = Literal["client", "embedded", "processes"]
 
 _LIBRARY_BYTES = 350_000_000
 _IDLE_BYTES = 200_000_000  # the part of that which a worker always holds
@@ -157,7 +161,13 @@ class Settings:
 
     def imagined(self, real: "Resources") -> "Resources":
         """The cluster that the hardware profile describes."""
-        return Resources(self.workers or real.workers, real.slots, self.buffer_pages * self.page_size or real.memory)
+        workers, memory = self.workers or real.workers, self.buffer_pages * self.page_size or real.memory
+        hosting = "processes" if workers > 1 else real.hosting
+        return dataclasses.replace(real, workers=workers, memory=memory, hosting=hosting)
+
+    def rates(self, resources: "Resources") -> Rates:
+        """Those of the machines, with the profile's disk and network."""
+        return resources.rates.with_bandwidths(self.disk_bandwidth, self.network_bandwidth)
 
     def nulls_first(self, descending: bool) -> bool:
         order = self.default_null_order
@@ -174,11 +184,14 @@ class Settings:
 
 @dataclass(frozen=True)
 class Resources:
-    """The cluster that a plan is made for. `slots` is how many tasks one worker runs at once."""
+    """The cluster that a plan is made for. `slots` is how many tasks one worker runs at once, on so many `cores`."""
 
     workers: int
     slots: int
     memory: int
+    cores: float = 1
+    hosting: Hosting = "processes"
+    rates: Rates = dataclasses.field(default_factory=default_rates)
 
     @property
     def total_slots(self) -> int:

@@ -10,9 +10,10 @@ from sqlmr.compiler.explain.actuals import Actual
 from sqlmr.compiler.explain.algebra import as_formula, as_tree
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.pipeline import Compiled
-from sqlmr.compiler.planner.cost import cost_of
 from sqlmr.compiler.planner.plan import Loop, Plan
+from sqlmr.compiler.planner.prediction import predict
 from sqlmr.compiler.planner.stages import PlannedJoin, SortedAggregate, Stage
+from sqlmr.compiler.planner.textbook import cost_of
 
 Report = dict[str, Any]
 
@@ -22,22 +23,29 @@ _PROFILE = ("page_size", "seek_time", "disk_bandwidth", "network_bandwidth")
 def report(compiled: Compiled, *, verbose: bool = False) -> Report:
     plan, settings = compiled.plan, compiled.plan.settings
     notation = Notation(stage.root for stage in plan.stages)
-    cost = cost_of(plan)
+    cost, prediction = cost_of(plan), predict(plan)
     algebra = {"algebra": compiled.query.plan, "optimized": compiled.steps[-1][1]}
     return {
         "columns": [{"name": n, "type": str(c.type)} for n, c in zip(plan.names, plan.columns, strict=True)],
         **{name: {"tree": as_tree(root), "formula": as_formula(root)} for name, root in algebra.items()},
         **({"steps": _changes(compiled)} if verbose else {}),
         "stages": [
-            stage_report(plan, each, notation) | {"peak_memory": round(cost.memory[each.id])} for each in plan.stages
+            stage_report(plan, each, notation)
+            | {"peak_memory": round(cost.memory[each.id]), "seconds": prediction.stages[each.id]}
+            for each in plan.stages
         ],
         "shuffles": shuffle_reports(plan, notation),
         "profile": {name: getattr(settings, name) for name in _PROFILE}
-        | {"buffer_pages": cost.buffer_pages, "workers": plan.resources.workers},
+        | {"buffer_pages": cost.buffer_pages, "workers": plan.resources.workers}
+        | {"cores": plan.resources.cores, "calibrated": plan.resources.rates.is_calibrated},
         "cost": [asdict(item) for item in cost.items],
         "io_pages": cost.io_pages,
+        "io_seconds": cost.seconds,
         "network_bytes": round(cost.network_bytes),
-        "seconds": cost.seconds,
+        "seconds": prediction.seconds,
+        "work": {
+            unit.value: seconds for unit, seconds in sorted(prediction.by_unit.items(), key=lambda each: -each[1])
+        },
         "peak_memory": round(max(cost.memory.values())),
     }
 

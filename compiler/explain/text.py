@@ -4,6 +4,7 @@ import re
 
 from sqlmr.compiler.explain.report import Report
 
+_NOTICEABLE = 0.02  # of the predicted time
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -68,6 +69,7 @@ def operators(stage: Report, *, notes: bool = True, indent: str = "  ") -> list[
 
 def outcome(stage: Report) -> str:
     line = f"estimated {amount(stage['rows'])} rows, {size(stage['bytes'])}, peak memory {size(stage['peak_memory'])}"
+    line += f", {duration(stage['seconds'])}" if "seconds" in stage else ""
     if actual := stage.get("actual"):
         line += f"; actual {actual['rows']:,} rows in {duration(actual['seconds'])}, skew {actual['skew']:.2f}"
         line += f"; shuffled {size(actual['shuffled_bytes'])}, spilled {size(actual['spilled_bytes'])}"
@@ -101,16 +103,38 @@ def stage_text(report: Report, stage: Report) -> str:
 
 
 def total(report: Report) -> str:
-    line = f"Total: {_plural(report['io_pages'], 'page')}, {duration(report['seconds'])}"
+    line = f"Total: about {duration(report['seconds'])}"
     line += f", {size(report['network_bytes'])} over the network" if report["network_bytes"] else ""
     line += f", peak memory {size(report['peak_memory'])} a worker"
     return f"{line}; it ran in {duration(report['actual_seconds'])}" if "actual_seconds" in report else line
 
 
 def _cost(report: Report) -> str:
+    return f"{_textbook_cost(report)}\n\n{_predicted_time(report)}"
+
+
+def _predicted_time(report: Report) -> str:
+    """Each activity that takes a noticeable part of the time. For expressions, it names the dearest kind."""
+    profile, by_activity = report["profile"], dict[str, list[tuple[str, float]]]()
+    for unit, seconds in report["work"].items():
+        activity, _, name = unit.partition(".")
+        by_activity.setdefault(activity, []).append((name.replace("_", " "), seconds))
+    cores, rates = profile["cores"], "calibrated" if profile["calibrated"] else "default"
+    heading = f"Time on {_plural(profile['workers'], 'worker')} of {cores:g} core{'s' * (cores != 1)}, at {rates} rates"
+    totals = sorted(((sum(own for _, own in units), activity) for activity, units in by_activity.items()), reverse=True)
+    lines = [
+        f"{duration(seconds):>12}  {activity}"
+        + (f", above all {by_activity[activity][0][0]}" if activity == "expression" else "")
+        for seconds, activity in totals
+        if seconds >= _NOTICEABLE * report["seconds"]
+    ]
+    return "\n".join([heading, *lines, f"  {total(report)}"])
+
+
+def _textbook_cost(report: Report) -> str:
     profile = report["profile"]
     heading = (
-        f"Cost on {_plural(profile['workers'], 'worker')} with B = {profile['buffer_pages']:,} pages of "
+        f"Textbook I/O on {_plural(profile['workers'], 'worker')} with B = {profile['buffer_pages']:,} pages of "
         f"{size(profile['page_size'])}, {duration(profile['seek_time'])} a seek and {size(profile['disk_bandwidth'])}/s"
     )
     lines = []
@@ -118,4 +142,6 @@ def _cost(report: Report) -> str:
         terms = ", ".join(f"{name} = {count:,}" for name, count in item["terms"].items())
         working = f": {item['formula']} with {terms}" if len(item["terms"]) > 1 else ""
         lines.append(f"{item['pages']:>12,}  stage {item['stage']}, {visible(item['what'])}{working}")
-    return "\n".join([heading, *lines, f"  {total(report)}"])
+    return "\n".join(
+        [heading, *lines, f"  In all: {_plural(report['io_pages'], 'page')}, {duration(report['io_seconds'])}"]
+    )

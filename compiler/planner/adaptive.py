@@ -84,6 +84,7 @@ def _chained(query: Query, planner: Chainer) -> Plan:
         planner.sizes,
         answer.hashed,
         answer.bounds,
+        frozenset(planner.estimator.clustered),
     )
 
 

@@ -272,13 +272,16 @@ class _Choice:
         self._sides[large] = self._sides[large].then(filtered, Size(kept, size.bytes * kept / size.rows))
         planner.sizes[filtered] = self._sides[large].size
 
-    def _scan_filter_keys(self) -> Columns:
-        """The key, on each side, by which the small side's values would drop most of the large side as it is read."""
+    def _scan_filter_keys(self) -> tuple[Columns, float]:
+        """The key, on each side, by which the small side's values would drop most of the large side as it is read.
+
+        The share of that side's rows that would be left comes with it.
+        """
         node, small, large = self._node, self._small, 1 - self._small
         few, rows, estimator = self._sides[small].size.rows, self._sides[large].size.rows, self._planner.estimator
         scans = [below for below in self._sides[large].root.walk() if isinstance(below, Scan)]
         if not (self._may_drop(large) and scans) or node.free:
-            return ()
+            return (), 1.0
         kept: dict[Columns, float] = {}
         for pair in self._strict_pairs():
             scanned = next((scan.table.rows for scan in scans if pair[large] in scan.column_set), 0)
@@ -292,7 +295,7 @@ class _Choice:
                 matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
                 if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else _MOST_KEPT):
                     kept[pair[small], pair[large]] = share
-        return min(kept, key=kept.__getitem__, default=())
+        return min(kept.items(), key=lambda item: item[1], default=((), 1.0))
 
     def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""
@@ -300,8 +303,9 @@ class _Choice:
         keyless = "range" if node.bounds else "nested loop"
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else keyless
         how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
-        probe = probe or (() if merges else self._scan_filter_keys())
-        root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe)
+        probe, probed = (probe, 1.0) if probe or merges else self._scan_filter_keys()
+        pairs = self._planner.estimator.pairs(node) if node.residual and algorithm != "asof" else 0.0
+        root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe, pairs, probed)
         fragment = self._sides[staying]
         if node.kind == "inner":
             fragment = fragment.with_equal(zip(*self._keys, strict=True))

@@ -15,6 +15,8 @@ from sqlmr.compiler.planner.stages import Size, Stage
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Evidence
 
+TINY_WORK = 8_000_000
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -48,6 +50,7 @@ class Loop:
     body: tuple[int, ...]
     piles: tuple[Pile, ...]
     limit: int
+    expected_rounds: float
     round: int = 1
     merge: int | None = None
 
@@ -101,7 +104,8 @@ class Adaptation:
 class Plan:
     """The last stage's partitions, in order, are the answer. `work` is the bytes that all operators give.
 
-    `hashed` and `bounds` say how the answer is partitioned, as for a fragment.
+    `hashed` and `bounds` say how the answer is partitioned, as for a fragment. Equal values of a `clustered` column
+    tend to be in neighbouring rows.
     """
 
     stages: tuple[Stage, ...]
@@ -114,7 +118,13 @@ class Plan:
     sizes: Mapping[Relation, Size] = field(repr=False)
     hashed: tuple[frozenset[Column], ...] = ()
     bounds: tuple[Any, ...] | None = None
+    clustered: frozenset[Column] = frozenset()
     adaptation: Adaptation | None = field(default=None, repr=False)
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether running it in the client takes less time than handing it to a cluster."""
+        return self.work <= TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in self.stages)
 
     @cached_property
     def by_id(self) -> dict[int, Stage]:

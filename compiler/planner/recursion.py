@@ -19,7 +19,8 @@ def plan_recursion(planner: Planner, node: Recursion) -> Fragment:
     if buckets == 1 and _has_local_step(planner, node):
         seed = planner.gather(planner.plan(node.branches[0]))
         branches, limit = (seed.root, _local_step(planner, node).root), planner.settings.recursion_limit
-        root = LocalRecursion(branches, node.sources, node.outputs, node.token, node.distinct, limit)
+        rounds = min(planner.estimator.rounds(node), limit)
+        root = LocalRecursion(branches, node.sources, node.outputs, node.token, node.distinct, limit, rounds)
         return Fragment(root, 1, planner.size(node))
     return _as_repeated_stages(planner, node, buckets)
 
@@ -75,6 +76,7 @@ def _as_repeated_stages(planner: Planner, node: Recursion, buckets: int) -> Frag
             repeated.add(stage.id)
     if node.token in node.branches[1].free:  # else the optimizer has found that one round is all
         body, limit = tuple(sorted(repeated - {first})), planner.settings.recursion_limit
-        planner.measurements.append(Loop(last, node.token, body, (Pile(first),), limit))
+        rounds = min(planner.estimator.rounds(node), limit)
+        planner.measurements.append(Loop(last, node.token, body, (Pile(first),), limit, rounds))
     parts = earlier_rounds(), added.root.but(outputs=tuple(column.twin() for column in columns))
     return added.then(build.union([(part, part.columns) for part in parts], columns))

@@ -109,6 +109,9 @@ class PlannedJoin(Join):
 
     `probe` is a key of the `build` side and its partner. The other side then drops the rows that lack those values as
     it is scanned, or with the strategy `index` never reads them.
+
+    Two estimates are for costing: the share that is left when so `probed`, and if the condition has more than keys, the
+    `pairs` that it is tried on.
     """
 
     strategy: str = "local"
@@ -116,13 +119,16 @@ class PlannedJoin(Join):
     build: str = "right"
     reason: str = ""
     probe: Columns = ()
+    pairs: float = 0.0
+    probed: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class LocalRecursion(Recursion):
-    """A recursion whose rounds, up to `limit` of them, all run within one task."""
+    """A recursion whose rounds, up to `limit` of them, all run within one task. So many `rounds` are expected."""
 
     limit: int
+    rounds: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,14 @@
 """A table that has statistics and no rows, for planning queries on data that is not at hand."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
+from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable, Storage
+
+_FILE_ROWS = 10_000_000
+_GROUP_ROWS = 125_000
+_PACKING_RATIO = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,5 +29,8 @@ class DeclaredTable(PlainTable):
     def statistics(self, position: int) -> ColumnStatistics:
         return self.columns[position]
 
-    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        return None
+    def storage(self, positions: Sequence[int]) -> Storage:
+        """As if it were in Parquet files of the usual sizes."""
+        unpacked = self.rows * sum(self.widths[position] for position in positions)
+        files, groups = math.ceil(self.rows / _FILE_ROWS), math.ceil(self.rows / _GROUP_ROWS)
+        return Storage("columns", unpacked / _PACKING_RATIO, unpacked, files, groups * len(positions))

@@ -5,9 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import psutil
 
-from sqlmr.compiler.settings import Resources
+from sqlmr.compiler.settings import Hosting, Resources
+from sqlmr.runtime.cluster.calibration import machine_rates
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Deployment:
     def resources(self) -> Resources:
         """A local worker runs one task at a time, and Polars spreads that task over the worker's cores."""
         workers = self.workers or 1
-        return Resources(workers, 1, self.memory_limit or machine_memory() // workers)
+        memory, cores = self.memory_limit or machine_memory() // workers, pl.thread_pool_size() / workers
+        hosting: Hosting = "client" if self.is_sync else "processes" if self.workers or self.is_remote else "embedded"
+        return Resources(workers, 1, memory, cores, hosting, machine_rates())
 
 
 @dataclass(frozen=True)

@@ -75,9 +75,8 @@ class DaskExecutor:
             return self._deployment.resources
         workers = self._snapshot_with_workers(worker_wait).workers.values()
         limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-        resources = Resources(
-            len(workers), max(each["nthreads"] for each in workers), min(limits, default=_UNLIMITED_MEMORY)
-        )
+        threads, memory = max(each["nthreads"] for each in workers), min(limits, default=_UNLIMITED_MEMORY)
+        resources = Resources(len(workers), threads, memory, threads, "processes", self._deployment.resources.rates)
         self._slots = resources.total_slots
         return resources
 

@@ -24,6 +24,13 @@ def _far_values(moments: pl.Series) -> pl.Series:
     return moments.filter(~numbers.is_between(low, high))
 
 
+def within_calendar(values: pl.Series) -> pl.Series:
+    """Dates and timestamps that Python cannot hold, such as infinity, become the nearest that it can."""
+    if values.dtype == pl.Date:
+        return values.clip(dt.date.min, dt.date.max)
+    return values.clip(dt.datetime.min, dt.datetime.max) if values.dtype == pl.Datetime("us") else values
+
+
 def has_far_values(values: pl.Series) -> bool:
     """Whether a series of any type holds dates or timestamps that Python cannot. Nested ones do not count."""
     return values.dtype in (pl.Date, pl.Datetime) and not _far_values(values).is_empty()

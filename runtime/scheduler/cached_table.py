@@ -30,7 +30,7 @@ class CachedTable(BaseTable):
         return FrameSplit(self._sample_rows[start:stop, list(positions) or [0]])
 
     def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
-        return [(0, runs * rows)]
+        return [(0, min(runs * rows, self._sample_rows.height))]
 
     def width(self, position: int) -> float:
         column = self._sample_rows.to_series(position)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
-from sqlmr.compiler.catalog import ColumnStatistics, Field
+from sqlmr.compiler.catalog import ColumnStatistics, Field, Storage
 from sqlmr.errors import BindError, DataError, SourceError
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.samples import RowSample
 from sqlmr.runtime.sources.table import BaseTable
 
 _T = TypeVar("_T")
@@ -63,8 +64,11 @@ class DeferredTable(BaseTable):
     def statistics(self, position: int) -> ColumnStatistics:
         return self._whole.statistics(position)
 
-    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        return self._whole.selectivity(condition, positions)
+    def sample(self) -> RowSample | None:
+        return self._whole.sample()
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        return self._whole.storage(positions)
 
     def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:
         self._whole.set_analysis(statistics)

@@ -27,12 +27,12 @@ from sqlmr.errors import DataError, SourceError
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.shuffle.blocks import size_of
 from sqlmr.runtime.sources.columns import UnreadableField
+from sqlmr.runtime.sources.samples import Findings
 from sqlmr.runtime.sources.table import BaseTable, even_ranges
 
 # The guesses are high, so that the plan measures its stages and a LIMIT stops early.
 _GUESSED_PARTITION_ROWS = 1_000_000
 _FEWEST_GUESSED_ROWS = 25_000_000
-_GUESSED_SELECTIVITY = 0.5
 GUESSED_PARTITION_BYTES = 64_000_000
 _LONGEST_PUSHED_LIST = 32
 
@@ -115,9 +115,12 @@ class LazyTable(BaseTable):
         is_known = position in self._samples or position in self._statistics
         return super().statistics(position) if is_known else ColumnStatistics(max(self.rows, 1))
 
-    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        is_known = all(positions[column] in self._samples for column in condition.columns)
-        return super().selectivity(condition, positions) if is_known else _GUESSED_SELECTIVITY
+    def _sample_shape(self) -> tuple[int, int]:
+        return max(map(len, self._samples.values()), default=0), RUNS
+
+    def _read_sample(self, position: int) -> dict[int, pl.Series]:
+        """Only `prepare` computes any."""
+        return {}
 
     def _variant(self) -> Self:
         """A copy for one scan to change."""
@@ -140,6 +143,7 @@ class LazyTable(BaseTable):
         values = pl.concat([sample.values for sample in samples], rechunk=True)
         self.rows = sum(counts) + others * max(counts)
         self._samples, self._is_sampled_whole = dict(zip(positions, values, strict=True)), values.height == self.rows
+        self._findings = Findings()
         self.source = "sampled" if self.source == "guessed" else self.source
 
     def _partitions_per_task(self, task_bytes: float) -> int:

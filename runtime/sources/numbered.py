@@ -45,6 +45,9 @@ class NumberedPart(Part):
     def stored_bytes(self, name: str) -> float:
         return self._part.stored_bytes(name)
 
+    def packed_bytes(self, name: str) -> float:
+        return self._part.packed_bytes(name)
+
     def zones(self, field: Field) -> Sequence[Zone] | None:
         return self._part.zones(field)
 

@@ -194,6 +194,7 @@ class ParquetPart(ColumnarPart):
         self._int96: tuple[int, ...] = ()
         self._zones: dict[Field, Sequence[Zone] | None] = {}
         self._suits_polars: dict[int, bool] = {}
+        self._bytes: dict[str, tuple[float, float]] = {}
         try:
             with reading(file, "Parquet"), file.open() as stream:
                 opened = _opened(_in_memory(stream), pre_buffer=True) if file.size <= _TINY_FILE else _opened(stream)
@@ -268,8 +269,18 @@ class ParquetPart(ColumnarPart):
         return [chunk.statistics if chunk.physical_type == stored_as else None for chunk in chunks]
 
     def stored_bytes(self, name: str) -> float:
-        sizes = [group.column(n).total_uncompressed_size for n in self._leaves_of(name) for group in self._groups]
-        return float(max(sum(sizes), 0))
+        return self._bytes_of(name)[1]
+
+    def packed_bytes(self, name: str) -> float:
+        return self._bytes_of(name)[0]
+
+    def _bytes_of(self, name: str) -> tuple[float, float]:
+        """A field's, compressed and not."""
+        if name not in self._bytes:
+            chunks = [group.column(leaf) for leaf in self._leaves_of(name) for group in self._groups]
+            packed = sum(chunk.total_compressed_size for chunk in chunks)
+            self._bytes[name] = max(packed, 0), max(sum(chunk.total_uncompressed_size for chunk in chunks), 0)
+        return self._bytes[name]
 
     def zones(self, field: Field) -> Sequence[Zone] | None:
         if field not in self._zones:

@@ -8,6 +8,7 @@ import copy
 import functools
 import heapq
 import itertools
+import math
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar
-from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.catalog import Field, Storage
 from sqlmr.compiler.functions.casts import mix
 from sqlmr.compiler.optimizer.prune_structs import Flattened
 from sqlmr.errors import Error, InternalError, SourceError
@@ -36,6 +37,7 @@ _MOST_IN_BATCH = 1000
 # Files with fewer rows are decoded at once, or each would pass through every operator as a tiny batch of its own.
 _FEWEST_STREAMED = 2000
 _MOST_SAMPLED_WHOLE = 100
+_FILES_SIZED = 8
 # The client reads the files that no worker has, and sends their rows with the tasks: at most so many bytes of them.
 _MOST_SENT_BYTES = 500_000_000
 # How a failure to decode a file can show.
@@ -94,6 +96,17 @@ class Part(abc.ABC):
 
     def stored_bytes(self, name: str) -> float:
         return self.file.size / len(self.fields)
+
+    def packed_bytes(self, name: str) -> float:
+        """Those that a field takes in the file, compressed."""
+        return self.stored_bytes(name)
+
+    def storage(self, fields: Sequence[Field]) -> Storage:
+        """What reading some fields of all its rows takes."""
+        shares = [(field.name, field.share if isinstance(field, Member) else 1) for field in fields]
+        packed = sum(self.packed_bytes(name) * share for name, share in shares)
+        unpacked = sum(self.stored_bytes(name) * share for name, share in shares)
+        return Storage("columns", packed, unpacked, is_remote=self.file.is_remote)
 
     def zones(self, field: Field) -> Sequence[Zone] | None:
         """The least and greatest value up to each of its `ends`, if they are known without reading."""
@@ -413,6 +426,21 @@ class FileTable(BaseTable):
             stored *= field.share if isinstance(field := self.fields[position], Member) else 1
             self._widths[position] = 16 + stored * (stored > _INLINE_BYTES or bool(kind.children))
         return self._widths[position]
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        """A few of its files stand for all."""
+        numbers = list(dict.fromkeys(run.part for run in self._runs))
+        if not numbers:
+            return Storage()
+        fields = [self.fields[position] for position in positions if position not in self._constants]
+        parts = [self.parts[number] for number in numbers[:: math.ceil(len(numbers) / _FILES_SIZED)]]
+        found, scale = [part.storage(fields) for part in parts], self.rows / sum(part.rows for part in parts)
+        return found[0]._replace(
+            bytes=scale * sum(each.bytes for each in found),
+            unpacked=scale * sum(each.unpacked for each in found),
+            files=len(numbers),
+            chunks=self.pages * len(fields),
+        )
 
     def bounds(self, position: int) -> tuple[Any, Any] | None:
         return self._summary(position)[0]

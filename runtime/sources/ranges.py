@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Literal
-from sqlmr.compiler.catalog import Partitioning
+from sqlmr.compiler.catalog import Partitioning, Storage
 from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.literals import expression_of
@@ -109,6 +109,9 @@ class _Ranged(BaseTable):
 
     def width(self, position: int) -> float:
         return self._table.width(position)
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        return self._table.storage(positions)
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         return self._table.split(positions, start, stop)

@@ -202,6 +202,9 @@ class SnapshotPart(Part):
     def stored_bytes(self, name: str) -> float:
         return self._stored.stored_bytes(self._stored_field(name, self.fields[self._places[name]].type).name)
 
+    def packed_bytes(self, name: str) -> float:
+        return self._stored.packed_bytes(self._stored_field(name, self.fields[self._places[name]].type).name)
+
     def zones(self, field: Field) -> Sequence[Zone] | None:
         return self._stored.zones(self._stored_field(field.name, field.type)) if field.name in self._places else None
 

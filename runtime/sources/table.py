@@ -1,7 +1,6 @@
 """What all tables have in common: statistics from a sample, and even shares for tasks."""
 
 import abc
-import datetime as dt
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -12,29 +11,34 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
-from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable
-from sqlmr.errors import DataError, Error, SourceError
+from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable, Storage
+from sqlmr.compiler.statistics.samples import sampled_column
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.dtypes import name_of
-from sqlmr.runtime.kernels.expressions import where
+from sqlmr.runtime.kernels.calendars import within_calendar as within_calendar
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.sources.pruning import can_prune
+from sqlmr.runtime.sources.samples import Findings, RowSample
 
 Range = tuple[int, int]
 
-# A table of up to _WHOLE_SAMPLE rows is its own sample. A larger one gives runs of rows from evenly spaced places.
+# A table of up to _WHOLE_SAMPLE rows is its own sample. A larger one gives runs of rows, from its start to its end.
 _WHOLE_SAMPLE = 100_000
 _RUNS = 12
 _RUN_ROWS = 2048
 SAMPLE_ROWS = _RUNS * _RUN_ROWS
 _LARGEST_SAMPLE = 50_000_000
-_MOST_SELECTIVITIES = 256
+_WIDE_SAMPLE = 1_000_000
 # An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
 _MOST_THROUGH_INDEX = 0.4
 
 
 def even_ranges(rows: int, parts: int) -> list[Range]:
     return list(itertools.pairwise(rows * part // parts for part in range(parts + 1)))
+
+
+def spread_out(last: int, count: int) -> list[int]:
+    """So many evenly spaced numbers, from 0 to the last."""
+    return [last * number // (count - 1) for number in range(count)]
 
 
 def collected(split: Split) -> pl.DataFrame:
@@ -44,13 +48,6 @@ def collected(split: Split) -> pl.DataFrame:
             return split.read().collect()
         finally:
             split.check()
-
-
-def within_calendar(values: pl.Series) -> pl.Series:
-    """Dates and timestamps that Python cannot hold, such as infinity, become the nearest that it can."""
-    if values.dtype == pl.Date:
-        return values.clip(dt.date.min, dt.date.max)
-    return values.clip(dt.datetime.min, dt.datetime.max) if values.dtype == pl.Datetime("us") else values
 
 
 class Path(Protocol):
@@ -87,7 +84,7 @@ class BaseTable(PlainTable, abc.ABC):
         self.source = "sampled"
         self.remarks: list[str] = []
         self._samples: dict[int, pl.Series] = {}
-        self._selectivities: dict[Scalar, float | None] = {}
+        self._findings = Findings()
         self._statistics: dict[int, ColumnStatistics] = {}
 
     @abc.abstractmethod
@@ -140,82 +137,65 @@ class BaseTable(PlainTable, abc.ABC):
     def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:
         """They go with this table, so a file that changes loses them."""
         self._statistics = {
-            n: replace(known, clustered=self.statistics(n).clustered) for n, known in enumerate(statistics)
+            n: replace(known, clustered=self.statistics(n).clustered, burst=self.statistics(n).burst)
+            for n, known in enumerate(statistics)
         }
         self.source = "analyzed"
 
     def statistics(self, position: int) -> ColumnStatistics:
         if position not in self._statistics:
-            try:
-                self._statistics[position] = self._describe(position)
-            except (SourceError, DataError):  # the query raises it again, unless it prunes those rows away
-                self._statistics[position] = ColumnStatistics(max(self.rows, 1))
+            self._statistics[position] = self._describe(position)
         return self._statistics[position]
 
-    def selectivity(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        """The last answers are kept, since many queries on a table share a filter."""
-        key = condition.substitute({c: Column("", c.type, id=-positions[c]) for c in condition.columns})
-        if (share := self._selectivities.get(key, math.nan)) is math.nan:
-            if len(self._selectivities) >= _MOST_SELECTIVITIES:
-                self._selectivities.clear()
-            share = self._selectivities[key] = self._share_of_sample(condition, positions)
-        return share
+    def sample(self) -> RowSample | None:
+        """Its columns are read as they are asked for."""
+        height, runs = self._sample_shape()
+        whole, spread = self._is_own_sample(), self._is_sampled_throughout()
+        return RowSample(self._findings, self._sampled, runs, self.rows, height, whole, spread) if height else None
 
-    def _share_of_sample(self, condition: Scalar, positions: Mapping[Column, int]) -> float | None:
-        if not self.rows or not condition.columns or any(self._is_wide(positions[c]) for c in condition.columns):
-            return None
-        try:
-            sample = pl.DataFrame({name_of(column): self._sample(positions[column]) for column in condition.columns})
-            with translating_errors():
-                hits = where(sample.lazy().with_row_index(), condition).select("index").collect().to_series()
-        except Error:
-            return None
-        sorted_out = (hits // _RUN_ROWS).n_unique() < _RUNS / 2 and all(c.type != t.VARCHAR for c in condition.columns)
-        return None if not self._is_own_sample() and sorted_out else max(len(hits), 0.5) / sample.height
-
-    def _is_wide(self, position: int) -> bool:
-        """Whether even a sample of the field is too large to hold."""
-        return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
+    def _sample_shape(self) -> tuple[int, int]:
+        """How many rows the sample has, in how many runs."""
+        return sum(stop - start for start, stop in self._sampled_rows()), _RUNS
 
     def _is_own_sample(self) -> bool:
         return self.rows <= _WHOLE_SAMPLE
 
+    def _is_sampled_throughout(self) -> bool:
+        return True
+
+    def _is_wide(self, position: int) -> bool:
+        """Whether a whole sample of the field would take long to read."""
+        return self.width(position) * min(self.rows, _WHOLE_SAMPLE) > _LARGEST_SAMPLE
+
     def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
-        return [(start, start + rows) for start, _ in even_ranges(self.rows, runs)]
+        return [(start, start + rows) for start in spread_out(self.rows - rows, runs)]
 
     def _sampled_rows(self) -> list[Range]:
         return [(0, self.rows)] if self._is_own_sample() else self._sample_ranges(_RUNS, _RUN_ROWS)
 
-    def _sample(self, position: int) -> pl.Series:
+    def _sampled(self, position: int) -> pl.Series | None:
         if position not in self._samples:
-            # Through IPC, or a sample of strings would keep all the pages that it was cut from.
-            sample = self.rows_in([position], self._sampled_rows()).write_ipc_stream(None).getvalue()
-            self._samples[position] = pl.read_ipc_stream(sample).to_series().rechunk()
-        return self._samples[position]
+            self._samples |= self._read_sample(position)
+        return self._samples.get(position)
+
+    def _read_sample(self, position: int) -> dict[int, pl.Series]:
+        """The sample of a field, and of any others that come cheap with it. A wide field gives only its first rows."""
+        first = min(math.ceil(_WIDE_SAMPLE / self.width(position)), self.rows) if self._is_wide(position) else 0
+        # Through IPC, or a sample of strings would keep all the pages that it was cut from.
+        sample = (
+            self.rows_in([position], [(0, first)] if first else self._sampled_rows()).write_ipc_stream(None).getvalue()
+        )
+        return {position: pl.read_ipc_stream(sample).to_series().rechunk()}
 
     def _describe(self, position: int) -> ColumnStatistics:
-        if self._is_wide(position):
-            return ColumnStatistics(self.rows)
-        kind, sample = self.fields[position].type, self._sample(position)
-        nulls = sample.null_count() / max(len(sample), 1)
-        low, high = None, None
-        if kind.is_numeric or kind.is_timestamp or kind == t.DATE:
-            values = within_calendar(sample)
-            low, high = self.bounds(position) or (values.min(), values.max())
-        distinct = sample.drop_nulls().n_unique() if self._is_own_sample() else self._distinct(sample)
-        if kind.is_integer and low is not None and high is not None:
-            distinct = min(distinct, high - low + 1)
-        # Equal values are neighbours. A sample in which no two are equal says nothing of that.
-        clustered = distinct > 1 and sample.rle_id()[-1] < min(1.1 * sample.n_unique(), 0.9 * len(sample))
-        return ColumnStatistics(max(distinct, 1), nulls, low, high, clustered=clustered and distinct < self.rows / 1.5)
-
-    def _distinct(self, sample: pl.Series) -> float:
-        """Chao's estimate from the values that one run has and that two have, which sorted data does not fool."""
-        run_rows = min(_RUN_ROWS, math.ceil(len(sample) / _RUNS))
-        seen = pl.DataFrame({"value": sample, "run": pl.int_range(len(sample), eager=True) // run_rows})
-        runs = seen.drop_nulls().unique().group_by("value").len()["len"]
-        once, twice = int((runs == 1).sum()), int((runs == 2).sum())
-        return min(len(runs) + once * (once - 1) / (2 * (twice + 1)), len(runs) * self.rows / len(sample))
+        kind, sample = self.fields[position].type, self.sample()
+        known = sample and sample.statistics(sampled_column(position, kind))
+        if not known:
+            return ColumnStatistics(max(self.rows, 1))
+        if known.low is None or not (bounds := self.bounds(position)):
+            return known
+        most = bounds[1] - bounds[0] + 1 if kind.is_integer else math.inf
+        return replace(known, distinct=min(known.distinct, most), low=bounds[0], high=bounds[1])
 
 
 class ProbedTable(BaseTable):
@@ -228,6 +208,10 @@ class ProbedTable(BaseTable):
 
     def width(self, position: int) -> float:
         return self._table.width(position)
+
+    def storage(self, positions: Sequence[int]) -> Storage:
+        size, pages = self.rows * sum(map(self.width, positions)), math.ceil(self.rows / self._path.page_rows)
+        return Storage("columns", size, size, 1, pages * len(positions), self._table.storage(positions).is_remote)
 
     def split(self, positions: Sequence[int], start: int, stop: int) -> Split:
         return Probe(self._path, self.fields[self._path.key].type, tuple(positions))

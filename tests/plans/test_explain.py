@@ -32,11 +32,12 @@ def test_the_reference_case(con):
     join, sort, answer = (item["terms"] for item in plan["cost"])
     assert (join["P(R)"], join["OUT"], sort["N"]) == (1250, pairs * 8 / 64e6, pairs * 8 / 64e6)
     assert plan["io_pages"] == 3 * join["P(R)"] + join["OUT"] + formulas.sort_pages(sort["N"], 3000) + answer["OUT"]
-    assert plan["seconds"] == pytest.approx(plan["io_pages"] * 0.65)
+    assert plan["io_seconds"] == pytest.approx(plan["io_pages"] * 0.65)
     in_memory = con.explain(AT_SCALE.replace("'disk'", "'memory'")).to_dict()
     assert in_memory["io_pages"] == join["P(R)"] + answer["OUT"]
     on_ten = con.explain(AT_SCALE.replace("workers = 1", "workers = 10")).to_dict()
-    assert on_ten["network_bytes"] > 0 and on_ten["seconds"] < plan["seconds"] / 5
+    assert on_ten["network_bytes"] > 0 and on_ten["io_seconds"] < plan["io_seconds"] / 5
+    assert on_ten["seconds"] < plan["seconds"] / 5
 
 
 @pytest.fixture

@@ -57,7 +57,10 @@ def test_histograms_and_sketches_improve_estimates(con, skewed):
         "FROM t a JOIN t b USING (k)": (ROWS / 2) ** 2,
         "FROM u JOIN v USING (a)": 4000,
     }
-    assert not any(0.5 < estimate(con, sql) / rows < 2 for sql, rows in wanted.items())
+    wanted["FROM w JOIN v USING (a)"] = 4000  # its keys are too sparse for their range to tell
+    con.sql("CREATE TABLE w AS FROM u UNION ALL SELECT -1000000000")
+    missed = [sql for sql, rows in wanted.items() if not 0.5 < estimate(con, sql) / rows < 2]
+    assert missed == ["FROM t WHERE x < 4e8", "FROM t a JOIN t b USING (k)", "FROM w JOIN v USING (a)"]
     con.sql("ANALYZE")
     assert [estimate(con, sql) for sql in wanted] == pytest.approx(list(wanted.values()), rel=0.3)
 

@@ -5,14 +5,15 @@ import contextlib
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from sqlmr.compiler.catalog import Field
+from sqlmr.compiler.catalog import Field, Storage
 from sqlmr.compiler.time_zones import UTC
 from sqlmr.errors import DataError, InternalError, SourceError
 from sqlmr.runtime.execution.context import TASK_CONTEXT
@@ -22,8 +23,12 @@ from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.shuffle.threads import overlapped
 from sqlmr.runtime.sources.files import File, in_parallel
 from sqlmr.runtime.sources.parts import FileSplit, FileTable, Part, Piece
-from sqlmr.runtime.sources.table import Range
+from sqlmr.runtime.sources.placement import Placement
+from sqlmr.runtime.sources.ranges import Run
+from sqlmr.runtime.sources.table import SAMPLE_ROWS, Range, spread_out
 from sqlmr.runtime.sources.text.content import Content, Fault, as_utf8, line_ended
+from sqlmr.runtime.sources.text.excerpts import excerpts
+from sqlmr.runtime.sources.text.json import JsonSyntax
 from sqlmr.runtime.sources.text.survey import Block, Opened, Parser
 
 # Each reader of a packed file unpacks all that comes before its own share.
@@ -33,6 +38,9 @@ _WIDTH_SAMPLE = 2000
 _SMALL_BLOCK = 250_000
 _MOST_TOGETHER = 128
 _SAMPLED_ALONE = 4
+_EXCERPTS = 32
+_LARGEST_SAMPLE = 20_000_000
+_BLOCKS_SAMPLED = 3
 
 
 @dataclass(frozen=True)
@@ -196,6 +204,38 @@ class TextPart(Part):
     def ends(self) -> Sequence[int]:
         return self._starts[1:] if self.opened.survey.is_complete else [self.rows]
 
+    def storage(self, fields: Sequence[Field]) -> Storage:
+        """All of it is read, whichever fields are wanted."""
+        opened, size = self.opened, self.file.size
+        return Storage(
+            "json" if isinstance(opened.syntax, JsonSyntax) else "csv",
+            size,
+            opened.survey.end
+            if opened.survey.is_complete
+            else size * (1 if opened.content.is_seekable else _PACKING_RATIO),
+            is_remote=self.file.is_remote,
+            is_typed=opened.survey.is_complete,
+        )
+
+    def sampled(self, starts: Sequence[int], rows: int, placement: Placement) -> tuple[Part, list[Range]] | None:
+        """A part, and its ranges that have about so many rows from near each start. None if those are out of reach."""
+        opened = self.opened
+        if opened.survey.is_complete and self.file.size <= _SMALL_BLOCK:
+            return self, [(max(min(start, self.rows - rows), 0), min(start + rows, self.rows)) for start in starts]
+        if not opened.can_start_anywhere:
+            return None
+        places, length = [start / max(self.rows - 1, 1) for start in starts], rows * self.file.size // self.rows
+        blocks = placement.call(self.file, functools.partial(excerpts, opened, places, length))
+        survey = replace(opened.survey, blocks=blocks, is_complete=True)
+        part = TextPart(replace(opened, survey=survey), self.fields, self._parser).in_zone(self._zone)
+        return (part, list(itertools.pairwise(part._starts))) if blocks else None
+
+    def beginnings(self, rows: int) -> list[Range]:
+        """Up to so many rows in all, from the starts of the few blocks that are cheap to reach."""
+        count = len(self._starts) - 1
+        numbers = sorted(set(spread_out(count - 1, _BLOCKS_SAMPLED))) if self.opened.content.is_seekable else [0]
+        return [(self._starts[n], min(self._starts[n] + rows // len(numbers), self._starts[n + 1])) for n in numbers]
+
     def allowed_cut(self, row: int) -> int:
         content = self.opened.content
         if content.is_seekable and content.options.parallel:
@@ -205,7 +245,7 @@ class TextPart(Part):
 
 
 class TextTable(FileTable):
-    """Reaching a row means reading its whole block, so statistics come from few places."""
+    """Reaching a row means reading its whole block, so its sample is made of excerpts."""
 
     @staticmethod
     def kind() -> type[FileTable]:
@@ -224,10 +264,36 @@ class TextTable(FileTable):
         split = super().split(positions, start, stop)
         return _batched(split) if isinstance(split, FileSplit) and len(split.files) == len(split.pieces) else split
 
-    def _sample_ranges(self, runs: int, rows: int) -> list[Range]:
-        is_seekable = all(part.opened.content.is_seekable for part in self.parts if isinstance(part, TextPart))
-        starts = self._ends[: -1 : max(1, len(self._ends) // 3)][:3] if is_seekable else [0]
-        return [(start, min(start + rows * runs // len(starts), self.rows)) for start in starts]
+    def _is_own_sample(self) -> bool:
+        return super()._is_own_sample() and all(
+            p.opened.survey.is_complete for p in self.parts if isinstance(p, TextPart)
+        )
+
+    def _is_sampled_throughout(self) -> bool:
+        return self._excerpts.is_spread
+
+    def _sample_shape(self) -> tuple[int, int]:
+        return self._excerpts.table.rows, _EXCERPTS
+
+    @functools.cached_property
+    def _excerpts(self) -> "_Excerpts":
+        if self._is_own_sample():
+            return _Excerpts(self.with_runs(self._runs), True)
+        starts: dict[int, list[int]] = {}
+        for row in spread_out(self.rows - 1, _EXCERPTS):
+            run = self._runs[number := bisect.bisect_right(self._starts, row) - 1]
+            starts.setdefault(run.part, []).append(run.start + row - self._starts[number])
+        parts, runs, rows = list(self.parts), list[Run](), SAMPLE_ROWS // _EXCERPTS
+        for number, own in starts.items():
+            if isinstance(part := parts[number], TextPart) and part.opened.survey.blocks:
+                parts[number], ranges = part.sampled(own, rows, self.placement) or (
+                    part,
+                    part.beginnings(rows * len(own)),
+                )
+                runs += [Run(number, start, stop) for start, stop in ranges if start < stop]
+        table = TextTable(self.name, self.fields, parts, self._constants, runs)
+        table.placement = self.placement
+        return _Excerpts(table, len(runs) >= _BLOCKS_SAMPLED)
 
     def width(self, position: int) -> float:
         kind = self.fields[position].type
@@ -238,26 +304,35 @@ class TextTable(FileTable):
             if self.parts and isinstance(self.parts[0], TextPart):
                 others = [n for n, field in enumerate(self.fields) if field.type.varies_in_width]
                 stop = min(_WIDTH_SAMPLE, *self._ends[1:2], self.rows)
-                for place, values in self._read_ahead(position, others, self._widths, [(0, stop)]).items():
+                for place, values in _read_ahead(self, position, others, self._widths, stop).items():
                     self._widths[place] = 16 + values.estimated_size() / max(len(values), 1)
         return self._widths[position]
 
-    def _sample(self, position: int) -> pl.Series:
-        if position not in self._samples and len(self._samples) >= _SAMPLED_ALONE:
-            others = [n for n in range(len(self.fields)) if not self._is_wide(n)]
-            self._samples |= self._read_ahead(position, others, self._samples, self._sampled_rows())
-        return super()._sample(position)
+    def _read_sample(self, position: int) -> dict[int, pl.Series]:
+        """Types that were taken from a file's start may not hold further on. Then only that start is sampled."""
+        others = [n for n in range(len(self.fields)) if len(self._samples) >= _SAMPLED_ALONE and not self._is_wide(n)]
+        table = self._excerpts.table
+        rows = min(table.rows, math.ceil(_LARGEST_SAMPLE / self.width(position)))
+        found = _read_ahead(table, position, others if rows == table.rows else (), self._samples, rows)
+        return found or _read_ahead(self, position, (), (), min(_WIDTH_SAMPLE, *self._ends[1:2], self.rows))
 
-    def _read_ahead(
-        self, position: int, others: Sequence[int], known: Collection[int], ranges: Sequence[Range]
-    ) -> dict[int, pl.Series]:
-        """Some rows of a field, and of as many unknown others as are known already. Nothing if the field has a fault.
 
-        Parsing a block costs much the same for one field as for several, so a wide table is parsed only a few times.
-        """
-        ahead = sorted((n for n in others if n not in known and n != position), key=lambda n: n < position)
-        for positions in [position, *ahead[: len(known) - (position in known)]], [position]:
-            with contextlib.suppress(SourceError, DataError):
-                rows = self.rows_in(positions, ranges).rechunk()
-                return dict(zip(positions, rows, strict=True))
-        return {}
+class _Excerpts(NamedTuple):
+    """The rows of a sample, and whether they come from all over their table."""
+
+    table: FileTable
+    is_spread: bool
+
+
+def _read_ahead(
+    table: FileTable, position: int, others: Sequence[int], known: Collection[int], rows: int
+) -> dict[int, pl.Series]:
+    """The first rows of a field, and of as many unknown others as are known already. Nothing if the field has a fault.
+
+    Parsing a block costs much the same for one field as for several, so a wide table is parsed only a few times.
+    """
+    ahead = sorted((n for n in others if n not in known and n != position), key=lambda n: n < position)
+    for positions in [position, *ahead[: len(known) - (position in known)]], [position]:
+        with contextlib.suppress(SourceError, DataError, InternalError):  # an excerpt may have started within a record
+            return dict(zip(positions, table.rows_in(positions, [(0, rows)]).rechunk(), strict=True))
+    return {}

@@ -136,9 +136,10 @@ def _guessed_start(content: Content, syntax: Syntax[Any], offset: int) -> int:
     return offset + next((n for n in skipped if syntax.starts_record(as_utf8(data[n:], "latin-1"))), 0)
 
 
-def _survey_near(
+def survey_near(
     content: Content, syntax: Syntax[Facts], facts: Facts, start: int, stop: int, exact: bool
 ) -> Survey[Facts]:
+    """Between the first records after two offsets. A record is known to start at an `exact` one."""
     first = start if exact else _guessed_start(content, syntax, start)
     last = None if stop >= content.file.size else _guessed_start(content, syntax, stop)
     return survey_range(content, syntax, facts, first, last)
@@ -174,13 +175,16 @@ class Opened(Generic[Facts]):
             raise SourceError(f"Cannot read {path}: it has two encodings, {found}. Give the option encoding.")
         return self
 
+    @property
+    def can_start_anywhere(self) -> bool:
+        return self.content.is_seekable and not self.content.is_document and not self.syntax.needs_line_numbers
+
     def _calls(self) -> list[Callable[[], Survey[Facts]]]:
         start, facts = self.survey.start, self.survey.facts
-        can_start_anywhere = self.content.is_seekable and not self.content.is_document
-        if not can_start_anywhere or self.syntax.needs_line_numbers or not self.content.options.parallel:
+        if not self.can_start_anywhere or not self.content.options.parallel:
             return [functools.partial(survey_range, self.content, self.syntax, facts, start, None, self.first_line)]
         return [
-            functools.partial(_survey_near, self.content, self.syntax, facts, low, low + RANGE_BYTES, low == start)
+            functools.partial(survey_near, self.content, self.syntax, facts, low, low + RANGE_BYTES, low == start)
             for low in range(start, self.content.file.size, RANGE_BYTES)
         ]
 

@@ -1,4 +1,4 @@
-"""What a plan costs on the hardware of a profile: pages, seconds and peak memory.
+"""What a plan costs by the textbook, on the hardware of a profile: pages, their seconds, and peak memory.
 
 Rows that stream from one operator to the next, or cross a shuffle in RAM, cost no pages. Computing is not counted.
 """
