@@ -3,12 +3,12 @@
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.forms import FORMS, Form
 from sqlmr.runtime.kernels.nested_casts import nested_from_text
+from sqlmr.runtime.kernels.on_demand import pa
 
 
 def _to_polars(value: pl.Expr, kind: Type) -> pl.Expr:

@@ -3,7 +3,8 @@
 import numpy as np
 import numpy.typing as npt
 import polars as pl
-import pyarrow as pa
+
+from sqlmr.runtime.kernels.on_demand import pa
 
 Integers = npt.NDArray[np.int64]
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
@@ -10,6 +9,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of
 from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up
 from sqlmr.runtime.kernels.temporal.series import timestamp_series

@@ -3,7 +3,6 @@
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
@@ -14,6 +13,7 @@ from sqlmr.runtime.kernels.list_items import items_of, owners
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.map_entries import keys_and_values, maps_of, owned_keys, with_valid_keys
 from sqlmr.runtime.kernels.nested_casts import nested_from_text
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.ordering import equality_key
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now
 from sqlmr.runtime.kernels.to_text import item_text

@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 import numpy.typing as npt
 import polars as pl
-import pyarrow.compute as pc
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
@@ -17,6 +16,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
+from sqlmr.runtime.kernels.on_demand import pc
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, with_nulls_of
 
 Floats = npt.NDArray[np.float64]

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlmr.runtime.kernels.list_items import Integers, running_total
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import now, patched, with_nulls_of
 from sqlmr.runtime.kernels.text_bytes import Bytes, words_at
 

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
@@ -18,6 +17,7 @@ from sqlmr.runtime.kernels.list_items import (
     places_by_length,
     running_total,
 )
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import in_batches, kernel, patched, with_nulls_of
 
 _FAR = 1 << 40  # beyond any list, and safe to add to

@@ -4,13 +4,12 @@ import functools
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners
+from sqlmr.runtime.kernels.on_demand import pa, pc
 from sqlmr.runtime.kernels.registry import (
     constant_at,
     direct,

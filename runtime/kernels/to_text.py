@@ -2,11 +2,11 @@
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.forms import form_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import in_batches, patched
 
 _NEEDS_QUOTES = r"""(?i)^(null)?$|^\s|\s$|[\[\]{}(),:='"\\]"""

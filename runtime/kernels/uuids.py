@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
@@ -14,6 +13,7 @@ from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of, huge
 from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import direct, in_batches, kernel, now
 
 # The groups of hexadecimal digits, without and with hyphens between them.

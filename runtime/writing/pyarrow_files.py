@@ -6,14 +6,13 @@ from typing import IO, Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.on_demand import pa, pq
 from sqlmr.runtime.kernels.to_text import to_text
 from sqlmr.runtime.sources.files import File
 

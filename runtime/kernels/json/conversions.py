@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
@@ -21,6 +20,7 @@ from sqlmr.runtime.kernels.json.lookup import Wanted, find_in_valid, members_amo
 from sqlmr.runtime.kernels.json.shapes import Kinds, Shape
 from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, quoted, spelt_doubles, unquoted
 from sqlmr.runtime.kernels.list_items import items_of, lists_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, shown
 from sqlmr.runtime.kernels.to_text import to_text
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from sqlmr.runtime.kernels.json.syntax import WHITESPACE
 from sqlmr.runtime.kernels.list_items import Integers
+from sqlmr.runtime.kernels.on_demand import pa
 
 Codes = NDArray[np.uint8]
 _INLINE_BYTES = 12  # Arrow keeps a text of up to so many in its view

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.temporal.counts import Counts, Floats, Intervals, Mask, magnitude
 from sqlmr.runtime.kernels.temporal.texts import Texts
 
@@ -22,16 +22,16 @@ from sqlmr.runtime.kernels.temporal.texts import Texts
 OnInfinity = Literal["null", "keep", "reject", "ignore"]
 
 _ARROW_TYPES = {
-    t.UINTEGER: pa.uint32(),
-    t.BIGINT: pa.int64(),
-    t.DOUBLE: pa.float64(),
-    t.DATE: pa.date32(),
-    t.TIME: pa.time64("ns"),
-    t.TIMESTAMP: pa.timestamp("us"),
-    t.TIMESTAMPTZ: pa.timestamp("us"),
-    t.TIMESTAMP_NS: pa.timestamp("ns"),
+    t.UINTEGER: "uint32",
+    t.BIGINT: "int64",
+    t.DOUBLE: "float64",
+    t.DATE: "date32",
+    t.TIME: "time64[ns]",
+    t.TIMESTAMP: "timestamp[us]",
+    t.TIMESTAMPTZ: "timestamp[us]",
+    t.TIMESTAMP_NS: "timestamp[ns]",
 }
-_INTERVAL_FIELDS = pa.struct([("months", pa.int32()), ("days", pa.int32()), ("micros", pa.int64())])
+_INTERVAL_FIELDS = [("months", "int32"), ("days", "int32"), ("micros", "int64")]
 _ROWS_AT_ONCE = 131_072  # so that a function's temporary arrays stay small
 
 
@@ -193,6 +193,7 @@ def _array(values: Any, kind: Type, valid: Mask) -> Any:
     if isinstance(values, Texts):
         return pa.Array.from_buffers(pa.large_string(), size, [validity, *map(pa.py_buffer, values.buffers(size))])
     if kind == t.INTERVAL:
-        children = [column(numbers, field.type) for numbers, field in zip(values, _INTERVAL_FIELDS, strict=True)]
-        return pa.Array.from_buffers(_INTERVAL_FIELDS, size, [validity], children=children)
-    return column(values * 1000 if kind == t.TIME else values, _ARROW_TYPES[kind])
+        parts = pa.struct(_INTERVAL_FIELDS)
+        children = [column(numbers, field.type) for numbers, field in zip(values, parts, strict=True)]
+        return pa.Array.from_buffers(parts, size, [validity], children=children)
+    return column(values * 1000 if kind == t.TIME else values, pa.type_for_alias(_ARROW_TYPES[kind]))

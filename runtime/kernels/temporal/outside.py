@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler import time_zones
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import in_batches
 from sqlmr.runtime.kernels.temporal import conversions, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import infinity

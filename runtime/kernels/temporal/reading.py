@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler import time_zones
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch, compute, infinity
 from sqlmr.runtime.kernels.temporal.constructors import NO_END_OF_DAY

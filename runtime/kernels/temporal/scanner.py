@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.temporal.counts import Counts, Mask
 from sqlmr.runtime.kernels.temporal.texts import Bytes
 

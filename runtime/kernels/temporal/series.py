@@ -6,12 +6,12 @@ an hour that a change of the clocks has moved.
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import constant_at, in_batches
 from sqlmr.runtime.kernels.temporal.arithmetic import shift
 from sqlmr.runtime.kernels.temporal.batch import Batch, infinity
