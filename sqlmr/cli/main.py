@@ -22,14 +22,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _start(options)
         sys.stdout.flush()
-    except (KeyboardInterrupt, Interrupted):
+    except (KeyboardInterrupt, Interrupted) as interruption:
+        _tell_losses(interruption)
         return _INTERRUPTED
-    except BrokenPipeError:  # the reader has what it wanted
+    except BrokenPipeError as error:  # the reader has what it wanted
         _discard_output()
+        return 1 if _tell_losses(error) else 0
     except (Error, OSError) as error:
         from sqlmr.cli.terminal import report
 
         report(error)
+        _tell_losses(error)
         if isinstance(error, OSError):
             _discard_output()
         return 1
@@ -48,6 +51,14 @@ def _start(options: Options) -> None:
         from sqlmr.cli.repl.loop import interact
 
         interact(options)
+
+
+def _tell_losses(error: BaseException) -> bool:
+    """An error's notes say what was lost by stopping there. Returns whether it has any."""
+    notes = getattr(error, "__notes__", [])
+    for line in notes:
+        print(line, file=sys.stderr)
+    return bool(notes)
 
 
 def _discard_output() -> None:

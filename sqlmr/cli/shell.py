@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 import sys
 import time
 from dataclasses import dataclass
@@ -22,6 +23,16 @@ from sqlmr.result import Result
 
 _ROWS_AT_A_PROMPT = 40
 _ROWS_IN_A_SCRIPT = 10_000
+# What has happened to the rows, by a statement's first word.
+_PARTICIPLES = {
+    "INSERT": "inserted",
+    "UPDATE": "updated",
+    "DELETE": "deleted",
+    "TRUNCATE": "deleted",
+    "MERGE": "merged",
+    "COPY": "written",
+    "CREATE": "written",
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,8 @@ class Shell:
             if result.columns:
                 self._last = Shown(statement, result)
                 self.show(result)
+            elif self._interactive:
+                _tell_row_count(statement, result.row_count)
             self._time(seconds)
             started = time.perf_counter()
 
@@ -124,3 +137,9 @@ class Shell:
     def _time(self, seconds: float) -> None:
         if self.timer:
             note(f"Time: {seconds:.3f} s")
+
+
+def _tell_row_count(statement: str, rows: int) -> None:
+    verb = re.split(r"\W", statement, maxsplit=1)[0].upper()
+    if rows > 0 or (rows == 0 and verb != "CREATE"):
+        note(f"{rows:,} {'row' if rows == 1 else 'rows'} {_PARTICIPLES.get(verb, 'affected')}.")

@@ -9,6 +9,7 @@ import pyte
 from processes import program
 
 PROMPT = "sqlmr>"
+TRANSACTION_PROMPT = "sqlmr*>"
 _PATIENCE_SECONDS = 60
 
 

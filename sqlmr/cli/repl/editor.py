@@ -29,12 +29,14 @@ _STYLE = {
 }
 
 
-def create_editor(keyboard: Input, completer: Completer, is_complete: Callable[[str], bool]) -> PromptSession[str]:
+def create_editor(
+    keyboard: Input, completer: Completer, is_complete: Callable[[str], bool], in_transaction: Callable[[], bool]
+) -> PromptSession[str]:
     # Only a toolbar needs the cursor's position, and a terminal that does not report it would stall each prompt.
     os.environ.setdefault("PROMPT_TOOLKIT_NO_CPR", "1")
     return PromptSession(
-        "sqlmr> ",
-        prompt_continuation=lambda width, line, wraps: "" if wraps else "  ...> ",
+        lambda: "sqlmr*> " if in_transaction() else "sqlmr> ",
+        prompt_continuation=lambda width, line, wraps: "" if wraps else "...> ".rjust(width),
         multiline=True,
         lexer=PygmentsLexer(PostgresLexer),
         style=Style.from_dict(_STYLE),

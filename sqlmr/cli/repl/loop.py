@@ -33,14 +33,18 @@ class _Loop(Completer):
         keyboard = create_input()
         self._dialect = options.dialect
         self._startup = Startup(options, keyboard)
-        self._editor = create_editor(keyboard, self, self._is_complete)
-        self._has_announced = False
+        self._editor = create_editor(keyboard, self, self._is_complete, lambda: self._in_transaction)
+        self._has_announced = self._in_transaction = False
 
     def run(self) -> None:
         with contextlib.closing(self._startup), contextlib.suppress(EOFError):
             while True:
                 with contextlib.suppress(KeyboardInterrupt):
                     self._run_entry(self._editor.prompt(pre_run=self._start_announcing))
+        if self._in_transaction:
+            from sqlmr.cli.terminal import note
+
+            note("The open transaction was rolled back.")
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         if self._startup.shell.exception() is None:
@@ -74,6 +78,8 @@ class _Loop(Completer):
             raise
         except Exception as error:  # not even a fault of ours should cost the user their tables
             report(error)
+        finally:
+            self._in_transaction = shell.connection.in_transaction
 
     def _start_announcing(self) -> None:
         if not self._has_announced:
