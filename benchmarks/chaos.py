@@ -172,8 +172,8 @@ def counting_tasks(tally: Counter[str]) -> Iterator[None]:
     end = Tracker.end
 
     def counted(tracker: Tracker, error: BaseException | None) -> None:
-        stages = tracker.summary()
-        tally.update(tasks=sum(s["done"] for s in stages), repeated=sum(s["retries"] for s in stages))
+        stages = tracker.metrics().values()
+        tally.update(tasks=sum(s.done for s in stages), repeated=sum(s.retries for s in stages))
         tally.update(restarts=tracker.attempt - 1)
         end(tracker, error)
 

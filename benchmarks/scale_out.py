@@ -81,7 +81,7 @@ def main() -> None:
             each: Upstream(stages[each.stage], plan.by_id[each.stage].shuffle, tuple(f"c{n}" for n in each.sources))
             for each in stage.receives
         }
-        tasks = stages[stage.id] = StageTasks(plan, stage, upstream, Tracker(JOIN), 0, False)
+        tasks = stages[stage.id] = StageTasks(plan, stage, upstream, Tracker(), 0, False)
         built = tasks.tasks(tasks_to_start({tasks: range(tasks.count)})[0][tasks], frozenset())
         shared, own = len(Pickled(built[0].shared).data), [len(RemoteCall("", task).own.data) for task in built]
         counts = np.full(stage.buckets, 1 << 20)

@@ -15,6 +15,7 @@ from sqlmr.grammar import DIALECTS
 from sqlmr.result import Explanation, Result
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
 from sqlmr.runtime.scheduler.progress import StageProgress
+from sqlmr.runtime.scheduler.statements import StatementProgress
 from sqlmr.runtime.session.cluster import SharedCluster
 from sqlmr.runtime.session.session import NO_ANSWER, Parameters, Session
 
@@ -210,6 +211,10 @@ class Connection:
     def progress(self) -> list[StageProgress]:
         """From another thread: the stages that this connection's running queries have started."""
         return self._session.engine.progress()
+
+    def statement_progress(self) -> list[StatementProgress]:
+        """From another thread: how far each of this connection's running statements has come, and the time left."""
+        return self._session.tracking.progress()
 
     @property
     def dashboard_url(self) -> str | None:

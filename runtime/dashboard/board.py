@@ -1,48 +1,87 @@
-"""The scheduler's record of running and past queries, as their connections report them."""
+"""The scheduler's record of running and past statements, as their connections report them."""
 
+import itertools
+import time
 from collections.abc import Iterable
 from typing import Any
 
-# So many past queries are kept of those that ran on the cluster, and as many of those that ran in a client.
-HISTORY = 50
+# So many past statements are kept of those that used the cluster, and so many of the others.
+CLUSTER_HISTORY = 200
+CLIENT_HISTORY = 50
+_MOST_CHARACTERS = 20_000_000
 
-Query = dict[str, Any]
+Entry = dict[str, Any]
 
 
 class Board:
+    """It numbers statements and connections in the order in which it hears of them, and uses no number twice.
+
+    An entry's `version` changes with its text or plans, which a page then has to fetch again.
+    """
+
     def __init__(self) -> None:
-        self._queries: dict[str, Query] = {}
-        self._owners: dict[str, str] = {}  # the connection of each running query
+        self._entries: dict[str, Entry] = {}
+        self._clients: dict[str, int] = {}  # by each open connection's key
+        self._last_read: dict[str, float] = {}
+        self._entry_numbers, self._client_numbers, self._versions = (itertools.count(1) for _ in range(3))
 
-    def record(self, owner: str, updates: Iterable[Query]) -> None:
-        """A query is listed from the first update that has its text and plan."""
+    def client_number(self, key: str) -> int:
+        if key not in self._clients:
+            self._clients[key] = next(self._client_numbers)
+        return self._clients[key]
+
+    def record(self, key: str, updates: Iterable[Entry]) -> None:
+        """A statement is listed from the first update that has its text."""
         for update in updates:
-            if update["id"] in self._queries or "text" in update:
-                query = self._queries.setdefault(update["id"], {})
-                query.update(update)
-                self._owners[query["id"]] = owner
-                if query["state"] != "running":
-                    self._move_to_history(query)
-        self._forget_old_queries()
+            if update["state"] == "withdrawn":
+                self._entries.pop(update["id"], None)
+                continue
+            if update["id"] not in self._entries and "text" in update:
+                self._entries[update["id"]] = {"number": next(self._entry_numbers), "client": self.client_number(key)}
+            if entry := self._entries.get(update["id"]):
+                entry.update(update)
+                if "text" in update or "plans" in update:
+                    entry["version"] = f"{entry['id']}-{next(self._versions)}"
+                if entry["state"] != "running":
+                    self._move_to_history(entry)
+        self._forget_old_entries()
 
-    def abandon(self, owner: str) -> None:
-        """End the running queries of a connection that has gone."""
-        for query in [self._queries[each] for each, its_owner in self._owners.items() if its_owner == owner]:
-            query.update(state="cancelled", error="Its client has disconnected.")
-            self._move_to_history(query)
-        self._forget_old_queries()
+    def abandon(self, key: str, reason: str) -> None:
+        """End the running statements of a connection that is going."""
+        client = self._clients.get(key)
+        for entry in [
+            each for each in self._entries.values() if (each["client"], each["state"]) == (client, "running")
+        ]:
+            for part in (entry, *entry["queries"]):
+                part["state"] = "cancelled" if part["state"] == "running" else part["state"]
+            entry["error"] = reason
+            self._move_to_history(entry)
+        self._forget_old_entries()
 
-    def queries(self) -> list[Query]:
-        """The running ones first, and then the newest."""
-        return sorted(self._queries.values(), key=lambda query: (query["state"] != "running", -query["started"]))
+    def forget_connection(self, key: str) -> None:
+        self._clients.pop(key, None)
+        self._last_read.pop(key, None)
 
-    def _move_to_history(self, query: Query) -> None:
-        """History is in order of ending, so that a long query is not the first to be forgotten."""
-        self._queries[query["id"]] = self._queries.pop(query["id"])
-        del self._owners[query["id"]]
+    def find(self, statement_id: str) -> Entry | None:
+        return self._entries.get(statement_id)
 
-    def _forget_old_queries(self) -> None:
-        past = [query for query in self._queries.values() if query["state"] != "running"]
-        for on_cluster in (False, True):
-            for query in [each for each in past if bool(each["name"]) == on_cluster][:-HISTORY]:
-                del self._queries[query["id"]]
+    def read(self, key: str) -> list[Entry]:
+        """For the page of a connection: the running statements first, and then the newest."""
+        self._last_read[key] = time.monotonic()
+        return sorted(self._entries.values(), key=lambda entry: (entry["state"] != "running", -entry["started"]))
+
+    def was_read(self, key: str, within_seconds: float) -> bool:
+        return key in self._last_read and time.monotonic() - self._last_read[key] < within_seconds
+
+    def _move_to_history(self, entry: Entry) -> None:
+        """History is in order of ending, so that a long statement is not the first to be forgotten."""
+        self._entries[entry["id"]] = self._entries.pop(entry["id"])
+
+    def _forget_old_entries(self) -> None:
+        room, characters = {True: CLUSTER_HISTORY, False: CLIENT_HISTORY}, 0
+        for entry in [each for each in reversed(self._entries.values()) if each["state"] != "running"]:
+            room[entry["used_cluster"]] -= 1
+            if room[entry["used_cluster"]] < 0 or characters > _MOST_CHARACTERS:
+                del self._entries[entry["id"]]
+            else:
+                characters += len(entry["text"])

@@ -1,116 +1,119 @@
 // The stage graph. Each stage stands above the first stage that reads it, so rows flow downwards.
 
-import { amount, bar, duration, element, figure, fill, size } from "./show.js";
+import { amount, bar, duration, element, figure, fill, part, size } from "./show.js";
+import { Viewport } from "./viewport.js";
 
-const UNMEASURED = { done: 0, rounds: 0, rows: 0, skew: 1, seconds: 0, shuffled: 0, spilled: 0, retries: 0 };
-const HIGH_SKEW = 2;
+const UNMEASURED = { started: 0, done: 0, rounds: 0, rows: 0, rows_in: null, skew: null, seconds: 0 };
+const NO_COSTS = { shuffled: 0, spilled: 0, retries: 0, input_quartiles: [], time_quartiles: [] };
 const FIRST_OPERATORS = 3;
 
-// Each planned stage, with what its tasks have done so far.
-export function stagesOf(query) {
-  const started = new Map(query.started_tasks);
-  const measured = new Map(query.measured.map((each) => [each.id, each]));
-  const stages = query.stages.map((planned) => {
-    const stage = { ...planned, ...UNMEASURED, ...measured.get(planned.id) };
-    return { ...stage, tasks: Math.max(started.get(stage.id) ?? stage.tasks, stage.done) };
+const graph = part("graph");
+let drawn = { key: "", edges: [] };
+export const viewport = new Viewport(part("scroller"), part("canvas"), graph, () => drawEdges(drawn.edges));
+
+// Each stage of a query's plan, with what its tasks have done so far.
+export function stagesOf(query, plan) {
+  const measured = new Map(query.stages.map((each) => [each.id, each]));
+  const stages = plan.stages.map((planned) => {
+    const stage = { ...planned, ...UNMEASURED, ...NO_COSTS, ...measured.get(planned.id) };
+    const cause = query.bottleneck?.stage === stage.id ? query.bottleneck.cause : "";
+    return { ...stage, tasks: stage.started || stage.tasks, cause, isSlowest: cause !== "" && plan.stages.length > 1 };
   });
-  const isDone = (id) => stages.some((stage) => stage.id === id && stage.done === stage.tasks);
-  return stages.map((stage) => {
-    const isReady = started.has(stage.id) && query.edges.every((edge) => edge.to !== stage.id || isDone(edge.from));
-    const underWay = query.state === "finished" ? "waiting" : query.state;
-    return { ...stage, state: isDone(stage.id) ? "finished" : isReady || stage.done ? underWay : "waiting" };
-  });
+  const stateOf = (stage) => (!stage.started ? "waiting" : stage.done === stage.tasks ? "finished" : query.state);
+  return stages.map((stage) => ({ ...stage, state: stateOf(stage) }));
 }
 
-export function showGraph(graph, query, stages) {
-  fill(graph, [query.id, query.stages, query.edges], () => layout(query));
+// `key` names the query, and `chosen` is the id of the stage whose details are open.
+export function showGraph(key, plan, stages, chosen) {
+  const [isNew, focused] = [key !== drawn.key, document.activeElement?.dataset.stage];
+  drawn = { key, edges: plan.edges };
+  fill(graph, [key, plan], () => layout(plan));
+  if (focused && !isNew) cardOf(focused)?.focus({ preventScroll: true });
   for (const stage of stages) {
-    const card = cardOf(graph, stage.id);
+    const card = cardOf(stage.id);
     card.dataset.state = stage.state;
+    card.ariaPressed = String(stage.id === chosen);
+    card.classList.toggle("slowest", stage.isSlowest);
     fill(card.querySelector("header"), stage, () => heading(stage));
     fill(card.querySelector("footer"), stage, () => figures(stage));
   }
-  drawEdges(graph, query.edges);
-  followRunning(graph, query, stages);
+  if (isNew) viewport.fit();
+  else viewport.refresh();
 }
 
-// Only when another stage starts, so that the reader can scroll away.
-function followRunning(graph, query, stages) {
-  const running = stages.findLast((stage) => stage.state === "running");
-  if (!running || graph.dataset.followed === `${query.id} ${running.id}`) return;
-  graph.dataset.followed = `${query.id} ${running.id}`;
-  cardOf(graph, running.id).scrollIntoView({ block: "nearest", inline: "nearest" });
+export function cardOf(id) {
+  return graph.querySelector(`[data-stage="${Number(id)}"]`);
 }
 
-function cardOf(graph, id) {
-  return graph.querySelector(`[data-stage="${id}"]`);
-}
-
-function layout(query) {
-  const firstEdge = (id) => query.edges.find((edge) => edge.from === id);
+function layout(plan) {
+  const firstEdge = (id) => plan.edges.find((edge) => edge.from === id);
   const tree = (stage) => {
-    const sources = query.stages.filter((source) => firstEdge(source.id)?.to === stage.id);
+    const sources = plan.stages.filter((source) => firstEdge(source.id)?.to === stage.id);
     const how = firstEdge(stage.id)?.how.join("\n");
-    const label = how ? [Object.assign(element("div", "how", how), { title: how })] : [];
+    const label = how ? [element("div", "how", element("span", "", how))] : [];
     return element("div", "tree", element("div", "sources", ...sources.map(tree)), card(stage), ...label);
   };
   const lines = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  return [lines, ...query.stages.filter((stage) => !firstEdge(stage.id)).map(tree)];
+  return [lines, ...plan.stages.filter((stage) => !firstEdge(stage.id)).map(tree)];
 }
 
 function card(stage) {
-  const lines = stage.operators.map((line) => Object.assign(element("div", "", line), { title: line.trim() }));
-  const operators = element("div", "operators", ...lines.slice(0, FIRST_OPERATORS));
-  if (lines.length === FIRST_OPERATORS + 1) operators.append(lines.at(-1));
-  else if (lines.length > FIRST_OPERATORS) {
-    const more = element("summary", "", `${lines.length - FIRST_OPERATORS} more`);
-    operators.append(element("details", "", more, ...lines.slice(FIRST_OPERATORS)));
-  }
+  const lines = stage.operators.map((line) => element("div", "", line.trim()));
+  const hidden = lines.length > FIRST_OPERATORS + 1 ? lines.splice(FIRST_OPERATORS).length : 0;
+  const operators = element("div", "operators", ...lines, ...(hidden ? [element("i", "", `${hidden} more`)] : []));
   const made = element("article", "stage", element("header", ""), operators, element("footer", ""));
   made.dataset.stage = stage.id;
-  return made;
+  return Object.assign(made, { tabIndex: 0, role: "button" });
+}
+
+export function workOf(stage) {
+  return [stage.kind, stage.reads.join(", ")].filter(Boolean).join(" · ");
 }
 
 function heading(stage) {
   return [
     element("b", "", `s${stage.id}`),
-    element("span", "work", [stage.kind, stage.reads.join(", ")].filter(Boolean).join(" · ")),
+    element("span", "work", workOf(stage)),
+    element("span", "brief", stage.reads.join(", ") || stage.kind),
+    element("span", "seconds", stage.done ? duration(stage.seconds) : ""),
+    ...(stage.isSlowest ? [element("span", "mark", "slowest")] : []),
     element("span", "tasks", `${stage.done}/${stage.tasks}`),
     bar(stage.done / stage.tasks),
   ];
 }
 
-function figures(stage) {
-  const retries = stage.retries ? [figure("retries", amount(stage.retries), "alert")] : [];
-  if (!stage.done) return [figure("rows expected", `~${amount(stage.estimate)}`), ...retries];
+export function figures(stage) {
+  const [, , median, , longest] = stage.time_quartiles;
+  const times = () => `${duration(median)} / ${duration(longest)}`;
   return [
-    figure("rows", amount(stage.rows)),
-    figure("task time", duration(stage.seconds)),
-    figure("skew", stage.skew.toFixed(2), stage.skew >= HIGH_SKEW ? "alert" : ""),
-    ...(stage.shuffled ? [figure("shuffled", size(stage.shuffled))] : []),
-    ...(stage.spilled ? [figure("spilled", size(stage.spilled), "alert")] : []),
-    ...(stage.rounds > 1 ? [figure("rounds", amount(stage.rounds))] : []),
-    ...retries,
-  ];
+    stage.done ? figure("rows out", amount(stage.rows)) : figure("rows expected", `~${amount(stage.estimate)}`),
+    stage.done && figure("task time", duration(stage.seconds)),
+    stage.done > 1 && figure("median / longest", times()),
+    stage.skew && figure("input skew", stage.skew.toFixed(2), stage.is_skewed ? "alert" : ""),
+    stage.shuffled && figure("shuffled", size(stage.shuffled)),
+    stage.spilled && figure("spilled", size(stage.spilled), "alert"),
+    stage.rounds > 1 && figure("rounds", amount(stage.rounds)),
+    stage.retries && figure("retries", amount(stage.retries), "alert"),
+  ].filter(Boolean);
 }
 
-function drawEdges(graph, edges) {
+function drawEdges(edges) {
   const lines = graph.querySelector("svg");
   const paths = edges.map((edge) => {
     const isFirst = edges.find((each) => each.from === edge.from) === edge;
     const path = document.createElementNS(lines.namespaceURI, "path");
-    path.setAttribute("d", (isFirst ? downwards : roundTheSide)(cardOf(graph, edge.from), cardOf(graph, edge.to)));
+    path.setAttribute("d", (isFirst ? downwards : roundTheSide)(cardOf(edge.from), cardOf(edge.to)));
     path.classList.toggle("further", !isFirst);
     return path;
   });
-  lines.replaceChildren(...paths);
+  lines?.replaceChildren(...paths);
 }
 
 function downwards(source, target) {
   const [x1, y1] = [source.offsetLeft + source.offsetWidth / 2, source.offsetTop + source.offsetHeight];
   const [left, y2] = [target.offsetLeft, target.offsetTop];
   const x2 = Math.min(Math.max(x1, left + target.offsetWidth / 4), left + (target.offsetWidth * 3) / 4);
-  return `M${x1} ${y1}V${y2 - 24}C${x1} ${y2 - 8} ${x2} ${y2 - 24} ${x2} ${y2 - 7}v6m-4 -6l4 6l4 -6`;
+  return `M${x1} ${y1}V${y2 - 20}C${x1} ${y2 - 6} ${x2} ${y2 - 20} ${x2} ${y2 - 7}v6m-4 -6l4 6l4 -6`;
 }
 
 // For a stage's further readers, so that the line is not hidden by the stages between.

@@ -1,5 +1,6 @@
 """A connection's link to its cluster's dashboard. This is all that the session knows of the dashboard."""
 
+import atexit
 from urllib.parse import urljoin, urlsplit
 
 from distributed import Client
@@ -10,7 +11,7 @@ from sqlmr.runtime.dashboard.membership import Membership
 from sqlmr.runtime.dashboard.pages import PAGE
 from sqlmr.runtime.dashboard.private import PrivateDashboard
 from sqlmr.runtime.dashboard.reporter import Reporter
-from sqlmr.runtime.scheduler.progress import Tracker
+from sqlmr.runtime.scheduler.statements import StatementTracker
 
 
 class DashboardLink:
@@ -21,6 +22,7 @@ class DashboardLink:
         self._membership = Membership(client)
         self._private = PrivateDashboard(client, self._membership.key) if is_local else None
         self._reporter = Reporter(self._membership)
+        atexit.register(self.close)  # before the client closes, so that the last statement's end is reported
 
     def url(self) -> str:
         """The address of the SQL page. Where a scheduler cannot serve that, it is Dask's own."""
@@ -39,11 +41,12 @@ class DashboardLink:
         folder = prefix if urlsplit(link).path == "/status" else "."
         return urljoin(link, f"{folder}/{self._membership.key}/{PAGE}")
 
-    def show(self, tracker: Tracker) -> None:
-        """List a query on the SQL page, wherever it runs. This does not wait."""
-        self._reporter.follow(tracker)
+    def show(self, statement: StatementTracker) -> None:
+        """List a statement on the SQL page, wherever it runs. This does not wait."""
+        self._reporter.follow(statement)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._reporter.close()
         if self._private:
             self._private.close()

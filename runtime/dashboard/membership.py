@@ -10,7 +10,7 @@ from typing import Any
 from distributed import Client
 
 from sqlmr.runtime.dashboard import plugin
-from sqlmr.runtime.dashboard.board import Query
+from sqlmr.runtime.dashboard.board import Entry
 from sqlmr.runtime.dashboard.plugin import ADMISSIONS, REPORTS, Admission
 
 ANSWER_SECONDS = 5
@@ -44,7 +44,7 @@ class Membership:
             admission: Admission | None = self._ask(self._client.get_metadata, [*ADMISSIONS, self.key], None)
             return admission or self._join()
 
-    def send(self, updates: list[Query]) -> None:
+    def send(self, updates: list[Entry]) -> None:
         self._ask(self._client.set_metadata, [*REPORTS, uuid.uuid4().hex], (self.key, updates))
 
     def leave(self) -> None:

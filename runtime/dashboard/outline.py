@@ -1,7 +1,5 @@
-"""What a client tells the scheduler about a query: plain data, without credentials, that keeps no table alive."""
+"""A plan as the SQL page draws it: plain data, without credentials, that keeps no table alive."""
 
-import re
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -10,31 +8,15 @@ from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.explain.report import shuffle_reports, stage_report
 from sqlmr.compiler.pipeline import deep_recursion
 from sqlmr.compiler.planner.plan import Plan
-from sqlmr.runtime.scheduler.progress import Tracker
+from sqlmr.runtime.dashboard.redaction import without_credentials
 
-_LONGEST_TEXT = 20_000
-_LONGEST_LINE = 300
-_MOST_OPERATORS = 40
-_URL_TAIL = re.compile(r"(?<=://)(?:[^\s']|'')+")
+Outline = dict[str, Any]
 
-
-def status_of(tracker: Tracker, clock_offset: float) -> dict[str, Any]:
-    """The start is by the scheduler's clock, which is `clock_offset` seconds ahead of ours."""
-    ending, age = tracker.ending, time.monotonic() - tracker.started
-    return {
-        "id": tracker.id,
-        "name": tracker.name,
-        "state": ending.state if ending else "running",
-        "error": _shown(ending.error, _LONGEST_TEXT) if ending else "",
-        "started": time.time() - age + clock_offset,
-        "seconds": ending.seconds if ending else age,
-        "attempts": tracker.attempt,
-        "started_tasks": [(stage.number, stage.tasks) for stage in tracker.stages()],
-        "measured": tracker.summary(),
-    }
+_LONGEST_LINE = 5_000
+_MOST_OPERATORS = 200
 
 
-def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
+def outline_of(plan: Plan) -> Outline:
     """An adaptive plan is shown as far as it is settled, since what follows will be planned again."""
     is_partial = plan.stages[-1] not in plan.settled
     if is_partial:
@@ -42,9 +24,9 @@ def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
     with deep_recursion():
         notation = Notation(stage.root for stage in plan.stages)
         stages = [stage_report(plan, each, notation) for each in plan.stages]
-        edges = text.edges({"stages": stages, "shuffles": shuffle_reports(plan, notation)})
+        shuffles = shuffle_reports(plan, notation)
+        edges = text.edges({"stages": stages, "shuffles": shuffles})
     return {
-        "text": _shown(tracker.text, _LONGEST_TEXT),
         "is_partial": is_partial,
         "stages": [
             {
@@ -53,6 +35,7 @@ def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
                 "tasks": stage["tasks"],
                 "estimate": float(stage["rows"]),
                 "reads": _lines(stage["reads"]),
+                "keys": _lines(next((s["keys"] for s in shuffles if stage["id"] in s["to"] and s["keys"]), [])),
                 "operators": _lines(text.operators(stage, notes=False, indent=" ")),
             }
             for stage in stages
@@ -61,26 +44,16 @@ def outline_of(tracker: Tracker, plan: Plan) -> dict[str, Any]:
     }
 
 
-def without_credentials(words: str) -> str:
-    """A URL loses its `user:password@`, and its query string, which may be a signature."""
+def printable(words: str) -> str:
+    """Control characters spelt out, except for line ends and tabs."""
+    lines = words.replace("\r\n", "\n").split("\n")
+    return "\n".join("\t".join(map(text.visible, line.split("\t"))) for line in lines)
 
-    def hide(found: re.Match[str]) -> str:
-        address, _, query = found[0].partition("?")
-        if "=" not in query:  # the question mark is a glob's, or a password's
-            address, query = found[0], ""
-        if "@" in query and "@" not in address:  # it may be a password's as well, so no part is known to be safe
-            return "***"
-        _, has_user, place = address.rpartition("@")
-        return ("***@" if has_user else "") + place + ("?***" if query else "")
 
-    return _URL_TAIL.sub(hide, words)
+def shown(words: str, width: int = _LONGEST_LINE) -> str:
+    return printable(text.shortened(without_credentials(words), width))
 
 
 def _lines(lines: list[str]) -> list[str]:
-    shown = [_shown(line, _LONGEST_LINE) for line in lines[:_MOST_OPERATORS]]
-    return [*shown, "…"] if len(lines) > _MOST_OPERATORS else shown
-
-
-def _shown(words: str, width: int) -> str:
-    lines = text.shortened(without_credentials(words), width).replace("\r\n", "\n").expandtabs(4).split("\n")
-    return "\n".join(map(text.visible, lines))
+    first = list(map(shown, lines[:_MOST_OPERATORS]))
+    return [*first, "…"] if len(lines) > _MOST_OPERATORS else first

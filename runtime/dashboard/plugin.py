@@ -4,6 +4,7 @@ Reports arrive through the scheduler's metadata, which can be deleted afterwards
 it writes a line to the scheduler's log for each `run_on_scheduler`.
 """
 
+import asyncio
 import time
 from typing import TypedDict
 
@@ -18,6 +19,8 @@ NAME = "sqlmr-dashboard"
 ADMISSIONS = [NAME, "admissions"]
 REPORTS = [NAME, "reports"]
 _COLLECT_MILLISECONDS = 100
+# A page that is open asks for news at least once in so many seconds.
+_POLL_SECONDS = 1.0
 
 
 class Admission(TypedDict):
@@ -44,14 +47,26 @@ class DashboardPlugin(SchedulerPlugin):
 
     def admit(self, key: str, client: str) -> Admission:
         self._clients[key] = client
+        self.board.client_number(key)
         admission = Admission(time=time.time(), prefix=self._prefix)
         self._scheduler.set_metadata([*ADMISSIONS, key], admission)
         return admission
 
-    def dismiss(self, key: str) -> None:
+    async def see_off(self, key: str) -> None:
+        """If the page of a closing connection is open, it gets the time to fetch how the statements ended."""
         self._collect_reports()
-        self.board.abandon(key)
-        self._clients.pop(key, None)
+        self.board.abandon(key, "Its connection was closed.")
+        if self.board.was_read(key, 2 * _POLL_SECONDS):
+            await asyncio.sleep(_POLL_SECONDS)
+        self.dismiss(key)
+
+    def dismiss(self, key: str) -> None:
+        if key not in self._clients:
+            return
+        self._collect_reports()
+        self.board.abandon(key, "Its client has disconnected.")
+        self.board.forget_connection(key)
+        del self._clients[key]
         self._scheduler.get_metadata([*ADMISSIONS], {}).pop(key, None)
         if not self._clients:
             self._uninstall()
@@ -93,10 +108,10 @@ def join(key: str, client: str, dask_scheduler: Scheduler) -> Admission | None:
     return plugin.admit(key, client)
 
 
-def leave(key: str, dask_scheduler: Scheduler) -> None:
+async def leave(key: str, dask_scheduler: Scheduler) -> None:
     """For `run_on_scheduler`."""
     if plugin := plugin_of(dask_scheduler):
-        plugin.dismiss(key)
+        await plugin.see_off(key)
 
 
 def _dashboard_prefix(scheduler: Scheduler) -> str | None:

@@ -1,18 +1,18 @@
-"""Tells the scheduler about a connection's queries.
+"""Tells the scheduler about a connection's statements.
 
 It does so from a thread of its own, a few times a second, so a query waits for none of it and cannot fail from it.
 """
 
+import functools
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from sqlmr.compiler.planner.plan import Plan
-from sqlmr.runtime.dashboard.board import HISTORY, Query
+from sqlmr.runtime.dashboard.board import CLIENT_HISTORY, Entry
+from sqlmr.runtime.dashboard.entries import EntryWriter
 from sqlmr.runtime.dashboard.membership import ANSWER_SECONDS, Membership
-from sqlmr.runtime.dashboard.outline import outline_of, status_of
 from sqlmr.runtime.dashboard.plugin import Admission
-from sqlmr.runtime.scheduler.progress import Tracker
+from sqlmr.runtime.scheduler.statements import StatementTracker
 
 # The seconds between two reports, and between two looks for a restarted scheduler while no query runs.
 _BUSY_SECONDS = 0.2
@@ -24,13 +24,13 @@ class Reporter:
     def __init__(self, membership: Membership) -> None:
         self._membership = membership
         self._admission: Admission | None = None
-        self._followed: dict[Tracker, Plan | None] = {}  # each with the plan that the scheduler has
+        self._followed: dict[StatementTracker, EntryWriter | None] = {}  # with a writer once it has been sent
         self._has_news, self._is_closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True, name="sqlmr-reporter")
         self._thread.start()
 
-    def follow(self, tracker: Tracker) -> None:
-        self._followed.setdefault(tracker)
+    def follow(self, statement: StatementTracker) -> None:
+        self._followed.setdefault(statement)
         self._has_news.set()
 
     def close(self) -> None:
@@ -56,25 +56,36 @@ class Reporter:
         _attempt(self._membership.leave)
 
     def _report(self) -> None:
-        """A query that has ended is let go first, so that none pile up while the scheduler is away."""
+        """A statement that ends unseen is let go first, so that none pile up while the scheduler is away."""
         followed = self._followed.copy()
-        ended = [tracker for tracker in followed if tracker.ending]
-        for tracker in ended:
-            del self._followed[tracker]
-        for unseen in [each for each in ended if not each.name and not followed[each]][:-HISTORY]:
-            del followed[unseen]
-        if (admission := self._membership.renew()) != self._admission:  # this scheduler has none of the plans
-            followed = dict.fromkeys(followed)
-        plans = {tracker: tracker.plan for tracker in followed}
-        if updates := [self._update(tracker, plan, followed[tracker]) for tracker, plan in plans.items() if plan]:
-            self._membership.send(updates)
+        ended = {statement: ending for statement in followed if (ending := statement.ending)}
+        unseen = [statement for statement in ended if not followed[statement]]
+        for statement in unseen:
+            del self._followed[statement]
+        listed = [each for each in unseen if ended[each].state != "withdrawn"]
+        in_client = [each for each in listed if not each.has_used_cluster]
+        for statement in [*set(unseen).difference(listed), *in_client[:-CLIENT_HISTORY]]:
+            del followed[statement]
+        known, self._admission = self._admission, None  # if this report is lost, the next one has everything again
+        admission = self._membership.renew()
+        writers = {each: own if own and admission == known else EntryWriter(each) for each, own in followed.items()}
+        self._followed.update({each: writer for each, writer in writers.items() if each not in ended})
+        self._send(writers.values())
         self._admission = admission
-        for tracker in plans.keys() - ended:
-            self._followed[tracker] = plans[tracker]
+        for statement in ended:
+            self._followed.pop(statement, None)
 
-    def _update(self, tracker: Tracker, plan: Plan, sent: Plan | None) -> Query:
-        outline = {} if plan is sent else outline_of(tracker, plan)
-        return outline | status_of(tracker, self._membership.clock_offset)
+    def _send(self, writers: Iterable[EntryWriter]) -> None:
+        """A statement that cannot be described does not hold up the others."""
+        updates: list[Entry] = []
+
+        def describe(writer: EntryWriter) -> None:
+            updates.append(writer.update(self._membership.clock_offset))
+
+        for writer in writers:
+            _attempt(functools.partial(describe, writer))
+        if updates:
+            self._membership.send(updates)
 
 
 def _attempt(step: Callable[[], None]) -> None:

@@ -7,6 +7,8 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+export const part = (id) => document.getElementById(id);
+
 const shown = new WeakMap();
 
 // Leaves an element alone while its data is the same, so that a selection or a tooltip survives.
@@ -40,15 +42,26 @@ export function size(bytes) {
 export function duration(seconds) {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 60) return `${seconds.toFixed(1)} s`;
-  return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
 }
 
-const KEYWORDS = `all analyze and as asc between by case create cross desc distinct else end except exists explain from
-  full group having in inner insert intersect into is join left like limit not null offset on or order outer over
-  partition qualify recursive right select table then union using values when where with`.split(/\s+/).join("|");
-const TOKEN = new RegExp(String.raw`(--.*|/\*[^]*?\*/)|('[^']*'|\b\d[\d.]*)|"[^"]*"|\b(${KEYWORDS})\b|\w+|[^]`, "gi");
+// An estimate, with no more digits than it deserves.
+export function roughly(seconds) {
+  if (seconds < 90) return `${Math.max(1, Math.round(seconds))} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+const KEYWORDS = `all alter analyze and as asc begin between by case commit copy create cross delete desc distinct drop
+  else end except exists explain from full group having in inner insert intersect into is join left like limit matched
+  merge not null offset on or order outer over partition qualify recursive returning right rollback select set table
+  then to union update using values view when where with`.split(/\s+/).join("|");
+// A longer text would make too many elements.
+const MOST_HIGHLIGHTED = 100_000;
+const TOKEN = new RegExp(String.raw`(--.*|/\*[^]*?\*/)|('[^']*'|\b\d[\d.]*)|"[^"]*"|\b(${KEYWORDS})\b|\w+|[^]`, "giu");
 
 export function highlighted(sql) {
+  if (sql.length > MOST_HIGHLIGHTED) return element("code", "", sql);
   const code = element("code", "");
   for (const [token, comment, literal, keyword] of sql.matchAll(TOKEN)) {
     const kind = comment ? "comment" : literal ? "literal" : keyword ? "keyword" : "";

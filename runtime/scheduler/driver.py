@@ -66,6 +66,7 @@ class _Driver:
         answer: list[TaskSet] = []
         try:
             while demand := self._demand():
+                self._tracker.is_recursing = any(isinstance(each, Loop) for each in self._plan.measurements)
                 stop = self._tracker.stop.is_set
                 self._scheduler.advance(demand, self._still_to_be_read(), stop, keeps_lineage=not self._recurses)
                 self._note_completed()

@@ -1,11 +1,10 @@
-"""How far a running query has come, and what its stages have done."""
+"""What the stages of a query have done so far."""
 
 import re
 import threading
 import time
-import uuid
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 from sqlmr.compiler.algebra.relations import Scan
 from sqlmr.compiler.explain.actuals import Actual
@@ -34,29 +33,46 @@ class StageProgress:
 
 @dataclass(frozen=True)
 class Ending:
-    """`state` is finished, failed or cancelled. It holds no exception, whose traceback would keep rows alive."""
+    """How a query or a statement ended. It holds no exception, whose traceback would keep rows alive."""
 
-    state: str
+    state: Literal["finished", "failed", "cancelled", "withdrawn"]
     seconds: float
     error: str = ""
 
+    @staticmethod
+    def of(error: BaseException | None, seconds: float) -> "Ending":
+        if error is None or isinstance(error, Interrupted | KeyboardInterrupt):
+            return Ending("cancelled" if error else "finished", seconds)
+        return Ending("failed", seconds, f"{type(error).__name__}: {error}")
+
 
 @dataclass
-class _StageMetrics:
-    """The sums over a stage's tasks, in all its rounds. A task that runs twice counts once, and as a retry.
+class StageMetrics:
+    """The figures of a stage's tasks, in all its rounds. A task that runs twice counts once, and as a retry.
 
-    A shuffle's rows are in `bucket_rows`, and those of other stages in `task_rows`.
+    `input_rows` has what each task that has started gets from other stages, without what every task gets.
+    `seconds` has a number for each finished task. A shuffle's rows are in `bucket_rows`, and those of other stages in
+    `task_rows`.
     """
 
     work: str
     tasks: int = 0
     retries: int = 0
     rounds: set[int] = field(default_factory=set)
+    input_rows: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     task_rows: list[int] = field(default_factory=list)
     bucket_rows: Counts | None = None
     bytes: int = 0
     spilled: int = 0
+
+    @property
+    def done(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.task_rows) if self.bucket_rows is None else int(self.bucket_rows.sum())
 
     def actual(self) -> Actual:
         rows = list(self.task_rows) if self.bucket_rows is None else self.bucket_rows.tolist()
@@ -64,36 +80,42 @@ class _StageMetrics:
 
 
 class Tracker:
-    """One run of a plan, for the statement `text`. Setting `stop` interrupts it.
+    """One run of a plan. Setting `stop` interrupts it.
 
-    The driver's thread writes to it, and any thread may read. A cluster gives the query its `name`.
+    The driver's thread writes to it, and any thread may read. A cluster gives the query its `name`, with which its
+    tasks' names begin. `last_finish` is when a task last ended, or else when the run began.
     """
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self) -> None:
         self.stop = threading.Event()
-        self.id = uuid.uuid4().hex
         self.name = ""
-        self.started = time.monotonic()
+        self.started = self.last_finish = time.monotonic()
         self.attempt = 0
         self.plan: Plan | None = None
+        self.is_recursing = False
         self.ending: Ending | None = None
-        self._stages: dict[int, _StageMetrics] = {}
+        self._stages: dict[int, StageMetrics] = {}
+
+    @property
+    def seconds(self) -> float:
+        return self.ending.seconds if self.ending else time.monotonic() - self.started
 
     def begin(self, plan: Plan) -> None:
         """Also when the whole query is run again."""
         self.plan, self._stages = plan, {}
         self.attempt += 1
 
-    def start_task(self, stage: Stage, *, is_retry: bool) -> None:
+    def start_task(self, stage: Stage, input_rows: int | None) -> None:
         if stage.number not in self._stages:
-            self._stages[stage.number] = _StageMetrics(work_of(stage))
+            self._stages[stage.number] = StageMetrics(work_of(stage))
         sums = self._stages[stage.number]
         sums.rounds.add(stage.id)
-        if is_retry:
-            sums.retries += 1
-        else:
-            sums.tasks += 1
+        sums.tasks += 1
+        if input_rows is not None:
+            sums.input_rows.append(input_rows)
+
+    def retry_task(self, stage: Stage) -> None:
+        self._stages[stage.number].retries += 1
 
     def finish_task(self, stage: Stage, metrics: TaskMetrics) -> None:
         sums = self._stages[stage.number]
@@ -103,40 +125,21 @@ class Tracker:
             sums.task_rows.append(int(metrics.rows[0]))
         sums.bytes += int(metrics.bytes.sum())
         sums.spilled += metrics.spilled
+        self.last_finish = time.monotonic()
         sums.seconds.append(metrics.seconds)
 
     def end(self, error: BaseException | None) -> None:
-        seconds = time.monotonic() - self.started
-        if error is None or isinstance(error, Interrupted | KeyboardInterrupt):
-            self.ending = Ending("cancelled" if error else "finished", seconds)
-        else:
-            self.ending = Ending("failed", seconds, f"{type(error).__name__}: {error}")
+        self.ending = Ending.of(error, self.seconds)
+
+    def metrics(self) -> dict[int, StageMetrics]:
+        """Those of each stage that has started, by its number."""
+        return dict(sorted(self._stages.copy().items()))
 
     def stages(self) -> list[StageProgress]:
-        stages = sorted(self._stages.copy().items())
-        return [StageProgress(number, sums.work, sums.tasks, len(sums.seconds)) for number, sums in stages]
+        return [StageProgress(number, sums.work, sums.tasks, sums.done) for number, sums in self.metrics().items()]
 
     def actuals(self) -> dict[int, Actual]:
-        return {number: sums.actual() for number, sums in self._stages.copy().items()}
-
-    def summary(self) -> list[dict[str, Any]]:
-        """Each stage's sums as plain data."""
-        return [_summary(number, sums) for number, sums in self._stages.copy().items()]
-
-
-def _summary(number: int, sums: _StageMetrics) -> dict[str, Any]:
-    actual = sums.actual()
-    return {
-        "id": number,
-        "done": len(actual.seconds),
-        "rounds": len(sums.rounds),
-        "rows": sum(actual.rows),
-        "skew": actual.skew,
-        "seconds": sum(actual.seconds),
-        "shuffled": 0 if sums.bucket_rows is None else sums.bytes,
-        "spilled": sums.spilled,
-        "retries": sums.retries,
-    }
+        return {number: sums.actual() for number, sums in self.metrics().items()}
 
 
 def work_of(stage: Stage) -> str:

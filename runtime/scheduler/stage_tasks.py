@@ -80,7 +80,7 @@ class StageTasks(TaskSet):
         super().__init__(name, stage.tasks, list(dict.fromkeys(each.tasks for each in upstream.values())))
         self.stage, self.tracker, self._upstream, self._in_process = stage, tracker, dict(upstream), in_process
         self.is_repeatable = is_repeatable(stage)
-        self.bucket_bytes = np.zeros(stage.buckets, np.int64)
+        self.bucket_bytes, self.bucket_rows = np.zeros((2, stage.buckets), np.int64)
         self._started: set[int] = set()
         self._rows: dict[int, int] = {}
         self._split_rows = plan.settings.split_rows
@@ -103,7 +103,10 @@ class StageTasks(TaskSet):
         self.decisive_rows = dict(self._rows)
 
     def on_start(self, index: int) -> None:
-        self.tracker.start_task(self.stage, is_retry=index in self._started)
+        if index in self._started:
+            self.tracker.retry_task(self.stage)
+        else:
+            self.tracker.start_task(self.stage, self._input_rows(index))
         self._started.add(index)
 
     def on_finish(self, index: int, status: TaskStatus) -> None:
@@ -112,6 +115,7 @@ class StageTasks(TaskSet):
         self._rows[index] = int(status.metrics.rows.sum())
         if is_first:
             self.bucket_bytes += status.metrics.bytes
+            self.bucket_rows += status.metrics.rows
             self.tracker.finish_task(self.stage, status.metrics)
 
     def detach(self) -> None:
@@ -163,6 +167,20 @@ class StageTasks(TaskSet):
         each = buckets // sharers
         share = leaf.shares[place] if leaf.shares else Share(range(place * each, (place + 1) * each))
         return share.buckets, range(share.part, maps, share.parts)
+
+    def _input_rows(self, index: int) -> int | None:
+        """The rows that are a task's own share of other stages' outputs. None if it has no such share."""
+        counts = []
+        for leaf, place, sharers in _leaves_of_task(self.stage.root, index, self.stage.tasks):
+            mode = leaf.mode if isinstance(leaf, Receive) else "local"
+            if leaf not in self._upstream or mode == "broadcast" or (mode == "gather" and sharers > 1):
+                continue
+            source, (buckets, maps) = self._upstream[leaf].tasks, self._share(leaf, place, sharers)
+            if mode == "partition" and isinstance(source, StageTasks):
+                counts.append(int(source.bucket_rows[buckets.start : buckets.stop].sum()) // maps.step)
+            else:
+                counts.append(sum(source.finished[each].rows for each in maps))
+        return sum(counts) if counts else None
 
     def _inputs(self, index: int) -> dict[int, Split | BlockInput]:
         inputs: dict[int, Split | BlockInput] = {}

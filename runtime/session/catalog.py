@@ -27,6 +27,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.literals import values_of
+from sqlmr.runtime.scheduler.statements import doing
 from sqlmr.runtime.session.transaction import Transaction
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
@@ -297,7 +298,8 @@ class StatementCatalog:
 
     def _table(self, source: Source) -> BaseTable:
         if source not in self._tables:
-            table = source.table(self._hosts, sampled=self._sampled)
+            with doing(f"finding the files and column types of {source.name}"):
+                table = source.table(self._hosts, sampled=self._sampled)
             self._tables[source] = table.in_zone(session.current().zone) if isinstance(table, TextTable) else table
         return self._tables[source]
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import threading
 from typing import TYPE_CHECKING
 
 from sqlmr.compiler.settings import Resources
 from sqlmr.runtime.cluster.deployment import Deployment
-from sqlmr.runtime.scheduler.progress import Tracker
+from sqlmr.runtime.scheduler.statements import StatementTracker, doing
 
 if TYPE_CHECKING:
     from sqlmr.runtime.cluster.executor import DaskExecutor
     from sqlmr.runtime.dashboard.link import DashboardLink
+
+# So many statements wait to be listed once the cluster starts.
+_MOST_UNLISTED = 50
 
 
 class SharedCluster:
@@ -22,6 +27,7 @@ class SharedCluster:
         self._lock = threading.RLock()
         self._users = 0
         self._started: tuple[DaskExecutor, DashboardLink] | None = None
+        self._unlisted: collections.deque[StatementTracker] = collections.deque(maxlen=_MOST_UNLISTED)
 
     def join(self) -> None:
         with self._lock:
@@ -39,11 +45,7 @@ class SharedCluster:
             if self._started and not self._started[0].is_connected:
                 self._stop()
             if self._started is None and self._users and not self.deployment.is_sync:
-                from sqlmr.runtime.cluster.start import start
-                from sqlmr.runtime.dashboard.link import DashboardLink
-
-                executor = start(self.deployment)
-                self._started = executor, DashboardLink(executor.client, is_local=not self.deployment.is_remote)
+                self._start()
             return self._started[0] if self._started else None
 
     @property
@@ -63,10 +65,29 @@ class SharedCluster:
             started = self._started
         return started[1].url() if started else None
 
-    def show(self, tracker: Tracker) -> None:
-        """List a query on the dashboard, if the cluster has started."""
+    def show(self, statement: StatementTracker) -> None:
+        """List a statement on the dashboard: now, or once something else has started the cluster."""
+        self._unlisted.append(statement)
+        self._list_statements()
+
+    @property
+    def has_dashboard(self) -> bool:
+        return self._started is not None
+
+    def _list_statements(self) -> None:
         if started := self._started:
-            started[1].show(tracker)
+            with contextlib.suppress(IndexError):  # other threads take from the queue too
+                while True:
+                    started[1].show(self._unlisted.popleft())
+
+    @doing("starting the cluster")
+    def _start(self) -> None:
+        from sqlmr.runtime.cluster.start import start
+        from sqlmr.runtime.dashboard.link import DashboardLink
+
+        executor = start(self.deployment)
+        self._started = executor, DashboardLink(executor.client, is_local=not self.deployment.is_remote)
+        self._list_statements()
 
     def _stop(self) -> None:
         started, self._started = self._started, None

@@ -21,6 +21,7 @@ from sqlmr.errors import DataError, IntegrityError
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.failures import check_row_count
 from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.scheduler.statements import doing
 from sqlmr.runtime.session.catalog import Engine, StatementCatalog
 from sqlmr.runtime.session.results import Rows
 from sqlmr.runtime.sources.segments import Edit, PartitionFilter, Segment, VersionedTable
@@ -98,11 +99,12 @@ class Editor:
     def modify(self, statement: Modify) -> Edited:
         table, operation = _versioned(statement.table), statement.operation
         with contextlib.ExitStack() as held:
-            spool = (
-                None
-                if statement.direct
-                else held.enter_context(self._transaction.spool(table, operation, statement.query))
-            )
+            with doing("finding the rows"):
+                spool = (
+                    None
+                    if statement.direct
+                    else held.enter_context(self._transaction.spool(table, operation, statement.query))
+                )
             changes = scan(spool) if spool else statement.query
             total, by_segment = self._summary(statement, table, changes)
             answer = self._answer(statement.returned(changes)) if statement.returning else None
@@ -128,6 +130,7 @@ class Editor:
         self._transaction.put(after)
         return Edited(total.total(), answer)
 
+    @doing("counting the changes")
     def _summary(self, statement: Modify, table: VersionedTable, changes: Query) -> _Summary:
         if action := statement.action_on_all_rows:
             rows = [(number, action, each.rows, 1) for number, each in enumerate(table.segments) if each.rows]
@@ -145,6 +148,7 @@ class Editor:
                 summary.by_segment.setdefault(number, Counter())[Action(code)] = count
         return summary
 
+    @doing("rewriting")
     def _rewritten(
         self,
         statement: Modify,
@@ -194,6 +198,7 @@ class Editor:
             elif new.rows:
                 self._check_key(table, key, scan(new), list(map(new.bounds, table.schema.positions(key.columns))))
 
+    @doing("checking keys")
     def _check_key(
         self, table: Table, key: Key, suspects: Query | None, ranges: Sequence[tuple[object, object] | None]
     ) -> None:
@@ -202,11 +207,13 @@ class Editor:
             kind = "primary key" if key.is_primary else "unique key"
             raise IntegrityError(f'Two rows of "{table.name}" would have {spelt}, which is its {kind} "{key.name}".')
 
+    @doing("writing new rows")
     def _write_new(
         self, table: VersionedTable, operation: Operation, query: Query, schema: TableSchema
     ) -> list[Segment]:
         return self._transaction.write(table, operation, _laid_out(query, schema), schema)
 
+    @doing("computing RETURNING")
     def _answer(self, query: Query) -> tuple[Query, Rows]:
         return query, self._engine.rows(query)
 

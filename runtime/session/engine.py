@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from sqlmr.compiler.algebra.relations import Query, Scan
@@ -20,9 +19,11 @@ from sqlmr.runtime.scheduler.cached_table import CachedTable
 from sqlmr.runtime.scheduler.calls import CallTasks
 from sqlmr.runtime.scheduler.driver import execute
 from sqlmr.runtime.scheduler.executor import Executor
+from sqlmr.runtime.scheduler.forecast import CallWork
 from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.scheduler.progress import StageProgress, Tracker
 from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
+from sqlmr.runtime.scheduler.statements import PLANNING, current_statement, doing
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
 from sqlmr.runtime.session import frames
 from sqlmr.runtime.session.cluster import SharedCluster
@@ -31,9 +32,6 @@ from sqlmr.runtime.session.results import QueryRows, Rows
 from sqlmr.runtime.sources.lazy import lazy_scans, prepare_tables
 from sqlmr.runtime.sources.placement import PlacedCall
 from sqlmr.runtime.sources.table import BaseTable
-
-# The text of the statement that this thread is running.
-STATEMENT = ContextVar("statement", default="")
 
 
 class Engine:
@@ -49,6 +47,7 @@ class Engine:
             self.cluster.executor()
         return self._compiled(query, settings, self.cluster.resources(settings.worker_wait), to_run=True)
 
+    @doing(PLANNING)
     def _compiled(self, query: Query, settings: Settings, resources: Resources, *, to_run: bool) -> Compiled:
         compiled = compile_query(query, self._catalog(), settings, resources, to_run=to_run)
         if prepare_tables(compiled.plan):
@@ -100,7 +99,7 @@ class Engine:
         """Run calls on the workers, and give their values."""
         tasks = CallTasks("survey", calls)
         scheduler = TaskScheduler(self.cluster.executor(), self.settings.worker_wait)
-        with self._tracker() as tracker:
+        with self._tracker() as tracker, current_statement().working_on(CallWork(tasks)):
             try:
                 scheduler.complete({tasks: range(tasks.count)}, (), tracker.stop.is_set)
             finally:
@@ -141,12 +140,12 @@ class Engine:
             executor = self._executor_for(plan, to_cache=to_cache)
             if executor:
                 tracker.name = executor.query_name()
-            self.cluster.show(tracker)
-            return *execute(plan, executor, tracker, to_cache=to_cache), tracker
+            with current_statement().running(tracker):
+                return *execute(plan, executor, tracker, to_cache=to_cache), tracker
 
     @contextmanager
     def _tracker(self) -> Iterator[Tracker]:
-        self._running.append(tracker := Tracker(STATEMENT.get()))
+        self._running.append(tracker := Tracker())
         try:
             yield tracker
         finally:

@@ -43,13 +43,15 @@ from sqlmr.compiler.statements import (
 from sqlmr.errors import BindError, DataError, Error, SourceError, TransactionError
 from sqlmr.runtime.cluster.deployment import Deployment
 from sqlmr.runtime.kernels.failures import translating_panics
+from sqlmr.runtime.scheduler.statements import as_part_of, current_statement, doing
 from sqlmr.runtime.session import changes
 from sqlmr.runtime.session.cache import Cached
 from sqlmr.runtime.session.catalog import Catalog, StatementCatalog
 from sqlmr.runtime.session.cluster import SharedCluster
 from sqlmr.runtime.session.editing import Editor
-from sqlmr.runtime.session.engine import STATEMENT, Engine
+from sqlmr.runtime.session.engine import Engine
 from sqlmr.runtime.session.results import Rows
+from sqlmr.runtime.session.tracking import Tracking, work_after_a_query
 from sqlmr.runtime.session.transaction import Transaction
 from sqlmr.runtime.sources.deferred import with_true_columns
 from sqlmr.runtime.sources.objects import is_url
@@ -85,6 +87,7 @@ class Session:
         )
         self.engine = Engine(cluster, lambda: StatementCatalog(self.catalog))
         self.catalog = Catalog(self.engine, database)
+        self.tracking = Tracking(cluster)
         self._lock = threading.RLock()
         self.has_uncommitted_change = False
 
@@ -94,31 +97,51 @@ class Session:
 
     def run(self, text: str, parameters: Parameters = None) -> Iterator[Answer]:
         """Run a script's statements, one for each answer taken. None runs if any has a syntax error."""
-        with self._failing_the_transaction():
+        with self._failing_the_transaction(), self.tracking.parsing(text) as started:
             statements, values = self._parse(text, parameters)
         for node in statements:
             # One change at a time, so that none is based on rows that another has replaced.
             is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
             is_sampled = isinstance(node, exp.Describe) and "ANALYZE" not in node.text("style")
-            with contextlib.nullcontext() if is_query else self._lock, self._running(node, text, is_sampled) as seen:
+            with (
+                self.tracking.statement(node.meta["text"], text, started if node is statements[0] else None),
+                contextlib.nullcontext() if is_query else self._lock,
+                self._running(node, text, is_sampled) as seen,
+            ):
                 answer = with_true_columns(functools.partial(self._answer_to, node, values, seen))
             yield answer
 
     def _answer_to(self, node: exp.Expr, values: Mapping[str, Literal], seen: StatementCatalog) -> Answer:
         seen.forget_files()
-        return self._apply(bind_statement(node, seen, self.engine.settings, values), seen)
+        return self._carry_out(bind_statement(node, seen, self.engine.settings, values), seen)
+
+    def _carry_out(self, statement: Statement, seen: StatementCatalog) -> Answer:
+        """Apply a whole statement, and tell its tracker."""
+        tracker = current_statement()
+        tracker.carry_out(work_after_a_query(statement))
+        answer = self._apply(statement, seen)
+        if answer.written >= 0:
+            tracker.rows, tracker.has_written = answer.written, True
+        elif answer.rows and not answer.is_plan:
+            tracker.rows = answer.rows.count
+        return answer
 
     def run_many(self, text: str, parameters: Sequence[Parameters]) -> int:
         """Returns how many rows were written, or -1. Rows of constants are inserted by one statement."""
-        with self._failing_the_transaction():
+        with self._failing_the_transaction(), self.tracking.parsing(text) as started:
             parsed = [self._parse(text, each) for each in parameters]
         [first, *others] = parsed[0][0] if parsed and parsed[0][0] else [exp.Null()]
         is_listed = all(place.find_ancestor(exp.Values) for place in first.find_all(exp.Placeholder))
         if isinstance(first, exp.Insert) and not others and is_listed and len([*first.find_all(exp.Values)]) == 1:
-            with self._lock, self._running(first, text, False) as seen:
+            with (
+                self.tracking.statement(first.meta["text"], text, started) as tracker,
+                self._lock,
+                self._running(first, text, False) as seen,
+            ):
                 inserts = [bind_statement(node, seen, self.engine.settings, values) for [node], values in parsed]
                 if merged := merged_inserts(inserts):
-                    return self._apply(merged, seen).written
+                    return self._carry_out(merged, seen).written
+                tracker.withdraw()
         counts = [answer.written for each in parameters for answer in self.run(text, each)]
         return -1 if -1 in counts else sum(counts)
 
@@ -126,14 +149,23 @@ class Session:
     def in_transaction(self) -> bool:
         return self.catalog.transaction is not None
 
-    def begin(self, *, is_read_only: bool = False) -> None:
+    def begin(self) -> None:
+        with self.tracking.statement("BEGIN"):
+            self._begin(is_read_only=False)
+
+    def end(self, *, commits: bool) -> None:
+        with self.tracking.statement("COMMIT" if commits else "ROLLBACK") as tracker:
+            tracker.carry_out(work_after_a_query(End(commits)))
+            self._end(commits=commits)
+
+    def _begin(self, *, is_read_only: bool) -> None:
         with self._lock:
             if self.catalog.transaction:
                 raise TransactionError("A transaction is open already. End it with COMMIT or ROLLBACK.")
             self.catalog.transaction = Transaction(self.catalog, is_explicit=True, is_read_only=is_read_only)
             self.has_uncommitted_change = False
 
-    def end(self, *, commits: bool) -> None:
+    def _end(self, *, commits: bool) -> None:
         """COMMIT or ROLLBACK. The transaction is over even if this raises an error."""
         with self._lock, _reporting(""):
             transaction, self.catalog.transaction = self.catalog.transaction, None
@@ -153,11 +185,13 @@ class Session:
             with StatementCatalog(self.catalog) as seen:
                 Editor(self.engine, seen).check_keys(table, table.schema.keys, table.of_sources(theirs))
 
-        transaction.commit(check_keys)
+        with doing("committing"):
+            transaction.commit(check_keys)
 
     def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
-        return with_true_columns(lambda: self._explain(text, parameters, analyze, verbose))
+        with self.tracking.statement(f"{'EXPLAIN ANALYZE' if analyze else 'EXPLAIN'} {text}", text):
+            return with_true_columns(lambda: self._explain(text, parameters, analyze, verbose))
 
     def _explain(self, text: str, parameters: Parameters, analyze: bool, verbose: bool) -> Report:
         statements, values = self._parse(text, parameters)
@@ -177,6 +211,7 @@ class Session:
                     scratch._pretend(statement, seen)
         if last is None:
             raise BindError("There is no query to explain.")
+        current_statement().carry_out(work_after_a_query(last[0]))
         with self._statement(statements[-1], text, True), session_context(last[1]):
             return self.engine.report(*last, analyze=analyze, verbose=verbose)
 
@@ -190,24 +225,27 @@ class Session:
             changes.pretend(statement, self.catalog, seen)
 
     def preview(self, text: str, rows: int) -> Answer | None:
-        with self._failing_the_transaction():
+        with self._failing_the_transaction(), self.tracking.parsing(text) as started:
             statements, values = self._parse(text, None)
         has_failed = self.catalog.transaction and self.catalog.transaction.failure
         if has_failed or len(statements) != 1 or not isinstance(statements[0], exp.Select | exp.SetOperation):
             return None
+        if statements[0].find(exp.Pivot, exp.Describe, exp.TableSample):
+            return None
+        with self.tracking.statement(statements[0].meta["text"], text, started) as tracker:
+            if (answer := self._first_rows(statements[0], text, values, rows)) is None:
+                tracker.withdraw()
+        return answer
+
+    def _first_rows(self, node: exp.Expr, text: str, values: Mapping[str, Literal], rows: int) -> Answer | None:
         # What a sample cannot read or bind, the whole file may settle.
-        with (
-            contextlib.suppress(BindError, DataError, SourceError),
-            self._statement(statements[0], text, True) as seen,
-        ):
-            if statements[0].find(exp.Pivot, exp.Describe, exp.TableSample):
-                return None
-            query = bind_statement(statements[0], seen, self.engine.settings, values)
+        with contextlib.suppress(BindError, DataError, SourceError), self._statement(node, text, True) as seen:
+            query = bind_statement(node, seen, self.engine.settings, values)
             assert isinstance(query, Query)
             [*earlier, stage] = self.engine.compile(query).plan.stages
             holds = any(isinstance(node, Aggregate | Join | Limit | Sort | Window) for node in stage.root.walk())
             if not earlier and not holds and stage.size.bytes >= _PREVIEWED_BYTES:
-                answer = self._apply(dataclasses.replace(query, plan=Limit(query.plan, rows)), seen)
+                answer = self._carry_out(dataclasses.replace(query, plan=Limit(query.plan, rows)), seen)
                 return answer if answer.rows and answer.rows.count == rows else None
         return None
 
@@ -259,7 +297,6 @@ class Session:
 
     @contextmanager
     def _statement(self, node: exp.Expr, text: str, is_sampled: bool) -> Iterator[StatementCatalog]:
-        STATEMENT.set(node.meta["text"])
         with (
             _reporting(text),
             session_context(self.engine.settings, clock()),
@@ -279,16 +316,17 @@ class Session:
                 return self._answer(statement, self.engine.rows(statement))
             case Explain(query, runs, verbose, style):
                 plan = render(self.engine.report(query, self.engine.settings, analyze=runs, verbose=verbose), style)
-                return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
+                with as_part_of(None):  # the query that makes a row of the text is of no interest
+                    return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
             case Configure(settings):
                 self.engine.settings = settings
             case Several(steps):
                 for step in steps:
                     self._apply(step, seen)
             case Begin(is_read_only):
-                self.begin(is_read_only=is_read_only)
+                self._begin(is_read_only=is_read_only)
             case End(commits):
-                self.end(commits=commits)
+                self._end(commits=commits)
             case SetVariable():
                 self.catalog.set_variable(statement)
             case Cache():

@@ -84,4 +84,5 @@ class Watcher:
                         display = ProgressDisplay()
                         drawn.callback(display.close)
                     hint = "Stopping. Ctrl-C again stops waiting." if stop.is_set() else "Ctrl-C cancels."
-                    display.draw(f"{seconds:.1f} s  {hint}", self.connection.progress())
+                    statement = next(iter(self.connection.statement_progress()), None)
+                    display.draw(seconds, hint, statement, self.connection.progress())

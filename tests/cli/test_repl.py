@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
-from terminals import PROMPT, Terminal
+from terminals import PROMPT, TRANSACTION_PROMPT, Terminal
 
 ENDLESS = "SELECT max(xor(a, b)) FROM range(3000000) t(a), range(3000000) u(b);"
 RESET = ".mode auto", ".maxrows 40", ".pager off"
@@ -59,6 +59,37 @@ def test_each_stage_has_a_bar_that_leaves_no_trace(shell):
     shell.until(lambda: re.search(r"map-scan-orders +━+ +1/1", shell.text))
     shell.type("\x03")
     assert shell.answer() == "The query was interrupted."
+
+
+def test_the_whole_statement_has_a_bar_and_the_time_left(shell):
+    shell.type("SELECT max(xor(range, 5)) FROM range(300000000000);\r")
+    shell.until(lambda: re.search(r"^ ?\d+% [━╸╺ ]+ running, about [\d.]+ (s|min|h) left$", shell.text, re.MULTILINE))
+    shell.type("\x03")
+    assert shell.answer() == "The query was interrupted."
+
+
+def test_a_change_says_how_many_rows_it_concerned(shell):
+    for sql, answer in [
+        ("CREATE TABLE counted (a INTEGER);", ""),
+        ("/* many */ insert INTO counted FROM range(1200);", "1,200 rows inserted."),
+        ("UPDATE counted SET a = -1 WHERE a = 7;", "1 row updated."),
+        ("DELETE FROM counted WHERE a > 5000;", "0 rows deleted."),
+        ("MERGE INTO counted USING range(3) ON a = range WHEN MATCHED THEN DELETE;", "3 rows merged."),
+        ("WITH two AS (FROM range(2)) INSERT INTO counted FROM two;", "2 rows affected."),
+        ("DROP TABLE counted;", ""),
+    ]:
+        assert shell.enter(sql) == answer
+
+
+def test_the_prompt_shows_a_transaction_and_leaving_rolls_it_back(tmp_path):
+    with Terminal(tmp_path, "--scheduler", "sync") as terminal:
+        terminal.until_prompt()
+        for entry, prompt in [("BEGIN;", TRANSACTION_PROMPT), ("COMMIT;", PROMPT), ("BEGIN;", TRANSACTION_PROMPT)]:
+            terminal.type(f"{entry}\r")
+            terminal.until(lambda prompt=prompt: terminal.cursor_line == prompt)
+        terminal.type("\x04")
+        assert terminal.exit_code() == 0
+        assert terminal.text.endswith("The open transaction was rolled back.")
 
 
 def test_keys_typed_during_a_query_wait_for_the_prompt(shell):

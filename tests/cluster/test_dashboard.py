@@ -1,13 +1,10 @@
-"""Dask's pages and the SQL page, over HTTP and in Chromium."""
+"""The dashboard's pages: who can see them, what reaches them, and what they leave on a scheduler."""
 
 import contextlib
 import json
-import os
 import re
-import shutil
 import threading
-import urllib.error
-import urllib.request
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -15,12 +12,13 @@ import distributed
 import polars as pl
 import pytest
 from clusters import Gate, client_of, meanwhile, wait_for
-from playwright.sync_api import expect, sync_playwright
+from dashboards import ask, ended, figure, read, status
+from playwright.sync_api import expect
 from processes import LOOPBACK, dask_cluster, free_ports, program, running
 
 import sqlmr
 from sqlmr.runtime.dashboard.membership import Membership
-from sqlmr.runtime.dashboard.outline import without_credentials
+from sqlmr.runtime.dashboard.redaction import statement_without_credentials
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SPREAD = "SET split_rows = 100000; SET reducers = 2; SET shuffle = 'disk'"
@@ -31,31 +29,6 @@ SELECT max(xor(a, b)) FROM (SELECT DISTINCT k FROM customer) t(a), (SELECT unnes
 ORPHANED = "SELECT max(xor(a, b)) AS orphaned FROM range(3000000) t(a), range(3000000) u(b)"
 PLOTTED = "JSON.stringify(window.Bokeh?.documents[0]?.to_json())"
 PLOTS = ("individual-exceptions", "tasks", "graph", "profile")
-OFFLINE = ("disable-quic", "disable-background-networking", "disable-component-update", "disable-sync")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[f"--{flag}" for flag in OFFLINE])
-
-
-@pytest.fixture
-def page(browser):
-    """It may ask only loopback for anything, and no script may fail or open a dialog."""
-    faults = []
-    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
-        context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda way: (faults.append(way), way.abort()))
-        opened = context.new_page()
-        opened.set_default_timeout(60_000)
-        for event in ("pageerror", "dialog"):
-            opened.on(event, lambda fault: faults.append(fault))
-        yield opened
-    assert faults == []
 
 
 @pytest.fixture(scope="module")
@@ -77,34 +50,6 @@ def remote(tmp_path_factory):
         yield connection
 
 
-def status(url, **headers):
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, headers=headers)) as response:
-            return response.status
-    except urllib.error.HTTPError as refusal:
-        with refusal:
-            return refusal.code
-
-
-def read(url):
-    with urllib.request.urlopen(url) as response:
-        return response.read().decode()
-
-
-def ask(connection, query=""):
-    return json.loads(read(urljoin(connection.dashboard_url, f"sql/queries.json?id={query}")))
-
-
-def ended(connection, words):
-    """All that the page is told about the query with those words."""
-    found = wait_for(lambda: [q for q in ask(connection)["queries"] if words in q["text"] and q["state"] != "running"])
-    return ask(connection, found[0]["id"])["chosen"]
-
-
-def figure(within, label):
-    return within.locator(".figure", has_text=label).locator("b")
-
-
 @pytest.mark.parametrize("deployment", ["local", "remote"])
 def test_both_pages_follow_a_running_query(deployment, page, request):
     connection = request.getfixturevalue(deployment)
@@ -118,11 +63,15 @@ def test_both_pages_follow_a_running_query(deployment, page, request):
         expect(page.locator("#text")).to_contain_text("SELECT DISTINCT k FROM customer")
         scan = page.locator(".stage", has_text="map · customer")
         expect(scan.locator(".tasks")).to_have_text("3/3")
-        expect(figure(scan, "rows")).to_have_text("300k")
+        expect(figure(scan, "rows out")).to_have_text("300k")
         expect(figure(scan, "shuffled")).to_have_text("2.4 MB")
         expect(figure(scan, "spilled")).to_have_text("2.4 MB")
-        expect(figure(scan, "skew")).to_have_text(re.compile(r"1\.0\d"))
-        expect(page.locator(".how", has_text="shuffle by hash of k into 2 buckets on disk")).to_be_visible()
+        expect(figure(page.locator(".stage", has_text="reduce").first, "input skew")).to_have_text(
+            re.compile(r"^1(\.0\d)$")
+        )
+        scan.click()
+        expect(page.locator("#details")).to_contain_text("shuffle by hash of k into 2 buckets on disk")
+        expect(page.locator("#details")).to_contain_text(re.compile(r"q\d+_s\d+_map_scan_customer"))
         expect(page.locator('.stage[data-state="running"]').first).to_be_visible()
     expect(page.locator("#summary .state")).to_have_text("cancelled")
 
@@ -135,7 +84,7 @@ def test_a_failure_is_shown_and_markup_stays_text(local, page):
     local.sql("SELECT count(*) AS later FROM range(4)")
     page.goto(local.dashboard_url)
     expect(page.locator("#text")).to_contain_text("later")
-    page.locator('.query[data-state="failed"]', has_text=MARKUP).click()
+    page.locator('.entry[data-state="failed"]', has_text=MARKUP).click()
     expect(page.locator("#text")).to_have_text(sql)
     expect(page.locator("#error")).to_contain_text(f"Cannot convert '{MARKUP}' to INTEGER")
     expect(page.locator(".work", has_text=MARKUP)).to_be_visible()
@@ -145,17 +94,39 @@ def test_a_failure_is_shown_and_markup_stays_text(local, page):
 def test_an_adaptive_query_ends_with_the_stages_that_ran(local):
     local.sql("RESET split_rows; RESET reducers; RESET shuffle")
     local.sql("SELECT i % 7 AS adapted, count(*) FROM range(16000000) t(i) GROUP BY 1").fetchall()
-    query = ended(local, "adapted")
-    done = {stage["id"]: stage["done"] for stage in query["measured"]}
-    assert done == {stage["id"]: stage["tasks"] for stage in query["stages"]} == dict(query["started_tasks"])
-    assert (query["state"], query["is_partial"], query["measured"][-1]["rows"]) == ("finished", False, 7)
+    statement = ended(local, "adapted")
+    plan, [query] = statement["plans"]["1"], statement["queries"]
+    assert {s["id"]: s["done"] for s in query["stages"]} == {s["id"]: s["tasks"] for s in plan["stages"]}
+    assert (statement["state"], plan["is_partial"], statement["rows"]) == ("finished", False, 7)
 
 
-def test_a_query_that_runs_in_the_client_is_listed(local):
+def test_statements_start_no_cluster_and_are_listed_once_it_has_started():
+    with sqlmr.connect() as connection:
+        connection.sql("SELECT 1 AS early")
+        with pytest.raises(sqlmr.ParseError):
+            connection.sql("SELEC mistyped")
+        assert not connection._session.engine.cluster.has_dashboard
+        assert ended(connection, "mistyped")["state"] == "failed"
+        connection.sql("SELECT 1 AS late")
+        early, late = ended(connection, "early"), ended(connection, "late")
+        assert (early["rows"], early["has_lost_plans"], early["queries"]) == (1, True, [])
+        assert (late["rows"], late["has_lost_plans"], late["used_cluster"], len(late["queries"])) == (
+            1,
+            False,
+            False,
+            1,
+        )
+
+
+def test_previews_and_executemany_make_one_entry(local):
     assert local.dashboard_url
-    local.sql("RESET split_rows; RESET reducers; SELECT 1 AS tiny")
-    query = ended(local, "tiny")
-    assert (query["name"], query["state"], query["measured"][0]["rows"]) == ("", "finished", 1)
+    assert local.preview("SELECT 1 AS unpreviewed", 5) is None
+    assert local.preview("SELECT range AS glimpsed FROM range(1000000000)", 5)
+    local.sql("CREATE TABLE many (a INTEGER)")
+    local.executemany("INSERT INTO many VALUES (?)", [(1,), (2,), (3,)])
+    assert ended(local, "INSERT INTO many")["rows"] == 3
+    counts = [len(ask(local, search=words)["statements"]) for words in ("unpreviewed", "glimpsed", "INTO many")]
+    assert counts == [0, 1, 1]
 
 
 @pytest.mark.parametrize("deployment", ["local", "processes", "remote"])
@@ -210,10 +181,11 @@ def all_that_dask_shows(page, url, tasks, workers):
 
 def test_a_local_dashboard_needs_its_key_and_a_loopback_name(local):
     url = local.dashboard_url
-    for path in ("status", "sql", "sql/queries.json", "info/main/workers.html"):
+    for path in ("status", "sql", "sql/statements.json", "info/main/workers.html"):
         assert status(urljoin(url, path)) == status(urljoin(url, path), Host="localhost:8787") == 200
         assert status(urljoin(url, path), Host="example.invalid") == 403
         assert status(urljoin(url, f"/{path}")) == status(urljoin(url, f"/{'0' * 32}/{path}")) == 403
+    assert status(urljoin(url, "/statics/css/base.css"), Host="example.invalid") == 403
     assert status(urljoin(url, "/")) == status(urljoin(url, "/sitemap.json")) == 403
     schedulers_own = f"http://127.0.0.1:{client_of(local).scheduler_info()['services']['dashboard']}"
     assert json.loads(read(f"{schedulers_own}/sitemap.json")) == {"paths": ["/sitemap.json"]}
@@ -222,7 +194,7 @@ def test_a_local_dashboard_needs_its_key_and_a_loopback_name(local):
 def test_the_sql_page_of_your_own_scheduler_needs_its_key(remote):
     url = remote.dashboard_url
     key = urlsplit(url).path.split("/")[1]
-    for path in ("sql", "sql/queries.json", "sql/sql.js"):
+    for path in ("sql", "sql/statements.json", "sql/sql.js"):
         assert status(urljoin(url, path)) == 200
         assert status(urljoin(url, f"/{path}")) == status(urljoin(url, f"/{'0' * 32}/{path}")) == 404
     assert status(urljoin(url, "statics/images/dask-logo.svg")) == status(urljoin(url, "info")) == 200
@@ -239,17 +211,63 @@ def test_credentials_never_reach_the_scheduler(local):
 
 
 @pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT 'https://{'x' * 80}:hunter2@host/' FORM t",  # the excerpt under the error begins within the URL
+        f"SELECT nothing, 'https://me:hunter2{'x' * 80}@host/'",  # or ends there
+        "CREATE SECRET (TYPE s3, KEY_ID 'me', SECRET 'a;hunter2')",
+        "SET s3_secret_access_key = 'hunter2'",
+        "SELECT 1;\nATTACH 'dbname=shop password=hunter2' AS shop",
+    ],
+)
+def test_nor_do_those_of_a_statement_that_is_refused(local, sql):
+    marker = uuid.uuid4().hex
+    with pytest.raises(sqlmr.Error):
+        local.sql(sql)
+    local.sql(f"SELECT '{marker}'")
+    ended(local, marker)
+    refused = ask(local, id=ask(local)["statements"][1]["id"])["chosen"]
+    assert refused["state"] == "failed" and "***" in refused["text"] and "hunter2" not in json.dumps(refused)
+
+
+@pytest.mark.parametrize(
     ("url", "shown"),
     [
         ("s3://key:a/b+c@bucket/t.parquet", "s3://***@bucket/t.parquet"),
         ("https://me:p@ss?''w@host/t", "https://***@host/t"),
         ("https://me:pw@host/t?sig=a@b&x=1", "https://***@host/t?***"),
         ("https://me:p?a=b@host/t", "https://***"),
-        ("s3://bucket/part-?.parquet", "s3://bucket/part-?.parquet"),
+        ("https://ghp_abc123@host/t", "https://***@host/t"),
+        ("s3://key:123/abc@bucket/t", "s3://***@bucket/t"),
+        ("http://me:hunter2@%", "http://***@%"),
+        ("https://host/t?X-Amz-Signature=ab12&x=1", "https://host/t?***"),
+        ("https://host/t?k=0123456789abcdef0123", "https://host/t?***"),
+        ("https://proxy/to/https://me:pw@host/t", "https://proxy/to/https://***"),
     ],
 )
 def test_what_is_hidden_of_a_url(url, shown):
-    assert without_credentials(f"FROM '{url}' WHERE a = 'b@c'") == f"FROM '{shown}' WHERE a = 'b@c'"
+    assert statement_without_credentials(f"FROM '{url}' WHERE a = 'b@c'") == f"FROM '{shown}' WHERE a = 'b@c'"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s3://bucket/part-?.parquet",
+        "http://%@%",
+        "%://%:%@%",
+        r"^https?://[^@]+@\w+",
+        r"https?://[a-z]+:\w{8,}@.*",
+        "https://medium.com/@someone",
+        "http://localhost:8080/@someone",
+        "https://shop.example/item?id=7&colour=red",
+        "https://shop.example/contact?to=me@example.org",
+        "https://%?token=%",
+        "abfss://container@account.dfs.core.windows.net/t",
+    ],
+)
+def test_what_holds_no_credential_is_left_alone(text):
+    sql = f"UPDATE users\nSET password = 'x' WHERE url LIKE '{text}'"
+    assert statement_without_credentials(sql) == sql
 
 
 def scheduler_state(client):
@@ -296,7 +314,7 @@ def test_the_last_connection_to_close_or_die_leaves_the_scheduler_as_it_was(tmp_
             return running(program("sqlmr"), "--scheduler", client.scheduler.address, "-c", ORPHANED)
 
         def is_listed(count):
-            return sum("orphaned" in query["text"] for query in ask(watcher)["queries"]) == count
+            return sum("orphaned" in query["text"] for query in ask(watcher)["statements"]) == count
 
         with sqlmr.connect(scheduler=client) as watcher:
             with orphan():

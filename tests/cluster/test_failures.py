@@ -15,7 +15,7 @@ from clusters import client_of, is_busy, wait_for, worker_pids
 from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
 
 import sqlmr
-from sqlmr.runtime.scheduler.progress import Tracker
+from sqlmr.runtime.scheduler.statements import StatementTracker
 
 SPREAD = "SET split_rows = 50000; SET reducers = 4; SET broadcast_bytes = 0"
 JOIN = "SELECT count(*), sum(i + j) FROM range(400000) t(i) JOIN range(0, 400000, 2) u(j) ON i = j"
@@ -137,7 +137,7 @@ def test_queries_leave_nothing_behind():
 
     def is_all_reported():
         gc.collect()
-        return not any(type(each) is Tracker and each.text == sql for each in gc.get_objects())
+        return not any(type(each) is StatementTracker and each.text == sql for each in gc.get_objects())
 
     with sqlmr.connect() as connection:
         connection.sql("SET split_rows = 5; SET reducers = 2")

@@ -42,3 +42,17 @@ def test_the_rounds_of_a_recursion_add_up_in_its_stages(connection):
     with meanwhile(connection, ENDLESS_RECURSION):
         wait_for(lambda: any(stage.done >= 8 for stage in connection.progress()))
         assert {stage.number for stage in connection.progress()} <= {stage["id"] for stage in planned}
+
+
+def test_a_statement_has_a_share_while_it_runs(connection):
+    with meanwhile(connection, STUCK):
+        [running] = wait_for(lambda: [each for each in connection.statement_progress() if each.share > 0])
+        assert running.text.startswith("SELECT max") and running.activity == "running" and running.share < 1
+    assert connection.statement_progress() == []
+
+
+def test_a_recursion_has_no_time_left(connection):
+    with meanwhile(connection, ENDLESS_RECURSION):
+        wait_for(lambda: any(stage.done >= 8 for stage in connection.progress()))
+        [running] = connection.statement_progress()
+        assert 0 < running.share < 1 and running.seconds_left is None

@@ -53,6 +53,7 @@ class Startup:
             from sqlmr.cli.shell import Shell
 
         connection = open_connection(self._options)
-        connection.sql("SELECT 1")  # loads the parser's tables, so that the first statement need not
+        # This loads the parser's tables, so that the first statement need not. Nothing is run or listed.
+        connection.preview("SELECT 1", 1)
         watcher = Watcher(connection, draws=True, listen=functools.partial(listening, self._keyboard))
         return Shell(connection, self._options, watcher, interactive=True)

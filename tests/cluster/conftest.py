@@ -1,0 +1,3 @@
+from browsers import browser, page
+
+__all__ = ["browser", "page"]
