@@ -1,11 +1,13 @@
 """Kernels for joins, on the rows that have met in one task."""
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Join
 from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.planner.stages import PlannedJoin
+from sqlmr.runtime.kernels.batches import for_each_batch
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.ordering import equality_key, operand
@@ -104,24 +106,23 @@ def _should_search(node: Join, held: pl.DataFrame, side: int) -> bool:
     return bool(chance_of_same_key * held.height > _MOST_PER_KEY)
 
 
-def _numbered(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, str]:
-    """Computed now, so that both uses of it see the same numbers."""
-    name = temporary()
-    return frame.collect(engine="streaming").with_row_index(name).lazy(), name
-
-
 def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
     """Find the rows that are in some matching pair. The pairs themselves may be many, so they only ever stream."""
-    left, row = _numbered(left)
-    right, other = _numbered(right) if node.kind == "full" else (right.collect(engine="streaming").lazy(), "")
-    pairs = _pairs(node, left, right)
+    sides = [side.collect(engine="streaming") for side in (left, right)]
+    kept = {temporary(): rows for rows in (sides if node.kind == "full" else sides[:1])}
+    numbered = [rows.with_row_index(number).lazy() for number, rows in kept.items()]
+    pairs = _pairs(node, numbered[0], numbered[1] if node.kind == "full" else sides[1].lazy())
+    is_matched = {number: np.zeros(rows.height, np.bool_) for number, rows in kept.items()}
 
-    def matched(number: str) -> pl.Expr:
-        return pl.col(number).is_in(pairs.select(number).unique().collect(engine="streaming").to_series().implode())
+    def mark(numbers: pl.DataFrame) -> None:
+        for number, flags in is_matched.items():
+            flags[numbers[number].to_numpy()] = True
 
+    for_each_batch(pairs.select(list(kept)), mark)
     if node.only_tests:
-        return _tested(node, left, matched(row))
-    unmatched = [side.filter(~matched(number)) for side, number in ((left, row), (right, other)) if number]
+        [flags], name = is_matched.values(), temporary()
+        return _tested(node, sides[0].with_columns(pl.Series(name, flags)).lazy(), pl.col(name))
+    unmatched = [rows.filter(~is_matched[number]).lazy() for number, rows in kept.items()]
     return pl.concat([pairs, *unmatched], how="diagonal")
 
 

@@ -89,7 +89,12 @@ def patched(result: pl.Series, rows: pl.Series, compute: Callable[..., pl.Series
 def with_nulls_of(result: pl.Series, *inputs: pl.Series) -> pl.Series:
     """The result, with NULL in each row where an input has one."""
     known = [values.is_not_null() for values in inputs if values.has_nulls()]
-    return result.zip_with(functools.reduce(operator.and_, known), result.clear(1)) if known else result
+    if not known:
+        return result
+    is_known = functools.reduce(operator.and_, known)
+    if result.dtype.is_nested() and (is_known | result.is_null()).all():  # to mask lists, Polars copies all their items
+        return result
+    return result.zip_with(is_known, result.clear(1))
 
 
 def look_up(values: pl.Series, index: pl.Expr, result: Type) -> pl.Expr:

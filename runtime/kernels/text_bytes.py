@@ -10,7 +10,7 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow as pa
 
-from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length, running_total
+from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length
 
 Bytes = npt.NDArray[np.uint8]
 
@@ -54,7 +54,8 @@ class TextBytes(NamedTuple):
 
     def count_true(self, mask: npt.NDArray[np.bool_]) -> Integers:
         """For each row, how many of its bytes are true in the mask."""
-        return np.diff(running_total(mask).take(self.offsets))
+        counts: Integers = np.add.reduceat(np.append(mask, False).view(np.uint8), self.offsets[:-1], dtype=np.int32)
+        return np.where(self.lengths > 0, counts, 0).astype(np.int64)
 
     def blobs(self) -> pl.Series:
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(np.ascontiguousarray(self.data))]
