@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 import polars as pl
-import pyarrow as pa
 
 from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length
+from sqlmr.runtime.kernels.on_demand import pa
 
 Bytes = npt.NDArray[np.uint8]
 
