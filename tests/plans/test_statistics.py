@@ -51,16 +51,15 @@ def test_equal_widths_on_request(con, skewed):
 
 
 def test_histograms_and_sketches_improve_estimates(con, skewed):
-    con.sql("CREATE TABLE u AS FROM range(0, 40000) r(a); CREATE TABLE v AS FROM range(36000, 76000) r(a)")
+    """The keys of u and v are too sparse for their ranges to tell how many they share."""
+    con.sql("CREATE TABLE u AS FROM range(0, 4000000, 100) r(a)")
+    con.sql("CREATE TABLE v AS FROM range(3600000, 7600000, 100) r(a)")
     wanted = {
         "FROM t WHERE x < 4e8": 20_000,
         "FROM t a JOIN t b USING (k)": (ROWS / 2) ** 2,
         "FROM u JOIN v USING (a)": 4000,
     }
-    wanted["FROM w JOIN v USING (a)"] = 4000  # its keys are too sparse for their range to tell
-    con.sql("CREATE TABLE w AS FROM u UNION ALL SELECT -1000000000")
-    missed = [sql for sql, rows in wanted.items() if not 0.5 < estimate(con, sql) / rows < 2]
-    assert missed == ["FROM t WHERE x < 4e8", "FROM t a JOIN t b USING (k)", "FROM w JOIN v USING (a)"]
+    assert not any(0.5 < estimate(con, sql) / rows < 2 for sql, rows in wanted.items())
     con.sql("ANALYZE")
     assert [estimate(con, sql) for sql in wanted] == pytest.approx(list(wanted.values()), rel=0.3)
 
