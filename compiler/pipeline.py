@@ -1,5 +1,6 @@
 """The compiler's steps, in order."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,9 @@ from sqlmr.errors import LimitError
 
 # Enough for the nesting that the grammar's limits allow, and well within a thread's stack.
 _RECURSION_LIMIT = 12_000
+# Compiling makes many small objects that die with the statement. At Python's usual threshold, the garbage collector
+# would go through them, and in time through the whole process, for an eighth of the compiler's time.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,13 @@ def compile_query(
 
 
 class _Depth:
-    """Python has one recursion limit for all threads, so it stays raised while any of them needs it."""
+    """Python has one recursion limit and one collector for all threads, so both stay set while any needs that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
         self._before = 0
+        self._threshold = 0
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
@@ -73,6 +78,8 @@ class _Depth:
             if self._users == 0:
                 self._before = sys.getrecursionlimit()
                 sys.setrecursionlimit(max(self._before, _RECURSION_LIMIT))
+                self._threshold = gc.get_threshold()[0]  # 0 turns the collector off
+                gc.set_threshold(self._threshold and max(self._threshold, _OBJECTS_BETWEEN_COLLECTIONS))
             self._users += 1
         try:
             yield
@@ -83,6 +90,7 @@ class _Depth:
                 self._users -= 1
                 if self._users == 0:
                     sys.setrecursionlimit(self._before)
+                    gc.set_threshold(self._threshold)
 
 
 deep_recursion = _Depth()

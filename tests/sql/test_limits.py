@@ -1,5 +1,6 @@
 """Statements as large as generated SQL gets work, and those past a limit are refused."""
 
+import gc
 import sys
 
 import pytest
@@ -125,3 +126,11 @@ def test_a_limit_ends_an_endless_recursion_in_one_task(union, con):
 
 def test_a_limit_ends_a_huge_range(con):
     assert con.sql("FROM range(1e15::BIGINT) t(i) WHERE i % 7 = 3 LIMIT 2").fetchall() == [(3,), (10,)]
+
+
+def test_a_statement_leaves_the_interpreter_as_it_was(con):
+    before = sys.getrecursionlimit(), gc.get_threshold()
+    con.sql("SELECT 1")
+    with pytest.raises(sqlmr.BindError):
+        con.sql("SELECT nothing_of_that_name")
+    assert (sys.getrecursionlimit(), gc.get_threshold()) == before
