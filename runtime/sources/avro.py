@@ -21,8 +21,9 @@ from sqlmr.runtime.sources.extras import importing
 from sqlmr.runtime.sources.files import File, in_parallel, reading
 from sqlmr.runtime.sources.placement import Placement
 from sqlmr.runtime.sources.varints import read_signed_varint
+from sqlmr.runtime.sources.widths import guessed_bytes
 
-MAGIC = b"Obj\1"
+_MAGIC = b"Obj\1"
 _SYNC_BYTES = 16
 _LONGEST_BLOCK_HEAD = 20
 # Neighbouring blocks are taken together up to so many bytes, but a small file still has several groups.
@@ -74,7 +75,7 @@ def _header_of(file: File) -> Header:
                 raise ValueError("its header is damaged.")
             return stream.read(size)
 
-        if stream.read(len(MAGIC)) != MAGIC:
+        if stream.read(len(_MAGIC)) != _MAGIC:
             raise ValueError("it does not start as an Avro file does.")
         notes: dict[str, bytes] = {}
         while count := number():
@@ -156,7 +157,7 @@ class _Decoder:
         schema = plain_schema(_columns_of(self.header.notes["avro.schema"]))
         notes = {"avro.schema": json.dumps(schema).encode(), "avro.codec": self.header.notes.get("avro.codec", b"null")}
         _libraries()[0].schemaless_writer(stream := io.BytesIO(), {"type": "map", "values": "bytes"}, notes)
-        return MAGIC + stream.getvalue() + self.header.sync
+        return _MAGIC + stream.getvalue() + self.header.sync
 
     def _decoded(self, data: IO[bytes], places: Sequence[int]) -> list[Any]:
         import pyarrow as pa
@@ -193,6 +194,9 @@ class AvroPart(ColumnarPart):
 
     def ends(self) -> Sequence[int]:
         return self._ends
+
+    def stored_bytes(self, name: str) -> float:
+        return guessed_bytes(self, name)
 
     def decoder(self, start: int, stop: int) -> Decoder:
         placed = zip([0, *self._ends], self._groups, strict=False)

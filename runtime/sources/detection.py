@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from sqlmr.errors import SourceError
-from sqlmr.runtime.sources import avro, delta, iceberg, orc
+from sqlmr.runtime.sources import delta, iceberg
 from sqlmr.runtime.sources.arrow import MAGIC
 from sqlmr.runtime.sources.files import File
 from sqlmr.runtime.sources.placement import Placement
@@ -24,7 +24,7 @@ FORMATS = {suffix: format for format, suffixes in SUFFIXES.items() for suffix in
 _PACKED = (".gz", ".gzip", ".zst", ".zstd", ".bz2")
 _MAGIC = {
     MAGIC: "arrow",
-    avro.MAGIC: "avro",
+    b"Obj\1": "avro",
     b"\xff\xff\xff\xff": "arrow",
     b"PK\3\4": "excel",
     b"\xd0\xcf\x11\xe0": "excel",
@@ -76,12 +76,12 @@ def _format_by_content(file: File) -> str:
     """The marks of Parquet and ORC could start a line of text, so they count only if the file ends with them too."""
     with file.open() as stream:
         head = stream.read(16)
-        if head.startswith((b"PAR1", orc.MAGIC)):
+        if head.startswith((b"PAR1", b"ORC")):
             stream.seek(max(file.size - 4, 0))
         tail = stream.read(4)
     if head.startswith(b"PAR1") and (tail == b"PAR1" or head[4:5] == b"\x15"):  # which begins the first page
         return "parquet"
-    if head.startswith(orc.MAGIC) and tail.startswith(orc.MAGIC) and tail[3:] not in (b"\n", b"\r"):
+    if head.startswith(b"ORC") and tail.startswith(b"ORC") and tail[3:] not in (b"\n", b"\r"):
         return "orc"
     if foreign := next((name for magic, name in _FOREIGN_MAGIC.items() if head.startswith(magic)), None):
         raise SourceError(f"{file.path} is in the {foreign} format, which sqlmr does not read. Convert it to Parquet.")

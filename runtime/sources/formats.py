@@ -15,7 +15,7 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.functions import session
 from sqlmr.errors import BindError, SourceError
-from sqlmr.runtime.sources import avro, delta, iceberg, objects, partitions
+from sqlmr.runtime.sources import iceberg, objects, partitions
 from sqlmr.runtime.sources.arrow import ArrowPart
 from sqlmr.runtime.sources.deferred import DeferredTable, OtherColumnsError, attempt
 from sqlmr.runtime.sources.detection import (
@@ -36,7 +36,6 @@ from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.partition_tree import PartitionTree
 from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
 from sqlmr.runtime.sources.placement import Placement
-from sqlmr.runtime.sources.snapshots import PARTS, parts_of
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.sources.text.cache import remember
 from sqlmr.runtime.sources.text.columns import check_end, typed
@@ -144,9 +143,11 @@ class Source:
             return self._latest[1]
 
     def _remembered(self, key: object, build: Callable[[], FileTable]) -> FileTable:
+        """One with a file that could not be read is built again, since the fault may have passed."""
         with self._lock:
             table = self._chosen_tables.pop(key, None) or build()
-            self._chosen_tables = dict([*self._chosen_tables.items(), (key, table)][-_REMEMBERED_TABLES:])
+            if not any(isinstance(part, Unreadable) for part in table.parts):
+                self._chosen_tables = dict([*self._chosen_tables.items(), (key, table)][-_REMEMBERED_TABLES:])
             return table
 
     def _partitioned_table(self, hosts: Hosts, sampled: bool) -> DeferredTable | None:
@@ -207,11 +208,14 @@ class Source:
 
     def _snapshot_table(self, format: str, hosts: Hosts) -> DeferredTable:
         """A Delta or Iceberg table. Its metadata gives its fields, and says which files a filter rules out."""
+        from sqlmr.runtime.sources.delta_version import version_at
+        from sqlmr.runtime.sources.snapshots import parts_of
+
         options, location = Options.of(format, self._given), self._locations[0]
         if len(self._locations) > 1:
             raise SourceError(f"A table in the {format.title()} format is read from one folder, not from a list.")
         is_delta = format == "delta"
-        snapshot = delta.version_at(location, options.version) if is_delta else iceberg.snapshot_at(location, options)
+        snapshot = version_at(location, options.version) if is_delta else iceberg.snapshot_at(location, options)
 
         def opened(condition: Scalar, positions: Mapping[Column, int]) -> FileTable:
             entries, total, constants = snapshot.files_for(condition, positions)
@@ -237,6 +241,22 @@ class Source:
         self._known |= {part.file: part for part in parts if not isinstance(part, Unreadable)}
         return parts
 
+    def _opener(
+        self, files: Sequence[File], format: str, options: Options, placement: Placement
+    ) -> Callable[[File], Part]:
+        """What makes the part of a file that has a schema. The rarer formats are imported only when they are met."""
+        if format == "orc":
+            from sqlmr.runtime.sources.orc import OrcPart
+
+            return OrcPart
+        if format == "avro":
+            from sqlmr.runtime.sources.avro import AvroPart, large_parts
+
+            self._known |= large_parts([file for file in files if file not in self._known], placement)
+            return AvroPart
+        as_parquet = functools.partial(parquet_part, binary_as_string=options.binary_as_string)
+        return as_parquet if format == "parquet" else ArrowPart
+
     def _build(
         self, files: Sequence[File], format: str, placement: Placement, sampled: bool, folders: Sequence[str] = ()
     ) -> tuple[FileTable, bool]:
@@ -245,13 +265,11 @@ class Source:
         values = [partitions.values_in(file.path) if options.hive_partitioning else {} for file in files]
         keys = [key for key in dict.fromkeys(key for own in values for key in own) if format != "lines"]
         values += [partitions.values_in(f"{folder}/") for folder in folders]
-        as_parquet = functools.partial(parquet_part, binary_as_string=options.binary_as_string)
-        kinds: dict[str, Callable[[File], Part]] = {**PARTS, "parquet": as_parquet, "arrow": ArrowPart}
-        if open_part := kinds.get(format):
-            if format == "avro":
-                self._known |= avro.large_parts([file for file in files if file not in self._known], placement)
-            parts = self._parts(files, open_part, placement)
+        if format in ("parquet", "arrow", "orc", "avro"):
+            parts = self._parts(files, self._opener(files, format, options, placement), placement)
             _check_readable(parts, bool(keys))
+            if not any(part.fields for part in parts):
+                raise SourceError(f"{files[0].path} has no columns.")
             check_same_columns({p.file.path: [f.name for f in p.fields] for p in parts if p.fields}, options)
             kind, fields, remarks, is_exact = FileTable, merged_fields(parts, placement), list[str](), True
         else:

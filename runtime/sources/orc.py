@@ -12,8 +12,8 @@ from sqlmr.runtime.sources.columnar import ColumnarPart, Decoder, stored_columns
 from sqlmr.runtime.sources.extras import importing
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.varints import read_varint
+from sqlmr.runtime.sources.widths import guessed_bytes
 
-MAGIC = b"ORC"
 _BATCH_ROWS = 65_536
 # The numbers of the fields in ORC's protocol buffers that PyArrow does not show, and two of their values.
 _FOOTER, _STRIPES, _WRITER, _CALENDAR, _STRIPE_ROWS = 2, 3, 9, 11, 5
@@ -137,6 +137,9 @@ class OrcPart(ColumnarPart):
 
     def ends(self) -> Sequence[int]:
         return self._ends or [0]
+
+    def stored_bytes(self, name: str) -> float:
+        return guessed_bytes(self, name)
 
     def decoder(self, start: int, stop: int) -> Decoder:
         return _Decoder(self.file, self._ends)

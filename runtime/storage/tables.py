@@ -101,8 +101,10 @@ class StoredTable(FileTable, VersionedTable):
 
     @staticmethod
     def read(place: Location, version: int | None = None) -> StoredTable:
+        from sqlmr.runtime.sources.delta_version import snapshot_of
+
         with delta.opened(str(place), version) as opened:
-            snapshot, log = delta.snapshot_of(opened, str(place)), LogState.of(opened)
+            snapshot, log = snapshot_of(opened, str(place)), LogState.of(opened)
             added, state = delta_log.added_files(opened, place), opened.transaction_version(_STATE)
         kinds = {field.name: field.type for field in snapshot.fields}
         texts = [export.to_strings(snapshot.partitions[key], kinds[key]) for key in log.metadata["partitionColumns"]]

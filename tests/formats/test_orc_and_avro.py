@@ -155,8 +155,12 @@ def test_odd_orc_files(con, here):
     with pytest.raises(sqlmr.SourceError, match='column "u"'):
         con.sql("FROM 't.orc'")
     orc.write_table(pa.table({"a.b": pa.array([], pa.int8())}), "none.orc")
-    orc.write_table(pa.table({"x": [5], "a.b": [1000]}), "one.orc")
-    assert con.sql("FROM read_orc(['none.orc', 'one.orc'])").fetchall() == [(1000, 5)]
+    orc.write_table(pa.table({"x": ["5"], "a.b": [1000]}), "one.orc")
+    with open("bare.orc", "wb") as stream:
+        pyorc.Writer(stream, "struct<>").close()
+    assert con.sql("FROM read_orc(['bare.orc', 'none.orc', 'one.orc'])").fetchall() == [(1000, "5")]
+    with pytest.raises(sqlmr.SourceError, match="has no columns"):
+        con.sql("FROM 'bare.orc'")
 
 
 def test_the_blocks_of_a_large_object_are_found_range_by_range(store, con, monkeypatch):

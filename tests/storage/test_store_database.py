@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from deltalake import DeltaTable
 from processes import run_sqlmr
-from s3 import DENIED, DROP_ANSWER, keys
+from s3 import DENIED, DROP_ANSWER, keys, serving
 
 import sqlmr
 
@@ -217,7 +217,7 @@ def test_vacuum_and_checkpoints(db, url, store):
     assert db.sql("FROM t").fetchall() == [(3,)]
 
 
-def test_what_is_refused(db, url, s3, store, tmp_path):
+def test_what_is_refused(db, url, store, tmp_path):
     prefix = url.removeprefix("s3://data/")
     store.put(f"{prefix}/mine/a.csv", b"n\n1\n")
     with pytest.raises(sqlmr.SourceError, match="in the way"):
@@ -235,13 +235,16 @@ def test_what_is_refused(db, url, s3, store, tmp_path):
         with pytest.raises(sqlmr.SourceError, match=message):
             connect(location)
 
+
+def test_a_store_that_ignores_conditions_is_refused(tmp_path):
     def ignore_conditions(request):
         del request.headers["If-Match"]
 
-    s3.fault = ignore_conditions
-    with pytest.raises(sqlmr.SourceError, match="ignores conditional writes"):
-        connect(f"{url}-new")
-    assert objects_of(store, f"{url}-new") == []
+    with serving(tmp_path, any_keys=True) as proxy:  # since the proxy changes what was signed
+        proxy.fault = ignore_conditions
+        with pytest.raises(sqlmr.SourceError, match="ignores conditional writes"):
+            connect("s3://data/db")
+        assert keys(proxy.store()) == []
 
 
 WRITER = """

@@ -22,9 +22,9 @@ from processes import free_ports, running
 BUCKET = "data"
 
 
-def server_command(folder):
+def server_command(folder, any_keys):
     port, *others = free_ports(9)
-    if not shutil.which("weed"):
+    if any_keys or not shutil.which("weed"):
         return port, [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
     names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer") for grpc in ("", ".grpc")]
     ports = [f"-{name}={number}" for name, number in zip([*names, "s3.port.grpc"], others, strict=False)]
@@ -131,9 +131,12 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def serving(folder):
-    """Gives the proxy. Meanwhile the environment leads every client to it, with keys that are good for nothing else."""
-    port, command = server_command(folder)
+def serving(folder, any_keys=False):
+    """Gives the proxy. Meanwhile the environment leads every client to it, with keys that are good for nothing else.
+
+    With `any_keys` the server is Moto's, which checks no signature.
+    """
+    port, command = server_command(folder, any_keys)
     with pytest.MonkeyPatch.context() as patch, Proxy(port) as proxy:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)

@@ -3,15 +3,20 @@
 This module finds a table's metadata file. The others import PyIceberg, which is an extra.
 """
 
+from __future__ import annotations
+
 import os
 import re
+from typing import TYPE_CHECKING
 
 from sqlmr.errors import SourceError
 from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.extras import importing
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.options import Options
-from sqlmr.runtime.sources.snapshots import Snapshot
+
+if TYPE_CHECKING:
+    from sqlmr.runtime.sources.snapshots import Snapshot
 
 _FOLDER = "metadata"
 _HINT = "version-hint.text"
