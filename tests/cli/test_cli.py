@@ -77,6 +77,14 @@ def test_a_closed_pipe_is_no_error():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_a_short_run_imports_no_library_that_it_does_not_need():
+    code = "import sys, sqlmr.cli; sqlmr.cli.main(['-c', 'SELECT 1']); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert {"botocore", "dask", "deltalake", "fsspec", "llvmlite", "pandas", "pyarrow", "sqlalchemy"} & {
+        *imported
+    } == set()
+
+
 def test_explain_does_not_import_dask(tpch):
     arguments = ["explain", "--data", str(tpch), "--workers", "2", "--format", "json", "-c", JOIN]
     code = (
