@@ -24,6 +24,7 @@ from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
 from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.errors import BindError, UnsupportedError
+from sqlmr.grammar.dialects import OWN
 from sqlmr.grammar.limits import check_count
 
 MAX_PIVOT_COLUMNS = 2000
@@ -51,6 +52,10 @@ def _pivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation, 
     groups = [item for column in node.args.get("group") or [] for item in bind_item(binder, column)]
     items = groups = groups or (_unused(binder, measures + keys) if keys else [])
     grouping = Grouping(source, binder, [tuple(value for _, value in groups)], {})
+    is_sparse = binder.context.dialect.has_sparse_pivots
+    is_sparse &= all(measure.type.is_numeric or measure.type == t.BOOLEAN for measure in measures)
+    if is_sparse:
+        measures = [logic.only_if(call(">", call("count_star"), 0), measure) for measure in measures]
     for chosen in itertools.product(*choices):
         pairs = [keys_of([key, value], binder.context) for key, (_, value) in zip(keys, chosen, strict=True)]
         condition = logic.all_of([compare("same", *pair) for pair in pairs])
@@ -149,5 +154,6 @@ def _unpivot(node: exp.Expr, source: Relation, binder: Binder) -> tuple[Relation
     columns = [Column(f.name, v.type.element, collation=v.collation) for f, v in zip(fields, lists, strict=True)]
     plan: Relation = Unnest(source, tuple(zip(columns, lists, strict=True)))
     if not node.args.get("include_nulls"):
-        plan = build.where(plan, map(logic.is_not_null, columns[1:]))
+        are_given = [logic.is_not_null(column) for column in columns[1:]]
+        plan = build.where(plan, are_given if binder.context.dialect.name == OWN else [logic.any_of(are_given)])
     return plan, [*_unused(binder, used), *[Item(column.name, column) for column in columns]]

@@ -24,6 +24,8 @@ class Dialect:
     partition_overwrite_mode = "auto"
     # Whether a name that is no column may be a variable.
     has_bare_variables = False
+    # Whether a PIVOT of numbers gives NULL for a value without rows, even as a count.
+    has_sparse_pivots = False
 
     def __init__(self, name: str, title: str) -> None:
         self.name, self.title = name, title

@@ -1,6 +1,6 @@
 """The syntax of HiveQL, which is Spark's but for the precedence of some operators."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.parsers.hive import HiveParser
@@ -17,3 +17,7 @@ class Parser(spark.Parser):
         {(TokenType.AMP,): spark.binary(exp.BitwiseAnd)},
         {(TokenType.DPIPE,): spark.binary(exp.DPipe)},
     )
+
+    def _parse_types(self, *args: Any, **options: Any) -> exp.Expr | None:
+        """sqlglot drops the length of a VARCHAR, except in a schema."""
+        return super()._parse_types(*args, **options | {"schema": True})

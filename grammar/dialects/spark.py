@@ -36,7 +36,7 @@ SHIFTS: Level = {
 class Parser(AsWritten, SparkParser):
     WORD_ARGUMENTS: ClassVar = {(name, 3): 0 for name in _WITH_UNIT}
     TERM: ClassVar = {**SparkParser.TERM, TokenType.DPIPE: exp.DPipe}
-    FUNC_TOKENS: ClassVar = {*SparkParser.FUNC_TOKENS, TokenType.ANY, TokenType.SOME, TokenType.WINDOW}
+    FUNC_TOKENS: ClassVar = {*SparkParser.FUNC_TOKENS, TokenType.ANY, TokenType.SOME}
     HAS_SUBSTITUTION = True
     RESPELLINGS: ClassVar = {
         r"(?:CREATE|DROP) (DATABASE|NAMESPACE)\b": "SCHEMA",
@@ -48,6 +48,7 @@ class Parser(AsWritten, SparkParser):
         r"CREATE TEMPORARY MACRO \w+\s*\((?:[^()]|\([^()]*\))*\)()(?!\s*AS\b)": " AS ",
         r"(DROP TEMPORARY) VAR(?:IABLE)?\b": "RESET",
         r"(?:RE)?SET (VAR)\b": "VARIABLE",
+        r"(TABLE) [^\s(]": "SELECT * FROM",
         r"SHOW TABLES (IN)\b": "FROM",
         r"DESC(?:RIBE)?( (?:TABLE|QUERY)) \S": "",
         r"DESC(?:RIBE)?( (?:EXTENDED|FORMATTED)) \S": "",
@@ -73,7 +74,7 @@ class Parser(AsWritten, SparkParser):
         for token, following in zip(tokens, tokens[1:], strict=False):
             if token.token_type == TokenType.DCOLON and token.start == following.start:
                 following.text = _SUFFIXES.get(following.text.upper(), following.text)
-            if token.token_type == TokenType.WINDOW and following.token_type in (TokenType.DOT, TokenType.COMMA):
+            if token.token_type == TokenType.WINDOW and following.text in (".", ",", "("):
                 token.token_type = TokenType.VAR
             if token.token_type == TokenType.ALL and following.token_type in _AFTER_A_NAME:
                 token.token_type = TokenType.VAR

@@ -18,6 +18,7 @@
     SPELLINGS   How to write an entry that is no plain call or infix operator, as in "({0})[{1}]".
     QUERIES     More queries, by topic: syntax, literals, casts, and the entries in BY_QUERY.
     BY_QUERY    Entries for which no calls are generated, such as those that are random or depend on the rows' order.
+    DIFFERENT   Patterns of the few queries whose answer is known to differ, with the reason.
 """
 
 import argparse
@@ -293,9 +294,14 @@ def verdict(connection, sql, theirs):
 def differences(dialect, cases):
     """A call may be refused, but each entry must have some that are right. A written query must be right."""
     answers, found, shown = recorded(dialect), [], set()
+    known = getattr(cases_of(dialect), "DIFFERENT", {})
     with sqlmr.connect(scheduler="sync", dialect=dialect) as connection:
         for case in cases:
+            if any(re.search(pattern, case.sql) for pattern in known):
+                continue
             outcome = verdict(connection, case.sql, answers[case.sql]) if case.sql in answers else "is not recorded"
+            if case.sql.startswith("SET"):
+                connection.sql("SET TimeZone = 'UTC'")
             if outcome == "right" and answers[case.sql] != FAILED:
                 shown.add(case.entry)
             if outcome != "right" and not (case.entry and outcome in ("refused", INVALID)):

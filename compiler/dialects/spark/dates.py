@@ -312,7 +312,7 @@ def _escaped(pattern: str) -> str:
 
 
 def unix_time(value: Scalar, pattern: Scalar, *, lenient: bool = False) -> Scalar:
-    return _floor_divided(call("epoch_us", read(t.TIMESTAMPTZ, value, pattern, lenient=lenient)), 1_000_000)
+    return call("//", call("epoch_us", read(t.TIMESTAMPTZ, value, pattern, lenient=lenient)), 1_000_000)
 
 
 @dates("date_format", "moment TIMESTAMPTZ, pattern const VARCHAR")

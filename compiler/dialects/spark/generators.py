@@ -16,7 +16,7 @@ from sqlmr.errors import BindError
 
 generators = SPARK.section("Generators", "table")
 
-_COLLECTIONS = "items LIST | entries MAP"
+_COLLECTIONS = "collection LIST | collection MAP"
 
 
 def _explode(value: Scalar) -> Rows:

@@ -148,7 +148,7 @@ for _name, _own in (("&", "&"), ("|", "|"), ("bitwise xor", "xor")):
 operators.same("~", "a INT")
 for _names, _direction in (("<<, shiftleft", "left"), (">>, shiftright", "right"), (">>>, shiftrightunsigned", "")):
     operators.define(_names, "a INT, count INTEGER", partial(_shifted, _direction))
-numbers.same("bit_count", "x INT", returns=t.INTEGER)
+numbers.define("bit_count", "x INT", "bit_count(x::BIGINT)::INTEGER")
 numbers.define("bit_count", "x BOOLEAN", "x::INTEGER")
 
 
@@ -167,7 +167,7 @@ def _rounded(name: str, value: Scalar, digits: Scalar) -> Scalar:
     assert isinstance(digits, Literal)
     kind, places = value.type, digits.value
     if places is None:
-        return null(kind)
+        return null(_rounded(name, value, bigint(0)).type)
     if kind.is_float:
         return cast(_rounded_float(name, cast(value, t.DOUBLE), places), kind)
     if kind.is_integer:
@@ -199,9 +199,7 @@ def _to_whole(name: str, value: Scalar) -> Scalar:
         return _rounded(name, value, bigint(0)) if value.type.scale else value
     if value.type.is_integer:
         return cast(value, t.BIGINT)
-    whole = call(name, cast(value, t.DOUBLE))
-    ends = "CASE WHEN isnan(x) THEN 0 WHEN x > 0 THEN 9223372036854775807 WHEN x < 0 THEN -9223372036854775808 END"
-    return sql(f"coalesce(TRY_CAST(x AS BIGINT), {ends})", x=whole)
+    return sql("if(isnan(x), 0, x)::BIGINT", x=call(name, cast(value, t.DOUBLE)))
 
 
 def _to_places(name: str, value: Scalar, digits: Scalar) -> Scalar:
@@ -255,7 +253,13 @@ numbers.define(
 numbers.define("sec", _ONE, "1 / cos(x)")
 numbers.define("csc", _ONE, "1 / sin(x)")
 numbers.define("atan2", "y DOUBLE, x DOUBLE", "atan2(y + 0, x + 0)")
-numbers.define("hypot", "x DOUBLE, y DOUBLE", "sqrt(x * x + y * y)")
+numbers.define(
+    "hypot",
+    "x DOUBLE, y DOUBLE",
+    """CASE WHEN x IS NULL OR y IS NULL THEN NULL WHEN isinf(x) OR isinf(y) THEN 'inf'::DOUBLE
+        WHEN abs(x) + abs(y) > 1e150 THEN sqrt(pow(x / 1e160, 2) + pow(y / 1e160, 2)) * 1e160
+        ELSE sqrt(x * x + y * y) END""",
+)
 numbers.define("pow, power", "x DOUBLE, y DOUBLE", "if(abs(x) = 1 AND NOT isfinite(y), 'nan'::DOUBLE, pow(x, y))")
 numbers.same("pi", "")
 numbers.define("e", "", lambda: double(math.e))

@@ -37,6 +37,7 @@ class SparkDialect(TableDialect):
 
     partition_overwrite_mode = "static"
     has_bare_variables = True
+    has_sparse_pivots = True
     families = {  # noqa: RUF012
         **FAMILIES,
         "NUMBER": (lambda kind: kind.is_numeric, t.DOUBLE),

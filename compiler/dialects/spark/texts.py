@@ -290,6 +290,8 @@ def _url_part(url: Scalar, piece: Scalar, key: Scalar | None = None) -> Scalar:
 @encodings("parse_url", "url VARCHAR, piece VARCHAR | url VARCHAR, piece VARCHAR, key VARCHAR")
 def _parse_url(url: Scalar, *rest: Scalar) -> Scalar:
     is_bad = unless_null(rest, logic.negate(Call("url_is_valid", (url,), t.BOOLEAN)))
+    if len(rest) == 2:
+        is_bad = logic.all_of([is_bad, call("=", rest[0], "QUERY")])
     return checked(_url_part(url, *rest), is_bad, "{} is no URL.", url)
 
 

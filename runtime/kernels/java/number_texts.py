@@ -201,7 +201,7 @@ def _to_char(value: Decimal, written: str) -> str:
     room, places = len(layout.whole.replace(",", "")), len(layout.fraction or "")
     if len(whole) > room or len(fraction) > places:
         whole, fraction = "#" * room, "#" * places
-    digits = _in_groups(whole or ("" if places else "0"), layout)
+    digits = _in_groups(whole, layout)
     if layout.fraction is not None:
         digits += "." + fraction.ljust(places, "0") if places else " "
     negative = {"S": "-", "MI": "-", "$": "$", "<": "<", "PR": ">"}
@@ -218,5 +218,5 @@ def _in_groups(digits: str, layout: NumberFormat) -> str:
     for group in reversed(layout.whole.split(",")):
         own = "".join(remaining[-len(group) :]).rjust(len(group), "0" if group.startswith("0") else " ")
         del remaining[-len(group) or len(remaining) :]
-        text = own + (("," if own.strip() else " ") + text if text else "")
+        text = own + (("," if own.strip(" #") else " ") + text if text else "")
     return text
