@@ -16,6 +16,7 @@ from sqlmr.compiler.binder.collations import collate, key_of, keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
 from sqlmr.compiler.binder.placement import PLACED, forbid, keeping_placed
 from sqlmr.compiler.binder.type_names import type_of
+from sqlmr.compiler.dialects.standard.rules import StandardDialect
 from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions import call, json
 from sqlmr.compiler.functions.casts import for_comparison
@@ -103,7 +104,7 @@ class Binder:
         dialect = self.context.dialect
         match node:
             case exp.Column(this=exp.Identifier()):
-                return self._column([part.name for part in node.parts])
+                return self._behind_alias(node) or self._column([part.name for part in node.parts])
             case exp.Neg(this=exp.Literal(is_string=False)):
                 return dialect.number(f"-{node.this.this}")
             case exp.Literal():
@@ -263,6 +264,17 @@ class Binder:
         items = Column("items", t.list_of(query.columns[0].type))
         gathered = build.aggregate(query.plan, (), [(items, AggregateCall("list", query.columns, items.type))])
         return logic.coalesce(Subquery("scalar", gathered, (items,), items.type), Literal((), items.type))
+
+    def _behind_alias(self, node: exp.Column) -> Scalar | None:
+        """The enclosing query's column of an alias's name, in a dialect where the alias does not hide it."""
+        dialect = self.context.dialect
+        if not isinstance(dialect, StandardDialect) or dialect.aliases_hide_outer_columns or node.table:
+            return None
+        if node.name.lower() not in self.scope.aliases or self.scope.find(node.name):
+            return None
+        if isinstance(node.find_ancestor(exp.Group, exp.Order, exp.Select), exp.Group | exp.Order):
+            return None
+        return next((entry.value for scope in self.scope.visible_levels() if (entry := scope.find(node.name))), None)
 
     def _column(self, parts: list[str]) -> Scalar:
         """`a.b.c` may start with a schema, a table or a column, and go on into struct fields."""

@@ -20,6 +20,7 @@ from sqlmr.compiler.binder.select import bind_order, bind_select
 from sqlmr.compiler.binder.set_operations import bind_set_operation, check_width
 from sqlmr.compiler.binder.sources import with_names
 from sqlmr.compiler.binder.stars import Item, may_expand
+from sqlmr.compiler.dialects.standard.rules import StandardDialect
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.errors import BindError, UnsupportedError
 from sqlmr.grammar import nodes
@@ -134,18 +135,33 @@ def _recursion(cte: exp.Expr, context: Context, outer: Scope | None) -> Query | 
     if clause := node.args.get("with_"):
         context = with_ctes(clause, context, outer)
     seed = with_names(context.bind(node.this, outer), cte.alias_column_names, cte.alias)
-    outputs = tuple(Column(n, c.type, collation=c.collation) for n, c in zip(seed.names, seed.columns, strict=True))
-    if node.args["distinct"] and any(key_of(column, context) != column for column in outputs):
+    if node.args["distinct"] and any(key_of(column, context) != column for column in seed.columns):
         raise UnsupportedError("A recursive UNION of text with a collation is not supported. Use UNION ALL.")
     token = Column(cte.alias, NULL)
 
     def last_round() -> Query:
-        columns = tuple(column.twin() for column in outputs)
+        columns = tuple(column.twin() for column in seed.columns)
         return Query(WorkTable(columns, token), columns, seed.names)
 
     step = _declare(context, name, last_round).bind(node.expression, outer)
     check_width([seed, step])
+    while (wider := _widened(seed, step, context)) is not seed:
+        seed = wider
+        step = _declare(context, name, last_round).bind(node.expression, outer)
+    outputs = tuple(Column(n, c.type, collation=c.collation) for n, c in zip(seed.names, seed.columns, strict=True))
     computed = build.Computed(step.plan)
     sources = tuple(computed.column(cast(c, o.type)) for c, o in zip(step.columns, outputs, strict=True))
     plan = Recursion((seed.plan, computed.plan()), (seed.columns, sources), outputs, token, node.args["distinct"])
     return Query(plan, outputs, seed.names)
+
+
+def _widened(seed: Query, step: Query, context: Context) -> Query:
+    """A recursive CTE's first rows, in the types that its later rows need if the dialect lets those decide."""
+    if not isinstance(dialect := context.dialect, StandardDialect):
+        return seed
+    kinds = [dialect.recursive_type(a.type, b.type) for a, b in zip(seed.columns, step.columns, strict=True)]
+    if kinds == [column.type for column in seed.columns]:
+        return seed
+    computed = build.Computed(seed.plan)
+    columns = tuple(computed.column(cast(column, kind)) for column, kind in zip(seed.columns, kinds, strict=True))
+    return Query(computed.plan(), columns, seed.names)

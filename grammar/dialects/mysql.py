@@ -1,9 +1,52 @@
 """The syntax of MySQL."""
 
+from typing import ClassVar
+
+from sqlglot import exp
 from sqlglot.parsers.mysql import MySQLParser
+from sqlglot.tokenizer_core import TokenType
 
 from sqlmr.grammar.dialects.as_written import AsWritten
+from sqlmr.grammar.dialects.restating import named_call, restate
+
+
+def _group_concat(parser: "Parser") -> exp.Expr:
+    """`GROUP_CONCAT(DISTINCT a, b ORDER BY c SEPARATOR s)` takes the concatenation of its values, and a separator."""
+    is_distinct = parser._match(TokenType.DISTINCT)
+    values = parser._parse_csv(parser._parse_disjunction)
+    order = parser._parse_order()
+    separator = parser._parse_string() if parser._match(TokenType.SEPARATOR) else exp.Literal.string(",")
+    value = values[0] if len(values) == 1 else named_call("concat", *values)
+    if is_distinct:
+        return _distinct_concat(value, order, separator)
+    last = exp.Order(this=separator, expressions=order.expressions) if order else separator
+    return named_call("group_concat", value, last)
+
+
+def _distinct_concat(value: exp.Expr, order: exp.Expr | None, separator: exp.Expr | None) -> exp.Expr:
+    """It has an entry of its own, since texts are the same or not by their collation."""
+    if order:
+        separator = exp.Order(this=separator, expressions=order.expressions)
+    return named_call("group_concat distinct", value, separator)
+
+
+def _convert(parser: "Parser") -> exp.Expr:
+    value = parser._parse_disjunction()
+    parser.expect(",")
+    return parser.expression(exp.Cast(this=value, to=parser._parse_types()))
 
 
 class Parser(AsWritten, MySQLParser):
-    pass
+    CALL_SYNTAX: ClassVar = {"GROUP_CONCAT": _group_concat, "CONVERT": _convert}
+    WORD_ARGUMENTS: ClassVar = {("timestampdiff", 3): 0, ("timestampadd", 3): 0}
+
+    @classmethod
+    def finished(cls, tree: exp.Expr) -> exp.Expr:
+        return restate(tree, _restated)
+
+
+def _restated(node: exp.Expr) -> exp.Expr:
+    match node:
+        case exp.From(this=exp.Table(this=exp.Identifier(quoted=False))) if node.this.name.lower() == "dual":
+            return exp.From(this=exp.Subquery(this=exp.select("1")))
+    return node

@@ -1,5 +1,9 @@
 """The table of BigQuery."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.bigquery import numbers, strings
 
-DIALECT = TableDialect("bigquery", "BigQuery")
+# isort: split
+from sqlmr.compiler.dialects.bigquery import arrays, dates
+from sqlmr.compiler.dialects.bigquery.rules import DIALECT
+
+__all__ = ["DIALECT", "arrays", "dates", "numbers", "strings"]

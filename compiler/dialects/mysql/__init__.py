@@ -1,5 +1,6 @@
-"""The table of MySQL."""
+"""The table of MySQL 8."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.mysql import dates, numbers, strings
+from sqlmr.compiler.dialects.mysql.rules import DIALECT
 
-DIALECT = TableDialect("mysql", "MySQL")
+__all__ = ["DIALECT", "dates", "numbers", "strings"]

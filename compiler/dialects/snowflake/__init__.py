@@ -1,5 +1,6 @@
 """The table of Snowflake."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.snowflake import dates, numbers, strings
+from sqlmr.compiler.dialects.snowflake.rules import DIALECT
 
-DIALECT = TableDialect("snowflake", "Snowflake")
+__all__ = ["DIALECT", "dates", "numbers", "strings"]

@@ -1,5 +1,6 @@
 """The table of SQLite."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.sqlite import dates, numbers, strings
+from sqlmr.compiler.dialects.sqlite.rules import DIALECT
 
-DIALECT = TableDialect("sqlite", "SQLite")
+__all__ = ["DIALECT", "dates", "numbers", "strings"]

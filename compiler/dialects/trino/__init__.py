@@ -1,5 +1,9 @@
 """The table of Trino."""
 
-from sqlmr.compiler.dialects.table import TableDialect
+from sqlmr.compiler.dialects.trino import numbers, strings
 
-DIALECT = TableDialect("trino", "Trino")
+# isort: split
+from sqlmr.compiler.dialects.trino import arrays, dates
+from sqlmr.compiler.dialects.trino.rules import DIALECT
+
+__all__ = ["DIALECT", "arrays", "dates", "numbers", "strings"]
