@@ -5,7 +5,7 @@ Aggregate(Join(sales, item, s.k = i.k), by i.name, sum(s.x))
 """
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Aggregate, Join, Project, Relation
+from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation
 from sqlmr.compiler.algebra.scalars import Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
@@ -82,6 +82,11 @@ def _pushed_on(parts: Aggregate, estimator: Estimator) -> Relation:
 def _pays(node: Aggregate, join: Join, side: Relation, keys: tuple[Column, ...], estimator: Estimator) -> bool:
     rows = estimator.rows(side)
     if rows < _FEWEST_ROWS or estimator.rows(join) < _LEAST_JOINED * rows:
+        return False
+    # A filter of the other side may skip most of a clustered side's row groups, and estimates of that are rough.
+    other = join.right if side is join.left else join.left
+    is_clustered = any(estimator.column(side, key).clustered for key in join.condition.columns & side.column_set)
+    if is_clustered and join.kind == "inner" and any(isinstance(below, Filter) for below in other.walk()):
         return False
     added = estimator.width(build.keep(node.input, [key for key in node.keys if key not in keys]))
     return estimator.groups(side, keys) <= (_MOST_GROUPS_WITH_WIDE_KEYS if added >= _WIDE_KEYS else _MOST_GROUPS) * rows

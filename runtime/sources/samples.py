@@ -212,7 +212,10 @@ class RowSample:
         counts = np.diff(np.flatnonzero(_starts(seen)), append=len(seen))
         scale = rows / max(len(numbers), 1)
         if is_sorted:
-            return float(max(len(counts), np.count_nonzero(_starts(numbers) & ~_starts(runs)) * scale, 1))
+            changes = np.count_nonzero(_starts(numbers) & ~_starts(runs))
+            # If each run has a value of its own, there are more between them, though no run has met a change.
+            unseen = 0.5 if len(counts) >= np.count_nonzero(_starts(runs)) > 1 else 0
+            return float(max(len(counts), max(changes, unseen) * scale, 1))
         once, twice = int(np.count_nonzero(counts == 1)), int(np.count_nonzero(counts == 2))
         return max(min(len(counts) + once * (once - 1) / (2 * (twice + 1)), len(counts) * scale), 1)
 

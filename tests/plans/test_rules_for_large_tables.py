@@ -88,3 +88,9 @@ def test_many_groups_are_listed_by_sorting(keys, calls, con, oracle, monkeypatch
     monkeypatch.setattr("sqlmr.runtime.kernels.aggregates._MANY_GROUPS", 100)
     rows = "SELECT *, page / 3 AS x, 0.1e0 AS tenth FROM views"
     assert_same_answer(con, oracle, f"SELECT {keys}, {calls} FROM ({rows}) GROUP BY {keys}")
+
+
+def test_a_sorted_column_has_more_values_than_its_sample_shows(con, tmp_path):
+    con.sql(f"COPY (SELECT i // 30011 AS day FROM range(6000000) t(i)) TO '{tmp_path}/days.parquet'")
+    stages = con.explain(f"SELECT DISTINCT day FROM '{tmp_path}/days.parquet'").to_dict()["stages"]
+    assert 50 < stages[-1]["rows"] < 800
