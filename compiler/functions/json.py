@@ -9,7 +9,7 @@ import json
 import typing
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 from sqlmr.compiler.algebra import logic
@@ -176,10 +176,6 @@ def _define_on_documents(name: str, signatures: str, result: Type) -> None:
     functions.define(name, signatures, lambda *each: Call(name, tuple(map(_unchecked, each)), result, Effect.FAILS))
 
 
-def _merge(name: str, *documents: Scalar) -> Scalar:
-    return reduce(lambda merged, patch: Call(name, (merged, patch), t.JSON, Effect.FAILS), map(_unchecked, documents))
-
-
 def _edit(name: str, document: Scalar, path: Scalar, *value: Scalar) -> Scalar:
     if isinstance(path, Literal) and has_wildcard(parse_path(path.value or "")):
         raise BindError(f"The path of {name} cannot have a wildcard.")
@@ -193,7 +189,7 @@ _define_on_documents("json_normalize", "JSON", t.VARCHAR)
 _define_on_documents("json_strip_nulls", "JSON", t.JSON)
 _define_on_documents("json_merge_patch_diff", "JSON, JSON", t.JSON)
 for _name in ("json_merge_patch", "json_deep_merge"):
-    functions.define(_name, "JSON, JSON...", partial(_merge, _name))
+    _define_on_documents(_name, "JSON, JSON...", t.JSON)
 for _name in ("json_set", "json_insert", "json_replace"):
     functions.define(_name, "JSON, VARCHAR, JSON", partial(_edit, _name))
 functions.define("json_remove", "JSON, VARCHAR", partial(_edit, "json_remove"))

@@ -107,6 +107,7 @@ CALLS_ON_TWO = """
     json(j), j ->> 'a', j -> 'b', j ->> '$.c.a', j -> '$..d', j -> '$..e[0]', json_keys(j), json_keys(j, 'a'),
     json_array_length(j, 'b'), json_normalize(j), json_pretty(j), json_structure(j), json_strip_nulls(j),
     json_merge_patch(j, k), json_deep_merge(j, k), json_merge_patch_diff(j, k), json_merge_patch_diff(j, like_j),
+    json_merge_patch(j, k, like_j), json_deep_merge(j, like_j, k, j),
     json_contains(j, k), json_contains(j, like_j), json_contains(j, like_j -> 'a'), json_contains(j, j -> 'b'),
     json_set(j, '$.a.b', k), json_insert(j, '$.b', '1'), json_replace(j, '$.c', k), json_remove(j, '$.a.c'),
     json_remove(j, 'd'), json_set(j, '$.b[0]', '1'), from_json(j, '{"a": ["VARCHAR"], "b": "VARCHAR", "c": ["BIGINT"]}')

@@ -133,14 +133,16 @@ _TIGHT = Spacing()
 
 def objects_of(members: Iterable[tuple[str, pl.Series]], wanted: pl.Series, spacing: Spacing = _TIGHT) -> pl.Series:
     """In the `wanted` rows, an object of the members that are not NULL there. Elsewhere NULL."""
-    opening, colon, comma, closing = map(pl.lit, spacing)
-    present = [(pl.lit(quote(key)) + colon, own) for key, own in members if own.null_count() < len(own)]
+    present = [(quote(key) + spacing.colon, own) for key, own in members if own.null_count() < len(own)]
     if not present:
         return only(pl.repeat("{}", len(wanted), eager=True), wanted)
     if any((own.is_null() & wanted).any() for _, own in present):
-        parts = [pl.concat_str(label, own) for label, own in present]
-        parts = [pl.concat_str(parts, separator=spacing.comma, ignore_nulls=True)]
+        labelled = [pl.concat_str(pl.lit(label), own) for label, own in present]
+        parts = [pl.lit(spacing.opening), pl.concat_str(labelled, separator=spacing.comma, ignore_nulls=True)]
     else:
-        parts = [part for label, own in present for part in (comma + label, pl.lit(own))]
-        parts[0] = present[0][0]
-    return only(pl.select(pl.concat_str(opening, *parts, closing)).to_series(), wanted)
+        leads = [spacing.opening, *[spacing.comma] * (len(present) - 1)]
+        parts = [
+            pl.lit(part) for lead, (label, own) in zip(leads, present, strict=True) for part in (lead + label, own)
+        ]
+    objects = pl.select(pl.concat_str(*parts, pl.lit(spacing.closing))).to_series()
+    return objects if objects.is_not_null().equals(wanted) else only(objects, wanted)

@@ -3,8 +3,9 @@
 Objects that share a layout are changed a column for each key, and all others as a table of children.
 """
 
+import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -128,6 +129,7 @@ class _Merge(NamedTuple):
 
     kept: Callable[[pl.Series, pl.Series], pl.Series]
     changed: Callable[[pl.Series, pl.Series], pl.Series]
+    skips_null: bool = False  # a whole document that is null changes nothing
 
     def of_values(self, first: pl.Series, second: pl.Series) -> pl.Series:
         """The second, where one of them is no object."""
@@ -139,16 +141,29 @@ class _Merge(NamedTuple):
         right = right.with_columns(value=self.changed(right["other"], right["value"]))
         return _joined(second, left.drop_nulls("value"), right.drop_nulls("value"))
 
-    def of_documents(self, first: Documents, second: Documents) -> pl.Series:
-        left = first.members()
-        right = left and second.members()
-        if not (left and right):
-            return self.of_values(first.texts, second.texts)
-        absent = Documents(first.texts.clear(len(first.texts)))
-        kept = [(key, self.kept(own.texts, right.get(key, absent).texts)) for key, own in left.items()]
-        changed = [(key, self.changed(left.get(key, absent).texts, own.texts)) for key, own in right.items()]
-        are_given = first.texts.is_not_null() & second.texts.is_not_null()
-        return objects_of(kept + changed, are_given).zip_with(are_given, second.texts)
+    def of_documents(self, *documents: Documents) -> pl.Series:
+        """Each is merged into the result of those before it."""
+        texts, parts = [each.texts for each in documents], []
+        for each in documents:
+            if not (members := each.members()):
+                return self._in_turn(*texts)
+            parts.append({key: own.texts for key, own in members.items()})
+        absent, merged = texts[0].clear(len(texts[0])), list(parts[0].items())
+        for right in parts[1:]:
+            left: dict[str, pl.Series] = {}
+            for key, own in merged:  # a key may have different places in different rows
+                left[key] = left[key].zip_with(own.is_null(), own) if key in left else own
+            merged = [(key, self.kept(own, right.get(key, absent))) for key, own in merged]
+            merged += [(key, self.changed(left.get(key, absent), own)) for key, own in right.items()]
+        are_given = reduce(operator.and_, [each.is_not_null() for each in texts])
+        return patched(objects_of(merged, are_given), ~are_given, self._in_turn, *texts)
+
+    def _in_turn(self, merged: pl.Series, *others: pl.Series) -> pl.Series:
+        for other in others:
+            merged, before = self.of_values(merged, other), merged
+            if self.skips_null:
+                merged = before.zip_with((other == "null") & before.is_not_null(), merged)
+        return merged
 
 
 def _patched_members(originals: pl.Series, patches: pl.Series) -> pl.Series:
@@ -170,6 +185,7 @@ _PATCH: _Merge = _Merge(lambda original, patch: only(original, patch.is_null()),
 _DEEP: _Merge = _Merge(
     lambda original, patch: only(original, patch.fill_null("null") == "null"),
     lambda original, patch: _DEEP.of_values(original, only(patch, patch != "null")),
+    skips_null=True,
 )
 # The patch that makes the second from the first.
 _DIFF: _Merge = _Merge(
@@ -180,17 +196,12 @@ _DIFF: _Merge = _Merge(
 )
 
 
-def _deep_merge(originals: Documents, patches: Documents) -> pl.Series:
-    merged = _DEEP.of_documents(originals, patches)
-    return originals.texts.zip_with((patches.texts == "null") & originals.texts.is_not_null(), merged)
-
-
 _BATCH_FUNCTIONS: dict[str, Callable[..., pl.Series]] = {
     "json_strip_nulls": lambda documents: _without_nulls(documents.texts),
     "json_normalize": _in_key_order,
     "json_pretty": _pretty,
     "json_merge_patch": _PATCH.of_documents,
-    "json_deep_merge": _deep_merge,
+    "json_deep_merge": _DEEP.of_documents,
     "json_merge_patch_diff": _DIFF.of_documents,
 }
 
