@@ -47,7 +47,7 @@ def bind_item(binder: Binder, node: exp.Expr) -> list[Item]:
     if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
         if not (struct := binder.bind(node.this)).type.is_struct:
             raise BindError(f".* takes a struct, not {struct.type}.")
-        return _fields(struct)
+        return _fields(struct.struct if isinstance(struct, StructSpread) else struct)
     if isinstance(node, exp.Alias) and _is_star(node.this):
         return [Item(node.alias, value) for _, value in _star(binder, node.this)]
     binder, node = _unpacked(binder, node)

@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlglot.parsers.mysql import MySQLParser
 from sqlglot.tokenizer_core import TokenType
 
+from sqlmr.errors import UnsupportedError
 from sqlmr.grammar.dialects.as_written import AsWritten
 from sqlmr.grammar.dialects.restating import named_call, restate
 
@@ -37,7 +38,11 @@ def _convert(parser: "Parser") -> exp.Expr:
 
 
 class Parser(AsWritten, MySQLParser):
-    CALL_SYNTAX: ClassVar = {"GROUP_CONCAT": _group_concat, "CONVERT": _convert}
+    CALL_SYNTAX: ClassVar = {
+        "GROUP_CONCAT": _group_concat,
+        "CONVERT": _convert,
+        "VALUES": lambda parser: parser.plain_call("values"),
+    }
     WORD_ARGUMENTS: ClassVar = {("timestampdiff", 3): 0, ("timestampadd", 3): 0}
 
     @classmethod
@@ -49,4 +54,23 @@ def _restated(node: exp.Expr) -> exp.Expr:
     match node:
         case exp.From(this=exp.Table(this=exp.Identifier(quoted=False))) if node.this.name.lower() == "dual":
             return exp.From(this=exp.Subquery(this=exp.select("1")))
+        case exp.Update():
+            _check_assignments(node)
+        case exp.OnConflict() if node.args.pop("duplicate", None):
+            node.set("action", exp.Var(this="DO UPDATE"))
+            for function in list(node.find_all(exp.Anonymous)):
+                if function.name.lower() == "values" and len(function.expressions) == 1:
+                    function.replace(exp.column(function.expressions[0].this, table="excluded"))
+            _check_assignments(node)
     return node
+
+
+def _check_assignments(change: exp.Expr) -> None:
+    """In MySQL an assignment sees those before it. Ours all see the old row."""
+    assigned: set[str] = set()
+    for assignment in filter(lambda each: isinstance(each, exp.EQ), change.expressions):
+        for column in assignment.expression.find_all(exp.Column):
+            if column.name.lower() in assigned and column.table != "excluded":
+                problem = f"Reading {column.name} after it is assigned is not supported in the mysql dialect."
+                raise UnsupportedError(problem, column.this.meta.get("start"))
+        assigned.add(assignment.this.name.lower())

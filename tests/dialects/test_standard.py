@@ -33,6 +33,7 @@ def answer(dialect, sql, **tables):
         ("postgres", 'SELECT "a" FROM (SELECT 1 AS "A", 2 AS a) t', "differ only in case"),
         ("postgres", "SELECT to_char(1, 'RN')", "RN in a number's pattern"),
         ("mysql", "SELECT date_format(now(), '%X')", "%X in a date's pattern"),
+        ("mysql", "UPDATE t SET a = a + 1, b = a", "Reading a after it is assigned"),
         ("sqlite", "SELECT 1 = '1'", "Comparing text with a number"),
         ("sqlite", "SELECT CAST('2024-01-31' AS DATE)", "gives a number in SQLite"),
         ("sqlite", "SELECT coalesce(3, 2.5) / 2", "mix of integers and floats"),
@@ -88,3 +89,15 @@ def test_changes_compute_in_the_dialect(dialect, integer, half):
         DELETE FROM t WHERE k = 8; UPDATE t SET k = k / 2 WHERE true; SELECT k FROM t
     """
     assert answer(dialect, script)[1] == [(half,)]
+
+
+def test_mysql_updates_on_a_duplicate_key():
+    script = """
+        CREATE TABLE t (k INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 5);
+        INSERT INTO t VALUES (1, 2), (2, 3) ON DUPLICATE KEY UPDATE n = n + VALUES(n); SELECT * FROM t ORDER BY k
+    """
+    assert answer("mysql", script)[1] == [(1, 7), (2, 3)]
+
+
+def test_a_star_takes_the_columns_of_a_table_function():
+    assert answer("postgres", """SELECT (jsonb_each_text('{"a": 1}')).*""") == (["key", "value"], [("a", "1")])
