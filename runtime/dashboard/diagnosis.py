@@ -15,6 +15,7 @@ from sqlmr.runtime.scheduler.statements import FINISHING, PLANNING, QueryRun
 
 # What takes less time needs no explanation.
 _NOTABLE_SECONDS = 0.1
+_NOTABLE_SHARE = 0.2
 # A task stands out if it has so many times the others' input or time, and if the excess is large enough to matter.
 _UNEVEN = 3
 _NOTABLE_ROWS = 50_000
@@ -84,7 +85,9 @@ def verdict_on(activities: Mapping[str, float], bottlenecks: Mapping[QueryRun, B
     seconds, what = max(found, default=(0, ""))
     if seconds < _NOTABLE_SECONDS:
         return ""
-    return f"The largest part of the time, {min(seconds / sum(activities.values()), 1):.0%}, went to {what}"
+    if (share := min(seconds / sum(activities.values()), 1)) < _NOTABLE_SHARE:
+        return "The time is spread out: no one stage or activity took a fifth of it."
+    return f"The largest part of the time, {share:.0%}, went to {what}"
 
 
 def _seconds_of(sums: StageMetrics, slots: int) -> float:

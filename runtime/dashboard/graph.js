@@ -1,4 +1,4 @@
-// The stage graph. Each stage stands above the first stage that reads it, so rows flow downwards.
+// The stage graph. Each stage stands a level above the first stage that reads it, so rows flow downwards.
 
 import { amount, bar, duration, element, figure, fill, part, size } from "./show.js";
 import { Viewport } from "./viewport.js";
@@ -45,16 +45,19 @@ export function cardOf(id) {
   return graph.querySelector(`[data-stage="${Number(id)}"]`);
 }
 
+// The stages of a level are in the order of their readers, so that no two lines between levels cross.
 function layout(plan) {
   const firstEdge = (id) => plan.edges.find((edge) => edge.from === id);
-  const tree = (stage) => {
-    const sources = plan.stages.filter((source) => firstEdge(source.id)?.to === stage.id);
+  const sourcesOf = (reader) => plan.stages.filter((stage) => firstEdge(stage.id)?.to === reader?.id);
+  const node = (stage) => {
     const how = firstEdge(stage.id)?.how.join("\n");
-    const label = how ? [element("div", "how", element("span", "", how))] : [];
-    return element("div", "tree", element("div", "sources", ...sources.map(tree)), card(stage), ...label);
+    return element("div", "node", card(stage), ...(how ? [element("div", "how", element("span", "", how))] : []));
   };
-  const lines = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  return [lines, ...plan.stages.filter((stage) => !firstEdge(stage.id)).map(tree)];
+  const levels = [];
+  for (let level = sourcesOf(null); level.length; level = level.flatMap(sourcesOf)) {
+    levels.unshift(element("div", "level", ...level.map(node)));
+  }
+  return [document.createElementNS("http://www.w3.org/2000/svg", "svg"), ...levels];
 }
 
 function card(stage) {

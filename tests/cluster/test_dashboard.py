@@ -3,6 +3,8 @@
 import contextlib
 import json
 import re
+import subprocess
+import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -325,6 +327,13 @@ def test_the_last_connection_to_close_or_die_leaves_the_scheduler_as_it_was(tmp_
                 watcher.close()
                 assert scheduler_state(client) != before
         wait_for(lambda: scheduler_state(client) == before)
+
+
+def test_a_program_that_does_not_close_still_reports_its_last_statement(remote):
+    code = "import sqlmr, sys; con = sqlmr.connect(scheduler=sys.argv[1]); con.sql('SELECT 1 AS unclosed')"
+    assert remote.dashboard_url
+    subprocess.run([sys.executable, "-c", code, client_of(remote).scheduler.address], check=True)
+    assert ended(remote, "unclosed")["state"] == "finished"
 
 
 def test_a_scheduler_that_restarts_gets_the_page_again():
