@@ -18,6 +18,7 @@ from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.intervals import UNITS, unit_named
 from sqlmr.compiler.functions.lambdas import transformed
+from sqlmr.compiler.functions.lists import field_at, make_struct
 from sqlmr.errors import BindError
 
 # Regular expressions for the texts that a cast reads.
@@ -101,6 +102,13 @@ class StandardDialect(TableDialect):
         return self.cast(value, replace(to, variant=""))
 
     def common_type(self, values: Sequence[Scalar]) -> t.Type | None:
+        """The fields of rows go by position, and have the names of the first row that has any."""
+        rows = [value.type for value in values if value.type != t.NULL]
+        if rows and all(kind.is_struct for kind in rows) and len({len(kind.children) for kind in rows}) == 1:
+            columns = zip(*[kind.children for kind in rows], strict=True)
+            fields = [self.common_type(list(map(null, column))) for column in columns]
+            names = next((kind.names for kind in rows if kind.names), ())
+            return t.struct_of(filter(None, fields), names) if all(fields) else None
         common = super().common_type(values)
         return common and replace(common, variant="")
 
@@ -137,6 +145,9 @@ class StandardDialect(TableDialect):
             return cast(self.whole(value), to, lenient=lenient)
         if source != to and t.JSON in (source, to):
             raise self.refusal(f"A cast from {source} to {to}")
+        if source.is_struct and to.is_struct and source != to and len(source.children) == len(to.children):
+            fields = [self.cast(field_at(value, n), kind, lenient=lenient) for n, kind in enumerate(to.children)]
+            return logic.only_if(logic.is_not_null(value), make_struct(fields, to.names))
         if source.is_list and to.is_list and source != to:
             return transformed(value, lambda item: self.cast(item, to.element, lenient=lenient))
         return cast(value, to, lenient=lenient)

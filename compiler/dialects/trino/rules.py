@@ -11,8 +11,6 @@ from sqlmr.compiler.dialects.standard import moments, rules
 from sqlmr.compiler.dialects.standard.building import is_untyped_text
 from sqlmr.compiler.dialects.standard.rules import StandardDialect, decimal_type, text_type
 from sqlmr.compiler.functions import call
-from sqlmr.compiler.functions.conditionals import unless_null
-from sqlmr.compiler.functions.lists import field_at, make_struct
 
 
 class Trino(StandardDialect):
@@ -36,9 +34,6 @@ class Trino(StandardDialect):
             return rounded
         if value.type == t.VARCHAR and to.is_instant:
             raise self.refusal("A timestamp with a zone of its own")
-        if value.type.is_struct and to.is_struct and len(value.type.children) == len(to.children):
-            fields = [self.cast(field_at(value, n), kind, lenient=lenient) for n, kind in enumerate(to.children)]
-            return unless_null([value], make_struct(fields, to.names))
         return super().cast(value, to, lenient=lenient)
 
     def from_text(self, value: Scalar, to: t.Type, *, lenient: bool) -> Scalar:

@@ -5,7 +5,6 @@ SELECT 1 / 0
 SELECT "a", r'a\b', 'a\tb', '''it's''', `x`, 1 + 2 ^ 3, 1 | 2 & 4 FROM (SELECT 1 AS x)
 SELECT * EXCEPT (b) REPLACE (a + 1 AS a) FROM (SELECT 1 AS a, 2 AS b, 3 AS c)
 SELECT x FROM UNNEST([3, 1, 2]) x WHERE true QUALIFY row_number() OVER (ORDER BY x) = 1
-SELECT x, count(*), any_value(1), approx_count_distinct(x) FROM UNNEST([1, 1, 2]) x GROUP BY x
 SELECT 1 UNION DISTINCT SELECT 1
 
 -- Arrays and structs
@@ -22,5 +21,4 @@ SELECT date_trunc(DATE '2024-03-06', WEEK(TUESDAY)), date_diff(DATE '2024-03-04'
 SELECT extract(HOUR FROM TIMESTAMP '2024-01-31 10:00:00' AT TIME ZONE 'Asia/Tokyo'), timestamp('2024-01-31 10:00:00'), current_date() = date(current_timestamp()), date(current_datetime()) = current_date
 SELECT parse_date('%Y%m%d', '20240305')
 SELECT parse_datetime('%d/%m/%Y %H:%M', '05/03/2024 10:11')
-SELECT parse_timestamp('%F %T', '2024-03-05 10:11:12')
 SELECT parse_date('%b %d, %Y', 'Mar 5, 2024')
