@@ -121,10 +121,13 @@ class Table(Protocol):
         """The same rows with a range for each task, if that takes hardly more reading."""
 
     def probed(self, position: int, wanted: Sequence[int], keys: float) -> Table | None:
-        """A table that reads only the rows for the keys that a join gives it, if so many cost less that way."""
+        """A table that reads only the rows for so many keys that a join gives it, if an index allows that."""
 
     def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> Table | None:
         """A cheaper table with the same fields that has every row that meets the condition, if there is one."""
+
+    def indexed(self, condition: Scalar, positions: Mapping[Column, int]) -> Sequence[Table]:
+        """For each index that helps with the condition, a table of the rows that it leads to."""
 
     def width(self, position: int) -> float:
         """The mean bytes of a field's values in memory."""
@@ -170,6 +173,9 @@ class PlainTable:
 
     def has_nulls(self, position: int) -> bool:
         return True
+
+    def indexed(self, condition: Scalar, positions: Mapping[Column, int]) -> Sequence[Table]:
+        return ()
 
     def sample(self) -> Sample | None:
         return None

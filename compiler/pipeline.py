@@ -55,7 +55,7 @@ def compile_query(
     query: Query, catalog: Catalog, settings: Settings, resources: Resources, *, to_run: bool = False
 ) -> Compiled:
     query = replace(query, plan=build.keep(query.plan, query.columns))
-    estimator = Estimator(catalog)
+    estimator = Estimator(settings.rates(resources), catalog)
     steps = tuple(optimizer.steps(query.plan, estimator))
     plan = plan_query(
         replace(query, plan=free_scan_orders(steps[-1][1])), estimator, settings, resources, to_run=to_run

@@ -25,6 +25,14 @@ def check_plans_after_every_rule():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def default_rates(tmp_path_factory):
+    """Plans must not depend on whether this machine has been calibrated."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SQLMR_CALIBRATION", str(tmp_path_factory.getbasetemp() / "no-calibration.json"))
+        yield
+
+
 @pytest.fixture
 def con():
     with sqlmr.connect(scheduler="sync") as connection:

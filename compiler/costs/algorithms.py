@@ -12,12 +12,15 @@ from sqlmr.compiler.costs.units import Unit, Work
 # A hash table of so many rows stays in the processor's cache. Misses grow with each doubling, up to a limit.
 _CACHED_ROWS = 16_384
 _DOUBLINGS = 10
+_KEY_BYTES_PER_MISS = 24
 # Keys that come in runs miss only this share as often.
 _CLUSTERED_MISSES = 0.2
 # Polars aggregates at once the rows of so many recent groups, and sets the others aside for later.
 _HOT_GROUPS = 2048
 # A column's pages are decoded even where a filter leaves few of their rows. That is this share of the work.
-_DECODED_ANYWAY = 0.3
+_DECODED_ANYWAY = 0.6
+# One side's keys filter the other side of a join if they leave at most this share of its rows.
+MOST_KEPT_BY_KEY_FILTER = 0.3
 
 
 class Rows(NamedTuple):
@@ -38,9 +41,11 @@ def key_bytes(keys: Sequence[Scalar]) -> float:
     return sum(key.type.width for key in keys)
 
 
-def _misses(rows: float) -> float:
-    """The share of look-ups in a hash table of so many rows that miss the cache."""
-    return min(math.log2(rows / _CACHED_ROWS) / _DOUBLINGS, 1.0) if rows > _CACHED_ROWS else 0.0
+def _misses(rows: float, keys: float) -> float:
+    """How often a look-up in a hash table of so many rows misses the cache. Encoded keys lie apart from the table."""
+    if rows <= _CACHED_ROWS:
+        return 0.0
+    return min(math.log2(rows / _CACHED_ROWS) / _DOUBLINGS, 1.0) * (1 + min(keys / _KEY_BYTES_PER_MISS, 2.0))
 
 
 def _steps(rows: float) -> float:
@@ -83,7 +88,7 @@ def hash_join(
 ) -> Work:
     """The table is built in so many `partitions`, or whole in so many `copies`. `keys` is as `key_bytes` gives it."""
     built = build.number * copies
-    misses = _misses(build.number / partitions) * (_CLUSTERED_MISSES if is_clustered else 1)
+    misses = _misses(build.number / partitions, keys) * (_CLUSTERED_MISSES if is_clustered else 1)
     return [
         (Unit.BUILD_ROW, built),
         (Unit.BUILD_BYTE, built * build.width),
@@ -93,6 +98,15 @@ def hash_join(
         (Unit.PAIR_BYTE, pairs * (build.width + probe.width)),
         (Unit.FAR_PAIR_BYTE, pairs * build.width * misses),
     ]
+
+
+def filtered_hash_join(build: Rows, probe: Rows, pairs: float, *, is_clustered: bool) -> Work:
+    """A hash join as the planner will make it: a selective one first drops the rows that lack its keys."""
+    if pairs > MOST_KEPT_BY_KEY_FILTER * probe.number:
+        return hash_join(build, probe, pairs, is_clustered=is_clustered)
+    work = hash_join(build, Rows(pairs, probe.width), pairs, is_clustered=is_clustered)
+    work.append((Unit.KEY_FILTER_ROW, probe.number))
+    return work
 
 
 def merge_join(left: Rows, right: Rows, pairs: float) -> Work:
@@ -124,7 +138,7 @@ def grouping(rows: Rows, groups: Rows, *, keys: float = 0.0, partitions: float =
         (Unit.GROUP_KEY_BYTE, rows.number * keys),
         (Unit.COLD_ROW, cold),
         (Unit.COLD_BYTE, cold * rows.width),
-        (Unit.GROUP_MISS, cold * _misses(each)),
+        (Unit.GROUP_MISS, cold * _misses(each, keys)),
         (Unit.GROUP_BYTE, groups.bytes),
     ]
 

@@ -67,6 +67,7 @@ class Unit(StrEnum):
     MERGE_ROW = "join.merge_row"
     SEARCH_STEP = "join.search_step"
     ASOF_STEP = "join.asof_step"
+    KEY_FILTER_ROW = "join.key_filter_row"  # tested against the other side's keys as it is scanned
     BLOOM_ROW = "join.bloom_row"
 
     GROUP_ROW = "aggregate.row"

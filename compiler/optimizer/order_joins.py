@@ -1,4 +1,4 @@
-"""Choose the order of each group of inner joins, by the estimated rows and bytes that pass between them.
+"""Choose the order of each group of inner joins, by what the cost model expects their hash joins to take.
 
     Join(Join(fact, large), filtered)      ->      Join(Join(fact, filtered), large)
 
@@ -15,13 +15,11 @@ from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Join, Project, Relation
 from sqlmr.compiler.algebra.scalars import Call, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
+from sqlmr.compiler.costs.algorithms import Rows, filtered_hash_join
 from sqlmr.compiler.statistics.columns import ColumnEstimate, match_fraction
 from sqlmr.compiler.statistics.estimator import Estimator
 
 MOST_EXHAUSTIVE = 8
-_BUILD_COST = 2.0  # of a row in a hash table, against one that only passes through
-# Handling a row costs as much as copying so many of its bytes.
-_ROW_BYTES = 100
 
 
 def order_joins(root: Relation, estimator: Estimator) -> Relation:
@@ -184,8 +182,9 @@ class _Search:
         rows = pairs = a.rows * b.rows * match_fraction(left, a.rows, right, b.rows)
         for _, _, selectivity in others:
             rows *= selectivity
-        width = a.width + b.width
-        cost = a.cost + b.cost + pairs * (1 + width / _ROW_BYTES) + _BUILD_COST * b.rows * (1 + b.width / _ROW_BYTES)
+        is_clustered = any(estimate.clustered for estimate in left)
+        work = filtered_hash_join(Rows(b.rows, b.width), Rows(a.rows, a.width), pairs, is_clustered=is_clustered)
+        width, cost = a.width + b.width, a.cost + b.cost + self._estimator.rates.price(work)
         return _Tree(a.members | b.members, a.neighbours | b.neighbours, max(rows, 1.0), width, cost, (a, b))
 
     def _build(self, tree: _Tree) -> Relation:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Filter, GroupLimit, Project, Relation, Scan, Unnest
-from sqlmr.compiler.algebra.scalars import Call, Column, SortKey
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal, SortKey
 from sqlmr.compiler.catalog import Table
+from sqlmr.compiler.costs.scans import prefers_index
 from sqlmr.compiler.planner.exchanges import Exchanges
 from sqlmr.compiler.planner.fragments import Fragment
 from sqlmr.compiler.planner.stages import KeyFilter, PlannedJoin, Receive, Size
@@ -68,7 +70,7 @@ def in_ranges(planner: Exchanges, fragment: Fragment, key: Column, bounds: Bound
 
 
 def through_index(planner: Exchanges, fragment: Fragment, key: Column, keys: float) -> Fragment | None:
-    """The fragment as one task that reads only the rows for so many keys."""
+    """The fragment as one task that reads only the rows for so many keys, if that costs less than a scan."""
     found = _way_down(fragment.root, key, plain=True)
     if not found:
         return None
@@ -76,4 +78,8 @@ def through_index(planner: Exchanges, fragment: Fragment, key: Column, keys: flo
     scan = way[-1]
     assert isinstance(scan, Scan)
     table = scan.table.probed(position, scan.positions, keys)
-    return Fragment(_with_table(planner, way, table), 1, fragment.size) if table else None
+    column = scan.outputs[scan.positions.index(position)]
+    is_among_keys = Call("in", (column, Literal((), t.list_of(column.type))), t.BOOLEAN)
+    if not table or not prefers_index(planner.rates, scan, table, is_among_keys):
+        return None
+    return Fragment(_with_table(planner, way, table), 1, fragment.size)

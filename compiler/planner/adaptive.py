@@ -17,6 +17,7 @@ from sqlmr.compiler.planner.exchanges import Labelled, all_of
 from sqlmr.compiler.planner.fragments import Fragment
 from sqlmr.compiler.planner.merging import merge_jobs
 from sqlmr.compiler.planner.plan import Adaptation, Loop, Measurement, Observed, Plan, Sampling, SizeCheck
+from sqlmr.compiler.planner.prediction import predict
 from sqlmr.compiler.planner.stages import Size, Write
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -33,8 +34,10 @@ def plan_query(query: Query, estimator: Estimator, settings: Settings, resources
     """A plan `to_run` asks for sizes where they help. Any other shows what the estimates lead to."""
     plan = _chained(query, planner := Chainer(estimator, settings, resources))
     if (merged := merge_jobs(query.plan, planner)) is not query.plan:
-        query = replace(query, plan=merged)
-        plan = _chained(query, Chainer(estimator, settings, resources))
+        # A shared scan forgoes what each use could skip or leave in place, which only the whole plans show.
+        shared = replace(query, plan=merged)
+        if _seconds(sharing := _chained(shared, Chainer(estimator, settings, resources))) <= _seconds(plan):
+            query, plan = shared, sharing
     read = sum(size.bytes for node, size in plan.sizes.items() if isinstance(node, Scan | Counter))
     is_small = read < min(_SMALL_INPUT, resources.task_bytes) or all(s.partitions == s.tasks == 1 for s in plan.stages)
     # A recursion repeats its stages, so they cannot be planned again one by one.
@@ -43,6 +46,11 @@ def plan_query(query: Query, estimator: Estimator, settings: Settings, resources
         return plan
     nothing_started = replace(plan, stages=(), measurements=())
     return _adapted(nothing_started, Adaptation(query, estimator.evidence), estimator)
+
+
+def _seconds(plan: Plan) -> float:
+    """With a core for each task, so that the choice is the same on every machine."""
+    return predict(replace(plan, resources=replace(plan.resources, cores=plan.resources.slots))).seconds
 
 
 def with_sizes(plan: Plan, sizes: Mapping[SizeCheck, Observed]) -> Plan:
@@ -60,7 +68,8 @@ def with_sizes(plan: Plan, sizes: Mapping[SizeCheck, Observed]) -> Plan:
     started = tuple(stage for stage in stages.values() if stage.id in plan.adaptation.started)
     pending = tuple(each for each in plan.measurements if each not in sizes)
     adaptation = replace(plan.adaptation, known=known, evidence=evidence)
-    return _adapted(replace(plan, stages=started, measurements=pending), adaptation, Estimator(evidence=evidence))
+    estimator = Estimator(plan.settings.rates(plan.resources), evidence=evidence)
+    return _adapted(replace(plan, stages=started, measurements=pending), adaptation, estimator)
 
 
 def _chained(query: Query, planner: Chainer) -> Plan:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Unnest
+from sqlmr.compiler.costs.algorithms import Rows, grouping, key_bytes
+from sqlmr.compiler.costs.expressions import aggregate_unit
+from sqlmr.compiler.costs.units import Work
 from sqlmr.compiler.functions.aggregates import SKETCH_POINTS, combines, is_sketched, split_all
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, is_plain
 from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
 
-# A combiner is dropped if it is known to keep more than this share of the rows.
-_BARELY_SHRINKS = 0.6
 _SKETCH_BYTES = 16 * SKETCH_POINTS
 
 
@@ -25,7 +26,9 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
     if not combined and (grouped := planner.grouped(fragment, node.input, node.keys, held)):
         fragment = grouped
     else:
-        if combined or (not whole and node.input not in planner.known and _shrinks(planner, node, fragment.tasks)):
+        if combined or (
+            not whole and node.input not in planner.known and _combiner_pays(planner, node, fragment.tasks)
+        ):
             fragment, node = _combined(planner, node, fragment, is_done=bool(combined))
         else:
             fragment = planner.measured(node.input, fragment)
@@ -52,13 +55,25 @@ def _has_large_groups(planner: Planner, node: Aggregate, tasks: int) -> bool:
     return not node.keys or planner.estimator.rows(node.input) > SKETCH_POINTS * groups
 
 
-def _shrinks(planner: Planner, node: Aggregate, tasks: int) -> bool:
-    """Whether a combiner in each of so many tasks pays. Only counts that come from a table are trusted to say no."""
+def _combiner_pays(planner: Planner, node: Aggregate, tasks: int) -> bool:
+    """With one in each of so many tasks. Only counts that come from a table are trusted to say no."""
     estimator = planner.estimator
-    known = all(estimator.column(node.input, key).origin is not None for key in node.keys)
-    if not node.keys or not known:
+    keys = [estimator.column(node.input, key) for key in node.keys]
+    if not keys or any(key.origin is None for key in keys):
         return True
-    return estimator.groups_in_parts(node.input, node.keys, tasks) <= _BARELY_SHRINKS * estimator.rows(node.input)
+    rows, groups = estimator.shape(node.input), estimator.shape(node)
+    combined = Rows(estimator.groups_in_parts(node.input, node.keys, tasks), groups.width)
+    is_clustered = any(key.clustered for key in keys)
+
+    def aggregating(taken: Rows, given: Rows, partitions: float) -> Work:
+        finding = grouping(taken, given, keys=key_bytes(node.keys), partitions=partitions, is_clustered=is_clustered)
+        return finding + [(aggregate_unit(call, has_keys=True), taken.number) for _, call in node.calls]
+
+    def reducing(taken: Rows) -> Work:
+        return planner.shuffling(taken) + aggregating(taken, groups, planner.partitions_for(taken.bytes))
+
+    price = planner.rates.price
+    return price(aggregating(rows, combined, tasks) + reducing(combined)) <= price(reducing(rows))
 
 
 def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done: bool) -> tuple[Fragment, Aggregate]:

@@ -50,7 +50,7 @@ class Chainer(Planner):
 
     def plan(self, node: Relation, wanted: Columns = ()) -> Fragment:
         parent, self.operator = self.operator, node
-        fragment = self.known.get(node) or replace(self._plan(node, wanted), size=self.size(node))
+        fragment = self.known.get(node) or self._plan(node, wanted).of_size(self.size(node))
         self.operator = parent
         self.sizes[fragment.root] = fragment.size
         return fragment

@@ -11,6 +11,9 @@ from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Filter, Leaf, Project, Relation, Scan, Sort
 from sqlmr.compiler.algebra.scalars import Column, Effect, SortKey
+from sqlmr.compiler.costs import algorithms
+from sqlmr.compiler.costs.algorithms import Rows
+from sqlmr.compiler.costs.units import Work
 from sqlmr.compiler.functions.user import UserCall
 from sqlmr.compiler.planner.fragments import CACHED_BYTES, HASH_OVERHEAD, Fragment, Label, ascending
 from sqlmr.compiler.planner.plan import Adaptation, Loop, Sampling
@@ -58,6 +61,7 @@ class Exchanges:
     ) -> None:
         self.settings = settings
         self.resources = resources
+        self.rates = settings.rates(resources)
         self.task_bytes = resources.task_bytes
         self.adapts = adaptation is not None
         self.known: Mapping[Hashable, Fragment] = adaptation.known if adaptation else {}
@@ -207,7 +211,7 @@ class Exchanges:
         if self._is_hashed_already(fragment, keys, buckets):
             received = fragment.root.but(mode="partition")
         else:
-            shuffle = Shuffle(self._refined(buckets, held), self._medium(fragment), keys=keys)
+            shuffle = Shuffle(self._refined(buckets, held), self._medium(fragment.size.shape), keys=keys)
             received = all_of(self.finish(self._in_fewer_tasks(fragment), shuffle), "partition")
             fragment = replace(fragment, bucket_bytes=())
         hashed = tuple(frozenset({key}) for key in keys)
@@ -239,7 +243,9 @@ class Exchanges:
     def by_bounds(self, fragment: Fragment, key: Column, bounds: tuple[Any, ...]) -> Fragment:
         """By given ranges of one key."""
         order, buckets = (SortKey(key),), len(bounds) + 1
-        shuffle = Shuffle(buckets, self._medium(fragment), order=order, bounds=tuple((bound,) for bound in bounds))
+        shuffle = Shuffle(
+            buckets, self._medium(fragment.size.shape), order=order, bounds=tuple((bound,) for bound in bounds)
+        )
         if (started := self.started_shuffle(fragment)) and replace(started, medium=shuffle.medium) == shuffle:
             received = fragment.root.but(mode="partition")
         else:
@@ -265,14 +271,14 @@ class Exchanges:
             sample = sample.then(build.union([(each.root, own) for _, each, own in sampled], columns))
         observed, ranged = self.finish(sample.then(Sort(sample.root, order))), []
         for (source, _, _), (_, own_order) in zip(sampled, inputs, strict=True):
-            stage = self.finish(source, Shuffle(buckets, self._medium(source), order=own_order))
+            stage = self.finish(source, Shuffle(buckets, self._medium(source.size.shape), order=own_order))
             self.measurements.append(Sampling(observed.id, columns, stage.id))
             ranged.append(Fragment(all_of(stage, "partition"), buckets, source.size, ranged=own_order))
         return ranged
 
     def _with_sample(self, fragment: Fragment, order: Order, buckets: int) -> tuple[Fragment, Fragment, Columns]:
         """The rows, to be read for the shuffle; their sample; and its columns, which are the keys and a weight."""
-        if self._medium(fragment) == "disk" and _can_be_read_again(fragment.root):
+        if self._medium(fragment.size.shape) == "disk" and _can_be_read_again(fragment.root):
             fragment = self._in_fewer_tasks(replace(fragment, label=None))
         else:
             fragment = self.materialize(fragment)
@@ -284,11 +290,27 @@ class Exchanges:
         sample = self.gather(fragment.then(Sample(build.keep(fragment.root, keys), each, weight), size))
         return fragment, sample, (*keys, weight)
 
-    def _medium(self, fragment: Fragment) -> Medium:
+    def _medium(self, rows: Rows) -> Medium:
+        """The cheapest of those that have room."""
         if self.settings.shuffle != "auto":
             return "memory" if self.settings.shuffle == "memory" else "disk"
-        room = self.resources.kept_bytes * self.resources.workers
-        return "memory" if fragment.size.bytes <= room else "disk"
+        media: list[Medium] = ["disk"]
+        if rows.bytes <= self.resources.kept_bytes * self.resources.workers:
+            media.insert(0, "memory")
+        return min(media, key=lambda medium: self.rates.price(algorithms.keep(rows, on_disk=medium == "disk")))
+
+    def shuffling(self, rows: Rows) -> Work:
+        """The work of a shuffle by hash."""
+        kept = algorithms.keep(rows, on_disk=self._medium(rows) == "disk")
+        return algorithms.partition(rows) + kept + algorithms.send(rows.bytes, self.resources.workers)
+
+    def broadcasting(self, rows: Rows, tasks: int) -> Work:
+        workers = self.resources.workers
+        return algorithms.keep(rows) + algorithms.send(rows.bytes, workers, copies=min(tasks, workers))
+
+    def partitions_for(self, held: float) -> float:
+        """In how many parts the readers of a shuffle will put so many bytes in hash tables."""
+        return max(self.buckets_for(held), min(held / CACHED_BYTES, _MOST_REFINED_BUCKETS))
 
 
 def _can_be_read_again(root: Relation) -> bool:

@@ -76,24 +76,27 @@ class Fragment:
 
         hashed = tuple(equal & root.column_set for equal in self.hashed)
         keeps_order = isinstance(root, Filter | Project | Limit | GroupLimit | Unnest | Window | KeyFilter | Receive)
-        return replace(
-            self,
-            root=root,
-            label=None,
-            bucket_bytes=(),
-            size=size or self.size,
+        return Fragment(
+            root,
+            self.tasks,
+            size or self.size,
             hashed=hashed if all(hashed) else (),
             ranged=self.ranged if present(self.ranged) == self.ranged else (),
             ordered=root.keys if isinstance(root, Sort) else present(self.ordered) if keeps_order else (),
+            reason=self.reason,
+            bounds=self.bounds,
         )
+
+    def of_size(self, size: Size) -> Fragment:
+        return self if size == self.size else replace(self, size=size)
 
     def with_equal(self, pairs: Iterable[tuple[Scalar, Scalar]]) -> Fragment:
         """Knowing that the columns of each pair hold the same values."""
         hashed = self.hashed
         for pair in pairs:
-            if len(columns := {value for value in pair if isinstance(value, Column)}) == 2:
+            if hashed and len(columns := {value for value in pair if isinstance(value, Column)}) == 2:
                 hashed = tuple(equal | columns if equal & columns else equal for equal in hashed)
-        return replace(self, hashed=hashed)
+        return self if hashed is self.hashed else replace(self, hashed=hashed)
 
     def is_sorted(self, groups: Columns, order: Order) -> bool:
         """Whether each task's rows come group by group, and in that order within each group."""

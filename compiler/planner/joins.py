@@ -1,5 +1,6 @@
 """Plans a join: in place, by broadcasting one side, or by partitioning both; by hashing or by merging."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan
 from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.costs.algorithms import MOST_KEPT_BY_KEY_FILTER, hash_join, key_bytes
 from sqlmr.compiler.planner.access import in_ranges, through_index
 from sqlmr.compiler.planner.asof_joins import plan_asof_by_ranges
 from sqlmr.compiler.planner.context import Need, Planner
@@ -18,12 +20,7 @@ from sqlmr.compiler.planner.skew import split_hot_partitions
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
 from sqlmr.compiler.statistics.selectivity import filters_scans
 
-# The cost of shuffling a byte and of sending it to a worker, where putting it in a hash table costs 1.
-_SHUFFLE_COST = 1.0
-_SEND_COST = 0.5
-
-# A Bloom filter is sent if it keeps at most this share of at least so many rows.
-_MOST_KEPT = 0.3
+# A Bloom filter is sent only for so many rows.
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
 _FEWEST_FILTERED = 500_000
@@ -173,8 +170,15 @@ class _Choice:
         limit = planner.settings.broadcast_bytes
         if small > (planner.task_bytes if limit is None else limit):
             return False, "the side to copy is over broadcast_bytes"
-        copies = tasks + _SEND_COST * (min(tasks, planner.resources.workers) - 1)
-        if small * copies <= small + _SHUFFLE_COST * sum(self._sides[side].size.bytes for side in moving):
+        build, probe = self._sides[copied].size.shape, self._sides[1 - copied].size.shape
+        pairs, keys = planner.estimator.rows(self._node), self._keys[1 - copied]
+        is_clustered = any(planner.estimator.column(self._node.inputs[1 - copied], key).clustered for key in keys)
+        joining = functools.partial(hash_join, build, probe, pairs, keys=key_bytes(keys), is_clustered=is_clustered)
+        shuffles = [step for side in moving for step in planner.shuffling(self._sides[side].size.shape)]
+        partitioned = shuffles + joining(partitions=planner.partitions_for(build.bytes + probe.bytes))
+        if planner.rates.price(planner.broadcasting(build, tasks) + joining(copies=tasks)) <= planner.rates.price(
+            partitioned
+        ):
             return True, "copying the small side costs less than a shuffle"
         return False, "a shuffle costs less than copying a side to every task"
 
@@ -255,7 +259,7 @@ class _Choice:
         small, large = self._sides[self._small], self._sides[1 - self._small]
         if not self._may_drop(1 - self._small) or not self._strict_pairs() or self._node.free:
             return 0
-        if large.size.rows < _FEWEST_ROWS or self._rows_with_partner() > _MOST_KEPT * large.size.rows:
+        if large.size.rows < _FEWEST_ROWS or self._rows_with_partner() > MOST_KEPT_BY_KEY_FILTER * large.size.rows:
             return 0
         words = max(1, math.ceil(small.size.rows * _BITS_PER_KEY / 64))
         return words if words * 8 * small.tasks <= _MOST_BLOOM_BYTES else 0
@@ -293,7 +297,9 @@ class _Choice:
             )
             if skips or rows >= max(_FEWEST_FILTERED, 10 * few):
                 matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
-                if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else _MOST_KEPT):
+                if (share := estimator.rows(matched) / rows) <= (
+                    _MOST_KEPT_OF_CLUSTERED if skips else MOST_KEPT_BY_KEY_FILTER
+                ):
                     kept[pair[small], pair[large]] = share
         return min(kept.items(), key=lambda item: item[1], default=((), 1.0))
 

@@ -12,15 +12,16 @@ from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Columns, Filter, Project, Reference, Relation, Scan, Shared
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.algebra.sharing import bottom_up, shared_plans, with_plans
+from sqlmr.compiler.costs import algorithms
+from sqlmr.compiler.costs.algorithms import Rows
+from sqlmr.compiler.costs.expressions import Expressions
+from sqlmr.compiler.costs.scans import filtered_scan
+from sqlmr.compiler.costs.units import Unit, Work, times
 from sqlmr.compiler.planner.context import Need, Planner
+from sqlmr.compiler.statistics.estimator import Estimator
 
-# What a byte costs to shuffle, to keep in memory and to read from there, where scanning it costs 1.
-_SHUFFLE_COST = 2.0
-_KEEP_COST = 0.7
-_REREAD_COST = 0.15
-# Sharing holds rows that would otherwise stream, so it must save at least this part, and so many bytes of scanning.
+# Sharing holds rows that would otherwise stream, so it must save at least this part of the cost.
 _LEAST_SAVING = 0.25
-_FEWEST_BYTES = 16_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,27 +87,46 @@ def _uses(plans: Sequence[Relation], needs: Sequence[Need]) -> list[_Use]:
 
 def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[Relation, Relation]:
     """What each use's leaf becomes; nothing if they are better apart."""
+    price, own_stage = planner.rates.price, [(Unit.STAGE, 1.0), (Unit.TASK, 1.0)]
+    if not keys and price([step for use in uses for step in _scanning(use.leaf)]) < price(own_stage):
+        return {}
     fields = {place: column.twin("") for use in uses for place, column in use.fields.items()}
     first, estimator = uses[0].leaf, planner.estimator
     places = {"positions" if isinstance(first, Scan) else "sources": tuple(fields)}
     source = first.but(outputs=tuple(fields.values()), **places)
     wanted = [build.rename(use.condition, {c: fields[place] for place, c in use.fields.items()}) for use in uses]
     plan = build.where(source, [logic.any_of(wanted)])
-    if not keys and (isinstance(first, Reference) or estimator.bytes(source) < _FEWEST_BYTES):
-        return {}
-
-    scan_cost = 1.0 if isinstance(first, Scan) else _REREAD_COST
-    apart, held = scan_cost * sum(estimator.bytes(use.leaf) for use in uses), estimator.bytes(plan)
-    together = scan_cost * estimator.bytes(source)
+    held = estimator.shape(plan)
+    apart = [step for use in uses for step in _reading(use.leaf, use.condition, estimator)]
+    together = _reading(source, logic.any_of(wanted), estimator)
+    for use in uses:
+        together += times(Expressions().work([use.condition]), held.number)
+        if use.condition != TRUE:
+            together.append((Unit.FILTERED_BYTE, estimator.bytes(build.where(use.leaf, [use.condition]))))
     if keys:
         plan = Repartition(plan, tuple(fields[place] for place in keys))
-        spreads = planner.spreads(plan.input, plan.keys, planner.buckets_for(held))
-        pays = spreads and together + _SHUFFLE_COST * held < apart + _SHUFFLE_COST * sum(u.shuffled for u in uses)
+        for use in uses:
+            width = estimator.width(use.leaf)
+            apart += planner.shuffling(Rows(use.shuffled / width, width))
+        spreads = planner.spreads(plan.input, plan.keys, planner.buckets_for(held.bytes))
+        pays = spreads and price(together + planner.shuffling(held)) < price(apart)
     else:
-        reread = _REREAD_COST * estimator.rows(plan) * sum(estimator.width(use.leaf) for use in uses)
-        fits = held <= planner.task_bytes * planner.resources.workers
-        pays = fits and together + _KEEP_COST * held + reread < (1 - _LEAST_SAVING) * apart
+        together += algorithms.keep(held) + own_stage
+        fits = held.bytes <= planner.task_bytes * planner.resources.workers
+        pays = fits and price(together) < (1 - _LEAST_SAVING) * price(apart)
     if not pays:
         return {}
     shared = Shared(first.table.name if isinstance(first, Scan) else first.target.name, plan)
     return {u.leaf: Reference(u.leaf.outputs, shared, tuple(fields[place].id for place in u.fields)) for u in uses}
+
+
+def _scanning(leaf: Scan | Reference) -> Work:
+    """The most that sharing it could save. A shared plan is computed once as it is."""
+    return filtered_scan(leaf, TRUE) if isinstance(leaf, Scan) else []
+
+
+def _reading(leaf: Scan | Reference, condition: Scalar, estimator: Estimator) -> Work:
+    rows = estimator.rows(leaf)
+    if isinstance(leaf, Reference):
+        return times(Expressions().work([condition]), rows)
+    return filtered_scan(leaf, condition, estimator.rows(build.where(leaf, [condition])) / rows)

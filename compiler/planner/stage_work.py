@@ -170,7 +170,7 @@ class StageWork:
         if not storage.is_remote and storage.bytes > resources.memory * resources.workers:  # else it is likely cached
             work.append((Unit.DISK_READ, storage.bytes))
         if context.probed:
-            work.append((Unit.SET_LOOKUP, rows))
+            work.append((Unit.KEY_FILTER_ROW, rows))
         read = min(max(context.needed, _FEWEST_SCANNED * context.tasks / max(rows, 1.0)), 1.0)
         self._work += [(unit, count if unit == Unit.TYPED_BYTE else count * read) for unit, count in work]
 

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Filter, Join, Leaf, Recursion, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.catalog import Destination
+from sqlmr.compiler.costs.algorithms import Rows
 from sqlmr.errors import LimitError
 
 Order = tuple[SortKey, ...]
@@ -220,6 +221,10 @@ class Shuffle:
 class Size(NamedTuple):
     rows: float
     bytes: float
+
+    @property
+    def shape(self) -> Rows:
+        return Rows(self.rows, self.bytes / max(self.rows, 1))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Counter,
     Filter,
+    GroupLimit,
     Join,
     Limit,
     Project,
@@ -25,6 +26,9 @@ from sqlmr.compiler.algebra.relations import (
 )
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 from sqlmr.compiler.catalog import Catalog, ColumnStatistics, Table
+from sqlmr.compiler.costs.algorithms import Rows
+from sqlmr.compiler.costs.rates import Rates
+from sqlmr.compiler.costs.scans import prefers_index
 from sqlmr.compiler.functions.windows import RANKS
 from sqlmr.compiler.statistics import recursions, selectivity
 from sqlmr.compiler.statistics.aggregates import of_aggregate, of_window
@@ -44,6 +48,7 @@ from sqlmr.compiler.statistics.samples import Sample, Source, sampled_column
 _ITEMS_PER_LIST = 10.0
 _WORK_ROWS = 1000.0
 _MOST_ROWS = 1e24
+_BATCH_BYTES = 128_000_000  # a group limit sees so many at a time
 # A condition on a sum or a count usually looks for the exceptions, and there usually are some.
 _MOST_EXCEPTIONS = 0.1
 _FEWEST_EXCEPTIONS = 0.001
@@ -75,13 +80,18 @@ class _Passing(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, catalog: Catalog | None = None, evidence: Evidence | None = None) -> None:
-        self._catalog = catalog
+    """It carries the `rates` by which whoever asks it turns sizes into costs."""
+
+    def __init__(self, rates: Rates, catalog: Catalog | None = None, evidence: Evidence | None = None) -> None:
+        self.rates, self._catalog = rates, catalog
         self.evidence = evidence or Evidence()
         self._rows = dict(self.evidence.rows)
         self._columns: dict[tuple[Relation, Column], ColumnEstimate] = {}
+        self._join_keys: dict[Join, tuple[list[ColumnEstimate], list[ColumnEstimate]]] = {}
         self._key_values: dict[Join, tuple[float, float, float]] = {}
         self._widths: dict[Column, float] = {}
+        self._row_widths: dict[Relation, float] = {}
+        self._samples: dict[Table, Sample | None] = {}
         self._measured: set[Relation] = set()
         self._passings: dict[tuple[Relation, Scalar], _Passing] = {}
         self._restricted: dict[Join, tuple[Relation, Relation]] = {}
@@ -99,35 +109,50 @@ class Estimator:
         """What a filter leaves to be read of a table, if that is less than all."""
         if (scan, condition) not in self._narrowed:
             positions = dict(zip(scan.outputs, scan.positions, strict=True))
-            self._narrowed[scan, condition] = scan.table.narrowed(condition, positions)
+            best = scan.table.narrowed(condition, positions)
+            for index in scan.table.indexed(condition, positions):
+                if prefers_index(self.rates, scan.but(table=best or scan.table), index, condition):
+                    best = index
+            self._narrowed[scan, condition] = best
         return self._narrowed[scan, condition]
 
     def rows(self, node: Relation) -> float:
-        if node not in self._rows:
-            self._rows[node] = min(max(self._count(node), 1.0), _MOST_ROWS)
-        return self._rows[node]
+        if (rows := self._rows.get(node)) is None:
+            rows = self._rows[node] = min(max(self._count(node), 1.0), _MOST_ROWS)
+        return rows
 
     def bytes(self, node: Relation) -> float:
         return self.rows(node) * self.width(node)
 
+    def shape(self, node: Relation) -> Rows:
+        return Rows(self.rows(node), self.width(node))
+
     def width(self, node: Relation) -> float:
         """Bytes per row."""
-        self._measure(node)
-        return max(1.0, sum(self._widths.get(column, column.type.width) for column in node.columns))
+        if (width := self._row_widths.get(node)) is None:
+            self._measure(node)
+            width = max(1.0, sum([self._widths.get(column) or column.type.width for column in node.columns]))
+            self._row_widths[node] = width
+        return width
 
     def column(self, node: Relation, column: Column) -> ColumnEstimate:
-        if (estimate := self._columns.get((node, column))) is None:
+        if (estimate := self._columns.get((node, column))) is not None:
+            return estimate
+        if isinstance(node, Project) and column not in node.computed and node not in self.evidence.rows:
+            estimate = self.column(node.input, column)
+        else:
             rows = self.rows(node)
             estimate = self._describe(node, column) if column in node.column_set else unknown(1.0)
-            estimate = self._columns[node, column] = (
-                estimate._replace(distinct=rows) if estimate.distinct > rows else estimate
-            )
+            estimate = estimate._replace(distinct=rows) if estimate.distinct > rows else estimate
             if estimate.clustered:
                 self.clustered.add(column)
+        self._columns[node, column] = estimate
         return estimate
 
     def value(self, node: Relation, value: Scalar) -> ColumnEstimate:
         """An expression over the node's columns."""
+        if isinstance(value, Column):
+            return self.column(node, value)
         return selectivity.of_value(value, lambda column: self.column(node, column))
 
     def selectivity(self, condition: Scalar, column: selectivity.Lookup) -> float:
@@ -148,8 +173,8 @@ class Estimator:
         left, right = self.rows(join.left), self.rows(join.right)
         if not join.keys:
             return left * right * self._share_of_pairs(join, [bound.term for bound in join.bounds])
-        lefts = [self.value(join.left, key.left) for key in join.keys]
-        return left * right * match_fraction(lefts, left, [self.value(join.right, k.right) for k in join.keys], right)
+        lefts, rights = self._key_columns(join)
+        return left * right * match_fraction(lefts, left, rights, right)
 
     def rounds(self, node: Recursion) -> float:
         return recursions.counted_rounds(node, self.column) or recursions.USUAL_ROUNDS
@@ -183,6 +208,8 @@ class Estimator:
 
     def _count(self, node: Relation) -> float:
         match node:
+            case Project(source):
+                return self.rows(source)
             case Scan(_, table):
                 return table.rows
             case Values(_, rows):
@@ -199,6 +226,9 @@ class Estimator:
                 return self._joined(node)
             case Aggregate(source, keys):
                 return self.groups(source, keys) if keys else 1
+            case GroupLimit(source, keys, _, count):
+                batches = math.ceil(self.bytes(source) / _BATCH_BYTES)
+                return min(self.rows(source), count * self.groups_in_parts(source, keys, batches))
             case Unnest(source, items):
                 return self.rows(source) * max(self._length(source, value) for _, value in items)
             case Limit(source, count, offset):
@@ -266,11 +296,15 @@ class Estimator:
                     return min(1.0, partitions * each / self.rows(window))
         return None
 
+    def _key_columns(self, join: Join) -> tuple[list[ColumnEstimate], list[ColumnEstimate]]:
+        if (found := self._join_keys.get(join)) is None:
+            lefts = [self.value(join.left, key.left) for key in join.keys]
+            found = self._join_keys[join] = lefts, [self.value(join.right, key.right) for key in join.keys]
+        return found
+
     def _keys(self, join: Join) -> tuple[float, float, float]:
         if join not in self._key_values:
-            left = [self.value(join.left, key.left) for key in join.keys]
-            right = [self.value(join.right, key.right) for key in join.keys]
-            rows = self.rows(join.left), self.rows(join.right)
+            (left, right), rows = self._key_columns(join), (self.rows(join.left), self.rows(join.right))
             self._key_values[join] = key_values(left, rows[0], right, rows[1]) if left else (1, 1, 1)
         return self._key_values[join]
 
@@ -303,7 +337,9 @@ class Estimator:
         rows = self.rows(node)
         match node:
             case Scan(_, table, positions):
-                position, sample = positions[node.places[column]], table.sample()
+                if table not in self._samples:
+                    self._samples[table] = table.sample()
+                position, sample = positions[node.places[column]], self._samples[table]
                 values = Source(sample, sampled_column(position, column.type)) if sample else None
                 return _of_statistics(table.statistics(position), node, rows, values)
             case Values(_, values):
@@ -334,7 +370,7 @@ class Estimator:
                 return self._filtered(source, condition, column, rows)
             case Join():
                 return self._after_join(node, column)
-            case Aggregate(source):
+            case Aggregate(source) | GroupLimit(source):
                 grouped = self.column(source, column)
                 return grouped._replace(origin_left=min(grouped.origin_left, rows), histogram=None)
         return self.column(node.inputs[0], column).thinned(self.rows(node.inputs[0]), rows)
@@ -396,18 +432,17 @@ class Estimator:
         on_left, on_right, values = self._keys(join)
         # A row survives if the other side has its key, however many rows it then meets.
         kept = min(rows, self.rows(side) * min(1.0, (on_right if is_left else on_left) / values))
-        side = self._in_common_range(join)[0 if is_left else 1]
-        estimate, keys = (
-            self.column(side, column),
-            [self.value(side, k.left if is_left else k.right) for k in join.keys],
-        )
-        burst = min(key.burst if key.origin == estimate.origin else 1.0 for key in keys)
+        side, keys = self._in_common_range(join)[0 if is_left else 1], self._key_columns(join)[0 if is_left else 1]
+        estimate = self.column(side, column)
+        burst = min([key.burst if key.origin == estimate.origin else 1.0 for key in keys])
         thinned = estimate.thinned(self.rows(side), kept, burst)
         if not (key := next((key for key in join.keys if column in key[:2]), None)):
             return thinned
         other = self.value(join.right, key.right) if is_left else self.value(join.left, key.left)
         distinct = on_left * on_right / values if len(join.keys) == 1 else other.distinct
-        return thinned._replace(distinct=max(1.0, min(thinned.distinct, distinct)), pool=thinned.pool or other.pool)
+        distinct = max(1.0, min(thinned.distinct, distinct))
+        domain = max(min(thinned.domain, other.domain), distinct)  # its values are now among the other side's too
+        return thinned._replace(distinct=distinct, domain=domain, pool=thinned.pool or other.pool)
 
     def _in_common_range(self, join: Join) -> tuple[Relation, Relation]:
         """Each side without the rows whose key is outside the other's range, as most days of a calendar are."""

@@ -24,4 +24,4 @@ def machine_rates() -> Rates:
         return Rates({**default_rates().seconds, **parse_rates(path.read_text(encoding="utf-8"))}, is_calibrated=True)
     except (OSError, ValueError, RecursionError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise SourceError(f"Cannot read {path}: {cause}. Remove it, or run `sqlmr calibrate` again.") from None
+        raise SourceError(f"Cannot read {path}: {cause}. `sqlmr calibrate --reset` removes it.") from None

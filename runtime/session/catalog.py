@@ -22,7 +22,7 @@ from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statements import SetVariable
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import BindError, Error, InterfaceError, did_you_mean
-from sqlmr.runtime.kernels.calendars import require_near
+from sqlmr.runtime.kernels.calendars import require_near, within_calendar
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.expressions import with_values
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -32,7 +32,7 @@ from sqlmr.runtime.session.transaction import Transaction
 from sqlmr.runtime.sources.files import absolute
 from sqlmr.runtime.sources.formats import Source, format_named, tables_in
 from sqlmr.runtime.sources.listing import Hosts
-from sqlmr.runtime.sources.table import BaseTable, within_calendar
+from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.sources.text.parts import TextTable
 from sqlmr.runtime.storage.database import Database
 

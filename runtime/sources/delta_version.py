@@ -16,6 +16,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.errors import UnsupportedError
+from sqlmr.runtime.kernels.calendars import within_calendar
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.sources import objects
 from sqlmr.runtime.sources.column_mapping import StoredName
@@ -25,7 +26,6 @@ from sqlmr.runtime.sources.delta import LOG, delta_errors, opened
 from sqlmr.runtime.sources.files import File, reading
 from sqlmr.runtime.sources.pruning import Zone, matching_rows, may_match
 from sqlmr.runtime.sources.snapshots import DataFile, Selection, check_reference
-from sqlmr.runtime.sources.table import within_calendar
 
 _ENDS = ("min", "max")
 _LAST_CHARACTER = "\U0010ffff"

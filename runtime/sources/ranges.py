@@ -16,10 +16,11 @@ import polars as pl
 from sqlmr.compiler.algebra.scalars import Literal
 from sqlmr.compiler.catalog import Partitioning, Storage
 from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.kernels.calendars import within_calendar
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.literals import expression_of
 from sqlmr.runtime.sources.pruning import Zone, is_ordered
-from sqlmr.runtime.sources.table import BaseTable, collected, even_ranges, within_calendar
+from sqlmr.runtime.sources.table import BaseTable, collected, even_ranges
 
 if TYPE_CHECKING:
     from sqlmr.runtime.sources.parts import FileTable

@@ -14,7 +14,6 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 from sqlmr.compiler.catalog import ColumnStatistics, Field, PlainTable, Storage
 from sqlmr.compiler.statistics.samples import sampled_column
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.kernels.calendars import within_calendar as within_calendar
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.sources.pruning import can_prune
 from sqlmr.runtime.sources.samples import Findings, RowSample
@@ -28,8 +27,6 @@ _RUN_ROWS = 2048
 SAMPLE_ROWS = _RUNS * _RUN_ROWS
 _LARGEST_SAMPLE = 50_000_000
 _WIDE_SAMPLE = 1_000_000
-# An index is used if it reads at most this share of the rows. Its pages are short, so each row costs more.
-_MOST_THROUGH_INDEX = 0.4
 
 
 def even_ranges(rows: int, parts: int) -> list[Range]:
@@ -111,27 +108,17 @@ class BaseTable(PlainTable, abc.ABC):
         return None
 
     def narrowed(self, condition: Scalar, positions: Mapping[Column, int]) -> "BaseTable | None":
-        best = self.pruned(condition, positions)
-        for path in self.paths:
-            found = path.rows_for(condition, positions) if path.holds(list(positions.values())) else None
-            if found and found.rows <= _MOST_THROUGH_INDEX * (best or self).rows:
-                best = found
-        return best
+        return self.pruned(condition, positions)
+
+    def indexed(self, condition: Scalar, positions: Mapping[Column, int]) -> Sequence["BaseTable"]:
+        found = (path.rows_for(condition, positions) for path in self.paths if path.holds(list(positions.values())))
+        return [table for table in found if table]
 
     def probed(self, position: int, wanted: Sequence[int], keys: float) -> "BaseTable | None":
         for path in self.paths:
-            rows = (
-                keys * (path.page_rows + self.rows / self.statistics(position).distinct)
-                if path.key == position
-                else None
-            )
-            if (
-                rows
-                and can_prune(self.fields[position].type)
-                and rows <= _MOST_THROUGH_INDEX * self.rows
-                and path.holds(wanted)
-            ):
-                return ProbedTable(self, path, round(rows))
+            if path.key == position and can_prune(self.fields[position].type) and path.holds(wanted):
+                rows = keys * (path.page_rows + self.rows / self.statistics(position).distinct)
+                return ProbedTable(self, path, max(min(round(rows), self.rows), 1))
         return None
 
     def set_analysis(self, statistics: Sequence[ColumnStatistics]) -> None:

@@ -17,6 +17,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.schema import TableSchema
 from sqlmr.errors import DataError, IntegrityError, UnsupportedError
+from sqlmr.runtime.kernels.calendars import within_calendar
 from sqlmr.runtime.kernels.dtypes import contains
 from sqlmr.runtime.kernels.export import to_strings
 from sqlmr.runtime.sources.files import File, in_parallel
@@ -25,7 +26,6 @@ from sqlmr.runtime.sources.partitions import folder_name
 from sqlmr.runtime.sources.parts import Part
 from sqlmr.runtime.sources.pruning import is_ordered
 from sqlmr.runtime.sources.segments import Partition, by_partition
-from sqlmr.runtime.sources.table import within_calendar
 from sqlmr.runtime.storage import records
 from sqlmr.runtime.storage.urls import Location
 from sqlmr.runtime.writing.disk import created

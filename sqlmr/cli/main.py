@@ -1,4 +1,4 @@
-"""Starts the shell, or runs or explains a script.
+"""Starts the shell, runs or explains a script, or calibrates the cost model.
 
 The engine takes half a second to import and the line editor a sixth, so each is imported only where it is needed.
 """
@@ -16,11 +16,15 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parse_options(sys.argv[1:] if arguments is None else arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = None if list(arguments[:1]) == ["calibrate"] else parse_options(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8 in any locale; a terminal gets what it can show
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
-        _start(options)
+        if options:
+            _start(options)
+        else:
+            _calibrate(arguments[1:])
         sys.stdout.flush()
     except (KeyboardInterrupt, Interrupted) as interruption:
         _tell_losses(interruption)
@@ -59,6 +63,13 @@ def _tell_losses(error: BaseException) -> bool:
     for line in notes:
         print(line, file=sys.stderr)
     return bool(notes)
+
+
+def _calibrate(arguments: Sequence[str]) -> None:
+    with loading():
+        from sqlmr.cli.calibrate import calibrate
+
+    calibrate(arguments)
 
 
 def _discard_output() -> None:

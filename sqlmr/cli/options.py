@@ -50,7 +50,10 @@ def parse_options(arguments: Sequence[str]) -> Options:
         description="Show a query's stages without running it."
         if explaining
         else "Run SQL on files, through Dask. With no statements to run, start the shell.",
-        epilog=None if explaining else "`sqlmr explain` takes the same options, and shows a query's stages.",
+        epilog=None
+        if explaining
+        else "`sqlmr explain` takes the same options, and shows a query's stages. "
+        "`sqlmr calibrate` fits its predicted times to this machine.",
     )
     script = parser.add_mutually_exclusive_group()
     script.add_argument("-c", dest="command", metavar="SQL", help="the statements; by default, standard input")
