@@ -89,6 +89,12 @@ def either(request, here):
 
 
 @pytest.fixture
+def all_files_are_large(monkeypatch):
+    """So that explain surveys only their start."""
+    monkeypatch.setattr("sqlmr.runtime.sources.formats._SMALL_TEXT", 0)
+
+
+@pytest.fixture
 def small_blocks(monkeypatch):
     """So that a file of some kB is surveyed as a large one is: by several tasks, each through several blocks."""
     monkeypatch.setattr(opening, "HEAD_BYTES", 600)

@@ -94,7 +94,7 @@ def test_a_scan_counts_the_compressed_bytes_of_what_it_reads(con, here):
     assert read("FROM 'uncompressed.parquet' WHERE i < 10") == pytest.approx(whole / 10, rel=0.1)
 
 
-def test_only_the_first_query_on_a_text_file_types_it(con, here):
+def test_only_the_first_query_on_a_text_file_types_it(con, here, all_files_are_large):
     con.sql("COPY (FROM range(100000)) TO 'numbers.csv'")
     assert "scan.typed_byte" in con.explain("FROM 'numbers.csv'").to_dict()["work"]
     con.sql("SELECT sum(range) FROM 'numbers.csv'")

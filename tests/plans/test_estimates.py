@@ -63,7 +63,7 @@ def test_an_estimate_is_close(sql, shop):
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 @pytest.mark.parametrize("note", ["'plain'", "'two' || chr(10) || 'lines, \"quoted\"'"])
-def test_a_text_file_is_sampled_from_start_to_end(suffix, note, con, here):
+def test_a_text_file_is_sampled_from_start_to_end(suffix, note, con, here, all_files_are_large):
     con.sql(f"COPY (SELECT 1 + i // 5000 AS month, {note} AS note, i FROM range(60000) t(i)) TO 'year.{suffix}'")
     table = f"'year.{suffix}'"
     for _ in ("before its first query", "and after"):
@@ -79,7 +79,7 @@ def test_the_start_of_a_compressed_file_is_not_taken_for_all(con, here):
     assert q_error(con, "FROM 'year.csv.gz' WHERE month = 7") < 3
 
 
-def test_excerpts_that_break_the_types_of_the_start_only_cost_their_estimate(con, here):
+def test_excerpts_that_break_the_types_of_the_start_only_cost_their_estimate(con, here, all_files_are_large):
     (here / "late.csv").write_text("a,b\n" + "".join(f"{i if i < 50000 else 'none'},{i % 4}\n" for i in range(60000)))
     assert estimate(con, "SELECT DISTINCT b FROM 'late.csv' WHERE a IS NOT NULL") == 4
 
