@@ -1,9 +1,13 @@
 """JSON files: objects whose keys are data, documents in blocks, and records that are not taken apart."""
 
+import gc
 import gzip
 import json
 import random
+import sys
+import weakref
 
+import numpy as np
 import pytest
 
 import sqlmr
@@ -165,3 +169,40 @@ def test_machine_code_misses_no_late_change(old, new, column, kind, con, here, s
         with pytest.raises(sqlmr.SourceError, match="line 2901 is not a JSON object"):
             con.sql(f"SELECT {column} FROM 't.jsonl'")
     assert any(machine_code["count"])
+
+
+@pytest.mark.parametrize("lines", [1, 49_999, 50_000, 50_001, 100_000, 120_000])
+def test_machine_code_counts_the_lines_of_a_large_block(lines):
+    matcher, text = matchers.Matcher.of("[0-9]+\n"), b"12\n" * lines
+    assert matcher.count(np.frombuffer(text, np.uint8)) == lines
+    assert matcher.count(np.frombuffer(text + b"1", np.uint8)) is None
+
+
+def test_machine_code_reads_many_short_lines(con, here, machine_code):
+    (here / "t.jsonl").write_text('{"a":1}\n' * 150_000)
+    assert con.sql("SELECT count(*) FROM 't.jsonl'").fetchall() == [(150_000,)]
+    assert con.sql("SELECT sum(a) FROM 't.jsonl'").fetchall() == [(150_000,)]
+    assert any(machine_code["count"])
+
+
+def test_machine_code_can_be_collected_in_a_cycle():
+    cycle = [matchers.Matcher.of("a[0-9]*")]
+    cycle.append(cycle)
+    code = weakref.ref(cycle[0].function)
+    del cycle
+    gc.collect()
+    assert code() is None
+
+
+@pytest.mark.parametrize("lacking", ["llvmlite", "executable memory"])
+def test_lines_are_read_where_no_machine_code_can_run(lacking, con, here, small_blocks, machine_code, monkeypatch):
+    def refuse():
+        raise PermissionError("cannot allocate executable memory")
+
+    if lacking == "llvmlite":
+        monkeypatch.setitem(sys.modules, "sqlmr.runtime.kernels.json.code_generator", None)
+    else:
+        monkeypatch.setattr("llvmlite.binding.check_jit_execution", refuse)
+    write_lines(here / "t.jsonl", [{lacking: number} for number in range(1000)])
+    assert con.sql(f"""SELECT sum("{lacking}") FROM 't.jsonl'""").fetchall() == [(499_500,)]
+    assert machine_code == {"count": [], "spans": []}

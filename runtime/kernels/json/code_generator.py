@@ -8,8 +8,8 @@ could miss a match, but what it does match is right. It reads no byte outside th
 import ctypes
 import functools
 import itertools
+import weakref
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import binding as llvm
 from llvmlite import ir
@@ -33,6 +33,7 @@ def compiled(tree: Tree, captures: int) -> Callable[..., None]:
     the stop of a capture go to `spans[capture, :, row]`; one that takes no part is empty, at the start of the row.
     No capture may be in a loop.
     """
+    llvm.check_jit_execution()  # where a policy forbids executable memory, a call of the code would end the process
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=1, jit=True)
@@ -43,9 +44,10 @@ def compiled(tree: Tree, captures: int) -> Callable[..., None]:
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
-    function: Any = _C_SIGNATURE(engine.get_function_address("match_rows"))
-    function.engine = engine  # which owns the code
-    return function  # type: ignore[no-any-return]
+    function = _C_SIGNATURE(engine.get_function_address("match_rows"))
+    # The engine owns the code. As an attribute it could be collected in a cycle, after the context that it needs.
+    weakref.finalize(function, engine.close).atexit = False
+    return function
 
 
 def _ranges(codes: frozenset[int]) -> list[tuple[int, int]]:

@@ -35,7 +35,7 @@ class Matcher:
 
     @staticmethod
     def of(pattern: str) -> Matcher:
-        """Raises ValueError for a pattern that it cannot compile."""
+        """Raises ValueError for a pattern that it cannot compile, and ImportError or OSError where LLVM cannot run."""
         from sqlmr.runtime.kernels.json.code_generator import compiled  # LLVM takes over 100 MB
 
         parser = Parser(pattern)
@@ -53,7 +53,7 @@ class Matcher:
         while offsets[-1] < len(codes):
             offsets[0] = offsets[-1]
             self._run(codes, offsets, offsets[1:])  # each match starts where the last has ended
-            count += int(np.searchsorted(offsets, len(codes)))
+            count += int(np.count_nonzero(offsets[:-1] < len(codes)))
         return count if len(codes) in offsets else None
 
     def spans(self, codes: Codes, count: int) -> Integers | None:
@@ -90,6 +90,6 @@ def matcher_for(pattern: str | None, size: float, *, is_in_large_file: bool = Fa
     use.seen += size
     is_due = use.seen >= WARM_UP_BYTES or (is_in_large_file and use.seen >= _SETTLED_BYTES)
     if is_due and use.turn.acquire(blocking=False):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, ImportError, OSError):  # Polars gives the same answers
             use.matcher = Matcher.of(pattern)
     return use.matcher
