@@ -45,7 +45,7 @@ arrays.define(
 arrays.define(
     "array_position",
     "items T[], item T",
-    "CASE WHEN items IS NOT NULL AND item IS NOT NULL THEN coalesce(list_position(items, item), 0) END",
+    "CASE WHEN items IS NOT NULL AND item IS NOT NULL THEN coalesce(list_position(items, item), 0)::BIGINT END",
 )
 arrays.define(
     "array_distinct", "items LIST", "list_filter(items, lambda item, place: list_position(items, item) = place)"
@@ -120,7 +120,7 @@ arrays.define("all_match", _APPLIED, partial(_quantified, "false"))
 maps.same("map", "keys LIST, items LIST")
 maps.same("map_keys", "entries MAP")
 maps.same("map_values", "entries MAP")
-maps.same("cardinality", "entries MAP")
+maps.same("cardinality", "entries MAP", returns=t.BIGINT)
 maps.same("element_at", "entries MAP, key ANY", "map_extract_value")
 define(
     maps,

@@ -78,6 +78,8 @@ def _truncated(unit: Scalar, moment: Scalar) -> Scalar:
 
 @dates("date_add", _each("unit const VARCHAR, count BIGINT, moment {}"))
 def _add(unit: Scalar, count: Scalar, moment: Scalar) -> Scalar:
+    if _unit(unit, moment) == "millisecond":  # Trino rounds the result to the timestamp's precision, which ours lack
+        raise DIALECT.refusal("date_add of milliseconds")
     return moments.shifted("+", moment, moments.span_of(_unit(unit, moment), count))
 
 

@@ -69,9 +69,8 @@ for _name, _own in (("is_nan", "isnan"), ("is_finite", "isfinite"), ("is_infinit
 for _name, _own in (("bitwise_and", "&"), ("bitwise_or", "|"), ("bitwise_xor", "xor")):
     numbers.same(_name, "a BIGINT, b BIGINT", _own)
 adopt(DIALECT, "abs; sqrt; cbrt; exp; ln; log10; log2; pow, power; sin; cos; tan; asin; acos; atan; atan2")
-adopt(
-    DIALECT, "degrees; radians; pi; random, rand; coalesce; greatest = strict greatest; least = strict least; grouping"
-)
+adopt(DIALECT, "degrees; radians; pi; random, rand; coalesce; greatest = strict greatest; least = strict least")
+adopt(DIALECT, "grouping", t.INTEGER)
 add_if(DIALECT, "if")
 conditional.define("if", "condition BOOLEAN, value ANY", when)
 add_nullif(DIALECT)
@@ -91,7 +90,9 @@ def _average(value: Scalar) -> Scalar:
 
 
 aggregates.same("listagg", "value VARCHAR, separator const VARCHAR = ''", "string_agg")
-aggregates.same("approx_percentile", "value NUMBER, fraction const ANY", "approx_quantile")
+aggregates.same(
+    "approx_percentile", "value BIGINT, fraction const ANY | value DOUBLE, fraction const ANY", "approx_quantile"
+)
 adopt(DIALECT, "count; count_if; min; max; min_by; max_by; array_agg; any_value, arbitrary; bool_and, every; bool_or")
 adopt(DIALECT, "stddev_samp, stddev; stddev_pop; var_samp, variance; var_pop; corr; covar_samp; covar_pop")
 adopt(DIALECT, f"regr_slope; regr_intercept; approx_distinct = approx_count_distinct; {ALL_WINDOWS}; ntile")

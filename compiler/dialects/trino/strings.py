@@ -1,13 +1,12 @@
 """Trino's text functions and patterns."""
 
-import re
+from functools import partial
 
-from sqlmr.compiler.algebra.scalars import Scalar, text
+from sqlmr.compiler.algebra.scalars import Scalar
 from sqlmr.compiler.dialects import java_regexes
 from sqlmr.compiler.dialects.standard.building import (
     constant_of,
     define,
-    is_null,
 )
 from sqlmr.compiler.dialects.standard.catalog import (
     PATTERNS,
@@ -17,6 +16,7 @@ from sqlmr.compiler.dialects.standard.catalog import (
 from sqlmr.compiler.dialects.trino.rules import DIALECT
 from sqlmr.compiler.functions.strings import join_texts
 from sqlmr.compiler.functions.table import Build
+from sqlmr.errors import BindError
 
 texts, patterns = DIALECT.section(TEXT), DIALECT.section(PATTERNS)
 
@@ -54,7 +54,7 @@ define(
     texts,
     "split",
     "text VARCHAR, separator VARCHAR",
-    "string_split(text, separator)",
+    "CASE WHEN separator IS NOT NULL THEN string_split(text, separator) END",
     "separator = ''",
     "the separator is empty",
 )
@@ -68,24 +68,15 @@ define(
 )
 
 _MATCH = "text VARCHAR, pattern const VARCHAR"
-_UNICODE_CLASSES = {"w": r"\p{L}\p{M}\p{Nd}\p{Pc}", "d": r"\p{Nd}"}
 
 
-def _unicode(pattern: Scalar) -> Scalar:
-    """Unlike Java's, Trino's classes of letters and digits go beyond ASCII."""
-
-    def widened(found: re.Match[str]) -> str:
-        members = _UNICODE_CLASSES.get(found[1].lower())
-        return f"[{'^' if found[1].isupper() else ''}{members}]" if members else found[0]
-
-    return pattern if is_null(pattern) else text(re.sub(r"(?s)\\(.)", widened, constant_of(pattern)))
+def _of_group(build: Build, value: Scalar, pattern: Scalar, group: Scalar) -> Scalar:
+    if (constant_of(group) or 0) < 0:
+        raise BindError("The groups of a regular expression count from 0.")
+    return build(value, pattern, group)
 
 
-def _with_pattern(build: Build) -> Build:
-    return lambda value, pattern, *others: build(value, _unicode(pattern), *others)
-
-
-patterns.define("regexp_like", _MATCH, _with_pattern(java_regexes.matches))
-patterns.define("regexp_extract", f"{_MATCH}, part const BIGINT = 0", _with_pattern(java_regexes.extract))
-patterns.define("regexp_extract_all", f"{_MATCH}, part const BIGINT = 0", _with_pattern(java_regexes.extract_all))
-patterns.define("regexp_replace", f"{_MATCH}, replacement VARCHAR = ''", _with_pattern(java_regexes.replace))
+patterns.define("regexp_like", _MATCH, java_regexes.matches)
+patterns.define("regexp_extract", f"{_MATCH}, part const BIGINT = 0", partial(_of_group, java_regexes.extract))
+patterns.define("regexp_extract_all", f"{_MATCH}, part const BIGINT = 0", partial(_of_group, java_regexes.extract_all))
+patterns.define("regexp_replace", f"{_MATCH}, replacement VARCHAR = ''", java_regexes.replace)

@@ -22,3 +22,7 @@ SELECT extract(HOUR FROM TIMESTAMP '2024-01-31 10:00:00' AT TIME ZONE 'Asia/Toky
 SELECT parse_date('%Y%m%d', '20240305')
 SELECT parse_datetime('%d/%m/%Y %H:%M', '05/03/2024 10:11')
 SELECT parse_date('%b %d, %Y', 'Mar 5, 2024')
+
+-- Joins and recursion
+WITH t AS (SELECT 1 AS g UNION ALL SELECT 2), u AS (SELECT 2 AS g, 'x' AS s) SELECT g, s, EXISTS (SELECT 1 FROM u WHERE u.g = t.g), (SELECT max(g) FROM u) FROM t LEFT JOIN u USING (g)
+WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r

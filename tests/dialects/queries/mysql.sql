@@ -20,3 +20,7 @@ SELECT DATE '2024-01-31' = '2024-01-31', DATE '2024-01-31' < '2024-01-31 10:00:0
 SELECT timestampdiff(MONTH, DATE '2023-03-31', DATE '2023-04-30'), timestampdiff(YEAR, '2024-03-01', '2020-03-02'), timestampdiff(HOUR, '2024-03-01', '2024-03-02 01:59:59'), timestampadd(DAY, 3, DATE '2024-02-27')
 SELECT str_to_date('05/03/2024', '%d/%m/%Y'), str_to_date('March 5, 2024 01:02 PM', '%M %e, %Y %h:%i %p'), str_to_date('2024-3-5 10:11:12', '%Y-%m-%d %T')
 SELECT curdate() = current_date, now() = current_timestamp, utc_timestamp() = now(), unix_timestamp() = unix_timestamp(now()), unix_timestamp('2024-01-01'), from_unixtime(86400)
+
+-- Joins and recursion
+WITH t AS (SELECT 1 AS g UNION ALL SELECT 2), u AS (SELECT 2 AS g, 'x' AS s) SELECT g, s, EXISTS (SELECT 1 FROM u WHERE u.g = t.g), (SELECT max(g) FROM u) FROM t LEFT JOIN u USING (g)
+WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r

@@ -10,3 +10,7 @@ WITH RECURSIVE r(n, x) AS (SELECT 1, 100 UNION ALL SELECT n + 1, x * 1.055 FROM 
 -- Dates
 SELECT date('now') = current_date, length(current_time), datetime('now') = current_timestamp, datetime(1700000000, 'unixepoch'), date(2460000.5), julianday('2024-03-01') - julianday('2024-02-01')
 SELECT date('2024-01-31', 'start of month', '+1 month', '-1 day'), strftime('%Y-%m', '2024-01-31', '+1 year')
+
+-- Joins and recursion
+WITH t AS (SELECT 1 AS g UNION ALL SELECT 2), u AS (SELECT 2 AS g, 'x' AS s) SELECT g, s, EXISTS (SELECT 1 FROM u WHERE u.g = t.g), (SELECT max(g) FROM u) FROM t LEFT JOIN u USING (g)
+WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r
