@@ -81,7 +81,7 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         case exp.Table(this=exp.Anonymous()):
             name, query = node.this.name, bind_table_function(node, Binder(context, Scope((), outer)))
             if len(query.columns) == 1 and node.alias and not node.args["alias"].columns:
-                synonym, query = query.names[0].lower(), dataclasses.replace(query, names=(node.alias,))
+                synonym, query = query.names[0].lower(), with_names(query, [node.alias], node.alias)
         case _:
             name, (query, schema) = node.name, _named(node, context)
     if alias := node.args.get("alias"):
@@ -102,9 +102,17 @@ def _is_python(table: exp.Expr, context: Context) -> bool:
 
 
 def with_names(query: Query, names: Sequence[str], table: str) -> Query:
+    """The columns that it computes take the names too, so that plans speak as the query does."""
     if len(names) > len(query.names):
         raise BindError(f'"{table}" has {len(query.names)} columns, but {len(names)} names are given.')
-    return dataclasses.replace(query, names=(*names, *query.names[len(names) :]))
+    renamed = {
+        column: dataclasses.replace(column.twin(), name=name)
+        for column, name in zip(query.columns, names, strict=False)
+        if not column.table and column.name != name
+    }
+    plan = build.rename(query.plan, renamed) if renamed else query.plan
+    columns = tuple(renamed.get(column, column) for column in query.columns)
+    return dataclasses.replace(query, plan=plan, columns=columns, names=(*names, *query.names[len(names) :]))
 
 
 def _named(node: exp.Expr, context: Context) -> tuple[Query, str]:

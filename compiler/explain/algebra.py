@@ -1,11 +1,12 @@
 """Relational algebra as an indented tree, and as a formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
     Filter,
     Join,
+    Leaf,
     Project,
     Reference,
     Relation,
@@ -15,15 +16,17 @@ from sqlmr.compiler.algebra.relations import (
     Unnest,
     Window,
 )
+from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.algebra.sharing import shared_plans
+from sqlmr.compiler.explain.definitions import nodes_of
 from sqlmr.compiler.explain.notation import Notation
 
 _SYMBOLS = {Filter: "σ", Project: "π", Aggregate: "γ", Sort: "τ", Window: "ω", Unnest: "μ"}
 _JOINS = {"inner": "⋈", "left": "⟕", "full": "⟗", "semi": "⋉", "anti": "▷"}
 
 
-def as_tree(root: Relation) -> str:
-    notation = _notation(root)
+def as_tree(root: Relation, *, with_unused: bool = True) -> str:
+    notation = _notation(root, with_unused=with_unused)
 
     def lines(node: Relation, depth: int) -> list[str]:
         below = [line for source in node.inputs for line in lines(source, depth + 1)]
@@ -66,5 +69,19 @@ def _with_shared(root: Relation, spell: Callable[[Relation, bool], str]) -> str:
     return "\n".join([*definitions, spell(root, False)])
 
 
-def _notation(root: Relation) -> Notation:
-    return Notation([root, *[shared.plan for shared in shared_plans(root)]])
+def _notation(root: Relation, *, with_unused: bool = True) -> Notation:
+    plans = [root, *[shared.plan for shared in shared_plans(root)]]
+    return Notation(plans, None if with_unused else _used_columns(root, list(nodes_of(plans))))
+
+
+def _used_columns(root: Relation, nodes: Sequence[Relation]) -> set[Column]:
+    """Those that an operator or the answer needs. Passing a column on is no use of it."""
+    used = set(root.columns)
+    for node in nodes:
+        terms = node.computed.values() if isinstance(node, Project) else () if isinstance(node, Leaf) else node.terms
+        used.update(*[term.columns for term in terms])
+        used.update(*[subquery.plan.columns for subquery in node.subqueries if subquery.kind != "exists"])
+    references = [node for node in nodes if isinstance(node, Reference)]
+    while more := {source for r in references for own, source in r.source_columns().items() if own in used} - used:
+        used |= more
+    return used

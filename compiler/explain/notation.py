@@ -1,7 +1,7 @@
 """Spells expressions and operators for people."""
 
 from collections import Counter as Tally
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.logic import MIRRORED
@@ -32,6 +32,7 @@ from sqlmr.compiler.algebra.scalars import (
     Bound,
     Call,
     Column,
+    Effect,
     Frame,
     Lambda,
     Literal,
@@ -40,6 +41,7 @@ from sqlmr.compiler.algebra.scalars import (
     Term,
     WindowCall,
 )
+from sqlmr.compiler.explain.definitions import PARTIAL, nodes_of, unnamed_columns
 from sqlmr.compiler.functions.user import UserAggregate, UserCall, UserFunction
 from sqlmr.compiler.planner.stages import (
     Combine,
@@ -56,6 +58,7 @@ from sqlmr.compiler.planner.stages import (
 
 _MOST_ITEMS = 8
 _LONGEST = 2000
+_LONGEST_SPELT_OUT = 60
 _PRECEDENCE = {
     "or": 1,
     "and": 2,
@@ -72,25 +75,47 @@ _PRECEDENCE |= dict.fromkeys(MIRRORED, 4) | dict.fromkeys(("*", "/", "//", "%"),
 
 
 class Notation:
-    """Columns that share a name are told apart by their tables, or else by a number in order of appearance."""
+    """Columns that share a name are told apart by their tables, or else by a number in order of appearance.
 
-    def __init__(self, plans: Iterable[Relation]) -> None:
-        self._names: dict[Column, str] = {}
+    One that the query has not named is spelt as its expression, if that is short. If only some columns are `used`, a
+    table's others are left out.
+    """
+
+    def __init__(self, plans: Iterable[Relation], used: Collection[Column] | None = None) -> None:
+        nodes = list(nodes_of(plans))
         self._spelt: dict[tuple[Term, int], str] = {}
-        self._taken: Tally[str] = Tally()
-        columns = {(c.name, c.table) for plan in plans for node in plan.walk() for c in node.defines if c.table}
+        self._owners: dict[str, list[object]] = {}
+        self._unnamed, self._used = unnamed_columns(nodes), used
+        columns = {(c.name, c.table) for node in nodes for c in self._shown(node.defines) if c.table}
         self._tables = Tally(name for name, _ in columns)
 
-    def name(self, column: Column) -> str:
-        if column not in self._names:
-            qualified = column.table and self._tables[column.name] > 1
-            name = f"{t.quote(column.table)}.{t.quote(column.name)}" if qualified else t.quote(column.name)
-            self._taken[name] += 1
-            self._names[column] = name if self._taken[name] == 1 else f"{name}#{self._taken[name]}"
-        return self._names[column]
+    def _shown(self, columns: Iterable[Column]) -> list[Column]:
+        return [column for column in columns if self._used is None or column in self._used]
+
+    def _column(self, column: Column, within: int) -> str:
+        if self._is_spelt_out(column):
+            value, node = self._unnamed[column]
+            is_plain = isinstance(node, Project) and value.effect < Effect.PINNED
+            number = "" if is_plain else self._number(self.term(value), node)
+            return self.term(value, 8 if number else within) + number
+        name = t.quote(column.name.replace(PARTIAL, "partial_") if column in self._unnamed else column.name)
+        is_qualified = column.table and self._tables[column.name] > 1
+        name = f"{t.quote(column.table)}.{name}" if is_qualified else name
+        return name + self._number(name, column)
+
+    def _is_spelt_out(self, column: Column) -> bool:
+        return column in self._unnamed and len(self.term(self._unnamed[column].value)) <= _LONGEST_SPELT_OUT
+
+    def _number(self, name: str, owner: object) -> str:
+        if owner not in (owners := self._owners.setdefault(name, [])):
+            owners.append(owner)
+        return f"#{number + 1}" if (number := owners.index(owner)) else ""
 
     def all(self, terms: Iterable[Term]) -> str:
         return ", ".join(map(self.term, terms))
+
+    def columns(self, columns: Iterable[Column]) -> str:
+        return f"[{', '.join(dict.fromkeys(map(self.term, columns)))}]"
 
     def term(self, term: Term, within: int = 0) -> str:
         """`within` is the precedence of the operator around it."""
@@ -102,13 +127,21 @@ class Notation:
     def _spell(self, term: Term, within: int) -> str:
         match term:
             case Column():
-                return self.name(term)
+                return self._column(term, within)
             case Literal(value, kind):
                 return literal(value, kind)
             case UserCall(function=UserFunction(name=name, kind=kind), args=(_, *args)):
                 return f"{name}{'.reduce' * (kind == 'aggregate')}({self.all(args)})"
             case UserAggregate(part, args, function=UserFunction(name=name)):
                 return f"{name}.{part.removeprefix('user_')}({'DISTINCT ' * bool(term.distinct)}{self.all(args)})"
+            case Call("/", (Call("unscaled", (total,)), Call("*", (count, Literal(scale))))) if (
+                scale == 10**total.type.scale
+            ):
+                return self.term(Call("/", (total, count), term.type), within)
+            case Call("unscaled", (value,)):
+                return self.term(Call("*", (value, Literal(10**value.type.scale, t.HUGEINT)), term.type), within)
+            case Call("in_place", (value,)):
+                return self.term(value, within)
             case Call():
                 own = _PRECEDENCE.get(term.name, 9)
                 return f"({self._call(term, own)})" if own <= within else self._call(term, own)
@@ -118,7 +151,7 @@ class Notation:
                 return f"lambda {self.all(parameters)}: {self.term(body)}"
             case AggregateCall(name, args, _, condition, order, distinct):
                 inside = "DISTINCT " * bool(distinct) + (self.all(args) or "*" * (name == "count"))
-                name = f"approx_{name}" if isinstance(term, ApproximateCall) else name
+                name = f"approx_{name}" if isinstance(term, ApproximateCall) else name.replace("sum_counts", "sum")
                 text = f"{name}({inside}{f' ORDER BY {self.all(order)}' if order else ''})"
                 return f"{text} FILTER ({self.term(condition)})" if condition else text
             case WindowCall():
@@ -169,28 +202,32 @@ class Notation:
         )
 
     def _items(self, items: Iterable[tuple[Column, Scalar]]) -> str:
-        return ", ".join(self.name(c) if c == value else f"{self.name(c)} = {self.term(value)}" for c, value in items)
+        def item(column: Column, value: Scalar) -> str:
+            is_evident = column == value or self._is_spelt_out(column)
+            return self.term(column) if is_evident else f"{self.term(column)} = {self.term(value)}"
+
+        return ", ".join(dict.fromkeys(item(column, value) for column, value in items))
 
     def operator(self, node: Relation) -> tuple[str, str]:
         """Its kind, and its details."""
         match node:
             case Scan(outputs, table):
-                return "scan", f"{table.name} [{self.all(outputs)}]" + f", {table.access}" * bool(table.access)
+                return "scan", f"{table.name} {self.columns(self._shown(outputs))}" + f", {table.access}" * bool(table.access)
             case Values(outputs, rows):
-                return "values", f"{len(rows)} row{'s' * (len(rows) != 1)} [{self.all(outputs)}]"
+                return "values", f"{len(rows)} row{'s' * (len(rows) != 1)} {self.columns(outputs)}"
             case Counter(outputs, count):
-                return "range", f"{count} [{self.all(outputs)}]"
+                return "range", f"{count} {self.columns(outputs)}"
             case Reference(outputs, target):
-                return "read", f"{target.name} [{self.all(outputs)}]"
+                return "read", f"{target.name} {self.columns(self._shown(outputs))}"
             case WorkTable(outputs, token):
-                return "last round", f"of {token.name} [{self.all(outputs)}]"
+                return "last round", f"of {token.name} {self.columns(outputs)}"
             case Receive(outputs, stage, _, _, (_, *_) as keys):
-                return "merge runs", f"by {self.all(keys)} from stage {stage} [{self.all(outputs)}]"
+                return "merge runs", f"by {self.all(keys)} from stage {stage} {self.columns(outputs)}"
             case Receive(outputs, stage, _, mode):
                 return "receive" if mode in (
                     "partition",
                     "local",
-                ) else mode, f"from stage {stage} [{self.all(outputs)}]"
+                ) else mode, f"from stage {stage} {self.columns(outputs)}"
             case Filter(_, condition):
                 return "filter", self.term(condition)
             case Project(source) if node.computed and source.column_set <= node.column_set:
@@ -224,11 +261,11 @@ class Notation:
                 by = f" by {self.all(keys)}" if keys else ""
                 return "page", f"{'all' if count is None else count} offset {offset} of all tasks' rows{by}"
             case Concat():
-                return "union all", f"[{self.all(node.outputs)}] in {' + '.join(map(str, node.tasks))} tasks"
+                return "union all", f"{self.columns(node.outputs)} in {' + '.join(map(str, node.tasks))} tasks"
             case Union():
-                return "union all", f"[{self.all(node.outputs)}]"
+                return "union all", self.columns(node.outputs)
             case Recursion():
-                return "recursive union" + " all" * (not node.distinct), f"{node.token.name} [{self.all(node.outputs)}]"
+                return "recursive union" + " all" * (not node.distinct), f"{node.token.name} {self.columns(node.outputs)}"
             case KeySummary(_, keys, words):
                 return "summarize", f"{self.all(keys)} as ranges and a Bloom filter of {words * 8:,} bytes"
             case KeyFilter(_, _, keys):
@@ -241,7 +278,7 @@ class Notation:
         words = [] if node.kind == "inner" else [node.kind.replace("_", " ")]
         if isinstance(node, PlannedJoin):
             words = [node.strategy] * (node.strategy != "local") + [node.algorithm] * (node.algorithm != "asof") + words
-        details = [f"{self.name(node.mark)} ="] if node.mark else []
+        details = [f"{self.term(node.mark)} ="] if node.mark else []
         details += [self.term(node.condition)] if node.condition != TRUE else ["of all pairs"]
         return " ".join([*words, "join"]), " ".join(details)
 
