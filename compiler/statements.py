@@ -13,6 +13,7 @@ from sqlmr.compiler.operations import Operation
 from sqlmr.compiler.schema import Check, TableSchema
 from sqlmr.compiler.settings import Settings
 from sqlmr.compiler.statistics.declared import DeclaredTable
+from sqlmr.errors import BindError
 
 
 @dataclass(frozen=True)
@@ -183,10 +184,24 @@ class Configure:
 
 
 @dataclass(frozen=True)
+class ExplainOptions:
+    analyze: bool = False
+    verbose: bool = False
+    trace: bool = False
+
+    def __post_init__(self) -> None:
+        if self.trace and (self.analyze or self.verbose):
+            raise BindError("TRACE runs the query on a few rows only, so it goes with neither ANALYZE nor VERBOSE.")
+
+    @property
+    def reads_rows(self) -> bool:
+        return self.analyze or self.trace
+
+
+@dataclass(frozen=True)
 class Explain:
     query: Query
-    analyze: bool
-    verbose: bool
+    options: ExplainOptions
     format: str
 
 

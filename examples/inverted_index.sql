@@ -1,4 +1,7 @@
 -- For each word, the documents that hold it.
+SET split_rows = 1;  -- so few rows would otherwise be one task
+SET reducers = 2;
+
 CREATE TABLE documents AS FROM (VALUES
     (1, 'sort then merge'), (2, 'hash then probe'), (3, 'sort sort sort')
 ) AS t(doc_id, text);

@@ -1,6 +1,10 @@
--- The most frequent words: a map that splits and combines, one shuffle on the word, and a top-N.
+-- The most frequent words: maps that split the text, one shuffle on the word, and a top-N.
+-- `sqlmr explain --trace -f examples/word_count.sql` follows each word, also through the combiner that more text gets.
+SET split_rows = 1;  -- so few rows would otherwise be one task
+SET reducers = 2;
+
 CREATE TABLE documents AS FROM (VALUES
-    (1, 'The map sends each word'), (2, 'the shuffle brings each word together'), (3, 'The reducer counts')
+    (1, 'Deer bear river'), (2, 'Car car river'), (3, 'Deer car bear')
 ) AS t(doc_id, text);
 
 SELECT word, count(*) AS n

@@ -9,6 +9,7 @@ from typing import Any, Self
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.settings import parse_size
 from sqlmr.cursor import Cursor
+from sqlmr.compiler.statements import ExplainOptions
 from sqlmr.errors import InterfaceError, UnsupportedError
 from sqlmr.functions import Kind, described
 from sqlmr.grammar import DIALECTS
@@ -188,13 +189,14 @@ class Connection:
         return map(Result, self._open().run(_checked(text), parameters))
 
     def explain(
-        self, text: str, parameters: Parameters = None, *, analyze: bool = False, verbose: bool = False
+        self, text: str, parameters: Parameters = None, *, analyze: bool = False, verbose: bool = False, trace: bool = False
     ) -> Explanation:
         """Compile the last query of the text, changing nothing.
 
         `analyze` also runs it, and measures each stage. `verbose` adds the algebra after each rule.
+        `trace` instead runs its stages on a few rows, and shows those.
         """
-        return Explanation(self._open().explain(_checked(text), parameters, analyze=analyze, verbose=verbose))
+        return Explanation(self._open().explain(_checked(text), parameters, ExplainOptions(analyze, verbose, trace)))
 
     def preview(self, text: str, rows: int) -> Result | None:
         """The first rows of a query that would give very many, without running all of it.

@@ -37,6 +37,7 @@ from sqlmr.compiler.statements import (
     Configure,
     End,
     Explain,
+    ExplainOptions,
     Restore,
     SetVariable,
     Statement,
@@ -177,4 +178,4 @@ def _explain(node: exp.Expr, context: Context) -> Statement:
     explained = _bind(node.this, context)
     query = explained.query if isinstance(explained, WithQuery) else explained
     assert isinstance(query, Query)
-    return Explain(query, "ANALYZE" in words, "VERBOSE" in words, style)
+    return Explain(query, ExplainOptions("ANALYZE" in words, "VERBOSE" in words, "TRACE" in words), style)

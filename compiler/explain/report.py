@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from sqlmr.compiler.algebra.relations import Relation, Scan
-from sqlmr.compiler.explain.actuals import Actual
+from sqlmr.compiler.algebra.relations import Aggregate, Limit, Relation, Scan, Sort
+from sqlmr.compiler.explain.actuals import Actual, Address, addressed
 from sqlmr.compiler.explain.algebra import as_formula, as_tree
 from sqlmr.compiler.explain.notation import Notation
 from sqlmr.compiler.pipeline import Compiled
@@ -24,10 +24,11 @@ def report(compiled: Compiled, *, verbose: bool = False) -> Report:
     plan, settings = compiled.plan, compiled.plan.settings
     notation = Notation(stage.root for stage in plan.stages)
     cost, prediction = cost_of(plan), predict(plan)
-    algebra = {"algebra": compiled.query.plan, "optimized": compiled.steps[-1][1]}
+    written, optimized = compiled.query.plan, compiled.steps[-1][1]
     return {
         "columns": [{"name": n, "type": str(c.type)} for n, c in zip(plan.names, plan.columns, strict=True)],
-        **{name: {"tree": as_tree(root), "formula": as_formula(root)} for name, root in algebra.items()},
+        "algebra": {"tree": as_tree(written, with_unused=verbose), "formula": as_formula(written)},
+        "optimized": {"tree": as_tree(optimized), "formula": as_formula(optimized)},
         **({"steps": _changes(compiled)} if verbose else {}),
         "stages": [
             stage_report(plan, each, notation)
@@ -50,7 +51,7 @@ def report(compiled: Compiled, *, verbose: bool = False) -> Report:
     }
 
 
-def with_actuals(planned: Report, actuals: Mapping[int, Actual], seconds: float) -> Report:
+def with_actuals(planned: Report, plan: Plan, actuals: Mapping[int, Actual], seconds: float) -> Report:
     """`actuals` are by stage, and `seconds` is how long the query took."""
     shuffled = {shuffle["from"] for shuffle in planned["shuffles"]}
 
@@ -63,11 +64,29 @@ def with_actuals(planned: Report, actuals: Mapping[int, Actual], seconds: float)
             "skew": actual.skew,
         }
 
-    ran = {number: {"actual": measured(number, actual)} for number, actual in actuals.items()}
-    return planned | {
-        "stages": [each | ran.get(each["id"], {}) for each in planned["stages"]],
-        "actual_seconds": seconds,
-    }
+    def stage_as_run(stage: Report) -> Report:
+        if not (actual := actuals.get(number := stage["id"])):
+            return stage
+        root = plan.by_id[number].root
+        counts = actual.operators | ({} if stage["repeats_for"] else _rows_read(root))
+        operators = [
+            entry | {"actual_rows": counts[address]} if address in counts else entry
+            for entry, (address, _) in zip(stage["operators"], addressed(root), strict=True)
+        ]
+        return stage | {"operators": operators, "actual": measured(number, actual)}
+
+    return planned | {"stages": list(map(stage_as_run, planned["stages"])), "actual_seconds": seconds}
+
+
+def _rows_read(node: Relation, address: Address = ()) -> dict[Address, int]:
+    """Tasks do not count the rows of scans. All of a table's are read, unless a limit or an index stops that."""
+    if isinstance(node, Scan):
+        return {address: node.table.rows} if node.table.is_repeatable else {}
+    if (isinstance(node, Limit) and not isinstance(node.input, Sort | Aggregate)) or (
+        isinstance(node, PlannedJoin) and node.strategy == "index"
+    ):
+        return {}
+    return {at: n for place, below in enumerate(node.inputs) for at, n in _rows_read(below, (*address, place)).items()}
 
 
 def _changes(compiled: Compiled) -> list[Report]:

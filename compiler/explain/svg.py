@@ -7,9 +7,13 @@ from sqlmr.compiler.explain import text
 from sqlmr.compiler.explain.report import Report
 
 _COLUMNS = 58
-_CHARACTER, _LINE, _PADDING = 6.7, 15, 8
+CHARACTER, LINE, PADDING = 6.7, 15, 8
 _GAP_ACROSS, _GAP_DOWN, _MARGIN = 24, 70, 16
-_COLOURS = {"map": "#1f6f8b", "reduce": "#a4531c"}
+COLOURS = {"map": "#1f6f8b", "reduce": "#a4531c"}
+ARROW = (
+    '<marker id="sqlmr-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" orient="auto" markerHeight="7">'
+    '<path d="M0 0L8 4L0 8z" fill="#555"/></marker>'
+)
 
 
 @dataclass
@@ -22,11 +26,11 @@ class _Box:
 
     @property
     def width(self) -> float:
-        return max(map(len, self.lines)) * _CHARACTER + 2 * _PADDING
+        return max(map(len, self.lines)) * CHARACTER + 2 * PADDING
 
     @property
     def height(self) -> float:
-        return len(self.lines) * _LINE + 3 * _PADDING
+        return len(self.lines) * LINE + 3 * PADDING
 
 
 def as_svg(report: Report) -> str:
@@ -38,9 +42,9 @@ def as_svg(report: Report) -> str:
     width = float(_MARGIN)
     for root in (box for number, box in boxes.items() if number not in readers):
         width = _place(root, width, 0)
-    top = min(box.y for box in boxes.values()) - _MARGIN - 2 * _LINE
+    top = min(box.y for box in boxes.values()) - _MARGIN - 2 * LINE
     total = text.total(report)
-    width = max(width, len(total) * _CHARACTER + 2 * _MARGIN)
+    width = max(width, len(total) * CHARACTER + 2 * _MARGIN)
     shapes = [_edge(boxes[s], boxes[t], readers[s] == t) for s, t, _ in edges]
     shapes += map(_box, boxes.values())
     shapes += [_label(boxes[source], label) for source, target, label in edges if readers[source] == target]
@@ -48,11 +52,9 @@ def as_svg(report: Report) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 {top:.0f} {width:.0f} {_MARGIN - top:.0f}" '
             f'width="{width:.0f}" height="{_MARGIN - top:.0f}" font-family="monospace" font-size="11">',
-            '<marker id="sqlmr-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" orient="auto" '
-            'markerHeight="7">'
-            '<path d="M0 0L8 4L0 8z" fill="#555"/></marker>',
+            ARROW,
             f'<rect y="{top:.0f}" width="100%" height="100%" fill="white"/>',
-            _text(_MARGIN, top + _MARGIN + _LINE / 2, total, 'font-weight="bold"'),
+            text_at(_MARGIN, top + _MARGIN + LINE / 2, total, 'font-weight="bold"'),
             *shapes,
             "</svg>",
         ]
@@ -74,12 +76,12 @@ def _place(box: _Box, left: float, bottom: float) -> float:
     return max(right, box.x + box.width + _GAP_ACROSS)
 
 
-def _text(x: float, y: float, content: str, attributes: str = "") -> str:
+def text_at(x: float, y: float, content: str, attributes: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" xml:space="preserve" {attributes}>{html.escape(content)}</text>'
 
 
 def _box(box: _Box) -> str:
-    colour, x = _COLOURS[box.stage["kind"]], box.x + _PADDING
+    colour, x = COLOURS[box.stage["kind"]], box.x + PADDING
     frame = f'x="{box.x:.0f}" y="{box.y:.0f}" width="{box.width:.0f}" rx="4"'
     title, *lines = box.lines
     operators = len(box.stage["operators"])
@@ -87,10 +89,10 @@ def _box(box: _Box) -> str:
         [
             f"<g><title>{html.escape(chr(10).join(text.operators(box.stage)))}</title>",
             f'<rect {frame} height="{box.height:.0f}" fill="#fafafa" stroke="{colour}"/>',
-            f'<rect {frame} height="{_LINE + _PADDING}" fill="{colour}"/>',
-            _text(x, box.y + _LINE, title, 'fill="white" font-weight="bold"'),
+            f'<rect {frame} height="{LINE + PADDING}" fill="{colour}"/>',
+            text_at(x, box.y + LINE, title, 'fill="white" font-weight="bold"'),
             *[
-                _text(x, box.y + (n + 2) * _LINE + _PADDING + 2, line, f'fill="{"#222" if n < operators else colour}"')
+                text_at(x, box.y + (n + 2) * LINE + PADDING + 2, line, f'fill="{"#222" if n < operators else colour}"')
                 for n, line in enumerate(lines)
             ],
             "</g>",
@@ -109,5 +111,5 @@ def _edge(source: _Box, target: _Box, is_first: bool) -> str:
 
 def _label(source: _Box, lines: list[str]) -> str:
     style = 'text-anchor="middle" fill="#333" stroke="white" stroke-width="4" paint-order="stroke"'
-    x, y, room = source.x + source.width / 2, source.y + source.height, int(source.width / _CHARACTER)
-    return "\n".join(_text(x, y + (n + 1) * _LINE, text.shortened(line, room), style) for n, line in enumerate(lines))
+    x, y, room = source.x + source.width / 2, source.y + source.height, int(source.width / CHARACTER)
+    return "\n".join(text_at(x, y + (n + 1) * LINE, text.shortened(line, room), style) for n, line in enumerate(lines))

@@ -5,14 +5,16 @@ import re
 from sqlmr.compiler.explain.report import Report
 
 _NOTICEABLE = 0.02  # of the predicted time
+IN_PLACE = "kept in place"
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def as_text(report: Report) -> str:
-    sections = {"Algebra": report["algebra"]["tree"], "Algebra, as a formula": report["algebra"]["formula"]}
-    parts = [_section(heading, body) for heading, body in sections.items()]
-    parts += [_section(f"After {step['rule']}", step["tree"]) for step in report.get("steps", [])]
-    parts.append(_section("Optimized algebra", report["optimized"]["tree"]))
+    parts = [_section("Algebra", report["algebra"]["tree"])]
+    if "steps" in report:
+        parts.append(_section("Algebra, as a formula", report["algebra"]["formula"]))
+        parts += [_section(f"After {step['rule']}", step["tree"]) for step in report["steps"]]
+        parts.append(_section("Optimized algebra", report["optimized"]["tree"]))
     parts += [stage_text(report, stage) for stage in report["stages"]]
     return "\n\n".join([*parts, _cost(report)])
 
@@ -42,7 +44,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def _plural(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -51,7 +53,7 @@ def _section(heading: str, body: str) -> str:
 
 
 def title(stage: Report) -> str:
-    line = f"Stage {stage['id']}: {stage['kind']}, {_plural(stage['tasks'], 'task')}"
+    line = f"Stage {stage['id']}: {stage['kind']}, {plural(stage['tasks'], 'task')}"
     if stage["single_task_because"]:
         line += f", because {stage['single_task_because']}"
     return visible(f"{line}, in each round of {stage['repeats_for']}" if stage["repeats_for"] else line)
@@ -61,6 +63,7 @@ def operators(stage: Report, *, notes: bool = True, indent: str = "  ") -> list[
     lines = []
     for entry in stage["operators"]:
         remarks = [f"~{amount(entry['rows'])} rows"] if "rows" in entry else []
+        remarks += [f"actual {entry['actual_rows']:,}"] if "actual_rows" in entry else []
         remarks += [entry["reason"]] if entry.get("reason") else []
         line = f"{indent * entry['depth']}{entry['operator']} {entry['details']}".rstrip()
         lines.append(visible(f"{line}  ({'; '.join(remarks)})" if notes and remarks else line))
@@ -80,26 +83,28 @@ def _movement(shuffle: Report) -> list[str]:
     if not shuffle["keys"]:
         return [shuffle["partitioning"]]
     where = "in RAM" if shuffle["medium"] == "memory" else "on disk"
-    hot = f", with {_plural(shuffle['hot_keys'], 'hot partition')} split" if shuffle["hot_keys"] else ""
+    hot = f", with {plural(shuffle['hot_keys'], 'hot partition')} split" if shuffle["hot_keys"] else ""
     by = visible(f"shuffle by {shuffle['partitioning']} of {', '.join(shuffle['keys'])}")
-    return [by, f"into {_plural(shuffle['buckets'], 'bucket')} {where}{hot}"]
+    return [by, f"into {plural(shuffle['buckets'], 'bucket')} {where}{hot}"]
 
 
 def edges(report: Report) -> list[tuple[int, int, list[str]]]:
     """Each pair of a stage and one that reads it, with the lines that say how."""
     moved = {(each["from"], target): _movement(each) for each in report["shuffles"] for target in each["to"]}
     pairs = [(source, stage["id"]) for stage in report["stages"] for source in stage["inputs"]]
-    return [(*pair, moved.get(pair, ["kept in place"])) for pair in pairs]
+    return [(*pair, moved.get(pair, [IN_PLACE])) for pair in pairs]
 
 
 def stage_text(report: Report, stage: Report) -> str:
+    return "\n  ".join([title(stage), *operators(stage), f"=> {outcome(stage)}", *departures(report, stage)])
+
+
+def departures(report: Report, stage: Report) -> list[str]:
     targets: dict[str, list[str]] = {}
     for source, target, how in edges(report):
         if source == stage["id"]:
             targets.setdefault(" ".join(how), []).append(str(target))
-    lines = [*operators(stage), f"=> {outcome(stage)}"]
-    lines += [f"=> {how}, for stage {' and '.join(numbers)}" for how, numbers in targets.items()]
-    return "\n  ".join([title(stage), *lines])
+    return [f"=> {how}, for stage {' and '.join(numbers)}" for how, numbers in targets.items()]
 
 
 def total(report: Report) -> str:
@@ -120,7 +125,7 @@ def _predicted_time(report: Report) -> str:
         activity, _, name = unit.partition(".")
         by_activity.setdefault(activity, []).append((name.replace("_", " "), seconds))
     cores, rates = profile["cores"], "calibrated" if profile["calibrated"] else "default"
-    heading = f"Time on {_plural(profile['workers'], 'worker')} of {cores:g} core{'s' * (cores != 1)}, at {rates} rates"
+    heading = f"Time on {plural(profile['workers'], 'worker')} of {cores:g} core{'s' * (cores != 1)}, at {rates} rates"
     totals = sorted(((sum(own for _, own in units), activity) for activity, units in by_activity.items()), reverse=True)
     lines = [
         f"{duration(seconds):>12}  {activity}"
@@ -134,7 +139,7 @@ def _predicted_time(report: Report) -> str:
 def _textbook_cost(report: Report) -> str:
     profile = report["profile"]
     heading = (
-        f"Textbook I/O on {_plural(profile['workers'], 'worker')} with B = {profile['buffer_pages']:,} pages of "
+        f"Textbook I/O on {plural(profile['workers'], 'worker')} with B = {profile['buffer_pages']:,} pages of "
         f"{size(profile['page_size'])}, {duration(profile['seek_time'])} a seek and {size(profile['disk_bandwidth'])}/s"
     )
     lines = []
@@ -143,5 +148,5 @@ def _textbook_cost(report: Report) -> str:
         working = f": {item['formula']} with {terms}" if len(item["terms"]) > 1 else ""
         lines.append(f"{item['pages']:>12,}  stage {item['stage']}, {visible(item['what'])}{working}")
     return "\n".join(
-        [heading, *lines, f"  In all: {_plural(report['io_pages'], 'page')}, {duration(report['io_seconds'])}"]
+        [heading, *lines, f"  In all: {plural(report['io_pages'], 'page')}, {duration(report['io_seconds'])}"]
     )

@@ -125,7 +125,7 @@ def _dialect_parts(words: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
     while position < len(words):
         before, word, after = words[position - 1], words[position], words[position + 1 : position + 2]
         starts_query = word in _QUERY_STARTS and not (word == "WITH" and after == ["("])
-        starts_query |= word == "FROM" and before in ("AS", "(", "EXPLAIN", "ANALYZE", "VERBOSE")
+        starts_query |= word == "FROM" and before in ("AS", "(", "EXPLAIN", "ANALYZE", "VERBOSE", "TRACE")
         starts_query |= words[0] == "EXPLAIN" and word in ("INSERT", "UPDATE", "DELETE", "MERGE")
         is_body = before == "AS" and word != "TABLE" and re.match(r"CREATE .*\b(MACRO|FUNCTION)\b", start)
         is_value = before in ("=", "TO") and start.startswith("SET VARIABLE")

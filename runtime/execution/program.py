@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Columns, Leaf, Project, Relation, Union
 from sqlmr.compiler.algebra.scalars import Call, bigint
@@ -10,6 +10,9 @@ from sqlmr.compiler.planner.stages import Concat, Shuffle
 from sqlmr.runtime.execution.repartition import Repartitioner
 from sqlmr.runtime.shuffle.outputs import OutputRef
 from sqlmr.runtime.shuffle.store import StoragePolicy
+
+# Whether a task's taps count the rows of each operator, or keep them.
+TapKind = Literal["counts", "rows"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,7 @@ class Program:
     inline_bytes: float
     manifests: Mapping[int, Sequence[OutputRef | None]]
     spent: frozenset[str]
+    taps: TapKind | None = None
 
     def outputs_of(self, slot: int, source: BlockInput) -> list[OutputRef]:
         listed = [source.output] if source.output else [self.manifests[slot][index] for index in source.maps]

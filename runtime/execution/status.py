@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from sqlmr.runtime.execution.taps import Recording
 from sqlmr.runtime.shuffle.outputs import OutputRef
 
 Counts = npt.NDArray[np.int64]
@@ -19,6 +20,7 @@ class TaskMetrics:
     rows: Counts
     bytes: Counts
     spilled: int
+    recording: Recording | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
 from sqlmr.runtime.execution.repartition import in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
+from sqlmr.runtime.execution.taps import Taps
 from sqlmr.runtime.execution.writer import OutputWriter
 from sqlmr.runtime.kernels.batches import for_each_batch, from_batches
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
@@ -73,6 +74,7 @@ class _Task:
         self._received: dict[int, Buckets] = {}
         self._broadcasts: dict[tuple[str, ...], Buckets] = {}
         root = for_task(program.root, index)
+        self._taps = Taps(program.taps, program.root, root, index) if program.taps else None
         self._write = root if isinstance(root, Write) else None
         self._files: list[str] = []
         self._batches = itertools.count()
@@ -88,13 +90,14 @@ class _Task:
         self._fetch(inputs)
         for part in self._parts():
             check_capacity(self._root, part, self._program.room)
-            pipeline = run(self._root, functools.partial(self._read, part), self._cancellable)
+            pipeline = run(self._root, functools.partial(self._read, part), self._cancellable, self._taps)
             for_each_batch(only(pipeline, {c: c for c in self._root.columns}, "filler"), self._take)
             self._writer.flush()
 
     def status(self) -> TaskStatus:
         writer = self._writer
-        metrics = TaskMetrics(time.perf_counter() - self._started, writer.rows, writer.bytes, writer.spilled)
+        seconds, recording = time.perf_counter() - self._started, self._taps and self._taps.recording(writer.blocks)
+        metrics = TaskMetrics(seconds, writer.rows, writer.bytes, writer.spilled, recording)
         blocks: Buckets = dict(writer.blocks)
         if self._write:
             files = pl.DataFrame({name_of(self._write.file): self._files}, {name_of(self._write.file): pl.String})
@@ -189,7 +192,8 @@ class _Task:
         if self._combine is None:
             return rows
         combine = self._combine.but(input=Leaf(self._root.columns))
-        return run(combine, lambda leaf: rows.lazy()).collect(engine="streaming")
+        combined = run(combine, lambda leaf: rows.lazy())
+        return (self._taps(self._combine, combined) if self._taps else combined).collect(engine="streaming")
 
     def _read(self, received: Mapping[int, Sequence[Block]], leaf: Leaf, keys: list[Any] | None = None) -> pl.LazyFrame:
         assert isinstance(leaf, Slot)

@@ -46,23 +46,29 @@ from sqlmr.runtime.kernels.windows import window
 
 Read = Callable[..., pl.LazyFrame]
 Watch = Callable[[pl.LazyFrame], pl.LazyFrame] | None
+Tap = Callable[[Relation, pl.LazyFrame], pl.LazyFrame] | None
 
 
-def run(node: Relation, read: Read, watch: Watch = None) -> pl.LazyFrame:
+def run(node: Relation, read: Read, watch: Watch = None, tap: Tap = None) -> pl.LazyFrame:
     """`read` gives the rows of a leaf, or only those for some `keys`.
 
-    Rows pass through `watch` on their way into an operator that holds them.
+    Rows pass through `watch` on their way into an operator that holds them, and through `tap` on their way out of any.
     """
+    frame = _operator(node, read, watch, tap)
+    return tap(node, frame) if tap else frame
+
+
+def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFrame:
     if isinstance(node, Leaf):
         return read(node)
     if isinstance(node, LocalRecursion):
         frame = recursion(node, functools.partial(run, watch=watch), read)
         return watch(frame) if watch else frame
     if isinstance(node, Limit) and isinstance(top := node.input, Sort):
-        frame = run(top.input, read, watch)
+        frame = run(top.input, read, watch, tap)
         return page(watch(frame) if watch else frame, top.keys, node.count, node.offset)
     is_probing = isinstance(node, PlannedJoin) and node.probe
-    inputs = _probed(node, read, watch) if is_probing else [run(source, read, watch) for source in node.inputs]
+    inputs = _probed(node, read, watch, tap) if is_probing else [run(source, read, watch, tap) for source in node.inputs]
     if watch and isinstance(node, Aggregate | GroupLimit | Sort):
         inputs = list(map(watch, inputs))
     frame = inputs[0]
@@ -123,16 +129,16 @@ def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame
     return share_of_page(frame, node.keys, node.count, node.offset, before=before, own=held)
 
 
-def _probed(node: Relation, read: Read, watch: Watch) -> list[pl.LazyFrame]:
+def _probed(node: Relation, read: Read, watch: Watch, tap: Tap) -> list[pl.LazyFrame]:
     """The two sides of a join whose small side's keys say which rows of the large side to read."""
     assert isinstance(node, PlannedJoin)
     small, large = (node.left, node.right) if node.build == "left" else (node.right, node.left)
-    rows = run(small, read, watch).collect(engine="streaming")
+    rows = run(small, read, watch, tap).collect(engine="streaming")
     keys = rows[name_of(node.probe[0])]
     if node.strategy == "index":
-        others = run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch)
+        others = run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch, tap)
     else:
-        others = among_keys(run(large, read, watch), node.probe[1], keys)
+        others = among_keys(run(large, read, watch, tap), node.probe[1], keys)
     return [rows.lazy(), others] if node.build == "left" else [others, rows.lazy()]
 
 

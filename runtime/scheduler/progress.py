@@ -3,15 +3,18 @@
 import re
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlmr.compiler.algebra.relations import Scan
-from sqlmr.compiler.explain.actuals import Actual
+from sqlmr.compiler.explain.actuals import Actual, Address
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.planner.stages import Stage
 from sqlmr.errors import Interrupted
+from sqlmr.runtime.execution.program import TapKind
 from sqlmr.runtime.execution.status import Counts, TaskMetrics
+from sqlmr.runtime.execution.taps import Recording
 
 _LONGEST_NAME = 30
 # Dask keeps statistics for each name of a task, so dates and serial numbers are left out.
@@ -52,7 +55,7 @@ class StageMetrics:
 
     `input_rows` has what each task that has started gets from other stages, without what every task gets.
     `seconds` has a number for each finished task. A shuffle's rows are in `bucket_rows`, and those of other stages in
-    `task_rows`.
+    `task_rows`. With taps it has the `operator_rows`, or the `recordings` of its first round's tasks.
     """
 
     work: str
@@ -65,6 +68,8 @@ class StageMetrics:
     bucket_rows: Counts | None = None
     bytes: int = 0
     spilled: int = 0
+    operator_rows: Counter[Address] = field(default_factory=Counter)
+    recordings: list[Recording] = field(default_factory=list)
 
     @property
     def done(self) -> int:
@@ -76,7 +81,7 @@ class StageMetrics:
 
     def actual(self) -> Actual:
         rows = list(self.task_rows) if self.bucket_rows is None else self.bucket_rows.tolist()
-        return Actual(rows, list(self.seconds), self.bytes, self.spilled)
+        return Actual(rows, list(self.seconds), self.bytes, self.spilled, dict(self.operator_rows))
 
 
 class Tracker:
@@ -86,8 +91,8 @@ class Tracker:
     tasks' names begin. `last_finish` is when a task last ended, or else when the run began.
     """
 
-    def __init__(self) -> None:
-        self.stop = threading.Event()
+    def __init__(self, taps: TapKind | None = None) -> None:
+        self.stop, self.taps = threading.Event(), taps
         self.name = ""
         self.started = self.last_finish = time.monotonic()
         self.attempt = 0
@@ -125,6 +130,9 @@ class Tracker:
             sums.task_rows.append(int(metrics.rows[0]))
         sums.bytes += int(metrics.bytes.sum())
         sums.spilled += metrics.spilled
+        if metrics.recording:
+            sums.operator_rows.update(metrics.recording.counts)
+            sums.recordings += [metrics.recording] * (self.taps == "rows" and stage.id == min(sums.rounds))
         self.last_finish = time.monotonic()
         sums.seconds.append(metrics.seconds)
 

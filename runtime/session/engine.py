@@ -13,15 +13,17 @@ from sqlmr.compiler.explain.report import Report, report, with_actuals
 from sqlmr.compiler.pipeline import Compiled, compile_query
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.settings import Resources, Settings
+from sqlmr.compiler.statements import ExplainOptions
 from sqlmr.compiler.statistics.declared import DeclaredTable
 from sqlmr.errors import SourceError
+from sqlmr.runtime.execution.program import TapKind
 from sqlmr.runtime.scheduler.cached_table import CachedTable
 from sqlmr.runtime.scheduler.calls import CallTasks
 from sqlmr.runtime.scheduler.driver import execute
 from sqlmr.runtime.scheduler.executor import Executor
 from sqlmr.runtime.scheduler.forecast import CallWork
 from sqlmr.runtime.scheduler.partitions import Partitions
-from sqlmr.runtime.scheduler.progress import StageProgress, Tracker
+from sqlmr.runtime.scheduler.progress import StageMetrics, StageProgress, Tracker
 from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
 from sqlmr.runtime.scheduler.statements import PLANNING, current_statement, doing
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
@@ -106,18 +108,26 @@ class Engine:
                 scheduler.release_all()
         return tasks.values()
 
-    def report(self, query: Query, settings: Settings, *, analyze: bool, verbose: bool) -> Report:
-        if not analyze:
+    def report(self, query: Query, settings: Settings, options: ExplainOptions) -> Report:
+        if not options.reads_rows:
             resources = settings.imagined(self.cluster.resources(settings.worker_wait))
-            return report(self._compiled(query, settings, resources, to_run=False), verbose=verbose)
+            return report(self._compiled(query, settings, resources, to_run=False), verbose=options.verbose)
         compiled = self.compile(query, settings)
+        if options.trace:
+            from sqlmr.runtime.tracing.trace import trace
+
+            return trace(compiled, self._catalog(), lambda rows: self.rows(rows).whole(), self._recorded)
         self._executor_for(compiled.plan)  # so that starting the cluster is not timed
         started = time.perf_counter()
-        _, plan, tracker = self._run(compiled.plan)
+        _, plan, tracker = self._run(compiled.plan, taps="counts")
         seconds = time.perf_counter() - started
-        return with_actuals(
-            report(dataclasses.replace(compiled, plan=plan), verbose=verbose), tracker.actuals(), seconds
-        )
+        planned = report(dataclasses.replace(compiled, plan=plan), verbose=options.verbose)
+        return with_actuals(planned, plan, tracker.actuals(), seconds)
+
+    def _recorded(self, plan: Plan) -> dict[int, StageMetrics]:
+        with self._tracker("rows") as tracker:
+            execute(plan, None, tracker)
+            return tracker.metrics()
 
     def interrupt(self) -> None:
         for tracker in list(self._running):
@@ -135,8 +145,8 @@ class Engine:
         reads_workers = reads_cache or any(table.needs_cluster for table, _ in lazy_scans(plan))
         return None if is_tiny and not reads_workers and not to_cache else self.cluster.executor()
 
-    def _run(self, plan: Plan, *, to_cache: bool = False) -> tuple[Partitions, Plan, Tracker]:
-        with self._tracker() as tracker:
+    def _run(self, plan: Plan, *, to_cache: bool = False, taps: TapKind | None = None) -> tuple[Partitions, Plan, Tracker]:
+        with self._tracker(taps) as tracker:
             executor = self._executor_for(plan, to_cache=to_cache)
             if executor:
                 tracker.name = executor.query_name()
@@ -144,8 +154,8 @@ class Engine:
                 return *execute(plan, executor, tracker, to_cache=to_cache), tracker
 
     @contextmanager
-    def _tracker(self) -> Iterator[Tracker]:
-        self._running.append(tracker := Tracker())
+    def _tracker(self, taps: TapKind | None = None) -> Iterator[Tracker]:
+        self._running.append(tracker := Tracker(taps))
         try:
             yield tracker
         finally:

@@ -34,6 +34,7 @@ from sqlmr.compiler.statements import (
     Configure,
     End,
     Explain,
+    ExplainOptions,
     SetVariable,
     Several,
     Statement,
@@ -102,7 +103,7 @@ class Session:
         for node in statements:
             # One change at a time, so that none is based on rows that another has replaced.
             is_query = isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
-            is_sampled = isinstance(node, exp.Describe) and "ANALYZE" not in node.text("style")
+            is_sampled = isinstance(node, exp.Describe) and {"ANALYZE", "TRACE"}.isdisjoint(node.text("style").split())
             with (
                 self.tracking.statement(node.meta["text"], text, started if node is statements[0] else None),
                 contextlib.nullcontext() if is_query else self._lock,
@@ -188,12 +189,12 @@ class Session:
         with doing("committing"):
             transaction.commit(check_keys)
 
-    def explain(self, text: str, parameters: Parameters, *, analyze: bool, verbose: bool) -> Report:
+    def explain(self, text: str, parameters: Parameters, options: ExplainOptions) -> Report:
         """Explain a script's last query. The statements before it apply to a scratch copy of the session."""
-        with self.tracking.statement(f"{'EXPLAIN ANALYZE' if analyze else 'EXPLAIN'} {text}", text):
-            return with_true_columns(lambda: self._explain(text, parameters, analyze, verbose))
+        with self.tracking.statement(f"EXPLAIN{' ANALYZE' * options.analyze}{' TRACE' * options.trace} {text}", text):
+            return with_true_columns(lambda: self._explain(text, parameters, options))
 
-    def _explain(self, text: str, parameters: Parameters, analyze: bool, verbose: bool) -> Report:
+    def _explain(self, text: str, parameters: Parameters, options: ExplainOptions) -> Report:
         statements, values = self._parse(text, parameters)
         memory = self.engine.cluster.deployment.resources.memory
         scratch, last = Session(SharedCluster(Deployment("sync", None, memory))), None
@@ -201,7 +202,7 @@ class Session:
         scratch.catalog.copy_from(self.catalog)
         for node in statements:
             is_last, is_query = node is statements[-1], isinstance(node, exp.Select | exp.SetOperation | exp.Describe)
-            with scratch._statement(node, text, (is_last or is_query) and not analyze) as seen:
+            with scratch._statement(node, text, (is_last or is_query) and not options.reads_rows) as seen:
                 statement = bind_statement(node, seen, scratch.engine.settings, values)
                 if isinstance(statement, Query | Explain) or (is_last and isinstance(statement, WithQuery)):
                     last = statement if isinstance(statement, Query) else statement.query, scratch.engine.settings
@@ -213,7 +214,7 @@ class Session:
             raise BindError("There is no query to explain.")
         current_statement().carry_out(work_after_a_query(last[0]))
         with self._statement(statements[-1], text, True), session_context(last[1]):
-            return self.engine.report(*last, analyze=analyze, verbose=verbose)
+            return self.engine.report(*last, options)
 
     def _pretend(self, statement: Statement, seen: StatementCatalog) -> None:
         if isinstance(statement, Several):
@@ -314,8 +315,8 @@ class Session:
                 pass
             case Query():
                 return self._answer(statement, self.engine.rows(statement))
-            case Explain(query, runs, verbose, style):
-                plan = render(self.engine.report(query, self.engine.settings, analyze=runs, verbose=verbose), style)
+            case Explain(query, options, style):
+                plan = render(self.engine.report(query, self.engine.settings, options), style)
                 with as_part_of(None):  # the query that makes a row of the text is of no interest
                     return dataclasses.replace(self._apply(text_rows(("plan",), [(plan,)]), seen), is_plan=True)
             case Configure(settings):

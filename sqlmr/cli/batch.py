@@ -21,7 +21,7 @@ def run_batch(options: Options) -> None:
     )
     with open_connection(options) as connection:
         if options.explaining:
-            plan = connection.explain(script, parameters_of(options), verbose=options.verbose)
+            plan = connection.explain(script, parameters_of(options), verbose=options.verbose, trace=options.trace)
             writer(sys.stdout)(plan.render(options.format or "text") + "\n")
         else:
             # With a pipe for its rows, the terminal may belong to the program at the other end.

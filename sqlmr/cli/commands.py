@@ -198,6 +198,13 @@ def _explain(shell: Shell, argument: str) -> None:
     _say(*plan.render().split("\n"))
 
 
+@_command(".trace", "[QUERY]", "Follow a few rows through the maps and reducers", "sql")
+def _trace(shell: Shell, argument: str) -> None:
+    sql = argument or shell.last.sql
+    trace = shell.watcher.run(lambda _: shell.connection.explain(sql, shell.parameters, trace=True))
+    _say(*trace.render().split("\n"))
+
+
 @_command(".cluster", "", "Describe the cluster")
 def _cluster(shell: Shell, argument: str) -> None:
     from sqlmr.compiler.explain.text import size

@@ -27,6 +27,7 @@ class Options:
     settings: Sequence[str]
     parameters: Mapping[str, str]
     verbose: bool = False
+    trace: bool = False
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,6 +71,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
     add("--param", action="append", default=[], type=_parameter, metavar="NAME=VALUE", help="the value of $NAME")
     if explaining:
         add("--verbose", action="store_true", help="also show the algebra after each rule that changed it")
+        add("--trace", action="store_true", help="run the stages on a few rows, and show each key and value")
     add("--version", action="version", version=f"sqlmr {sqlmr.__version__}")
     given = vars(parser.parse_args(arguments[explaining:]))
     parameters = dict(given.pop("param"))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,11 +15,29 @@ JOBS = [path for path in JOBS if path.parent.name != "nightly"]
 
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
 def test_job(path, oracle):
-    wanted = oracle.sql(path.read_text()).fetchall()
+    script = path.read_text()
+    wanted = oracle.sql(re.sub("(?m)^SET .*", "", script)).fetchall()
     with sqlmr.connect() as connection:
         connection.sql("SET split_rows = 2; SET reducers = 3")
-        assert_same_rows(connection.sql(path.read_text()).fetchall(), wanted, ordered=True)
+        assert_same_rows(connection.sql(script).fetchall(), wanted, ordered="ORDER BY" in script)
     assert wanted
+
+
+@pytest.mark.parametrize(
+    ("name", "combines", "keys"),
+    [
+        ("word_count", False, [["word"]]),
+        ("word_lengths", True, []),
+        ("join", False, [["id"], ["user_id"]]),
+        ("cohorts", False, [["user_id"], ["cohort", "months_later"]]),
+        ("trim_reads", False, []),
+    ],
+)
+def test_a_job_shows_what_it_says(name, combines, keys, con):
+    plan = con.explain((EXAMPLES / f"{name}.sql").read_text()).to_dict()
+    maps = plan["stages"][0]
+    assert (maps["tasks"] > 1, maps["operators"][0]["operator"] == "combine") == (True, combines)
+    assert sorted(each["keys"] for each in plan["shuffles"] if each["partitioning"] == "hash") == sorted(keys)
 
 
 def test_demo(tpch, oracle, con):

@@ -1,0 +1,1 @@
+"""EXPLAIN (TRACE): runs a query's stages on a few rows, and shows every row on its way."""
