@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from sqlmr.compiler.functions.user import UserFunction
 from sqlmr.compiler.settings import parse_size
-from sqlmr.cursor import Cursor
 from sqlmr.compiler.statements import ExplainOptions
+from sqlmr.cursor import Cursor
 from sqlmr.errors import InterfaceError, UnsupportedError
 from sqlmr.functions import Kind, described
 from sqlmr.grammar import DIALECTS
@@ -189,7 +189,13 @@ class Connection:
         return map(Result, self._open().run(_checked(text), parameters))
 
     def explain(
-        self, text: str, parameters: Parameters = None, *, analyze: bool = False, verbose: bool = False, trace: bool = False
+        self,
+        text: str,
+        parameters: Parameters = None,
+        *,
+        analyze: bool = False,
+        verbose: bool = False,
+        trace: bool = False,
     ) -> Explanation:
         """Compile the last query of the text, changing nothing.
 

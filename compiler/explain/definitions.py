@@ -28,7 +28,9 @@ def unnamed_columns(nodes: Iterable[Relation]) -> dict[Column, Definition]:
     defined: dict[int, tuple[Column, Definition]] = {}
     copies: list[tuple[Column, int, Relation]] = []
     for node in nodes:
-        items = node.computed.items() if isinstance(node, Project) else node.calls if isinstance(node, Aggregate) else ()
+        items = (
+            node.computed.items() if isinstance(node, Project) else node.calls if isinstance(node, Aggregate) else ()
+        )
         defined |= {column.id: (column, Definition(value, node)) for column, value in items}
         if isinstance(node, Receive | Reference):
             copies += [(own, id_, node) for own, id_ in zip(node.outputs, node.sources, strict=True) if own.id != id_]

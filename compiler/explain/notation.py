@@ -212,7 +212,9 @@ class Notation:
         """Its kind, and its details."""
         match node:
             case Scan(outputs, table):
-                return "scan", f"{table.name} {self.columns(self._shown(outputs))}" + f", {table.access}" * bool(table.access)
+                return "scan", f"{table.name} {self.columns(self._shown(outputs))}" + f", {table.access}" * bool(
+                    table.access
+                )
             case Values(outputs, rows):
                 return "values", f"{len(rows)} row{'s' * (len(rows) != 1)} {self.columns(outputs)}"
             case Counter(outputs, count):
@@ -265,7 +267,9 @@ class Notation:
             case Union():
                 return "union all", self.columns(node.outputs)
             case Recursion():
-                return "recursive union" + " all" * (not node.distinct), f"{node.token.name} {self.columns(node.outputs)}"
+                return "recursive union" + " all" * (
+                    not node.distinct
+                ), f"{node.token.name} {self.columns(node.outputs)}"
             case KeySummary(_, keys, words):
                 return "summarize", f"{self.all(keys)} as ranges and a Bloom filter of {words * 8:,} bytes"
             case KeyFilter(_, _, keys):

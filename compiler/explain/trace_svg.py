@@ -128,7 +128,9 @@ def _exchange(source: _Block, target: _Block, how: str) -> Iterator[str]:
 
 
 def _colour_of(line: Report | None) -> str:
-    return "#888" if not line else _BUCKET_COLOURS[line["bucket"] % len(_BUCKET_COLOURS)] if "bucket" in line else "#222"
+    return (
+        "#888" if not line else _BUCKET_COLOURS[line["bucket"] % len(_BUCKET_COLOURS)] if "bucket" in line else "#222"
+    )
 
 
 def _fitted(line: str) -> str:

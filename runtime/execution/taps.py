@@ -1,4 +1,4 @@
-"""Taps, which watch the rows that each operator of a task gives: they count them for ANALYZE, or keep them for TRACE."""
+"""Taps watch the rows that each operator of a task gives. They count them for ANALYZE, or keep them for TRACE."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -62,7 +62,9 @@ class Taps:
 
     def recording(self, output: Buckets) -> Recording:
         if self._kind == "counts":
-            return Recording(self._index, {at: sum(count.rows for count in parts) for at, parts in self._counts.items()})
+            return Recording(
+                self._index, {at: sum(count.rows for count in parts) for at, parts in self._counts.items()}
+            )
         rows = {at: pl.concat(parts) for at, parts in self._rows.items()}
         return Recording(self._index, {}, rows, {bucket: rows_of(blocks, None) for bucket, blocks in output.items()})
 

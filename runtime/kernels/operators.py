@@ -68,7 +68,9 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
         frame = run(top.input, read, watch, tap)
         return page(watch(frame) if watch else frame, top.keys, node.count, node.offset)
     is_probing = isinstance(node, PlannedJoin) and node.probe
-    inputs = _probed(node, read, watch, tap) if is_probing else [run(source, read, watch, tap) for source in node.inputs]
+    inputs = (
+        _probed(node, read, watch, tap) if is_probing else [run(source, read, watch, tap) for source in node.inputs]
+    )
     if watch and isinstance(node, Aggregate | GroupLimit | Sort):
         inputs = list(map(watch, inputs))
     frame = inputs[0]

@@ -91,7 +91,9 @@ class StageTasks(TaskSet):
         root = bottom_up(stage.root, lambda node: self._slots[node] if _is_input(node) else node)
         memory = plan.resources.task_bytes, plan.resources.task_room
         details = self._repartitioner(plan), *memory, _policy(plan, stage), inline_bytes
-        self._program = Program(self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset(), taps=tracker.taps)
+        self._program = Program(
+            self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset(), taps=tracker.taps
+        )
 
     def observed(self) -> Observed:
         """What the tasks that have finished gave."""

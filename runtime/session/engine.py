@@ -145,7 +145,9 @@ class Engine:
         reads_workers = reads_cache or any(table.needs_cluster for table, _ in lazy_scans(plan))
         return None if is_tiny and not reads_workers and not to_cache else self.cluster.executor()
 
-    def _run(self, plan: Plan, *, to_cache: bool = False, taps: TapKind | None = None) -> tuple[Partitions, Plan, Tracker]:
+    def _run(
+        self, plan: Plan, *, to_cache: bool = False, taps: TapKind | None = None
+    ) -> tuple[Partitions, Plan, Tracker]:
         with self._tracker(taps) as tracker:
             executor = self._executor_for(plan, to_cache=to_cache)
             if executor:

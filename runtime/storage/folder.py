@@ -1,7 +1,7 @@
 """A database on a file system, where locks and renames make each change whole.
 
-Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever moved or deleted. The system frees the locks of
-a process that dies.
+Only a sub-folder that holds `_sqlmr` is sqlmr's, so nothing else is ever moved or deleted. The system frees the
+locks of a process that dies.
 """
 
 import os

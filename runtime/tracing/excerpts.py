@@ -83,11 +83,21 @@ class Excerpt(BaseTable):
 
 
 def rows_of(source: Source) -> int:
-    return source.table.rows if isinstance(source, Scan) else source.count if isinstance(source, Counter) else len(source.rows)
+    return (
+        source.table.rows
+        if isinstance(source, Scan)
+        else source.count
+        if isinstance(source, Counter)
+        else len(source.rows)
+    )
 
 
 def _width(source: Source, position: int) -> float:
-    return source.table.width(source.positions[position]) if isinstance(source, Scan) else source.outputs[position].type.width
+    return (
+        source.table.width(source.positions[position])
+        if isinstance(source, Scan)
+        else source.outputs[position].type.width
+    )
 
 
 def _is_source(node: Relation) -> TypeGuard[Source]:
@@ -171,7 +181,9 @@ class _Search:
         is_large = rows_of(source) > _WHOLE
         width = sum(_width(source, position) for position in range(len(source.columns)))
         most = max(_WHOLE, min(_SEARCHED, int(_SEARCHED_BYTES / max(width, 1))))
-        rows = self._rows(Limit(build.where(source, _computable(terms, source) if is_large else []), most), source.columns)
+        rows = self._rows(
+            Limit(build.where(source, _computable(terms, source) if is_large else []), most), source.columns
+        )
         self.chosen[source] = rows = rows if rows.height else self._rows(Limit(source, _WHOLE), source.columns)
         number = Column("number", t.BIGINT)
         if is_large:

@@ -47,7 +47,8 @@ class Panels:
         self._nodes = {
             at: node
             for at, node in nodes.items()
-            if any(at in task.rows for task in self._tasks) and not isinstance(nodes[at[:-1]] if at else None, EarlierRounds)
+            if any(at in task.rows for task in self._tasks)
+            and not isinstance(nodes[at[:-1]] if at else None, EarlierRounds)
         }
 
     def all(self) -> list[Report]:
@@ -57,7 +58,9 @@ class Panels:
         return panels if only_hands_on else [*panels, self._output(combine is not None)]
 
     def _inputs(self) -> Iterator[Report]:
-        leaves = {at: node for at, node in self._nodes.items() if isinstance(node, Leaf | EarlierRounds) and node.columns}
+        leaves = {
+            at: node for at, node in self._nodes.items() if isinstance(node, Leaf | EarlierRounds) and node.columns
+        }
         keyed = {at: keys for at, node in leaves.items() if isinstance(node, Receive) and (keys := self._keys_of(node))}
         keyed = keyed if len(set(map(len, keyed.values()))) == 1 else {}
         if keyed:

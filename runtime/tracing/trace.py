@@ -1,4 +1,4 @@
-"""Plans a query for two reducers on excerpts of its tables, runs it in the client, and reports what the tasks recorded."""
+"""Plans a query for two reducers on excerpts of its tables, runs it in the client, and reports its rows."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace

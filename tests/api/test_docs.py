@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from processes import LOOPBACK, free_ports, program, running
 
+import sqlmr
 from sqlmr.compiler.binder import macros
 from sqlmr.compiler.functions import FUNCTIONS
 
@@ -34,6 +35,12 @@ def blocks(language):
 @pytest.mark.parametrize("sql", blocks("sql"), ids=lambda sql: sql.split("\n")[-2][:30])
 def test_sql_examples(sql, con, here):
     assert con.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize("sql", blocks("sql hive"), ids=lambda sql: sql[:30])
+def test_hive_examples(sql, here):
+    with sqlmr.connect(scheduler="sync", dialect="hive") as con:
+        assert con.sql(sql).fetchall()
 
 
 @pytest.mark.filterwarnings("ignore:pandas only supports SQLAlchemy")

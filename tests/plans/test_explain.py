@@ -115,7 +115,7 @@ def test_explain_analyze(medium):
 def test_the_algebra_and_its_steps(views):
     sql = "SELECT a.who, count(*) FROM views a, views b WHERE a.id = b.what AND b.id < 9 GROUP BY 1"
     plan = json.loads(views.sql(f"EXPLAIN (VERBOSE, FORMAT json) {sql}").plan)
-    assert plan["algebra"]["formula"] == "γ[count = count(*) by a.who](σ[a.id = b.what AND b.id < 9]((views × views)))"
+    assert plan["algebra"]["formula"] == "γ[count(*) by a.who](σ[a.id = b.what AND b.id < 9]((views × views)))"
     assert "⋈[a.id = what] σ[b.id < 9](views)" in plan["optimized"]["formula"]
     assert [step["rule"] for step in plan["steps"]] == ["push_filters", "prune_columns"]
 

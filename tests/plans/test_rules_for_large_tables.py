@@ -50,7 +50,7 @@ def optimized(con, sql):
     ],
 )
 def test_computed_values_are_aggregated_before_a_join(sql, is_pushed, con, oracle):
-    assert ("part_" in optimized(con, sql)) == is_pushed
+    assert (optimized(con, sql).count("aggregate ") > 1) == is_pushed
     assert_same_answer(con, oracle, sql)
 
 

@@ -92,5 +92,5 @@ def test_many_aggregates_of_few_values(each, rest, loaded, con, oracle, monkeypa
     monkeypatch.setattr(pregroup_aggregates, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(pregroup_aggregates, "_MOST_GROUPS", 1)
     sql = f"SELECT stddev(x), {', '.join(each.format(n=n) for n in range(1, 13))} FROM t {rest}"
-    assert "part_" in con.explain(sql).to_dict()["optimized"]["tree"]
+    assert "pregroup_aggregates" in [step["rule"] for step in con.explain(sql, verbose=True).to_dict()["steps"]]
     assert_same_answer(con, oracle, sql)
