@@ -35,7 +35,7 @@ def _is_default(column: exp.Column) -> bool:
 
 
 def _check_assigned_columns(statement: exp.Expr) -> None:
-    """In `SET a.b = ...`, a must be the table. Else b is a field of a struct, which the binder would take for a column."""
+    """In `SET a.b = ...`, a must be the table. Else b is a struct's field, which would be bound as a column."""
     for update in statement.find_all(exp.Update):
         for column in (each.this for each in update.expressions if isinstance(each, exp.EQ)):
             if isinstance(column, exp.Column) and column.table.lower() not in (

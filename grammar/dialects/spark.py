@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -71,7 +72,7 @@ class Parser(AsWritten, SparkParser):
     @classmethod
     def prepared(cls, tokens: list[Token], text: str) -> list[Token]:
         """sqlglot reads `1L` as three tokens, which spell a cast. It takes some names for keywords."""
-        for token, following in zip(tokens, tokens[1:], strict=False):
+        for token, following in pairwise(tokens):
             if token.token_type == TokenType.DCOLON and token.start == following.start:
                 following.text = _SUFFIXES.get(following.text.upper(), following.text)
             if token.token_type == TokenType.WINDOW and following.text in (".", ",", "("):

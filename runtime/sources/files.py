@@ -17,8 +17,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from sqlmr.errors import NoFilesError as NoFilesError
-from sqlmr.errors import SourceError, did_you_mean
+from sqlmr.errors import NoFilesError, SourceError, did_you_mean
 from sqlmr.runtime.sources import objects, web
 from sqlmr.runtime.sources.stores import Entry
 

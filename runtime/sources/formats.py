@@ -14,7 +14,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.catalog import Field
 from sqlmr.compiler.functions import session
-from sqlmr.errors import BindError, SourceError
+from sqlmr.errors import BindError, NoFilesError, SourceError
 from sqlmr.runtime.sources import iceberg, objects, partitions
 from sqlmr.runtime.sources.arrow import ArrowPart
 from sqlmr.runtime.sources.deferred import DeferredTable, OtherColumnsError, attempt
@@ -29,7 +29,7 @@ from sqlmr.runtime.sources.detection import (
     table_format_at,
     without_empty,
 )
-from sqlmr.runtime.sources.files import HOST, File, NoFilesError, files_under, in_parallel, is_data
+from sqlmr.runtime.sources.files import HOST, File, files_under, in_parallel, is_data
 from sqlmr.runtime.sources.listing import Hosts, Lister
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part

@@ -17,17 +17,19 @@ from sqlmr.compiler.functions.lists import make_struct
 from sqlmr.compiler.functions.table import constant
 
 _AS_IN_SPARK = """
-    & | ~ || abs acos array array_distinct array_except array_intersect array_join array_max array_min array_remove array_union
-    ascii asin assert_true atan avg base64 bin bround cbrt ceil ceiling char_length character_length chr coalesce collect_list
-    collect_set concat concat_ws conv corr cos count covar_pop covar_samp crc32 cume_dist current_database current_date
-    current_timestamp date_add date_format date_sub datediff day dayofmonth dayofweek decode degrees dense_rank e encode exp explode
-    factorial find_in_set first_value floor format_number from_unixtime from_utc_timestamp get_json_object grouping_id hex hour if
-    ilike initcap inline instr isnotnull isnull json_tuple lag last_value lcase lead length levenshtein like ln locate log log10 log2 lower
-    ltrim map map_keys map_values max md5 min minute month months_between named_struct negative ntile nvl octet_length percent_rank
-    percentile percentile_cont percentile_disc pi posexplode positive pow power printf quarter radians rand rank regexp regexp_extract
-    regexp_replace regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy repeat replace reverse
-    rlike round row_number rtrim second sha sha1 sha2 shiftleft shiftright shiftrightunsigned sign sin sort_array soundex space split stack
-    stddev_pop stddev_samp str_to_map substr substring substring_index sum tan to_utc_timestamp translate trim ucase unbase64
+    & | ~ || abs acos array array_distinct array_except array_intersect array_join array_max array_min array_remove
+    array_union ascii asin assert_true atan avg base64 bin bround cbrt ceil ceiling char_length character_length chr
+    coalesce collect_list collect_set concat concat_ws conv corr cos count covar_pop covar_samp crc32 cume_dist
+    current_database current_date current_timestamp date_add date_format date_sub datediff day dayofmonth dayofweek
+    decode degrees dense_rank e encode exp explode factorial find_in_set first_value floor format_number from_unixtime
+    from_utc_timestamp get_json_object grouping_id hex hour if ilike initcap inline instr isnotnull isnull json_tuple
+    lag last_value lcase lead length levenshtein like ln locate log log10 log2 lower ltrim map map_keys map_values max
+    md5 min minute month months_between named_struct negative ntile nvl octet_length percent_rank percentile
+    percentile_cont percentile_disc pi posexplode positive pow power printf quarter radians rand rank regexp
+    regexp_extract regexp_replace regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy
+    regr_syy repeat replace reverse rlike round row_number rtrim second sha sha1 sha2 shiftleft shiftright
+    shiftrightunsigned sign sin sort_array soundex space split stack stddev_pop stddev_samp str_to_map substr substring
+    substring_index sum tan to_utc_timestamp translate trim ucase unbase64
     unhex upper uuid var_pop var_samp weekofyear width_bucket year
 """
 _NAMES = {*_AS_IN_SPARK.split(), "bitwise xor", "trim both", "trim leading", "trim trailing"}

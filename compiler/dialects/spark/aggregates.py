@@ -171,6 +171,8 @@ for _name in ("row_number", "rank", "dense_rank"):
     windows.define(_name, "", partial(_rank, _name))
 windows.define("ntile", "tiles const INTEGER = 1", partial(_rank, "ntile"))
 windows.same("percent_rank", "")
+for _name in ("rank", "dense_rank", "percent_rank"):
+    windows.define(_name, "unused ANY", partial(lambda name, _: SPARK.apply(SPARK.windows[name], name, ()), _name))
 windows.same("cume_dist", "")
 for _name in ("lag", "lead"):
     windows.define(_name, "value ANY, distance const INTEGER = 1, otherwise ANY = NULL", partial(_neighbour, _name))

@@ -76,7 +76,8 @@ def _insert(items: Scalar, index: Scalar, item: Scalar) -> Scalar:
     before = sql("if(index > 0, index - 1, length(items) + index + 1)", items=items, index=index)
     found = sql(
         """CASE WHEN before < 0 THEN [item] || repeat([nothing], -before) || items
-            ELSE items[1:before] || repeat([nothing], greatest(before - length(items), 0)) || [item] || items[before + 1:] END""",
+            ELSE items[1:before] || repeat([nothing], greatest(before - length(items), 0))
+                || [item] || items[before + 1:] END""",
         items=items,
         before=before,
         item=item,

@@ -100,7 +100,8 @@ def _by_count(value: Scalar, to: t.Type) -> Scalar:
     elif source == t.TIMESTAMPTZ and to.is_numeric:
         return converted(call("/", call("epoch_us", value), 1e6), to)
     elif to == t.TIMESTAMPTZ and source.is_numeric:
-        micros = call("*", cast(value, t.BIGINT) if source.is_integer else value, 1_000_000)
+        wide = t.BIGINT if source.is_integer else t.DOUBLE if source.is_float else t.decimal(38, min(source.scale, 18))
+        micros = call("*", cast(value, wide), 1_000_000)
         return call("make_timestamptz", converted(micros, t.BIGINT))
     elif source.variant and to.is_exact:
         count, size = intervals.count_of(value), _unit_of(source)

@@ -62,18 +62,6 @@ choices.define(
 )
 choices.define("current_database, current_schema", "", "current_schema()")
 
-for _name in [
-    "boolean",
-    "tinyint",
-    "smallint",
-    "int",
-    "bigint",
-    "float",
-    "double",
-    "decimal",
-    "string",
-    "binary",
-    "date",
-    "timestamp",
-]:
+_CASTS = "boolean tinyint smallint int bigint float double decimal string binary date timestamp"
+for _name in _CASTS.split():
     casts.define(_name, "value ANY", partial(SPARK.cast, to=SPARK.type_named(_name.upper(), [])))

@@ -278,7 +278,8 @@ dates.define(
 )
 dates.define(
     "make_interval",
-    "years INTEGER = 0, months INTEGER = 0, weeks INTEGER = 0, days INTEGER = 0, hours INTEGER = 0, mins INTEGER = 0, secs NUMBER = 0",
+    "years INTEGER = 0, months INTEGER = 0, weeks INTEGER = 0, days INTEGER = 0, "
+    "hours INTEGER = 0, mins INTEGER = 0, secs NUMBER = 0",
     """to_years(years) + to_months(months) + to_weeks(weeks) + to_days(days) + to_hours(hours) + to_minutes(mins)
         + to_microseconds((secs::DECIMAL(30, 6) * 1000000)::BIGINT)""",
 )

@@ -258,7 +258,8 @@ documents.define(
 @documents("to_csv", f"fields STRUCT, {_OPTIONS}")
 def _to_csv(value: Scalar, options: Scalar) -> Scalar:
     given = _options(options, "sep", "delimiter")
-    formula = r"""CASE WHEN x = '' OR contains(x, mark) OR regexp_matches(x, '["\n\r]') THEN '"' || replace(x, '"', '\"') || '"' ELSE coalesce(x, '') END"""
+    formula = r"""CASE WHEN x = '' OR contains(x, mark) OR regexp_matches(x, '["\n\r]')
+        THEN '"' || replace(x, '"', '\"') || '"' ELSE coalesce(x, '') END"""
     cells = [call("trim", spelling_of(field_at(value, n), given), " \t\n\r") for n in range(len(value.type.children))]
     mark = text(_separator(given))
     return unless_null([value], call("concat_ws", mark, *[sql(formula, x=cell, mark=mark) for cell in cells]))

@@ -48,7 +48,7 @@ def _outer(generate: Callable[[Scalar], Rows], value: Scalar) -> Scalar:
 for _name, _signatures, _generate in (
     ("explode", _COLLECTIONS, _explode),
     ("posexplode", _COLLECTIONS, _with_positions),
-    ("inline", "structs LIST", _inline),
+    ("inline", "input LIST", _inline),
 ):
     generators.define(_name, _signatures, _generate)
     generators.define(f"{_name}_outer", _signatures, partial(_outer, _generate))

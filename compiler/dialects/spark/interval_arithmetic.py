@@ -32,7 +32,7 @@ def _sum(symbol: str, left: Scalar, right: Scalar) -> Scalar | None:
     a, b = left.type, right.type
     if t.NULL in (a, b):
         other = b if a == t.NULL else a
-        is_difference = symbol == "-" and other.is_temporal and not (a == t.DATE)
+        is_difference = symbol == "-" and other.is_temporal and a != t.DATE
         return null(DAY_TIME if is_difference else other)
     if a == b == t.INTERVAL:
         kind = intervals.widest([a, b])

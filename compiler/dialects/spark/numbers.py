@@ -271,7 +271,8 @@ numbers.define("randn", "", lambda: sql("sqrt(-2 * ln(1 - a)) * cos(2 * pi() * b
 numbers.define(
     "width_bucket",
     "x DOUBLE, low DOUBLE, high DOUBLE, count BIGINT",
-    """CASE WHEN count > 0 AND count < 9223372036854775807 AND NOT isnan(x) AND low <> high AND isfinite(low) AND isfinite(high)
+    """CASE WHEN count > 0 AND count < 9223372036854775807 AND NOT isnan(x) AND low <> high
+        AND isfinite(low) AND isfinite(high)
         THEN CASE WHEN if(low < high, x < low, x > low) THEN 0 WHEN if(low < high, x >= high, x <= high) THEN count + 1
             ELSE trunc(count * (x - low) / (high - low))::BIGINT + 1 END END""",
 )

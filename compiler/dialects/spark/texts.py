@@ -54,7 +54,8 @@ def _substring(value: Scalar, start: Scalar, length: Scalar) -> Scalar:
         start=start,
     )
     return sql(
-        "substring(text, greatest(first, 1), CASE WHEN length + first IS NOT NULL THEN greatest(length + least(first - 1, 0), 0) END)",
+        "substring(text, greatest(first, 1), "
+        "CASE WHEN length + first IS NOT NULL THEN greatest(length + least(first - 1, 0), 0) END)",
         text=value,
         first=first,
         length=length,
@@ -109,7 +110,8 @@ def _overlay(value: Scalar, part: Scalar, start: Scalar, length: Scalar) -> Scal
 
 @texts(
     "mask",
-    "text VARCHAR, upperchar const VARCHAR = 'X', lowerchar const VARCHAR = 'x', digitchar const VARCHAR = 'n', otherchar const VARCHAR = NULL",
+    "text VARCHAR, upperchar const VARCHAR = 'X', lowerchar const VARCHAR = 'x', "
+    "digitchar const VARCHAR = 'n', otherchar const VARCHAR = NULL",
 )
 def _mask(value: Scalar, *marks: Scalar) -> Scalar:
     """A NULL mark leaves its class of characters as it is."""
@@ -155,12 +157,17 @@ for _name, _own in (("contains", "contains"), ("startswith", "starts_with"), ("e
     texts.same(_name, _PAIR, _own)
     texts.define(_name, "bytes BLOB, part BLOB", partial(_of_bytes, _name))
 texts.define("substring", "bytes BLOB, start INTEGER, length INTEGER = 2147483647", partial(_of_bytes, "substring"))
+texts.define("overlay", "bytes BLOB, part BLOB, start INTEGER, length INTEGER = -1", partial(_of_bytes, "overlay"))
+texts.define("reverse", "bytes BLOB", partial(_of_bytes, "reverse"))
+for _name in ("left", "right"):
+    texts.define(_name, "bytes BLOB, length INTEGER", partial(_of_bytes, _name))
 texts.same("instr", _PAIR, returns=t.INTEGER)
 texts.define("locate, position", "part VARCHAR, text VARCHAR", "instr(text, part)::INTEGER")
 texts.define(
     "locate",
     "part VARCHAR, text VARCHAR, start INTEGER",
-    """(CASE WHEN start IS NULL THEN 0 WHEN part IS NULL OR text IS NULL THEN NULL WHEN start < 1 THEN 0 WHEN part = '' THEN 1
+    """(CASE WHEN start IS NULL THEN 0 WHEN part IS NULL OR text IS NULL THEN NULL
+        WHEN start < 1 THEN 0 WHEN part = '' THEN 1
         ELSE coalesce(nullif(instr(substring(text, start), part), 0) + start - 1, 0) END)::INTEGER""",
 )
 texts.define(
@@ -178,7 +185,8 @@ texts.define(
 texts.define(
     "initcap",
     _TEXT,
-    "array_to_string(list_transform(string_split(text, ' '), lambda w: upper(left(w, 1)) || lower(substring(w, 2))), ' ')",
+    "array_to_string(list_transform(string_split(text, ' '), "
+    "lambda w: upper(left(w, 1)) || lower(substring(w, 2))), ' ')",
 )
 texts.same("ascii", _TEXT)
 texts.define("chr, char", "code BIGINT", "if(code < 0, '', chr(code & 255))")

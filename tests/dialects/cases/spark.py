@@ -29,6 +29,7 @@ def engine(**settings):
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.network.timeout": "1h",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.adaptive.enabled": "false",
@@ -274,7 +275,7 @@ VALUES = {
     ],
     "keys LIST": ["array('a', 'b', 'c')", "array('a')", "array('a', NULL, 'c')"],
     "arrays LIST": ["array(array(1, 2), array(), array(NULL))", "array(array(1), NULL)"],
-    "structs LIST": ["array(struct(1, 'a'), NULL)", "CAST(array() AS ARRAY<STRUCT<a: INT>>)"],
+    "input LIST": ["array(struct(1, 'a'), NULL)", "CAST(array() AS ARRAY<STRUCT<a: INT>>)"],
     **{f"{name}.key": words("a c x") for name in ("[]", "element_at", "try_element_at", "map_contains_key")},
     "[].name": texts("a"),
     "function LAMBDA": ["x -> x + 1", "(x, i) -> x * i"],
@@ -591,6 +592,7 @@ QUERIES = {
         ),
         *select(
             "DATE '2024-01-31' + 1",
+            "timestamp_seconds(1230219000.123)",
             "INTERVAL 1 DAY / 3",
             "2 * INTERVAL 1 DAY - INTERVAL 1 HOUR",
         ),
@@ -637,7 +639,8 @@ QUERIES = {
                 "TIMESTAMP '2023-11-05 01:30:00', TIMESTAMP '2024-03-10 02:30:00', "
                 "CAST(DATE '2024-07-01' AS TIMESTAMP), unix_timestamp('2024-07-01', 'yyyy-MM-dd')",
                 "t + INTERVAL 1 DAY, t + INTERVAL 23 HOURS, timestampadd(HOUR, 24, t), date_trunc('day', t), "
-                "string(t), date(t), t - TIMESTAMP '2024-03-11 00:00:00' FROM VALUES (TIMESTAMP '2024-03-09 22:00:00') AS v(t)",
+                "string(t), date(t), t - TIMESTAMP '2024-03-11 00:00:00' "
+                "FROM VALUES (TIMESTAMP '2024-03-09 22:00:00') AS v(t)",
                 "date_format(t, 'HH XXX Z O VV'), from_unixtime(0), from_utc_timestamp(t, 'Asia/Tokyo'), "
                 "months_between(t, DATE '2024-01-31'), to_json(struct(t)) "
                 "FROM VALUES (TIMESTAMP '2024-07-01 20:00:00') AS v(t)",
