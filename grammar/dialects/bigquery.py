@@ -1,9 +1,11 @@
 """The syntax of BigQuery."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlglot import exp
+from sqlglot.parser import Parser as PlainParser
 from sqlglot.parsers.bigquery import BigQueryParser
+from sqlglot.tokenizer_core import TokenType
 
 from sqlmr.grammar.dialects.as_written import AsWritten
 from sqlmr.grammar.dialects.restating import named_call, prefer_aliases_in_order, restate
@@ -29,6 +31,12 @@ class Parser(AsWritten, BigQueryParser):
     @classmethod
     def finished(cls, tree: exp.Expr) -> exp.Expr:
         return restate(tree, _restated)
+
+    def _parse_table_parts(self, *args: Any, **options: Any) -> Any:
+        """sqlglot splits a quoted name at its dots, and would split a path too."""
+        if self._curr and self._curr.token_type == TokenType.STRING:
+            return PlainParser._parse_table_parts(self, *args, **options)
+        return super()._parse_table_parts(*args, **options)
 
 
 def _restated(node: exp.Expr) -> exp.Expr:

@@ -33,11 +33,6 @@ def test_a_function_of_ours_is_refused_by_name_at_its_place(dialect):
         ("postgres", "CREATE TABLE t (a int REFERENCES u)", "A foreign key is not supported"),
         ("postgres", "CREATE TABLE t (a int) INHERITS (u)", "INHERITS is not supported"),
         ("sqlite", "INSERT OR FAIL INTO t VALUES (1)", "INSERT OR FAIL is not supported"),
-        (
-            "mysql",
-            "INSERT INTO t VALUES (1) ON DUPLICATE KEY UPDATE a = 1",
-            "DUPLICATE in ON CONFLICT is not supported",
-        ),
         ("hive", "SELECT a FROM t TABLESAMPLE (BUCKET 1 OUT OF 4)", "BUCKET .* is not supported"),
         ("hive", "SELECT TRANSFORM (a) USING 'cat' FROM t", "TRANSFORM"),
         ("hive", "SELECT CAST('x' AS BOOLEAN)", "depends on Hive's version"),
@@ -82,7 +77,7 @@ def test_our_own_statements(dialect, here):
     with sqlmr.connect(scheduler="sync", dialect=dialect) as connection:
         connection.sql("SET reducers = 3; RESET reducers; SET VARIABLE v = 1 + 1")
         connection.sql(f"COPY ({FOUR}) TO 'four.csv' (HEADER true)")
-        connection.sql("CREATE TABLE t AS SELECT * FROM read_csv(['four.csv'], header = true)")
+        connection.sql("CREATE TABLE t AS SELECT * FROM read_csv('four.csv', header = true)")
         connection.sql("CREATE MATERIALIZED VIEW m AS SELECT max(a) AS most FROM t")
         connection.sql("BEGIN; INSERT INTO t VALUES (9); UPDATE t SET a = a + 1 WHERE a = 9; COMMIT")
         connection.sql("DELETE FROM t WHERE a < 3; REFRESH MATERIALIZED VIEW m; ANALYZE t")

@@ -159,8 +159,7 @@ for _name, _own in (("contains", "contains"), ("startswith", "starts_with"), ("e
 texts.define("substring", "bytes BLOB, start INTEGER, length INTEGER = 2147483647", partial(_of_bytes, "substring"))
 texts.define("overlay", "bytes BLOB, part BLOB, start INTEGER, length INTEGER = -1", partial(_of_bytes, "overlay"))
 texts.define("reverse", "bytes BLOB", partial(_of_bytes, "reverse"))
-for _name in ("left", "right"):
-    texts.define(_name, "bytes BLOB, length INTEGER", partial(_of_bytes, _name))
+texts.define("left", "bytes BLOB, length INTEGER", partial(_of_bytes, "left"))
 texts.same("instr", _PAIR, returns=t.INTEGER)
 texts.define("locate, position", "part VARCHAR, text VARCHAR", "instr(text, part)::INTEGER")
 texts.define(
