@@ -3,6 +3,7 @@
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -142,13 +143,14 @@ class StatementTracker:
         self._since = now
 
 
-# The statement that this thread is running.
-STATEMENT: ContextVar[StatementTracker | None] = ContextVar("statement", default=None)
+# The statement that this thread is running. It is held weakly, since Dask's event loop keeps copies of the context.
+STATEMENT: ContextVar[weakref.ref[StatementTracker] | None] = ContextVar("statement", default=None)
 
 
 def current_statement() -> StatementTracker:
     """Outside a statement, one that nobody sees."""
-    return STATEMENT.get() or StatementTracker("", "", time.monotonic())
+    reference = STATEMENT.get()
+    return (reference() if reference else None) or StatementTracker("", "", time.monotonic())
 
 
 @contextmanager
@@ -160,7 +162,7 @@ def doing(activity: str) -> Iterator[None]:
 
 @contextmanager
 def as_part_of(statement: StatementTracker | None) -> Iterator[None]:
-    token = STATEMENT.set(statement)
+    token = STATEMENT.set(weakref.ref(statement) if statement else None)
     try:
         yield
     finally:
