@@ -96,7 +96,7 @@ def hash_join(
         (Unit.JOIN_KEY_BYTE, (built + probe.number) * keys),
         (Unit.JOIN_MISS, (built + probe.number) * misses),
         (Unit.PAIR_BYTE, pairs * (build.width + probe.width)),
-        (Unit.FAR_PAIR_BYTE, pairs * build.width * misses),
+        (Unit.FAR_PAIR_BYTE, min(pairs, probe.number) * build.width * misses),
     ]
 
 

@@ -24,4 +24,4 @@ def filtered_scan(scan: Scan, condition: Scalar, share: float = 1.0) -> Work:
 def prefers_index(rates: Rates, scan: Scan, index: Table, condition: Scalar) -> bool:
     """Whether the rows that meet a condition are cheaper through an index. It wins a tie if it skips most rows."""
     saved = rates.price(filtered_scan(scan, condition)) - rates.price(filtered_scan(scan.but(table=index), condition))
-    return saved > (-_NEGLIGIBLE if 2 * index.rows < scan.table.rows else _NEGLIGIBLE)
+    return saved > (-_NEGLIGIBLE if 2 * index.rows <= scan.table.rows else _NEGLIGIBLE)

@@ -27,6 +27,7 @@ _SMALL_INPUT = 100_000_000
 # A task writes about so many bytes of rows at a time, and a file of fewer than these is not worth its fixed costs.
 _WRITTEN_BATCH = 100_000_000
 _SMALL_FILE = 16_000_000
+_LEAST_SAVING = 0.02  # of a whole plan's time, for which rows are held that would otherwise stream
 _FILE = Column("file", t.VARCHAR)
 
 
@@ -36,7 +37,8 @@ def plan_query(query: Query, estimator: Estimator, settings: Settings, resources
     if (merged := merge_jobs(query.plan, planner)) is not query.plan:
         # A shared scan forgoes what each use could skip or leave in place, which only the whole plans show.
         shared = replace(query, plan=merged)
-        if _seconds(sharing := _chained(shared, Chainer(estimator, settings, resources))) <= _seconds(plan):
+        sharing = _chained(shared, Chainer(estimator, settings, resources))
+        if _seconds(sharing) < (1 - _LEAST_SAVING) * _seconds(plan):
             query, plan = shared, sharing
     read = sum(size.bytes for node, size in plan.sizes.items() if isinstance(node, Scan | Counter))
     is_small = read < min(_SMALL_INPUT, resources.task_bytes) or all(s.partitions == s.tasks == 1 for s in plan.stages)

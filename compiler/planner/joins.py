@@ -20,11 +20,15 @@ from sqlmr.compiler.planner.skew import split_hot_partitions
 from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
 from sqlmr.compiler.statistics.selectivity import filters_scans
 
+# A shuffle also undoes the rows' order and partitioning, which later operators could use. So it must save this part.
+_LEAST_SAVING = 0.25
+
 # A Bloom filter is sent only for so many rows.
 _FEWEST_ROWS = 100_000
 _BITS_PER_KEY = 12
 _FEWEST_FILTERED = 500_000
 _MOST_KEPT_OF_CLUSTERED = 0.85  # a sample shows too few of their values
+_MANY_KEYS = 200_000  # filtering a scan by more is slower, so it must leave half as many rows
 _MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
 
@@ -176,9 +180,8 @@ class _Choice:
         joining = functools.partial(hash_join, build, probe, pairs, keys=key_bytes(keys), is_clustered=is_clustered)
         shuffles = [step for side in moving for step in planner.shuffling(self._sides[side].size.shape)]
         partitioned = shuffles + joining(partitions=planner.partitions_for(build.bytes + probe.bytes))
-        if planner.rates.price(planner.broadcasting(build, tasks) + joining(copies=tasks)) <= planner.rates.price(
-            partitioned
-        ):
+        copying = planner.broadcasting(build, tasks) + joining(copies=tasks)
+        if planner.rates.price(partitioned) >= (1 - _LEAST_SAVING) * planner.rates.price(copying):
             return True, "copying the small side costs less than a shuffle"
         return False, "a shuffle costs less than copying a side to every task"
 
@@ -297,9 +300,8 @@ class _Choice:
             )
             if skips or rows >= max(_FEWEST_FILTERED, 10 * few):
                 matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
-                if (share := estimator.rows(matched) / rows) <= (
-                    _MOST_KEPT_OF_CLUSTERED if skips else MOST_KEPT_BY_KEY_FILTER
-                ):
+                most = MOST_KEPT_BY_KEY_FILTER / (2 if few > _MANY_KEYS else 1)
+                if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else most):
                     kept[pair[small], pair[large]] = share
         return min(kept.items(), key=lambda item: item[1], default=((), 1.0))
 

@@ -53,7 +53,7 @@ class ColumnEstimate(NamedTuple):
         """After keeping `kept` of `rows` rows at random, in runs of so many neighbours."""
         if kept >= rows:
             return self
-        together = min(burst, self.burst, kept)
+        together = min(burst, self.burst, kept, rows / max(self.distinct, 1))
         rows, kept = (rows / together, kept / together) if together > _CHANCE_BURST else (rows, kept)
         left = survivors(min(self.origin_left, rows), rows, kept)
         return self._replace(distinct=survivors(min(self.distinct, rows), rows, kept), origin_left=left)

@@ -372,7 +372,7 @@ class Estimator:
                 return self._after_join(node, column)
             case Aggregate(source) | GroupLimit(source):
                 grouped = self.column(source, column)
-                return grouped._replace(origin_left=min(grouped.origin_left, rows), histogram=None)
+                return grouped._replace(origin_left=min(grouped.origin_left, rows), histogram=None, burst=1.0)
         return self.column(node.inputs[0], column).thinned(self.rows(node.inputs[0]), rows)
 
     def _unnested(self, node: Unnest, column: Column) -> ColumnEstimate:

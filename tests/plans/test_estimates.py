@@ -47,6 +47,7 @@ def q_error(con, sql):
         "FROM sales JOIN days USING (day) WHERE year = 20",
         "SELECT DISTINCT year FROM sales JOIN days USING (day)",
         "SELECT DISTINCT ticket FROM sales JOIN days USING (day) WHERE weekday = 3 AND year = 20",
+        "FROM sales SEMI JOIN (FROM (SELECT DISTINCT day FROM sales) NATURAL JOIN days WHERE weekday < 5) USING (day)",
         "FROM sales JOIN returns USING (ticket, line)",
         "FROM sales ANTI JOIN returns USING (ticket, line)",
         "FROM sales JOIN shops ON price BETWEEN shops.shop * 20 AND shops.shop * 20 + 19",
