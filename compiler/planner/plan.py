@@ -15,6 +15,7 @@ from sqlmr.compiler.planner.stages import Size, Stage
 from sqlmr.compiler.settings import Resources, Settings
 from sqlmr.compiler.statistics.estimator import Evidence
 
+# A task that handles fewer bytes takes less time than a trip to the scheduler and back.
 TINY_WORK = 8_000_000
 
 

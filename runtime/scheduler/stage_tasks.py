@@ -24,7 +24,7 @@ from sqlmr.compiler.algebra.relations import (
     WorkTable,
 )
 from sqlmr.compiler.algebra.sharing import bottom_up
-from sqlmr.compiler.planner.plan import Observed, Plan
+from sqlmr.compiler.planner.plan import TINY_WORK, Observed, Plan
 from sqlmr.compiler.planner.repeatable import is_repeatable
 from sqlmr.compiler.planner.stages import Concat, Receive, Share, Shuffle, Size, Stage, Write
 from sqlmr.runtime.execution.dependencies import dependencies_of
@@ -43,8 +43,6 @@ from sqlmr.runtime.sources.placement import Locality, LocalSplit
 from sqlmr.runtime.sources.session_table import FrameSplit
 from sqlmr.runtime.sources.table import BaseTable, even_ranges
 
-# A task that handles fewer bytes takes less time than a trip to the scheduler and back.
-TINY_WORK = 8_000_000
 # A task prefers a worker that holds more than this share of its input.
 _MOSTLY_LOCAL = 0.8
 _FAR_LARGER = 4

@@ -24,7 +24,6 @@ from sqlmr.runtime.scheduler.executor import Executor
 from sqlmr.runtime.scheduler.forecast import CallWork
 from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.scheduler.progress import StageMetrics, StageProgress, Tracker
-from sqlmr.runtime.scheduler.stage_tasks import TINY_WORK
 from sqlmr.runtime.scheduler.statements import PLANNING, current_statement, doing
 from sqlmr.runtime.scheduler.task_scheduler import TaskScheduler
 from sqlmr.runtime.session import frames
@@ -140,10 +139,9 @@ class Engine:
         self.cluster.leave()
 
     def _executor_for(self, plan: Plan, *, to_cache: bool = False) -> Executor | None:
-        is_tiny = plan.work <= TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in plan.stages)
         reads_cache = any(isinstance(scan.table, CachedTable) for scan in _scans(plan))
         reads_workers = reads_cache or any(table.needs_cluster for table, _ in lazy_scans(plan))
-        return None if is_tiny and not reads_workers and not to_cache else self.cluster.executor()
+        return None if plan.is_tiny and not reads_workers and not to_cache else self.cluster.executor()
 
     def _run(
         self, plan: Plan, *, to_cache: bool = False, taps: TapKind | None = None

@@ -32,7 +32,7 @@ def trace(compiled: Compiled, catalog: Catalog, fetch: Fetch, record: Record) ->
     if settings.broadcast_bytes is None and all(map(_is_whole, excerpts)):
         settings = replace(settings, broadcast_bytes=0)
     query = replace(compiled.query, plan=root, destination=None)
-    plan = plan_query(query, Estimator(catalog), settings, _CLUSTER, to_run=False)
+    plan = plan_query(query, Estimator(settings.rates(_CLUSTER), catalog), settings, _CLUSTER, to_run=False)
     ran, notation = record(plan), Notation(stage.root for stage in plan.stages)
     return {
         "excerpts": [{"table": e.name, "rows": e.content.height, "table_rows": e.source_rows} for e in excerpts],
