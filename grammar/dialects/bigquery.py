@@ -42,7 +42,7 @@ class Parser(AsWritten, BigQueryParser):
 def _restated(node: exp.Expr) -> exp.Expr:
     match node:
         case exp.Binary() if _BINDING.get(type(node.this), len(_BINDING)) < _BINDING.get(type(node), 0):
-            left = node.this  # sqlglot gives all these operators one precedence
+            left: exp.Expr = node.this  # sqlglot gives all these operators one precedence
             return type(left)(
                 this=left.this, expression=_restated(type(node)(this=left.expression, expression=node.expression))
             )
