@@ -98,7 +98,8 @@ class Notation:
             is_plain = isinstance(node, Project) and value.effect < Effect.PINNED
             number = "" if is_plain else self._number(self.term(value), node)
             return self.term(value, 8 if number else within) + number
-        name = t.quote(column.name.replace(PARTIAL, "partial_") if column in self._unnamed else column.name)
+        name = column.name.removeprefix("\0")  # which keeps a hidden field apart from any of the user's
+        name = t.quote(name.replace(PARTIAL, "partial_") if column in self._unnamed else name)
         is_qualified = column.table and self._tables[column.name] > 1
         name = f"{t.quote(column.table)}.{name}" if is_qualified else name
         return name + self._number(name, column)

@@ -10,6 +10,7 @@ _COLUMNS = 58
 CHARACTER, LINE, PADDING = 6.7, 15, 8
 _GAP_ACROSS, _GAP_DOWN, _MARGIN = 24, 70, 16
 COLOURS = {"map": "#1f6f8b", "reduce": "#a4531c"}
+EDGE_LABEL = 'text-anchor="middle" fill="#333" stroke="white" stroke-width="4" paint-order="stroke"'
 ARROW = (
     '<marker id="sqlmr-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" orient="auto" markerHeight="7">'
     '<path d="M0 0L8 4L0 8z" fill="#555"/></marker>'
@@ -110,6 +111,5 @@ def _edge(source: _Box, target: _Box, is_first: bool) -> str:
 
 
 def _label(source: _Box, lines: list[str]) -> str:
-    style = 'text-anchor="middle" fill="#333" stroke="white" stroke-width="4" paint-order="stroke"'
     x, y, room = source.x + source.width / 2, source.y + source.height, int(source.width / CHARACTER)
-    return "\n".join(text_at(x, y + (n + 1) * LINE, text.shortened(line, room), style) for n, line in enumerate(lines))
+    return "\n".join(text_at(x, y + (n + 1) * LINE, text.shortened(line, room), EDGE_LABEL) for n, line in enumerate(lines))

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from sqlmr.compiler.explain import text, trace_text
 from sqlmr.compiler.explain.report import Report
-from sqlmr.compiler.explain.svg import ARROW, CHARACTER, COLOURS, LINE, PADDING, text_at
+from sqlmr.compiler.explain.svg import ARROW, CHARACTER, COLOURS, EDGE_LABEL, LINE, PADDING, text_at
 
 _COLUMNS = 44
 _MARGIN, _BETWEEN_PANELS, _BETWEEN_TASKS, _BETWEEN_STAGES, _FOR_SHUFFLE = 16, 22, 22, 36, 130
@@ -124,7 +124,7 @@ def _exchange(source: _Block, target: _Block, how: str) -> Iterator[str]:
             for reader in [task % len(readers)] if how == text.IN_PLACE else readers:
                 yield _arrow(source.right, source.middle(task), target.x, target.middle(reader), "#555")
     label = how.partition(" of ")[0]
-    yield text_at(source.right + _FOR_SHUFFLE / 2, source.y + 2.2 * LINE, label, 'text-anchor="middle" fill="#333"')
+    yield text_at(source.right + _FOR_SHUFFLE / 2, source.y + 2.2 * LINE, label, EDGE_LABEL)
 
 
 def _colour_of(line: Report | None) -> str:

@@ -47,6 +47,5 @@ if __name__ == "__main__":
             first, second = run_nights(con), run_nights(con)
             print(con.sql("FROM 'report' ORDER BY day, plan").to_polars())
         for name, before, after in zip(RESULTS, first, second, strict=True):
-            print(
-                f"{name:14}{after[0]:>10,} rows, {'the same' if before == after else 'NOT the same'} after the second run"
-            )
+            verdict = "the same" if before == after else "NOT the same"
+            print(f"{name:14}{after[0]:>10,} rows, {verdict} after the second run")

@@ -96,8 +96,8 @@ class _Task:
 
     def status(self) -> TaskStatus:
         writer = self._writer
-        seconds, recording = time.perf_counter() - self._started, self._taps and self._taps.recording(writer.blocks)
-        metrics = TaskMetrics(seconds, writer.rows, writer.bytes, writer.spilled, recording)
+        recording = self._taps.recording(writer.blocks) if self._taps else None
+        metrics = TaskMetrics(time.perf_counter() - self._started, writer.rows, writer.bytes, writer.spilled, recording)
         blocks: Buckets = dict(writer.blocks)
         if self._write:
             files = pl.DataFrame({name_of(self._write.file): self._files}, {name_of(self._write.file): pl.String})

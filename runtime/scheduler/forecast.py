@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sqlmr.compiler.pipeline import deep_recursion
 from sqlmr.compiler.planner.plan import Loop, Plan
+from sqlmr.compiler.planner.prediction import predict
 from sqlmr.runtime.scheduler.progress import StageMetrics, Tracker
 from sqlmr.runtime.scheduler.task_sets import TaskSet
 
@@ -26,8 +27,6 @@ _LEAST_SECONDS = 1e-3
 # Work that is still to be planned is taken to need at least so long.
 _LEAST_UNPLANNED_SECONDS = 1.0
 _MOST_SHARE = 0.99
-_BYTES_PER_SECOND = 1e9
-_TASK_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -63,29 +62,18 @@ class QueryWork:
             return Snapshot({}, 0, 0)
         if plan is not self._plan:
             with deep_recursion():
-                self._seconds, self._plan = _stage_seconds(plan), plan
+                self._seconds, self._plan = predict(plan).stages, plan
         loops = [each for each in plan.measurements if isinstance(each, Loop) and tracker.is_recursing]
         repeating, metrics, parts = {number for loop in loops for number in loop.body}, tracker.metrics(), {}
         for stage in plan.stages:
             seconds, sums = max(self._seconds[stage.id], _LEAST_SECONDS), metrics.get(stage.number, StageMetrics(""))
             if stage.id in repeating:
                 rounds = sums.done / stage.tasks
-                parts[stage.number] = Part(seconds * _USUAL_ROUNDS, rounds / (rounds + _USUAL_ROUNDS))
+                parts[stage.number] = Part(seconds, rounds / (rounds + _USUAL_ROUNDS))
             else:
                 tasks, running = max(stage.tasks, sums.tasks), min(sums.tasks - sums.done, plan.resources.total_slots)
                 parts[stage.number] = Part(seconds, sums.done / tasks, running / tasks)
         return Snapshot(parts, tracker.seconds, time.monotonic() - tracker.last_finish, bool(loops))
-
-
-def _stage_seconds(plan: Plan) -> dict[int, float]:
-    """By the bytes that each stage's operators give."""
-    seconds = {}
-    for stage in plan.stages:
-        work = sum(plan.sizes[node].bytes for node in stage.root.walk() if node in plan.sizes)
-        seconds[stage.id] = (
-            work / _BYTES_PER_SECOND / min(stage.tasks, plan.resources.workers) + _TASK_SECONDS * stage.tasks
-        )
-    return seconds
 
 
 class CallWork:

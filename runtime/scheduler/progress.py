@@ -11,7 +11,7 @@ from sqlmr.compiler.algebra.relations import Scan
 from sqlmr.compiler.explain.actuals import Actual, Address
 from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.planner.stages import Stage
-from sqlmr.errors import Interrupted
+from sqlmr.errors import Error, Interrupted
 from sqlmr.runtime.execution.program import TapKind
 from sqlmr.runtime.execution.status import Counts, TaskMetrics
 from sqlmr.runtime.execution.taps import Recording
@@ -46,7 +46,8 @@ class Ending:
     def of(error: BaseException | None, seconds: float) -> "Ending":
         if error is None or isinstance(error, Interrupted | KeyboardInterrupt):
             return Ending("cancelled" if error else "finished", seconds)
-        return Ending("failed", seconds, f"{type(error).__name__}: {error}")
+        public = (kind for kind in type(error).__mro__ if kind.__module__ == Error.__module__)
+        return Ending("failed", seconds, f"{next(public, type(error)).__name__}: {error}")
 
 
 @dataclass
