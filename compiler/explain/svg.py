@@ -112,4 +112,6 @@ def _edge(source: _Box, target: _Box, is_first: bool) -> str:
 
 def _label(source: _Box, lines: list[str]) -> str:
     x, y, room = source.x + source.width / 2, source.y + source.height, int(source.width / CHARACTER)
-    return "\n".join(text_at(x, y + (n + 1) * LINE, text.shortened(line, room), EDGE_LABEL) for n, line in enumerate(lines))
+    return "\n".join(
+        text_at(x, y + (n + 1) * LINE, text.shortened(line, room), EDGE_LABEL) for n, line in enumerate(lines)
+    )
