@@ -32,7 +32,7 @@ class _Interval(postgresql.INTERVAL):
     """SQLAlchemy's own Interval would be stored as a timestamp."""
 
     @classmethod
-    def adapt_emulated_to_native(cls, interval: Any, **options: Any) -> "_Interval":
+    def adapt_emulated_to_native(cls, *types: Any, **options: Any) -> "_Interval":
         return cls()
 
     def literal_processor(self, dialect: Any) -> Callable[[Any], str]:
