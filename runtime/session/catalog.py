@@ -310,6 +310,11 @@ class StatementCatalog:
         return values_of(require_near(frame["value"]), constant.type)[0]
 
     def fetch(self, query: Query, *, clamped: bool = False) -> list[tuple[Any, ...]]:
+        self.transaction.note_reads(query)
+        return self.fetch_unnoted(query, clamped=clamped)
+
+    def fetch_unnoted(self, query: Query, *, clamped: bool = False) -> list[tuple[Any, ...]]:
+        """For a check that the commit repeats if another writer has been quicker."""
         rows = self._catalog.engine.rows(query).whole()
         columns = map(within_calendar if clamped else require_near, rows)
         return list(zip(*[values_of(s, c.type) for s, c in zip(columns, query.columns, strict=True)], strict=True))

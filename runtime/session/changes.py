@@ -65,6 +65,8 @@ def apply(statement: Change, catalog: Catalog, seen: StatementCatalog) -> Outcom
     transaction, editor = seen.transaction, Editor(catalog.engine, seen)
     if transaction.is_read_only and not isinstance(statement, Copy | Analyze):
         raise TransactionError("The transaction is READ ONLY.")
+    if isinstance(statement, CreateTable | Insert | Modify | Copy):
+        transaction.note_reads(statement.query)
     match statement:
         case CreateTable():
             return Outcome(_create_table(statement, editor, catalog, transaction))

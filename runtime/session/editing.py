@@ -202,7 +202,7 @@ class Editor:
     def _check_key(
         self, table: Table, key: Key, suspects: Query | None, ranges: Sequence[tuple[object, object] | None]
     ) -> None:
-        for values in self._seen.fetch(duplicate_of(key, table, suspects, ranges)):
+        for values in self._seen.fetch_unnoted(duplicate_of(key, table, suspects, ranges)):
             spelt = ", ".join(f"{name} = {value[:80]}" for name, value in zip(key.columns, values, strict=True))
             kind = "primary key" if key.is_primary else "unique key"
             raise IntegrityError(f'Two rows of "{table.name}" would have {spelt}, which is its {kind} "{key.name}".')

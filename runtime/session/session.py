@@ -314,6 +314,7 @@ class Session:
             case None:
                 pass
             case Query():
+                seen.transaction.note_reads(statement)
                 return self._answer(statement, self.engine.rows(statement))
             case Explain(query, options, style):
                 plan = render(self.engine.report(query, self.engine.settings, options), style)

@@ -15,6 +15,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra.relations import Query
 from sqlmr.compiler.binder.tables import fields_for
+from sqlmr.compiler.incremental import tables_of
 from sqlmr.compiler.operations import Operation
 from sqlmr.compiler.schema import TableSchema
 from sqlmr.errors import Error
@@ -60,6 +61,12 @@ class Transaction:
 
     def home_of(self, table: StoredTable) -> DatabaseTransaction:
         return next(part for part in self.databases if part.database.folder.path == table.place.parent)
+
+    def note_reads(self, query: Query) -> None:
+        """Later statements may depend on the query's rows, so their changes to its tables are not blind any more."""
+        for table in tables_of(query.plan) if self.is_explicit else ():
+            if isinstance(table, StoredTable):
+                self.home_of(table).rely_on(table)
 
     def write(self, table: VersionedTable, operation: Operation, query: Query, schema: TableSchema) -> list[Segment]:
         """New segments for a table. Each partition's rows come in the order of the schema's `sorted_by`."""

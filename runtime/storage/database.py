@@ -162,9 +162,17 @@ class Database:
         root: Location = self.folder.path
         return root / DEFINITIONS / f"{folder_name(kind)}.{folder_name(name)}.json"
 
-    def drop(self, names: Sequence[str], definitions: Sequence[tuple[str, str]]) -> None:
-        """Tables and views with their indexes, and definitions by their kinds and names, all in one step."""
+    def drop(
+        self, names: Sequence[str], definitions: Sequence[tuple[str, str]], *, unchanged: Sequence[StoredTable]
+    ) -> None:
+        """Tables and views with their indexes, and definitions by their kinds and names, all in one step.
+
+        Nothing goes if another writer has committed to one of the tables that must be `unchanged`.
+        """
         with self.folder.committing():
+            for table in unchanged:
+                if not table.is_version_of(self.at(table.place)):
+                    raise conflict(table.name)
             places = [self.folder.place(name) for name in names]
             indexes = [place for name in names for place in self.indexes(name)]
             self.folder.discard(*places, *indexes, *[self._definition_place(*key) for key in definitions])

@@ -141,7 +141,7 @@ class DatabaseTransaction:
         self._change(table.name).now = table
 
     def rely_on(self, table: StoredTable) -> None:
-        """A statement has found no row to change. Among the rows that others commit meanwhile it might have."""
+        """A statement has read it, or found no row to change. Rows that others commit meanwhile could change that."""
         self._relied_on.add(table.name.lower())
 
     def define_view(self, view: View, text: str) -> None:
@@ -188,7 +188,8 @@ class DatabaseTransaction:
         for definition, replaces in filter(None, self._definitions.values()):
             self.database.add_definition(definition, replaces)
         if dropped or gone:
-            self.database.drop(dropped, gone)
+            seen = [self._changes[name.lower()].before for name in dropped if self._must_be_atomic]
+            self.database.drop(dropped, gone, unchanged=[each for each in seen if isinstance(each, StoredTable)])
 
     def _publish(self, table: StoredTable, draft: Draft, check_keys: CheckKeys) -> None:
         """If others have committed first, the edits move to their version. Their rows may hold the same keys."""

@@ -142,6 +142,19 @@ INSERT, FIRST_DAY = "INSERT INTO t VALUES (3, 1)", "INSERT OVERWRITE t PARTITION
         ("ALTER TABLE t ADD UNIQUE (day)", "INSERT INTO t VALUES (3, 2)", sqlmr.ConflictError),
         ("DELETE FROM t WHERE k = 1", INSERT, sqlmr.ConflictError),
         (f"DELETE FROM t WHERE day = 7; {INSERT}", "INSERT INTO t VALUES (4, 7)", sqlmr.ConflictError),
+        *[
+            (f"{reading}; {change}", "INSERT INTO t VALUES (4, 2)", sqlmr.ConflictError)
+            for reading, change in [
+                ("SELECT max(k) FROM t", INSERT),
+                ("SELECT max(k) FROM t", FIRST_DAY),
+                ("SET VARIABLE n = (SELECT max(k) FROM t)", INSERT),
+                ("INSERT INTO mine SELECT max(k) FROM t", INSERT),
+                ("CREATE TEMP TABLE kept AS FROM t", INSERT),
+                ("DESCRIBE t", "DROP TABLE t"),
+            ]
+        ],
+        (f"DESCRIBE t; {INSERT}; INSERT INTO t VALUES (5, 1)", "INSERT INTO t VALUES (4, 1)", [1, 2, 3, 4, 5]),
+        ("DROP TABLE t", "DROP TABLE t; CREATE TABLE t AS SELECT 9 AS k", sqlmr.ConflictError),
     ],
 )
 def test_a_commit_after_another_writers(ours, theirs, outcome, db, other):
