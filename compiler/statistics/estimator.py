@@ -504,8 +504,7 @@ def _with_common_source(merged: ColumnEstimate, parts: list[ColumnEstimate], uni
 
 
 def _bounds(estimate: ColumnEstimate, column: Column, terms: list[Scalar]) -> tuple[float | None, float | None]:
-    low, high = estimate.low, estimate.high
-    for value, least, greatest in filter(None, map(selectivity.range_of, terms)):
-        if value == column and low is not None and high is not None:
-            low, high = max(low, least), min(high, greatest)
-    return low, high
+    if estimate.low is None or estimate.high is None:
+        return None, None
+    least, greatest = selectivity.range_left(column, logic.all_of(terms))
+    return max(estimate.low, least), min(estimate.high, greatest)

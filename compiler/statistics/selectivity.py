@@ -223,6 +223,15 @@ def range_of(term: Scalar) -> tuple[Scalar, float, float] | None:
     return None
 
 
+def range_left(column: Column, condition: Scalar) -> tuple[float, float]:
+    """The least and greatest value that a condition's inequalities leave a column."""
+    if isinstance(condition, Call) and condition.name in ("and", "or"):
+        lows, highs = zip(*[range_left(column, term) for term in condition.args], strict=True)
+        return (max(lows), min(highs)) if condition.name == "and" else (min(lows), max(highs))
+    bounded = range_of(condition)
+    return bounded[1:] if bounded and bounded[0] == column else (-math.inf, math.inf)
+
+
 def _of_coalesce(term: Scalar, column: Lookup) -> float | None:
     """For a comparison of `coalesce(value, constant)` with a constant, as outer joins lead to."""
     match term:

@@ -43,6 +43,7 @@ def q_error(con, sql):
         "FROM sales WHERE ticket < 30",
         "FROM sales WHERE ticket > 29900 AND price < 50000",
         "FROM sales WHERE day = 99",
+        "FROM (FROM sales WHERE ticket < 3000 OR ticket < 5 LIMIT 100000) WHERE ticket < 2000",
         "FROM sales JOIN days USING (day) WHERE weekday = 3",
         "FROM sales JOIN days USING (day) WHERE year = 20",
         "SELECT DISTINCT year FROM sales JOIN days USING (day)",
