@@ -22,6 +22,7 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 # Sharing holds rows that would otherwise stream, so it must save at least this part of the cost.
 _LEAST_SAVING = 0.25
+_OWN_STAGE: Work = [(Unit.STAGE, 1), (Unit.TASK, 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,8 @@ def _uses(plans: Sequence[Relation], needs: Sequence[Need]) -> list[_Use]:
 
 def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[Relation, Relation]:
     """What each use's leaf becomes; nothing if they are better apart."""
-    price, own_stage = planner.rates.price, [(Unit.STAGE, 1.0), (Unit.TASK, 1.0)]
-    if not keys and price([step for use in uses for step in _scanning(use.leaf)]) < price(own_stage):
+    price = planner.rates.price
+    if not keys and price([step for use in uses for step in _scanning(use.leaf)]) < price(_OWN_STAGE):
         return {}
     fields = {place: column.twin("") for use in uses for place, column in use.fields.items()}
     first, estimator = uses[0].leaf, planner.estimator
@@ -111,7 +112,7 @@ def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[R
         spreads = planner.spreads(plan.input, plan.keys, planner.buckets_for(held.bytes))
         pays = spreads and price(together + planner.shuffling(held)) < price(apart)
     else:
-        together += algorithms.keep(held) + own_stage
+        together += algorithms.keep(held) + _OWN_STAGE
         fits = held.bytes <= planner.task_bytes * planner.resources.workers
         pays = fits and price(together) < (1 - _LEAST_SAVING) * price(apart)
     if not pays:

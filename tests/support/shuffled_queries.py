@@ -25,7 +25,9 @@ THRESHOLDS = {
     "sqlmr.compiler.planner.joins._FEWEST_ROWS": 1000,
     "sqlmr.compiler.planner.joins._FEWEST_FILTERED": 2000,
     "sqlmr.compiler.planner.limits._FAR_OFFSET": 500,
-    "sqlmr.compiler.planner.merging._FEWEST_BYTES": 20_000,
+    "sqlmr.compiler.planner.merging._OWN_STAGE": [],
+    "sqlmr.compiler.planner.merging._LEAST_SAVING": -1000,
+    "sqlmr.compiler.planner.adaptive._LEAST_SAVING": -1000,
     "sqlmr.compiler.planner.skew._SMALLEST_PART": 5000,
     "sqlmr.runtime.execution.tasks.CACHED_BYTES": 10_000,
 }
