@@ -91,7 +91,7 @@ def test_rows_of_a_megabyte(tmp_path):
 
 @pytest.mark.parametrize("options", [{"scheduler": "sync"}, {"workers": 2}], ids=["in-process", "two-workers"])
 def test_ram_overflows_to_disk_unless_forbidden(options):
-    rows = "range(1000) t(j), range(j * 1000, j * 1000 + 1000) u(i)"
+    rows = "range(1000) t(j), range(j * 1000, abs(j * 1000 + 1000)) u(i)"  # abs hides its length from the estimator
     sql = f"SELECT count(m) FROM (SELECT median(i) m FROM {rows} GROUP BY i // 9)"
     with sqlmr.connect(memory_limit="20MB", **options) as connection:
         connection.sql("SET adaptive = false; SET reducers = 3; SET split_rows = 500")
@@ -101,23 +101,26 @@ def test_ram_overflows_to_disk_unless_forbidden(options):
         assert connection.sql(f"RESET shuffle; {sql}").fetchall() == [(111_112,)]
 
 
+# It equals i. But repeat is never tried on the sample, so the estimate of a condition on it is wrong.
+HIDDEN_I = "i + length(repeat('', few))"
+
+
 def operators(plan):
     return [operator["operator"] for stage in plan["stages"] for operator in stage["operators"]]
 
 
 @pytest.mark.parametrize(
     ("condition", "planned", "run"),
-    [("abs(i) < 49", "partitioned", "broadcast"), ("abs(i) = i + few * 0", "broadcast", "partitioned")],
+    [(f"{HIDDEN_I} < 49", "partitioned", "broadcast"), (f"{HIDDEN_I} = i", "broadcast", "partitioned")],
 )
 def test_the_join_follows_the_measured_size(condition, planned, run, small):
-    """A condition that can fail, as abs can, is not tried on the sample, so its estimate is wrong."""
     sql = f"SELECT count(*), max(b.s) FROM facts a JOIN (FROM facts WHERE {condition}) b ON a.i = b.k"
     assert f"{planned} hash join" in operators(small.explain(sql).to_dict())
     assert f"{run} hash join" in operators(measured(small, sql))
 
 
 def test_buckets_are_coalesced_to_the_measured_size(small):
-    sql = "SELECT k, median(i) FROM facts WHERE abs(i) < 49 GROUP BY k"
+    sql = f"SELECT k, median(i) FROM facts WHERE {HIDDEN_I} < 49 GROUP BY k"
     assert small.explain(sql).to_dict()["stages"][-1]["tasks"] > 1
     assert [stage["tasks"] for stage in measured(small, sql)["stages"]][1:] == [1]
 
