@@ -13,10 +13,14 @@ JOBS = [path for path in sorted(EXAMPLES.rglob("*.sql")) if path.stem not in ("d
 JOBS = [path for path in JOBS if path.parent.name != "nightly"]
 
 
+def without_settings(script):
+    return re.sub("(?m)^SET .*", "", script)
+
+
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
 def test_job(path, oracle):
     script = path.read_text()
-    wanted = oracle.sql(re.sub("(?m)^SET .*", "", script)).fetchall()
+    wanted = oracle.sql(without_settings(script)).fetchall()
     with sqlmr.connect() as connection:
         connection.sql("SET split_rows = 2; SET reducers = 3")
         assert_same_rows(connection.sql(script).fetchall(), wanted, ordered="ORDER BY" in script)
@@ -67,7 +71,7 @@ def test_the_nightly_job_can_run_again(tmp_path, oracle):
 
 
 def test_the_benchmark_checks_answers_and_draws_a_chart(tmp_path):
-    (tmp_path / "right.sql").write_text((EXAMPLES / "word_count.sql").read_text())
+    (tmp_path / "right.sql").write_text(without_settings((EXAMPLES / "word_count.sql").read_text()))
     (tmp_path / "wrong.sql").write_text("SELECT random()")
     script = [sys.executable, EXAMPLES.parent / "benchmarks" / "compare.py", tmp_path, "--engines", "sqlmr"]
     done = subprocess.run([*script, "--chart", tmp_path / "c.svg"], capture_output=True, text=True)
