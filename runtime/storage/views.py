@@ -106,7 +106,7 @@ class _Refresh:
     def changes_since(self, state: Mapping[str, Any] | None) -> Mapping[Table, Difference] | str:
         """How each table that has changed differs, or why the view cannot follow that."""
         if not state or state["signature"] != self._state["signature"]:
-            return "its query reads the clock, or a view, a type or the time zone has changed"
+            return "its query reads the clock, or a view, a column or the time zone has changed"
         changes: dict[Table, Difference] = {}
         for table, before in zip(self._tables, state["tables"], strict=True):
             if not table.is_repeatable:
