@@ -6,7 +6,7 @@ If the table cannot read a member by itself, it is taken out right after the sca
 """
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from sqlmr.compiler.algebra import build
@@ -50,12 +50,10 @@ def prune_structs(root: Relation, estimator: Estimator) -> Relation:
 
 
 def _pruned(plan: Relation, tables: Mapping[Scan, Flattened | None]) -> Relation:
-    origins: dict[Column, Member] = {c: (c, ()) for scan in tables for c in scan.outputs if c.type.names}
-    for node in reversed(list(plan.walk())):
-        if isinstance(node, Project):
-            aliases = {column: _member(value, origins) for column, value in node.computed.items() if column.type.names}
-            origins |= {column: member for column, member in aliases.items() if member}
-    used = set(_uses(plan, origins, tables))
+    # An alias that is used whole stays a column like any other, since a key or an output cannot be swapped for a term.
+    whole = {term for term, _ in _uses(plan, _origins(plan, tables, set()), tables)}
+    origins = _origins(plan, tables, whole)
+    used = {member for _, member in _uses(plan, origins, tables)}
     outermost = [(c, path) for c, path in used if all((c, path[:n]) not in used for n in range(len(path)))]
     columns = {each: _column_for(each) for each in sorted(outermost, key=lambda m: (m[0].id, m[1])) if each[1]}
 
@@ -84,6 +82,16 @@ def _pruned(plan: Relation, tables: Mapping[Scan, Flattened | None]) -> Relation
     return build.keep(in_node(plan), plan.columns) if columns else plan
 
 
+def _origins(plan: Relation, scans: Iterable[Scan], excluded: set[Term]) -> dict[Column, Member]:
+    """What the scans' struct columns are, and the aliases of those and of their members."""
+    origins: dict[Column, Member] = {c: (c, ()) for scan in scans for c in scan.outputs if c.type.names}
+    for node in reversed(list(plan.walk())):
+        if isinstance(node, Project):
+            aliases = {column: _member(value, origins) for column, value in node.computed.items() if column.type.names}
+            origins |= {column: member for column, member in aliases.items() if member and column not in excluded}
+    return origins
+
+
 def _taken(struct: Scalar, path: tuple[int, ...]) -> Scalar:
     return functools.reduce(field_at, path, struct)
 
@@ -106,7 +114,7 @@ def _member(term: Term, origins: Mapping[Column, Member]) -> Member | None:
 
 def _uses(
     plan: Relation, origins: Mapping[Column, Member], tables: Mapping[Scan, Flattened | None]
-) -> Iterator[Member]:
+) -> Iterator[tuple[Term, Member]]:
     """To pass a struct on, under any name, is no use of it. Nor is a filter that comes before its members are taken."""
     pending: list[Term] = list(plan.columns)
     for node in plan.walk():
@@ -119,7 +127,7 @@ def _uses(
         if (term := pending.pop()) not in seen and not origins.keys().isdisjoint(term.columns):
             seen.add(term)
             if member := _member(term, origins):
-                yield member
+                yield term, member
             else:
                 pending += term.terms()
 

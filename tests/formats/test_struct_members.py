@@ -44,6 +44,24 @@ def test_members_of_a_table_in_memory(con, oracle):
         assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall(), sql
 
 
+@pytest.mark.parametrize("source", ["'t.parquet'", "rows_in_memory"])
+def test_inner_structs_as_keys(source, con, oracle, here):
+    rows = "SELECT i, {a: i, b: if(i % 5 = 0, NULL, {c: i % 2, e: {g: i % 4}})} AS s FROM range(40) AS r(i)"
+    oracle.sql(f"CREATE TABLE t AS {rows}; COPY t TO '{here / 't.parquet'}'")
+    con.sql(f"CREATE TABLE rows_in_memory AS {rows}; CREATE VIEW t AS FROM {source}")
+    for sql in [
+        "SELECT DISTINCT s.b FROM t",
+        "SELECT s.b, s.b.e, count(*) FROM t GROUP BY ALL",
+        "SELECT s.b, count(*) FROM t GROUP BY CUBE (1)",
+        "SELECT s.b FROM t ORDER BY s.b.e, i LIMIT 9",
+        "SELECT s.b, count(*) OVER (PARTITION BY s.b.e) FROM t",
+        "SELECT s.b, s.b.e FROM t UNION ALL SELECT s.b, s.b.e FROM t",
+        "SELECT inner_one.g, b FROM (SELECT b.e AS inner_one, b FROM (SELECT DISTINCT s.b AS b FROM t))",
+    ]:
+        assert sorted(con.sql(sql).fetchall(), key=repr) == sorted(oracle.sql(sql).fetchall(), key=repr), sql
+        assert "s.b]" in str(con.sql(f"EXPLAIN {sql}").fetchall()) or source == "rows_in_memory", sql
+
+
 def test_files_whose_structs_differ(con, here):
     pq.write_table(pa.table({"s": [{"a": 1, "^.*$": "x"}, None]}), here / "1.parquet")
     pq.write_table(pa.table({"s": [{"b": True, "a": 2.5}]}), here / "2.parquet")
