@@ -14,7 +14,7 @@ QUERIES = {
     "SELECT s.a, s.more.a FROM t ORDER BY i": "[i, s.a, s.more.a]",
     "SELECT s.more, s.more.x, s.list[1] FROM t WHERE s.a = 2 ORDER BY i": "[i, s.a, s.list, s.more]",
     "SELECT m.a, sum(m.x) FROM (SELECT s.more AS m FROM t) GROUP BY 1 ORDER BY 1": "[s.more.x, s.more.a]",
-    'SELECT v.s."B c" FROM range(400) AS r(i) LEFT JOIN t AS v USING (i) ORDER BY i': "[i, s.B c]",
+    'SELECT v.s."B c" FROM range(400) AS r(i) LEFT JOIN t AS v USING (i) ORDER BY i': "[i#2, s.B c]",
     "SELECT count(*) FROM t AS u WHERE u.s.a IN (SELECT s.more.x FROM t)": "s.more.x]",
     "SELECT max(s.a) OVER (PARTITION BY s.more.a ORDER BY i) FROM t ORDER BY i": "[i, s.a, s.more.a]",
     "SELECT s.a, s IS NULL FROM t ORDER BY i": "[i, s]",
@@ -59,7 +59,7 @@ def test_inner_structs_as_keys(source, con, oracle, here):
         "SELECT inner_one.g, b FROM (SELECT b.e AS inner_one, b FROM (SELECT DISTINCT s.b AS b FROM t))",
     ]:
         assert sorted(con.sql(sql).fetchall(), key=repr) == sorted(oracle.sql(sql).fetchall(), key=repr), sql
-        assert "s.b]" in str(con.sql(f"EXPLAIN {sql}").fetchall()) or source == "rows_in_memory", sql
+        assert '"s.b"]' in str(con.sql(f"EXPLAIN {sql}").fetchall()) or source == "rows_in_memory", sql
 
 
 def test_files_whose_structs_differ(con, here):
