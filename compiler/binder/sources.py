@@ -89,10 +89,20 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
     if name and isinstance(query.plan, Leaf):
         labelled = {column: column.twin(name) for column in query.plan.outputs}
         query = Query(build.rename(query.plan, labelled), tuple(labelled[c] for c in query.columns), query.names)
+    query = _with_distinct_columns(query)
     names = unique_names(query.names)
     columns = zip(names, query.columns, strict=True)
     plan = bind_sample(query.plan, node.args.get("sample"), context)
     return Source(plan, [Entry(name, *pair, schema=schema.lower(), synonym=synonym) for pair in columns])
+
+
+def _with_distinct_columns(query: Query) -> Query:
+    """A value that is selected twice is two columns to its reader, since a grouping set may have only one of them."""
+    if len(set(query.columns)) == len(query.columns):
+        return query
+    columns = tuple(own.twin() if own in query.columns[:place] else own for place, own in enumerate(query.columns))
+    copies = [(copy, own) for copy, own in zip(columns, query.columns, strict=True) if copy != own]
+    return dataclasses.replace(query, plan=build.extend(query.plan, copies), columns=columns)
 
 
 def _is_python(table: exp.Expr, context: Context) -> bool:

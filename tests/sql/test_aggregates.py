@@ -16,6 +16,18 @@ def test_mode_takes_the_least_of_equally_common_values(con):
     assert rows == [(max(x - 9, 10), 10, str(x // 10 * 10)) for x in range(10, 100)]
 
 
+@pytest.mark.parametrize("value", ["x", "x + 0"])
+@pytest.mark.parametrize("source", ["({}) AS t", "({}) AS t(a, b)", "in_with", "in_view"])
+def test_grouping_sets_tell_two_columns_of_one_value_apart(source, value, con):
+    twice = f"SELECT {value} AS a, {value} AS b FROM range(1) AS r(x)"
+    con.sql(f"CREATE VIEW in_view AS {twice}")
+    rows = con.sql(
+        f"WITH in_with AS ({twice}) SELECT a, b, grouping(a, b) FROM {source.format(twice)} "
+        "GROUP BY CUBE (a, b) ORDER BY 3"
+    ).fetchall()
+    assert rows == [(0, 0, 0), (0, None, 1), (None, 0, 2), (None, None, 3)]
+
+
 def test_one_task_counts_more_than_2_to_the_32_rows(con):
     assert con.sql("SELECT count(*) FROM range(66000) a, range(66000) b").fetchall() == [(66_000**2,)]
 
