@@ -11,7 +11,7 @@ from distributed.scheduler import TaskGroup
 from processes import dask_cluster
 
 import sqlmr
-from sqlmr.runtime.dashboard.board import HISTORY
+from sqlmr.runtime.dashboard.board import CLUSTER_HISTORY
 from sqlmr.runtime.dashboard.plugin import plugin_of
 
 SPREAD = "SET split_rows = 5000; SET reducers = 4; SET broadcast_bytes = 0"
@@ -92,8 +92,9 @@ def test_a_cluster_forgets_old_queries():
     with sqlmr.connect() as connection:
         scheduler = client_of(connection).cluster.scheduler
         connection.sql("SET split_rows = 50; SET reducers = 2")
-        assert names_after(HISTORY + 2) == names_after(5)
-        wait_for(lambda: len(plugin_of(scheduler).board.queries()) == HISTORY)
+        assert names_after(CLUSTER_HISTORY + 2) == names_after(5)
+        board = plugin_of(scheduler).board
+        wait_for(lambda: sum(entry["used_cluster"] for entry in board.read("test")) == CLUSTER_HISTORY)
 
 
 def test_the_readers_of_a_broadcast_are_dealt_out_to_the_workers():
