@@ -173,7 +173,9 @@ class _Choice:
             return False, "a full join must see each row in one task only"
         limit = planner.settings.broadcast_bytes
         if small > (planner.task_bytes if limit is None else limit):
-            return False, "the side to copy " + ("would not fit in a task" if limit is None else "is over broadcast_bytes")
+            return False, "the side to copy " + (
+                "would not fit in a task" if limit is None else "is over broadcast_bytes"
+            )
         build, probe = self._sides[copied].size.shape, self._sides[1 - copied].size.shape
         pairs, keys = planner.estimator.rows(self._node), self._keys[1 - copied]
         is_clustered = any(planner.estimator.column(self._node.inputs[1 - copied], key).clustered for key in keys)

@@ -143,7 +143,10 @@ class Estimator:
         else:
             rows = self.rows(node)
             estimate = self._describe(node, column) if column in node.column_set else unknown(1.0)
-            estimate = estimate._replace(distinct=rows) if estimate.distinct > rows else estimate
+            if not 1 <= estimate.distinct <= rows or estimate.domain < 1:  # as rows are, so that both can divide
+                estimate = estimate._replace(
+                    distinct=min(max(estimate.distinct, 1), rows), domain=max(estimate.domain, 1)
+                )
             if estimate.clustered:
                 self.clustered.add(column)
         self._columns[node, column] = estimate

@@ -151,9 +151,13 @@ class DaskTable(LazyTable):
             return None
         if (table := self._by_worker()) is None:
             table = self._variant()
-            table._groups, table.partitioning = self._groups_by_worker, Partitioning(len(self._groups_by_worker))
-            table.access, self._by_worker = "worker by worker", weakref.ref(table)
+            table.read_worker_by_worker()
+            self._by_worker = weakref.ref(table)
         return table
+
+    def read_worker_by_worker(self) -> None:
+        self._groups, self.partitioning = self._groups_by_worker, Partitioning(len(self._groups_by_worker))
+        self.access = "worker by worker"
 
     def splits(self, positions: Sequence[int], tasks: int, most_rows: int) -> list[Split]:
         """Dask may fuse or prune partitions once it knows the columns and the filter, and some tasks then have none."""

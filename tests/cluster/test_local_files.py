@@ -195,7 +195,7 @@ def test_a_delta_table_is_not_taken_for_its_files(con, places):
     here, a, _ = places
     write(a / "part.parquet", 0, 1)
     (a / "_delta_log").mkdir()
-    with pytest.raises(sqlmr.SourceError, match="is a Delta table"):
+    with pytest.raises(sqlmr.SourceError, match="is a Delta or Iceberg table"):
         total(con, here)
 
 

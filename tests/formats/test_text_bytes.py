@@ -95,7 +95,8 @@ def test_a_binary_file_is_never_text(con, here):
     for suffix, data in others.items():
         (here / f"b.{suffix}").write_bytes(data)
     for path in here.glob("b.*"):
-        for reader in "'{}'", "read_csv('{}')", "read_json('{}')", "read_lines('{}')":
+        by_name = [] if path.suffix in (".orc", ".avro") else ["'{}'"]  # these two have readers of their own
+        for reader in *by_name, "read_csv('{}')", "read_json('{}')", "read_lines('{}')":
             with pytest.raises(sqlmr.SourceError, match="binary"):
                 con.sql(f"FROM {reader.format(path.name)}")
 

@@ -99,3 +99,9 @@ def test_sampling_runs_nothing_that_the_query_would_not(con):
     con.explain("SELECT DISTINCT repeat('x', n), unnest(range(n)) FROM t")
     assert calls == []
     assert con.sql("SELECT DISTINCT s::INT FROM (FROM t ORDER BY i LIMIT 1)").fetchall() == [(1,)]
+
+
+def test_a_side_that_is_known_to_be_empty_can_be_estimated(con):
+    con.sql("CREATE TABLE t AS FROM range(9) r(k)")
+    sql = "SELECT count(DISTINCT t.k) FROM t JOIN (SELECT k FROM t WHERE NULL::BOOLEAN) u ON t.k = u.k GROUP BY t.k % 2"
+    assert con.explain(sql).to_dict()["seconds"] > 0 and con.sql(sql).fetchall() == []
