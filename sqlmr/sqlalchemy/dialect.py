@@ -94,7 +94,7 @@ class Dialect(ReflectingDialect):
     def do_rollback(self, dbapi_connection: Any) -> None:
         """A pool rolls back whatever is returned to it, also after statements that have taken effect at once."""
         with contextlib.suppress(sqlmr.UnsupportedError):
-            dbapi_connection.rollback()
+            super().do_rollback(dbapi_connection)  # type: ignore[no-untyped-call]
 
     def do_savepoint(self, connection: Any, name: str) -> None:
         raise sqlmr.UnsupportedError("There are no savepoints, so transactions cannot be nested.")
