@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from sqlmr.compiler.explain import text, trace_text
+from sqlmr.compiler.explain.cells import clipped
 from sqlmr.compiler.explain.report import Report
 from sqlmr.compiler.explain.svg import ARROW, CHARACTER, COLOURS, EDGE_LABEL, LINE, PADDING, text_at
 
@@ -134,7 +135,7 @@ def _colour_of(line: Report | None) -> str:
 
 
 def _fitted(line: str) -> str:
-    return trace_text.fitted(line, _COLUMNS)
+    return clipped(line, _COLUMNS)
 
 
 def _arrow(x1: float, y1: float, x2: float, y2: float, colour: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len, set_cell_size
 
 from sqlmr.compiler.explain import text
+from sqlmr.compiler.explain.cells import clipped
 from sqlmr.compiler.explain.report import Report
 
 _WIDTH = 116
@@ -49,11 +50,6 @@ def remark(task: Report) -> list[str]:
     return [f"… {hidden:,} more"] if hidden else [] if task["rows"] else ["nothing"]
 
 
-def fitted(line: str, width: int) -> str:
-    """By its width on a terminal."""
-    return line if cell_len(line) <= width else set_cell_size(line, width - 1) + "…"
-
-
 def _stage(trace: Report, stage: Report) -> str:
     panels = stage["panels"]
     tasks = len(panels[0]["tasks"])
@@ -69,7 +65,7 @@ def _stage(trace: Report, stage: Report) -> str:
 
 def _cells(task: Report, room: int) -> list[str]:
     ends = [f"  to reducer {line['bucket'] + 1}" if "bucket" in line else "" for line in task["lines"]]
-    pairs = [fitted(pair(line), room - len(end)) for line, end in zip(task["lines"], ends, strict=True)]
+    pairs = [clipped(pair(line), room - len(end)) for line, end in zip(task["lines"], ends, strict=True)]
     width = max(map(cell_len, pairs), default=0)
     return [*[set_cell_size(own, width) + end for own, end in zip(pairs, ends, strict=True)], *remark(task)]
 

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import TextIO
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
+from sqlmr.compiler.explain.cells import clipped
 from sqlmr.compiler.explain.text import visible
 from sqlmr.errors import Error
 
@@ -38,10 +39,6 @@ def painter(stream: TextIO) -> Paint:
 def size_of(stream: TextIO) -> os.terminal_size:
     size = os.get_terminal_size(stream.fileno()) if stream.isatty() else _USUAL_SIZE
     return size if all(size) else _USUAL_SIZE
-
-
-def clipped(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)) + "…"
 
 
 def harmless(text: str) -> str:
