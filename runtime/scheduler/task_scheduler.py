@@ -23,6 +23,7 @@ from sqlmr.runtime.scheduler.lineage import MustRestart, readers_of, tasks_to_st
 from sqlmr.runtime.scheduler.locality import WaitingAttempt, placed
 from sqlmr.runtime.scheduler.speculation import Speculator
 from sqlmr.runtime.scheduler.task_sets import Finished, TaskSet
+from sqlmr.runtime.shuffle.outputs import Location
 from sqlmr.runtime.shuffle.transfer import FetchFailed
 
 _TICK_SECONDS = 0.1
@@ -31,6 +32,8 @@ _MOST_FAILURES_AT_ONE_PLACE = 4
 _MOST_FAILURES = 100
 
 Demand = Mapping[TaskSet, range]
+# A task, by its set's id and its index, and a location that it fetches from.
+_Place = tuple[str, int, Location]
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ class TaskScheduler:
         self._for_driver: collections.deque[_DriverAttempt] = collections.deque()
         self._holding: set[TaskSet] = set()
         self._spent: set[TaskSet] = set()
-        self._failures_by_place: collections.Counter[tuple[object, ...]] = collections.Counter()
+        self._failures_by_place: collections.Counter[_Place] = collections.Counter()
+        self._suspected_by_place: dict[_Place, set[str]] = collections.defaultdict(set)
         self._speculator = Speculator()
         self._needed_workers: weakref.WeakKeyDictionary[Attempt, tuple[str, ...]] = weakref.WeakKeyDictionary()
         self._departed: Collection[str] = ()
@@ -255,28 +259,33 @@ class TaskScheduler:
                     changed.append((reader, reader_index))
 
     def _on_fetch_failure(self, reader: _Running, failure: FetchFailed) -> None:
-        """After a first failure at one place, Dask is asked where the outputs are. After more, they are given up."""
-        ids = set(failure.outputs)
-        failed = [
-            (source, index)
+        """An output that a task cannot fetch may have moved, so Dask is asked. If it fails there again, it is lost."""
+        ids, location = set(failure.outputs), failure.location
+        failed = {
+            (source, index): finished.output
             for source, indexes in reader.tasks.reads(reader.index)
             for index in indexes
-            if index in source.finished and source.finished[index].output.id in ids
-        ]
-        if not failed:  # their loss is already known
+            if (finished := source.finished.get(index))
+            and finished.output.id in ids
+            and finished.output.location == location
+        }
+        if not failed:  # their loss or their new place is already known
             return
-        place = reader.tasks.id, reader.index, failure.unreachable
-        self._failures_by_place[place] += 1
-        if failure.unreachable and self._failures_by_place[place] > _MOST_FAILURES_AT_ONE_PLACE:
-            raise ClusterError(
-                f"Cannot fetch shuffled rows from the worker at {failure.unreachable.worker} ({failure.reason}). "
-                "Workers must be able to reach each other on the ports of the Dask setting sqlmr.block-ports."
-            )
-        for source, index in dict.fromkeys(failed):
-            if failure.unreachable and self._failures_by_place[place] == 1:
-                self.suspect(source, index)
-            else:
+        place = reader.tasks.id, reader.index, location
+        if failure.is_unreachable:
+            self._failures_by_place[place] += 1
+            if self._failures_by_place[place] > _MOST_FAILURES_AT_ONE_PLACE:
+                raise ClusterError(
+                    f"Cannot fetch shuffled rows from the worker at {location.worker} ({failure.reason}). "
+                    "Workers must be able to reach each other on the ports of the Dask setting sqlmr.block-ports."
+                )
+        suspected = self._suspected_by_place[place]
+        for (source, index), output in failed.items():
+            if output.id in suspected:
                 self._drop_output(source, index)
+            else:
+                suspected.add(output.id)
+                self.suspect(source, index)
 
     def _check_workers(self, view: ClusterView) -> None:
         if not self.can_lose_outputs:

@@ -36,10 +36,9 @@ class ShuffleReader:
         for output in outputs:
             if (here := OUTPUTS.get(output.id) if output.inline is None else output.inline) is not None:
                 found[output.id] = here
-            elif output.location and output.location.port:
-                remote[output.location].append(output.id)
             else:
-                raise FetchFailed([output.id], "this process no longer has them")
+                assert output.location
+                remote[output.location].append(output.id)
         # In random order, so that the reducers do not all turn to the same worker at once.
         requests = random.sample(list(remote.items()), len(remote))
         if len(requests) > 1:
@@ -51,6 +50,8 @@ class ShuffleReader:
         return {bucket: [block for each in outputs for block in found[each.id].get(bucket, ())] for bucket in buckets}
 
     def _fetch(self, location: Location, outputs: Sequence[str], buckets: range) -> Mapping[str, Buckets]:
+        if not location.port:
+            raise FetchFailed(outputs, location, "this process no longer has them")
         found: dict[str, dict[int, list[Block]]] = {output: defaultdict(list) for output in outputs}
         arriving = fetch(location, outputs, buckets, self._tls, self._is_cancelled)
         for output, bucket, block in overlapped(functools.partial(self._kept, *each) for each in arriving):

@@ -36,11 +36,11 @@ _CANCEL_CHECK_SECONDS = 0.2
 
 
 class FetchFailed(Exception):
-    """Some outputs could not be read. Unless their place is `unreachable`, it is known not to have them."""
+    """Some outputs could not be read at a `location`. Unless that `is_unreachable`, it said that it has none."""
 
-    def __init__(self, outputs: Sequence[str], reason: str, unreachable: Location | None = None) -> None:
-        super().__init__(outputs, reason, unreachable)
-        self.outputs, self.reason, self.unreachable = outputs, reason, unreachable
+    def __init__(self, outputs: Sequence[str], location: Location, reason: str, is_unreachable: bool = False) -> None:
+        super().__init__(outputs, location, reason, is_unreachable)
+        self.outputs, self.location, self.reason, self.is_unreachable = outputs, location, reason, is_unreachable
 
 
 class BlockServer(socketserver.ThreadingTCPServer):
@@ -105,14 +105,14 @@ def fetch(
             peer.sendall(_as_json(request))
             stream = io.BufferedReader(_CancellableReader(peer, is_cancelled), _BUFFER_BYTES)
             if missing := _read_json(stream):
-                raise FetchFailed(missing, f"the worker at {location.worker} no longer has them")
+                raise FetchFailed(missing, location, f"the worker at {location.worker} no longer has them")
             for output in outputs:
                 [count] = _NUMBER.unpack(_read_exactly(stream, _NUMBER.size))
                 for _ in range(count):
                     bucket, rows, size, length = _BLOCK_HEADER.unpack(_read_exactly(stream, _BLOCK_HEADER.size))
                     yield output, bucket, Block(_read_exactly(stream, length), rows, size)
     except (OSError, EOFError, ValueError) as error:
-        raise FetchFailed(outputs, f"{location.host}:{location.port}: {error}", location) from None
+        raise FetchFailed(outputs, location, f"{location.host}:{location.port}: {error}", is_unreachable=True) from None
 
 
 def _connect(location: Location, tls: ssl.SSLContext | None) -> socket.socket:

@@ -163,6 +163,30 @@ def test_workers_retire_and_join(tmp_path, monkeypatch):
         assert mapped.rows() == before + ROWS
 
 
+def test_blocks_that_have_left_a_living_worker_are_not_computed_again(tmp_path):
+    """A worker that retires gives its blocks up before it leaves, so a reader can be told that it has none."""
+
+    def drop_copies(dask_scheduler, worker):
+        keys = [task.key for task in dask_scheduler.workers[worker].has_what]
+        dask_scheduler.request_remove_replicas(worker, keys, stimulus_id="moved")
+
+    def holds_nothing():
+        from sqlmr.runtime.shuffle.outputs import OUTPUTS
+
+        return OUTPUTS.is_empty
+
+    with dask_cluster(tmp_path, 3) as (client, _, _), sqlmr.connect(scheduler=client) as con:
+        mapped, reduced = Gate(con, tmp_path, "mapped"), Gate(con, tmp_path, "reduced", is_open=False)
+        pids = worker_pids(con, 3)
+        with held_at(reduced, con, f"{SPREAD}; SET reducers = 16; {TWO_STAGES}") as rows:
+            leaving = max(pids, key=lambda address: mapped.rows(pids[address]))
+            assert client.retire_workers([leaving], close_workers=False, remove=False)
+            client.run_on_scheduler(drop_copies, worker=leaving)
+            wait_for(lambda: client.run(holds_nothing, workers=[leaving])[leaving])
+        assert rows == TOTAL
+        assert mapped.rows() == ROWS
+
+
 def test_an_adaptive_cluster_starts_from_no_workers():
     options = {
         "processes": False,
