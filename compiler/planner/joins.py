@@ -17,7 +17,7 @@ from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
 from sqlmr.compiler.planner.range_joins import plan_by_ranges
 from sqlmr.compiler.planner.skew import split_hot_partitions
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size, is_directly_addressable
 from sqlmr.compiler.statistics.selectivity import filters_scans
 
 # A shuffle also undoes the rows' order and partitioning, which later operators could use. So it must save this part.
@@ -31,6 +31,9 @@ _MOST_KEPT_OF_CLUSTERED = 0.85  # a sample shows too few of their values
 _MANY_KEYS = 200_000  # filtering a scan by more is slower, so it must leave half as many rows
 _MOST_LOOKUPS = 10_000
 _MOST_BLOOM_BYTES = 64_000_000
+# A hash table of fewer rows is as fast as a direct-address table.
+_FEWEST_DIRECT_ROWS = 500_000
+_NEARLY_UNIQUE = 0.8  # distinct keys to rows, as estimated
 
 
 def plan_join(planner: Planner, node: Join, wanted: Columns) -> Fragment:
@@ -294,18 +297,39 @@ class _Choice:
         kept: dict[Columns, float] = {}
         for pair in self._strict_pairs():
             scanned = next((scan.table.rows for scan in scans if pair[large] in scan.column_set), 0)
-            if not filters_scans(pair[large].type) or max(rows, scanned) < max(_FEWEST_FILTERED, 10 * few):
+            if not filters_scans(pair[large].type) or max(rows, scanned) < max(_FEWEST_FILTERED, 2 * few):
                 continue
-            # Where equal keys lie together, a few of them skip whole row groups, whatever else filters the scan.
-            skips = (
-                bool(scanned) and few <= _MOST_LOOKUPS and estimator.column(node.inputs[large], pair[large]).clustered
-            )
-            if skips or rows >= max(_FEWEST_FILTERED, 10 * few):
+            # Where equal keys lie together, a few of them skip whole row groups, whatever else filters the scan. Many
+            # are looked up without cache misses.
+            is_clustered = bool(scanned) and estimator.column(node.inputs[large], pair[large]).clustered
+            skips = is_clustered and few <= _MOST_LOOKUPS
+            if skips or rows >= max(_FEWEST_FILTERED, (2 if is_clustered else 10) * few):
                 matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
-                most = MOST_KEPT_BY_KEY_FILTER / (2 if few > _MANY_KEYS else 1)
+                most = MOST_KEPT_BY_KEY_FILTER / (2 if few > _MANY_KEYS and not is_clustered else 1)
                 if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else most):
                     kept[pair[small], pair[large]] = share
         return min(kept.items(), key=lambda item: item[1], default=((), 1.0))
+
+    def _tries_direct(self) -> bool:
+        """Whether a direct-address table could beat a hash table. One that gives rows needs keys that are unique."""
+        node, planner, small, large = self._node, self._planner, self._sides[self._small], self._sides[1 - self._small]
+        pairs = self._strict_pairs()
+        if node.residual or node.free or len(node.keys) != 1 or not pairs:
+            return False
+        key = pairs[0][self._small]
+        is_scattered = bool(small.hashed) and small.bounds is None and small.tasks > 1  # over the whole range of keys
+        if is_scattered or not is_directly_addressable(key.type) or not self._may_stream_past():
+            return False
+        if large.size.rows < _FEWEST_FILTERED or not planner.can_hash(2 * small.size.bytes / small.tasks):
+            return False
+        if node.only_tests:
+            return True
+        distinct = planner.estimator.groups(node.inputs[self._small], (key,))
+        return small.size.rows >= _FEWEST_DIRECT_ROWS and distinct >= _NEARLY_UNIQUE * small.size.rows
+
+    def _may_stream_past(self) -> bool:
+        """Whether each row of the large side gives its rows of the result by itself."""
+        return self._node.kind == "inner" or (self._small == 1 and self._node.kind != "full")
 
     def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""
@@ -315,7 +339,10 @@ class _Choice:
         how = strategy, "sort-merge" if merges else algorithm, ("left", "right")[self._small], reason
         probe, probed = (probe, 1.0) if probe or merges else self._scan_filter_keys()
         pairs = self._planner.estimator.pairs(node) if node.residual and algorithm != "asof" else 0.0
-        root = PlannedJoin(node.kind, left.root, right.root, node.condition, node.mark, *how, probe, pairs, probed)
+        is_direct = not (merges or probe) and algorithm == "hash" and self._tries_direct()
+        root = PlannedJoin(
+            node.kind, left.root, right.root, node.condition, node.mark, *how, probe, pairs, probed, is_direct
+        )
         fragment = self._sides[staying]
         if node.kind == "inner":
             fragment = fragment.with_equal(zip(*self._keys, strict=True))

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlmr.compiler.algebra.relations import Aggregate, Columns, Filter, Join, Leaf, Recursion, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, SortKey
+from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.catalog import Destination
 from sqlmr.compiler.costs.algorithms import Rows
 from sqlmr.errors import LimitError
@@ -111,6 +112,8 @@ class PlannedJoin(Join):
     `probe` is a key of the `build` side and its partner. The other side then drops the rows that lack those values as
     it is scanned, or with the strategy `index` never reads them.
 
+    With `tries_direct`, a hash join first sees whether the `build` side's keys suit a direct-address table.
+
     Two estimates are for costing: the share that is left when so `probed`, and if the condition has more than keys, the
     `pairs` that it is tried on.
     """
@@ -122,6 +125,12 @@ class PlannedJoin(Join):
     probe: Columns = ()
     pairs: float = 0.0
     probed: float = 1.0
+    tries_direct: bool = False
+
+
+def is_directly_addressable(kind: Type) -> bool:
+    """Whether keys of this type can number the slots of an array."""
+    return kind.is_integer and kind.bounds[1] < 2**63
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Join
-from sqlmr.compiler.algebra.scalars import Scalar
+from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.planner.stages import PlannedJoin
 from sqlmr.runtime.kernels.batches import for_each_batch
+from sqlmr.runtime.kernels.direct_joins import DirectTable, direct_join
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.ordering import equality_key, operand
@@ -21,6 +22,8 @@ _SAMPLED = 10_000
 def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
     if node.kind.startswith("asof"):
         return _asof(node, left, right)
+    if isinstance(node, PlannedJoin) and node.tries_direct:
+        return _directly(node, left, right)
     if node.kind == "inner":
         return _pairs(node, left, right)
     if node.keys and not node.residual:
@@ -32,6 +35,23 @@ def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
             return _tested(node, rows.lazy(), pl.lit(has_match(node, rows, held)))
         right = held.lazy()
     return _by_pairs(node, left, right)
+
+
+def _directly(node: PlannedJoin, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+    """Through a direct-address table if the build side's keys turn out to suit one, and else by hashing."""
+    [(left_key, right_key, _)] = node.keys
+    assert isinstance(left_key, Column) and isinstance(right_key, Column)
+    if node.build == "left":
+        held = left.collect(engine="streaming")
+        left, joined = held.lazy(), direct_join(right, right_key, held, left_key, is_outer=False)
+    elif node.only_tests:
+        held = right.collect(engine="streaming")
+        flags = DirectTable.of_flags(held[name_of(right_key)])
+        right, joined = held.lazy(), _tested(node, left, flags.look_up(left_key)) if flags else None
+    else:
+        held = right.collect(engine="streaming")
+        right, joined = held.lazy(), direct_join(left, left_key, held, right_key, is_outer=node.kind == "left")
+    return _by_keys(node, node.kind, left, right) if joined is None else joined
 
 
 def _tested(node: Join, left: pl.LazyFrame, is_matched: pl.Expr) -> pl.LazyFrame:

@@ -11,8 +11,9 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary
+from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, is_directly_addressable
 from sqlmr.runtime.kernels.calendars import has_far_values
+from sqlmr.runtime.kernels.direct_joins import DirectTable
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.ordering import hash_of
@@ -23,8 +24,6 @@ Words = npt.NDArray[np.uint64]
 _SEED = 0xB100
 # With more keys than this, looking each row up in a set of them as it is read costs more than it saves the join.
 _MOST_IN_A_SET = 200_000
-# Integers are then looked up in an array of flags, one for each value in their range, if that is no longer than this.
-_MOST_FLAGS = 64_000_000
 
 
 def _has_range(key: Column) -> bool:
@@ -45,19 +44,10 @@ def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> pl.LazyFram
         return frame
     if len(keys) <= _MOST_IN_A_SET:
         return frame.filter(col(key).is_in(keys.implode()))
-    if not key.type.is_integer or key.type in (t.UBIGINT, t.HUGEINT) or not keys.count():
+    flags = DirectTable.of_flags(keys) if is_directly_addressable(key.type) else None
+    if flags is None:
         return frame
-    numbers = keys.drop_nulls().cast(pl.Int64).to_numpy()
-    least, greatest = int(numbers.min()), int(numbers.max())
-    if greatest - least >= _MOST_FLAGS:
-        return frame
-    flags = np.zeros(greatest - least + 1, bool)
-    flags[numbers - least] = True
-
-    def may_match(values: pl.Series) -> pl.Series:
-        return pl.Series(flags.take(values.fill_null(least).to_numpy() - np.int64(least), mode="clip"))
-
-    return frame.filter(col(key).is_between(least, greatest), in_batches([col(key)], t.BOOLEAN, may_match))
+    return frame.filter(col(key).is_between(keys.min(), keys.max()), flags.look_up(key))
 
 
 def summarize(node: KeySummary, frame: pl.LazyFrame) -> pl.LazyFrame:
