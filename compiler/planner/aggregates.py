@@ -3,16 +3,20 @@
 from dataclasses import replace
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Aggregate, Columns, Join, Unnest
+from sqlmr.compiler.algebra.relations import Aggregate, Columns, Filter, Join, Project, Scan, Unnest
 from sqlmr.compiler.costs.algorithms import Rows, grouping, key_bytes
 from sqlmr.compiler.costs.expressions import aggregate_unit
 from sqlmr.compiler.costs.units import Work
 from sqlmr.compiler.functions.aggregates import SKETCH_POINTS, combines, is_sketched, split_all
+from sqlmr.compiler.planner.access import in_ranges
 from sqlmr.compiler.planner.context import Need, Planner
-from sqlmr.compiler.planner.fragments import HASH_OVERHEAD, Fragment, is_plain
+from sqlmr.compiler.planner.fragments import CACHED_BYTES, HASH_OVERHEAD, Fragment, is_plain
 from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
 
 _SKETCH_BYTES = 16 * SKETCH_POINTS
+# Smaller hash tables pay for more tasks if there are at least so many for each that there was, and up to so many a slot.
+_FEWEST_CACHE_SIZED_TASKS = 4
+_MOST_CACHE_SIZED_TASKS = 16
 
 
 def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragment:
@@ -24,7 +28,7 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
     sketches_pay = any(map(is_sketched, holistic)) and _has_large_groups(planner, node, fragment.tasks)
     whole = [call.name for call in holistic if not (sketches_pay and is_sketched(call))]
     if not combined and (grouped := planner.grouped(fragment, node.input, node.keys, held)):
-        fragment = grouped
+        fragment = _in_cache_sized_ranges(planner, node, fragment, held) or grouped
     else:
         if combined or (
             not whole and node.input not in planner.known and _combiner_pays(planner, node, fragment.tasks)
@@ -47,6 +51,15 @@ def plan_aggregate(planner: Planner, node: Aggregate, wanted: Columns) -> Fragme
             root = SortedAggregate(fragment.root, node.keys, node.calls, order, reason)
             return replace(fragment.then(root), ordered=order)
     return fragment.then(node.but(input=fragment.root))
+
+
+def _in_cache_sized_ranges(planner: Planner, node: Aggregate, fragment: Fragment, held: float) -> Fragment | None:
+    """A scan of files that are laid out by a key, in so many tasks that each one's groups stay in the cache."""
+    tasks = min(int(held / CACHED_BYTES), _MOST_CACHE_SIZED_TASKS * planner.resources.total_slots)
+    is_plain_scan = all(isinstance(below, Scan | Filter | Project) for below in fragment.root.walk())
+    if not is_plain_scan or tasks < _FEWEST_CACHE_SIZED_TASKS * fragment.tasks:
+        return None
+    return next(filter(None, (in_ranges(planner, replace(fragment, tasks=tasks), key) for key in node.keys)), None)
 
 
 def _has_large_groups(planner: Planner, node: Aggregate, tasks: int) -> bool:

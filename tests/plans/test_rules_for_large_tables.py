@@ -94,3 +94,15 @@ def test_a_sorted_column_has_more_values_than_its_sample_shows(con, tmp_path):
     con.sql(f"COPY (SELECT i // 30011 AS day FROM range(6000000) t(i)) TO '{tmp_path}/days.parquet'")
     stages = con.explain(f"SELECT DISTINCT day FROM '{tmp_path}/days.parquet'").to_dict()["stages"]
     assert 50 < stages[-1]["rows"] < 800
+
+
+@pytest.mark.parametrize(("keys", "is_ranged"), [("k", True), ("page, k", True), ("visitor", False), ("k + 1", False)])
+def test_many_groups_of_a_laid_out_key_are_read_in_ranges(keys, is_ranged, con, oracle, monkeypatch, tmp_path):
+    monkeypatch.setattr("sqlmr.compiler.planner.aggregates.CACHED_BYTES", 4000)
+    file = tmp_path / "views.parquet"
+    oracle.sql("SELECT *, nullif(id // 7, 900) AS k FROM views ORDER BY id").pl().write_parquet(
+        file, row_group_size=100
+    )
+    sql = f"SELECT {keys}, sum(cost), median(id), count(*) FROM '{file}' WHERE page <> 3 GROUP BY ALL"
+    assert ("in ranges of k" in str(con.explain(sql))) == is_ranged
+    assert_same_answer(con, oracle, sql)
