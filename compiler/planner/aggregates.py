@@ -14,7 +14,7 @@ from sqlmr.compiler.planner.fragments import CACHED_BYTES, HASH_OVERHEAD, Fragme
 from sqlmr.compiler.planner.stages import Combine, Receive, Size, SortedAggregate
 
 _SKETCH_BYTES = 16 * SKETCH_POINTS
-# Smaller hash tables pay for more tasks if there are at least so many for each that there was, and up to so many a slot.
+# Smaller hash tables pay for their tasks from so many for each task that there was, and up to so many for each slot.
 _FEWEST_CACHE_SIZED_TASKS = 4
 _MOST_CACHE_SIZED_TASKS = 16
 

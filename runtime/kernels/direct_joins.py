@@ -63,7 +63,8 @@ class DirectTable:
 
     def _slot_numbers(self, keys: pl.Series) -> npt.NDArray[np.int64]:
         filled = keys.cast(pl.Int64).fill_null(self.base) if keys.has_nulls() else keys
-        return np.subtract(filled.to_numpy(), np.int64(self.base), dtype=np.int64)
+        numbers: npt.NDArray[np.int64] = np.subtract(filled.to_numpy(), np.int64(self.base), dtype=np.int64)
+        return numbers
 
 
 def direct_join(
