@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from sqlmr.errors import LimitError
+from sqlmr.grammar.trees import nodes_of
 
 MAX_CHARACTERS = 5_000_000
 MAX_DEPTH = 800
@@ -23,6 +24,8 @@ def check_count(count: int, limit: int, what: str) -> None:
 
 def check_tree(statement: exp.Expr) -> None:
     """A chain of one set operator counts as one level, since the binder walks it in a loop."""
+    if len(nodes_of(statement)) <= MAX_DEPTH:
+        return
     pending = [(statement, 0, 2)]
     while pending:
         node, depth, branches = pending.pop()

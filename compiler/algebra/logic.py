@@ -35,16 +35,18 @@ _STRICT = {*COMPARISONS, "+", "-", "*", "/", "//", "%"}
 
 
 def _flatten(name: str, terms: Iterable[Scalar]) -> list[Scalar]:
-    flat: dict[Scalar, None] = {}
+    flat: list[Scalar] = []
     for term in terms:
-        flat |= dict.fromkeys(term.args if isinstance(term, Call) and term.name == name else (term,))
-    return list(flat)
+        flat += term.args if isinstance(term, Call) and term.name == name else (term,)
+    return list(dict.fromkeys(flat)) if len(flat) > 1 else flat
 
 
 def _connect(name: str, neutral: Scalar, decisive: Scalar, terms: Iterable[Scalar]) -> Scalar:
-    kept = [term for term in _flatten(name, terms) if term != neutral]
-    if decisive in kept:
-        return decisive
+    kept = _flatten(name, terms)
+    if constants := [term for term in kept if isinstance(term, Literal)]:
+        if decisive in constants:
+            return decisive
+        kept = [term for term in kept if term != neutral]
     return Call(name, tuple(kept), BOOLEAN) if len(kept) > 1 else next(iter(kept), neutral)
 
 
@@ -57,7 +59,7 @@ def any_of(terms: Iterable[Scalar]) -> Scalar:
 
 
 def conjuncts(condition: Scalar) -> list[Scalar]:
-    return [] if condition == TRUE else _flatten("and", [condition])
+    return [] if isinstance(condition, Literal) and condition == TRUE else _flatten("and", [condition])
 
 
 def disjuncts(condition: Scalar) -> list[Scalar]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from sqlmr.compiler.algebra.logic import MIRRORED, conjuncts
 from sqlmr.compiler.algebra.nodes import Node, cached_property
@@ -28,11 +29,26 @@ if TYPE_CHECKING:
 Columns = tuple[Column, ...]
 
 
+# The cached properties that an operator has whatever its inputs are. Finding them again would be a rule's main cost.
+_OWN_PROPERTIES = ("terms", "subqueries", "reads", "places", "computed")
+
+
 class Relation(Node):
+    _input_fields: ClassVar[dict[str, bool]] = {}
+
+    def __init_subclass__(cls) -> None:
+        """Note the fields that are declared as relations, and for each whether it is the tuple of all inputs."""
+        declared = {name: str(kind) for name, kind in inspect.get_annotations(cls).items()}
+        own = {name: kind.startswith("tuple") for name, kind in declared.items() if "Relation" in kind}
+        cls._input_fields = cls._input_fields | own
+
     @cached_property
     def inputs(self) -> tuple[Relation, ...]:
-        held = [getattr(self, name) for name in self.__match_args__]
-        return tuple([source for value in held for source in _relations_in(value)])
+        found: tuple[Relation, ...] = ()
+        for name in self._input_fields:
+            held = getattr(self, name)
+            found += held if isinstance(held, tuple) else (held,)
+        return found
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -48,9 +64,12 @@ class Relation(Node):
     @cached_property
     def references(self) -> tuple[Reference, ...]:
         """The reads of shared plans, here, below and in subqueries."""
-        own = [self] if isinstance(self, Reference) else []
-        below = [*[subquery.plan for subquery in self.subqueries], *self.inputs]
-        return (*own, *[reference for source in below for reference in source.references])
+        found: tuple[Reference, ...] = (self,) if isinstance(self, Reference) else ()
+        for subquery in self.subqueries:
+            found += subquery.plan.references
+        for source in self.inputs:
+            found += source.references
+        return found
 
     @property
     def defines(self) -> Columns:
@@ -73,30 +92,42 @@ class Relation(Node):
     @cached_property
     def reads(self) -> frozenset[Column]:
         """The columns that its own expressions use."""
-        return frozenset().union(*[term.columns for term in self.terms]) - set(self.defines)
+        used: set[Column] = set()
+        for term in self.terms:
+            used.update((term,) if isinstance(term, Column) else term.columns)
+        return frozenset(used.difference(self.defines))
 
     @cached_property
     def free(self) -> frozenset[Column]:
         """The columns of enclosing queries that are used here or below."""
         unresolved = self.reads.difference(*[source.column_set for source in self.inputs])
-        return unresolved.union(*[source.free for source in self.inputs]) - self.binds
+        unresolved = unresolved.union(*[source.free for source in self.inputs])
+        return unresolved and unresolved - self.binds
 
     @property
     def binds(self) -> frozenset[Column]:
         """The free columns of its inputs to which it gives a meaning."""
         return frozenset()
 
+    def but(self, **changes: Any) -> Self:
+        copy, own = super().but(**changes), self.__dict__
+        if changes.keys() <= self._input_fields.keys():
+            copy.__dict__.update({name: own[name] for name in _OWN_PROPERTIES if name in own})
+        return copy
+
+    def own_fields(self) -> list[Any]:
+        """The values of all fields but its inputs."""
+        return [value for name, value in self.fields().items() if name not in self._input_fields]
+
     def map_inputs(self, change: Callable[[Relation], Relation]) -> Self:
-        changed = [change(source) for source in self.inputs]
-        if changed == list(self.inputs):
+        return self.with_inputs(tuple(map(change, self.inputs)))
+
+    def with_inputs(self, inputs: tuple[Relation, ...]) -> Self:
+        """The same object if they are its own."""
+        if inputs == self.inputs:
             return self
-        fields, remaining = self.fields(), iter(changed)
-        for name, value in fields.items():
-            if sources := [next(remaining) for _ in _relations_in(value)]:
-                fields[name] = tuple(sources) if isinstance(value, tuple) else sources[0]
-        node = type(self)(**fields)
-        node.__dict__.update(terms=self.terms, subqueries=self.subqueries)  # finding them again is a rule's main cost
-        return node
+        fields, remaining = self._input_fields, iter(inputs)
+        return self.but(**{name: inputs if holds_all else next(remaining) for name, holds_all in fields.items()})
 
     def map_terms(self, change: Callable[[Any], Any]) -> Self:
         return self.map_parts(lambda part: change(part) if isinstance(part, Term) else part)
@@ -109,13 +140,6 @@ class Relation(Node):
             pending += reversed(node.inputs)
 
 
-def _relations_in(field: object) -> tuple[Relation, ...]:
-    """A field holds one input, a tuple of them, or none."""
-    if isinstance(field, Relation):
-        return (field,)
-    return field if isinstance(field, tuple) and field and isinstance(field[0], Relation) else ()
-
-
 @dataclass(frozen=True, eq=False)
 class Leaf(Relation):
     outputs: Columns
@@ -124,6 +148,14 @@ class Leaf(Relation):
     def defines(self) -> Columns:
         return self.outputs
 
+    @cached_property
+    def columns(self) -> Columns:
+        return self.outputs
+
+    @cached_property
+    def subqueries(self) -> tuple[Subquery, ...]:
+        return ()
+
 
 @dataclass(frozen=True, eq=False)
 class Scan(Leaf):
@@ -131,6 +163,14 @@ class Scan(Leaf):
 
     table: Table
     positions: tuple[int, ...]
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return self.outputs
+
+    @cached_property
+    def reads(self) -> frozenset[Column]:
+        return frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +223,10 @@ class Filter(Relation):
     input: Relation
     condition: Scalar
 
+    @cached_property
+    def column_set(self) -> frozenset[Column]:
+        return self.input.column_set
+
 
 @dataclass(frozen=True, eq=False)
 class Project(Relation):
@@ -193,11 +237,15 @@ class Project(Relation):
 
     @cached_property
     def columns(self) -> Columns:
-        return tuple(column for column, _ in self.items)
+        return tuple([column for column, _ in self.items])
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(itertools.chain.from_iterable(self.items))
 
     @cached_property
     def computed(self) -> dict[Column, Scalar]:
-        return {column: value for column, value in self.items if column != value}
+        return {column: value for column, value in self.items if column is not value and column != value}
 
     @property
     def defines(self) -> Columns:
@@ -257,6 +305,11 @@ class Join(Relation):
     @cached_property
     def columns(self) -> Columns:
         return self.left.columns + (self.defines if self.only_tests else self.right.columns)
+
+    @cached_property
+    def column_set(self) -> frozenset[Column]:
+        """A union of sets hashes no column again."""
+        return self.left.column_set.union(self.defines if self.only_tests else self.right.column_set)
 
     def across(self, term: Scalar) -> tuple[str, Scalar, Scalar] | None:
         """A comparison of one side with the other, as operator, left operand and right operand."""

@@ -70,7 +70,7 @@ class Term(Node):
 
     @cached_property
     def _key(self) -> tuple[Any, ...]:
-        return tuple(self.fields().values())
+        return tuple([getattr(self, name) for name in self.__match_args__])
 
     @cached_property
     def _hash(self) -> int:
@@ -134,6 +134,14 @@ class Column(Scalar):
     def columns(self) -> frozenset[Column]:
         return frozenset({self})
 
+    @cached_property
+    def effect(self) -> Effect:
+        return Effect.NONE
+
+    @cached_property
+    def kinds(self) -> frozenset[object]:
+        return self._own_kinds
+
     def parts(self) -> list[Node]:
         return []
 
@@ -162,6 +170,9 @@ class Literal(Scalar):
     adaptable: bool = False
 
     def parts(self) -> list[Node]:
+        return []
+
+    def terms(self) -> list[Term]:
         return []
 
     def map_parts(self, change: Callable[[Any], Any]) -> Self:

@@ -68,8 +68,6 @@ def with_plans(root: Relation, plans: Mapping[Shared, Relation]) -> Relation:
 
 
 def bottom_up(plan: Relation, rule: Callable[[Relation], Relation]) -> Relation:
-    inputs = plan.inputs
-    if inputs and (changed := tuple([bottom_up(source, rule) for source in inputs])) != inputs:
-        replacements = iter(changed)
-        plan = plan.map_inputs(lambda _: next(replacements))
+    if inputs := plan.inputs:
+        plan = plan.with_inputs(tuple([bottom_up(source, rule) for source in inputs]))
     return rule(plan)

@@ -176,7 +176,7 @@ class Type:
 
     @property
     def varies_in_width(self) -> bool:
-        return bool(self.children) or self.physical in (VARCHAR, BLOB)
+        return bool(self.children) or self.physical.kind in ("VARCHAR", "BLOB")
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -207,6 +207,8 @@ class Type:
         """With a time zone on each part that is an instant, or on each `of` another kind."""
         if self.kind == of or (of is None and self.is_instant):
             return replace(self, zone="" if zone == "UTC" else zone)
+        if not self.children:
+            return self
         return replace(self, children=tuple(child.in_zone(zone, of) for child in self.children))
 
     def readable(self, value: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlglot import exp
 
@@ -82,8 +82,7 @@ class Context:
         return self.query_binder(query, self.at(query), outer)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A column of the FROM clause."""
 
     table: str | None
@@ -155,13 +154,14 @@ class Scope:
 
     def find(self, name: str, table: str | None = None, schema: str | None = None) -> Entry | None:
         """The column of that name at this level only."""
+        key = name.lower()
 
         def matching(entries: Iterable[Entry]) -> list[Entry]:
             in_schema = [entry for entry in entries if schema is None or entry.schema == schema]
             return [entry for entry in in_schema if (entry.in_table(table) if table else not entry.merged)]
 
-        found = matching(self._by_name.get(name.lower(), []))
-        found = found or matching(entry for entry in self.entries if entry.synonym == name.lower())
+        found = matching(self._by_name.get(key, []))
+        found = found or matching([entry for entry in self.entries if entry.synonym == key])
         if len(found) > 1:
             choices = " or ".join(dict.fromkeys(f'"{e.table}.{e.name}"' for e in found if e.table))
             raise BindError(f'The column "{name}" is ambiguous.' + (f" Write {choices}." if choices else ""))

@@ -74,8 +74,8 @@ class Binder:
             raise
         value = keeping_placed(value, self._bound[first_part:])
         self._bound[first_part:] = [value]
-        if "operand" in node.meta:
-            self._operands[node.meta["operand"]] = value
+        if (operand := node.meta_get("operand")) is not None:
+            self._operands[operand] = value
         return value
 
     def plain(self, node: exp.Expr, clause: str, *allowed: type) -> Scalar:

@@ -1,6 +1,5 @@
 """Binds an explicit JOIN."""
 
-import dataclasses
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -90,5 +89,5 @@ def _merge(join: Relation, side: str, left: Source, right: Source, shared: dict[
     for entry in left.entries + right.entries:
         if entry in merged:
             entries.append(merged[entry])
-        entries.append(dataclasses.replace(entry, merged=True) if entry in absorbed else entry)
+        entries.append(entry._replace(merged=True) if entry in absorbed else entry)
     return Source(build.extend(join, added), entries)

@@ -76,7 +76,7 @@ def bind_merge(node: exp.Expr, context: Context) -> Modify:
     target = bind_target(node.this, context)
     source, entries = _bind_sources([node.args["using"]], context, None)
     shared = [name.name.lower() for name in node.args.get("using_cond") or []]
-    beside_target = [dataclasses.replace(e, merged=True) if e.name.lower() in shared else e for e in entries]
+    beside_target = [e._replace(merged=True) if e.name.lower() in shared else e for e in entries]
     scopes: dict[Match, Scope] = {
         "MATCHED": Scope([*target.entries, *beside_target]),
         "NOT MATCHED": Scope(entries),

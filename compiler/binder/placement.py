@@ -53,6 +53,6 @@ def forbid(value: Scalar, clause: str, *allowed: type) -> Scalar:
 def keeping_placed(value: Scalar, parts: Iterable[Scalar]) -> Scalar:
     """Folding can drop a part that still decides how many rows there are, as in `count(*) + NULL`. It is put back."""
     for part in parts:
-        if any(kind in part.kinds and kind not in value.kinds for kind in (AggregateCall, WindowCall, UnnestCall)):
+        if not (part.kinds - value.kinds).isdisjoint((AggregateCall, WindowCall, UnnestCall)):
             value = logic.case([(logic.is_null(part), value)], value)
     return value

@@ -21,6 +21,7 @@ from sqlmr.compiler.binder.sources import bind_from
 from sqlmr.compiler.binder.stars import Item, bind_for_each, bind_items
 from sqlmr.errors import BindError
 from sqlmr.grammar.dialects import OWN, dialect_of
+from sqlmr.grammar.trees import nodes_of
 
 
 def bind_select(node: exp.Expr, context: Context, outer: Scope | None) -> Query:
@@ -91,7 +92,9 @@ def _conditions(binder: Binder, node: exp.Expr, clause: str, *allowed: type) -> 
         return []
     with pointing_at(written):
         # Each term of an AND may have COLUMNS of its own.
-        is_split = isinstance(written.this, exp.And) and written.find(exp.Columns)
+        is_split = isinstance(written.this, exp.And) and any(
+            isinstance(part, exp.Columns) for part in nodes_of(written)
+        )
         terms = list(written.this.flatten(unnest=False)) if is_split else [written.this]
         values = [forbid(value, clause.upper(), *allowed) for term in terms for value in bind_for_each(binder, term)]
         return [binder.context.dialect.condition(value) for value in values]

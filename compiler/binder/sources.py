@@ -88,12 +88,14 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
         name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
     if name and isinstance(query.plan, Leaf):
         labelled = {column: column.twin(name) for column in query.plan.outputs}
-        query = Query(build.rename(query.plan, labelled), tuple(labelled[c] for c in query.columns), query.names)
+        leaf = query.plan.but(outputs=tuple(labelled.values()))
+        query = Query(leaf, tuple([labelled[column] for column in query.columns]), query.names)
     query = _with_distinct_columns(query)
     names = unique_names(query.names)
     columns = zip(names, query.columns, strict=True)
     plan = bind_sample(query.plan, node.args.get("sample"), context)
-    return Source(plan, [Entry(name, *pair, schema=schema.lower(), synonym=synonym) for pair in columns])
+    schema = schema.lower()
+    return Source(plan, [Entry(name, own, column, schema=schema, synonym=synonym) for own, column in columns])
 
 
 def _with_distinct_columns(query: Query) -> Query:

@@ -1,7 +1,6 @@
 """Expands `*`, `t.*` and COLUMNS(...) in a select list."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -16,6 +15,7 @@ from sqlmr.compiler.functions.lists import field_at
 from sqlmr.compiler.rewrites.name_outputs import spell
 from sqlmr.errors import BindError, did_you_mean
 from sqlmr.grammar.dialects import OWN, dialect_of
+from sqlmr.grammar.trees import nodes_of
 
 UNNAMED = "?column?"
 
@@ -161,8 +161,8 @@ def _star(binder: Binder, node: exp.Expr) -> list[Item]:
     return list(items.values())
 
 
-def _own_parts(node: exp.Expr) -> Iterator[exp.Expr]:
-    return node.walk(prune=lambda part: isinstance(part, exp.Select | exp.SetOperation | exp.Columns))
+def _own_parts(node: exp.Expr) -> list[exp.Expr]:
+    return nodes_of(node, closed=(exp.Select, exp.SetOperation, exp.Columns))
 
 
 def _selectors(node: exp.Expr) -> list[exp.Expr]:

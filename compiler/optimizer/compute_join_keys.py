@@ -29,7 +29,9 @@ def _compute(node: Relation) -> Relation:
             own = left.column(_guarded(sides[1], node.left, terms))
             term = logic.compare(sides[0], own, right.column(_guarded(sides[2], node.right, terms)))
         terms.append(term)
-    return build.keep(node.but(left=left.plan(), right=right.plan(), condition=logic.all_of(terms)), node.columns)
+    if (condition := logic.all_of(terms)) == node.condition:
+        return node  # and so its estimates stay known
+    return build.keep(node.but(left=left.plan(), right=right.plan(), condition=condition), node.columns)
 
 
 def _parses_text(term: Scalar) -> bool:

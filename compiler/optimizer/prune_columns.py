@@ -44,7 +44,7 @@ def _places(columns: Columns, needed: Needed) -> list[int]:
 
 
 def _pick(items: tuple[object, ...], places: Iterable[int]) -> tuple[object, ...]:
-    return tuple(items[place] for place in places)
+    return tuple([items[place] for place in places])
 
 
 class _Pruner:
@@ -53,6 +53,8 @@ class _Pruner:
 
     def exactly(self, node: Relation, needed: Needed) -> Relation:
         pruned = self._at_least(node, needed)
+        if pruned.column_set <= needed:
+            return pruned
         return build.keep(pruned, [column for column in pruned.columns if column in needed])
 
     def _at_least(self, node: Relation, needed: Needed) -> Relation:
@@ -67,11 +69,12 @@ class _Pruner:
             case Recursion(branches, sources):
                 return node.but(branches=tuple(map(self.exactly, branches, map(frozenset, sources))))
             case Project(source, items):
-                node = Project(source, tuple(item for item in items if item[0] in needed))
+                if not node.column_set <= needed:
+                    node = Project(source, tuple([item for item in items if item[0] in needed]))
                 source = self._at_least(source, node.reads)
                 if isinstance(source, Project) and not source.computed:
                     source = source.input
-                return node.but(input=source) if node.computed else source
+                return node.with_inputs((source,)) if node.computed else source
             case Aggregate(_, keys, calls):
                 node = node.but(calls=tuple(call for call in calls if call[0] in needed))
                 if not keys and not node.columns:

@@ -24,6 +24,7 @@ from sqlmr.grammar.dialects import OWN, dialect_of, mark
 from sqlmr.grammar.expressions import NAVIGATIONS
 from sqlmr.grammar.nodes import ModifiedCall
 from sqlmr.grammar.operators import OPERATOR_NAMES
+from sqlmr.grammar.trees import nodes_of
 
 # A rule takes a node of one of its classes, and returns that node or its replacement.
 Rule = Callable[..., exp.Expr]
@@ -88,14 +89,17 @@ PASSES = (
 
 def rewrite(statement: exp.Expr) -> exp.Expr:
     """Rewrite a freshly parsed statement, which is used up."""
+    has_other_dialects = None
     for rules in PASSES:
-        nodes = list(statement.walk())
+        nodes = nodes_of(statement)
+        if has_other_dialects is None:
+            has_other_dialects = any(dialect_of(node) != OWN for node in nodes)
         # Children first, so that a rule that copies an operand copies it rewritten.
         for node in reversed(nodes):
             for rule in rules.get(type(node), ()):
                 if _apply(rule, node) is not node:
                     break
-        if any(dialect_of(node) != OWN for node in nodes):
+        if has_other_dialects:
             mark(statement, OWN)
     return statement
 

@@ -10,6 +10,7 @@ what the definition fixes.
 from sqlglot import exp
 
 from sqlmr.errors import BindError, did_you_mean
+from sqlmr.grammar.trees import nodes_of
 
 _PARTS = {"partition_by": "PARTITION BY", "order": "ORDER BY", "spec": "frame"}
 
@@ -21,9 +22,10 @@ def inline_named_windows(select: exp.Select) -> exp.Select:
             raise BindError(f'The window "{definition.name}" is defined twice.', definition.this.meta["start"])
         named[definition.name.lower()] = _inherit(definition, named)
     select.set("windows", None)
-    for node in list(select.walk(prune=lambda node: node is not select and isinstance(node, exp.Select))):
-        if isinstance(node, exp.Window):
-            _inherit(node, named)
+    for clause in list(select.iter_expressions()):
+        for node in nodes_of(clause, closed=(exp.Select,)):
+            if isinstance(node, exp.Window):
+                _inherit(node, named)
     return select
 
 

@@ -11,7 +11,8 @@ DIALECTS = (OWN, "postgres", "mysql", "sqlite", "hive", "spark", "trino", "bigqu
 
 
 def dialect_of(node: exp.Expr) -> str:
-    return str(node.meta.get("dialect", OWN))
+    dialect: str = node.meta_get("dialect", OWN)
+    return dialect
 
 
 def mark(tree: exp.Expr, dialect: str) -> exp.Expr:

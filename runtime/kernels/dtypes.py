@@ -39,6 +39,10 @@ _PLAIN: dict[Kind, pl.DataType] = {
     "TIMESTAMP_NS": pl.Datetime("ns"),
     "INTERVAL": pl.Struct({"months": pl.Int32(), "days": pl.Int32(), "micros": pl.Int64()}),
 }
+# Those that have no parameters.
+_TYPE_OF_CLASS: dict[type, Type] = {
+    type(held): Type(kind) for kind, held in _PLAIN.items() if not isinstance(held, pl.Datetime | pl.Struct)
+}
 _SHARED: dict[Kind, Kind] = {"NULL": "INTEGER", "TIMESTAMPTZ": "TIMESTAMP"}
 
 
@@ -64,6 +68,8 @@ def dtype_of(kind: Type) -> pl.DataType:
 
 def type_of(dtype: object) -> Type | None:
     """The SQL type of outside data; None if it has none."""
+    if plain := _TYPE_OF_CLASS.get(type(dtype)):
+        return plain
     match dtype:
         case pl.Decimal():
             return t.decimal(dtype.precision or t.MAX_PRECISION, dtype.scale)
@@ -170,6 +176,7 @@ def from_units(value: pl.Expr, kind: Type) -> pl.Expr:
     return value.reinterpret(dtype=dtype_of(kind)) if kind.is_decimal else value.cast(dtype_of(kind))
 
 
+@functools.lru_cache(256)
 def huge(number: int) -> pl.Expr:
     return pl.lit(number, pl.Int128)
 

@@ -65,21 +65,22 @@ def polars_form(value: pl.Expr, kind: Type) -> pl.Expr:
 
 
 def to_polars(series: pl.Series, kind: Type) -> pl.Series:
-    return now(series, polars_form(_X, kind))
+    value = polars_form(_X, kind)
+    return series.alias("x") if value is _X else now(series, value)
 
 
 def _without_huge_integers(kind: Type) -> Type:
     """Arrow has none of 128 bits."""
     if kind in (t.HUGEINT, t.UHUGEINT):
         return t.decimal(t.MAX_PRECISION, 0)
-    return replace(kind, children=tuple(map(_without_huge_integers, kind.children)))
+    return replace(kind, children=tuple(map(_without_huge_integers, kind.children))) if kind.children else kind
 
 
 def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
     """The Polars form, in types that Polars can hand to Arrow."""
     narrower = _without_huge_integers(kind)
     with translating_errors():
-        return to_polars(now(series, checked(_X, kind, narrower)), narrower)
+        return to_polars(series if narrower == kind else now(series, checked(_X, kind, narrower)), narrower)
 
 
 def to_arrow(series: pl.Series, kind: Type) -> Any:

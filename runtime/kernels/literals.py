@@ -1,5 +1,6 @@
 """Converts between Polars data and the Python values that literals hold."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -46,7 +47,17 @@ def _lists(values: Sequence[Any], kind: Type) -> pl.Series:
 def expression_of(literal: Literal) -> pl.Expr:
     if literal.value is not None and _is_compound(literal.type):
         return pl.lit(series_of([literal.value], literal.type)).first()
+    if literal.type.is_integer:
+        return _integer(literal.value, literal.type)
+    if literal.type == t.VARCHAR and literal.value is not None:
+        return pl.lit(literal.value)
     return pl.lit(literal.value, dtype_of(literal.type))
+
+
+@functools.lru_cache(1024)
+def _integer(value: int | None, kind: Type) -> pl.Expr:
+    """Polars takes many times as long to make a literal of a given type as to make any other expression."""
+    return pl.lit(value, dtype_of(kind))
 
 
 def values_of(series: pl.Series, kind: Type) -> list[Any]:

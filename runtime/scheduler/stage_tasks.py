@@ -309,11 +309,13 @@ def _is_input(node: Relation) -> TypeGuard[Leaf]:
 
 def _leaves_of_task(node: Relation, index: int, tasks: int) -> Iterator[tuple[Leaf, int, int]]:
     """The leaves that a task reads, each with the task's place among those that share it, and their number."""
-    if _is_input(node):
-        yield node, index, tasks
-    elif isinstance(node, Concat):
-        branch, index = branch_of(node, index)
-        yield from _leaves_of_task(node.branches[branch], index, node.tasks[branch])
-    else:
-        for source in node.inputs:
-            yield from _leaves_of_task(source, index, tasks)
+    pending = [(node, index, tasks)]
+    while pending:
+        node, index, tasks = pending.pop()
+        if _is_input(node):
+            yield node, index, tasks
+        elif isinstance(node, Concat):
+            branch, place = branch_of(node, index)
+            pending.append((node.branches[branch], place, node.tasks[branch]))
+        else:
+            pending += [(source, index, tasks) for source in reversed(node.inputs)]

@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import ClusterError
 from sqlmr.runtime.execution.batches import frames_of
 from sqlmr.runtime.execution.tasks import no_rows
-from sqlmr.runtime.kernels.dtypes import col, name_of
+from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.scheduler.partitions import Partitions
 from sqlmr.runtime.shuffle.blocks import Block, concatenated
 
@@ -101,7 +101,7 @@ class QueryRows(Rows):
         return concatenated([self._numbered(frame) for frame in [*map(Block.frame, blocks), no_rows(self._columns)]])
 
     def _numbered(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.select(col(column).alias(str(n)) for n, column in enumerate(self._columns))
+        return pl.DataFrame([frame.get_column(name_of(c)).alias(str(n)) for n, c in enumerate(self._columns)])
 
     def _check_unchanged(self) -> None:
         if self._rollbacks_at_first_read is None:
