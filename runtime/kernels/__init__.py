@@ -1,4 +1,4 @@
-"""Operators and functions on Polars, with SQL's meaning. Importing the package registers all kernels."""
+"""Operators and functions on Polars, with SQL's meaning. Importing the package registers our dialect's kernels."""
 
 from sqlmr.runtime.kernels import (
     arrays,
@@ -15,7 +15,6 @@ from sqlmr.runtime.kernels import (
     graphemes,
     hashes,
     integers,
-    java,
     json,
     lambdas,
     like,
@@ -27,7 +26,6 @@ from sqlmr.runtime.kernels import (
     numbers,
     paths,
     patterns,
-    postgres,
     reshaping,
     sketches,
     strings,
@@ -52,7 +50,6 @@ __all__ = [
     "graphemes",
     "hashes",
     "integers",
-    "java",
     "json",
     "lambdas",
     "like",
@@ -64,7 +61,6 @@ __all__ = [
     "numbers",
     "paths",
     "patterns",
-    "postgres",
     "reshaping",
     "sketches",
     "strings",

@@ -19,7 +19,7 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Lambda, Literal, Scalar
 from sqlmr.compiler.functions.json import shared_look_ups
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.literals import expression_of, series_of, values_of
-from sqlmr.runtime.kernels.registry import KERNELS, Kernel, in_batches, look_up
+from sqlmr.runtime.kernels.registry import Kernel, in_batches, kernel_named, look_up
 
 _LONG_CASE = 4  # branches
 _temporaries = itertools.count()
@@ -154,7 +154,7 @@ class _Lowering:
                 return _derived(pl.coalesce([part.expr for part in parts]), *parts)
             case "case":
                 return self._case(call, guard)
-        kernel = KERNELS[call.name]
+        kernel = kernel_named(call.name)
         functions = [arg for arg in call.args if isinstance(arg, Lambda)]
         operands = [arg for arg in call.args if not isinstance(arg, Lambda)]
         operands += [column for function in functions for column in captured(function)]

@@ -1,6 +1,7 @@
 """The table of scalar kernels, and the means by which a kernel raises an error."""
 
 import functools
+import importlib
 import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -35,6 +36,14 @@ class Kernel:
 
 
 KERNELS: dict[str, Kernel] = {}
+
+
+def kernel_named(name: str) -> Kernel:
+    """The kernels that only other dialects use are imported when the first is asked for."""
+    if name not in KERNELS:
+        for package in ("java", "postgres"):
+            importlib.import_module(f"{__package__}.{package}")
+    return KERNELS[name]
 
 
 def _add(name: str, new: Kernel) -> None:
