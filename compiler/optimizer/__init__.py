@@ -23,6 +23,7 @@ from sqlmr.compiler.optimizer.prune_columns import prune_columns
 from sqlmr.compiler.optimizer.prune_structs import prune_structs
 from sqlmr.compiler.optimizer.push_aggregates import push_aggregates
 from sqlmr.compiler.optimizer.push_filters import push_filters
+from sqlmr.compiler.optimizer.share_aggregates import share_aggregates
 from sqlmr.compiler.optimizer.simplify import simplify
 from sqlmr.compiler.optimizer.sink_semi_joins import sink_semi_joins
 from sqlmr.compiler.optimizer.split_distinct import split_distinct
@@ -45,6 +46,7 @@ RULES: tuple[Rule, ...] = (
     count_modes,
     split_distinct,
     inline_shared,
+    share_aggregates,
     sink_semi_joins,
     order_joins,
     compute_join_keys,

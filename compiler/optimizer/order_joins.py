@@ -52,17 +52,17 @@ def _flatten(node: Relation, leaves: list[Relation], terms: list[Scalar]) -> Non
 
 @dataclass(slots=True)
 class _Tree:
-    """`members` and `neighbours` are sets of inputs, as bits."""
+    """`members` and `neighbours` are sets of inputs, as bits. Its `plan` is settled, or else two sides to join."""
 
     members: int
     neighbours: int
     rows: float
     width: float
-    cost: float = 0.0
-    sides: tuple[_Tree, _Tree] | None = None
+    cost: float
+    plan: Relation | tuple[_Tree, _Tree]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Operand:
     member: int
     value: Scalar
@@ -126,7 +126,7 @@ class _Search:
             neighbours = 0
             for link in links:
                 neighbours |= link if link & bit else 0
-            trees.append(_Tree(bit, neighbours, self._estimator.rows(leaf), self._estimator.width(leaf)))
+            trees.append(_Tree(bit, neighbours, self._estimator.rows(leaf), self._estimator.width(leaf), 0.0, leaf))
         trees = self._exhaustive(self._greedy(trees))
         while len(trees) > 1:  # no condition links these
             trees.sort(key=lambda tree: tree.rows)
@@ -144,8 +144,16 @@ class _Search:
                 if (a.members, b.members) not in joined:
                     joined[a.members, b.members] = self._join(a, b)
             best = min((joined[a.members, b.members] for a, b in pairs), key=lambda tree: (tree.rows, tree.cost))
-            trees = [*[tree for tree in trees if not tree.members & best.members], best]
+            trees = [*[tree for tree in trees if not tree.members & best.members], self._settled(best)]
         return trees
+
+    def _settled(self, tree: _Tree) -> _Tree:
+        """A join that has been chosen is estimated in full, since it may narrow its keys for the joins after it."""
+        join = self._build(tree)
+        for operand in (operand for equal in self._equal for operand in equal.operands):
+            if operand.member & tree.members:
+                operand.estimate = self._estimator.value(join, operand.value)
+        return _Tree(tree.members, tree.neighbours, self._estimator.rows(join), tree.width, tree.cost, join)
 
     def _exhaustive(self, trees: list[_Tree]) -> list[_Tree]:
         """The best tree for each connected part."""
@@ -188,9 +196,9 @@ class _Search:
         return _Tree(a.members | b.members, a.neighbours | b.neighbours, max(rows, 1.0), width, cost, (a, b))
 
     def _build(self, tree: _Tree) -> Relation:
-        if tree.sides is None:
-            return self._leaves[tree.members]
-        a, b = tree.sides
+        if isinstance(tree.plan, Relation):
+            return tree.plan
+        a, b = tree.plan
         keys, others = self._between(a, b)
         terms = [logic.compare(equal.name, equal.of(a).value, equal.of(b).value) for equal in keys]
         return Join("inner", self._build(a), self._build(b), logic.all_of(terms + [term for _, term, _ in others]))

@@ -25,8 +25,10 @@ from sqlmr.compiler.statistics.estimator import Estimator
 # The filter must keep at most this share of at least so many rows.
 _MOST_KEPT = 0.25
 _FEWEST_ROWS = 100_000
+# Holding fewer rows takes less time than the further join and stage. Other joins may have left that few.
+_FEWEST_HELD = 200_000
 
-Place = tuple[Relation, list[JoinKey], Callable[[Relation], Relation]]
+Place = tuple[Relation, Relation, list[JoinKey], Callable[[Relation], Relation]]
 
 
 def prefilter_joins(root: Relation, estimator: Estimator) -> Relation:
@@ -49,12 +51,12 @@ def _prefilter(
     small: Relation, large: Relation, keys: list[JoinKey], is_held: bool, estimator: Estimator
 ) -> tuple[Relation, Relation] | None:
     """Both sides after the change. `is_held` says that the join itself would hold all of the large side."""
-    place = _deepest(large, keys, is_held)
+    place = _deepest(large, keys, large if is_held else None)
     if place is None or small.free:
         return None
-    target, keys, rebuild = place
+    target, held, keys, rebuild = place
     rows = estimator.rows(target)
-    if rows < _FEWEST_ROWS or estimator.rows(small) > _MOST_KEPT * rows:
+    if estimator.rows(held) < _FEWEST_HELD or rows < _FEWEST_ROWS or estimator.rows(small) > _MOST_KEPT * rows:
         return None
     small, shared = (small, small.target) if isinstance(small, Reference) else build.share(small, "keys")
     source, names = build.read(shared)
@@ -67,14 +69,15 @@ def _prefilter(
     return (small, rebuild(filtered)) if estimator.rows(filtered) <= _MOST_KEPT * rows else None
 
 
-def _deepest(node: Relation, keys: list[JoinKey], is_held: bool) -> Place | None:
-    """The lowest operator that has the keys, the keys there, and how to put a replacement in its place."""
+def _deepest(node: Relation, keys: list[JoinKey], held: Relation | None) -> Place | None:
+    """The lowest operator that has the keys, the lowest rows above it that are `held`, the keys there, and how to put
+    a replacement in its place.
+    """
     for source, restated in _ways_down(node, keys):
-        place = _deepest(source, restated, is_held or isinstance(node, Aggregate | Window))
-        if place:
-            target, found, rebuild = place
-            return target, found, lambda new: node.map_inputs(lambda s: rebuild(new) if s is source else s)  # noqa: B023
-    return (node, keys, lambda new: new) if is_held else None
+        if place := _deepest(source, restated, source if isinstance(node, Aggregate | Window) else held):
+            target, lowest, found, rebuild = place
+            return target, lowest, found, lambda new: node.map_inputs(lambda s: rebuild(new) if s is source else s)  # noqa: B023
+    return (node, held, keys, lambda new: new) if held else None
 
 
 def _ways_down(node: Relation, keys: list[JoinKey]) -> list[tuple[Relation, list[JoinKey]]]:

@@ -2,10 +2,12 @@
 
 Aggregate(Join(sales, item, s.k = i.k), by i.name, sum(s.x))
 ->  Aggregate(Join(Aggregate(sales, by s.k, p = sum(x)), item, s.k = i.k), by i.name, sum(p))
+
+An aggregate of a union does so in each of the branches.
 """
 
 from sqlmr.compiler.algebra import build
-from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation
+from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union
 from sqlmr.compiler.algebra.scalars import Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
@@ -36,6 +38,8 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
         if join.computed:
             values = {column: value.substitute(join.computed) for column, value in values.items()}
         join = join.input
+    if isinstance(join, Union) and all(column == value for column, value in values.items()):
+        return _into_branches(node, join, estimator)
     if not isinstance(join, Join) or not join.keys or join.condition.effect == Effect.PINNED:
         return None
     calls = [call for _, call in node.calls]
@@ -66,6 +70,25 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
             joined = join.but(**{"left" if side is join.left else "right": grouped})
             return Aggregate(build.extend(joined, later), node.keys, reduced)
     return None
+
+
+def _into_branches(node: Aggregate, union: Union, estimator: Estimator) -> Aggregate | None:
+    """Aggregate each branch of a union by itself, if that goes on below a join in one of them."""
+    if not node.keys or not all(combines(call) and call.name not in POSITIONAL for _, call in node.calls):
+        return None
+    if estimator.rows(union) < _FEWEST_ROWS:
+        return None
+    mapped, reduced = split_all(node.calls)
+    outputs = (*node.keys, *[column for column, _ in mapped])
+    branches, has_moved = [], False
+    for branch, sources in zip(union.branches, union.sources, strict=True):
+        names = dict(zip(union.outputs, sources, strict=True)) | {column: column.twin() for column, _ in mapped}
+        calls = tuple((names[column], build.rename(call, names)) for column, call in mapped)
+        parts = Aggregate(branch, tuple(dict.fromkeys(names[key] for key in node.keys)), calls)
+        pushed = _pushed(parts, estimator)
+        branches.append((pushed or parts, [names[column] for column in outputs]))
+        has_moved |= pushed is not None
+    return Aggregate(build.union(branches, outputs), node.keys, reduced) if has_moved else None
 
 
 def _pushed_on(parts: Aggregate, estimator: Estimator) -> Relation:

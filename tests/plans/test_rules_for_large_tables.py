@@ -1,11 +1,12 @@
 """Rules and kernels that only take over on many rows must give the same answers. Here they take over on few."""
 
+import re
 import sys
 
 import pytest
 from oracle import assert_same_answer
 
-from sqlmr.compiler.optimizer import narrow_top_rows, push_aggregates
+from sqlmr.compiler.optimizer import narrow_top_rows, push_aggregates, share_aggregates
 
 TABLES = """
 CREATE TABLE views AS
@@ -105,4 +106,49 @@ def test_many_groups_of_a_laid_out_key_are_read_in_ranges(keys, is_ranged, con, 
     )
     sql = f"SELECT {keys}, sum(cost), median(id), count(*) FROM '{file}' WHERE page <> 3 GROUP BY ALL"
     assert ("in ranges of k" in str(con.explain(sql))) == is_ranged
+    assert_same_answer(con, oracle, sql)
+
+
+_SECTIONS = "SELECT section, day, cost FROM views JOIN pages USING (page)"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT section FROM views JOIN pages USING (page) INTERSECT SELECT section FROM pages WHERE page % 4 = 1",
+        "SELECT section, day FROM views JOIN pages USING (page) EXCEPT ALL SELECT section, 1 FROM pages",
+        "SELECT section, section FROM views JOIN pages USING (page) UNION SELECT section, 'x' FROM pages",
+        f"SELECT section, sum(cost), avg(day), count(*), max(cost, 2) "
+        f"FROM ({_SECTIONS} UNION ALL {_SECTIONS} WHERE day > 3 UNION ALL SELECT NULL, NULL, NULL) GROUP BY 1",
+        f"SELECT day, max(day), min(cost) FROM ({_SECTIONS} UNION ALL {_SECTIONS} WHERE id < 0) GROUP BY 1",
+    ],
+)
+def test_the_branches_of_a_union_are_aggregated_before_their_joins(sql, con, oracle):
+    tree = optimized(con, sql)
+    assert re.search(r"join .*\n(.*\n)*? +(aggregate|distinct) .*by .*page", tree), tree
+    assert_same_answer(con, oracle, sql)
+
+
+_TOTALS = "SELECT page, sum(cost) AS total, count(*) AS n FROM views WHERE day > 2 GROUP BY page"
+
+
+@pytest.mark.parametrize(
+    ("other", "is_shared"),
+    [
+        (_TOTALS, True),
+        ("SELECT v.page AS p, sum(v.cost), count(*) FROM views v WHERE v.day > 2 GROUP BY 1", True),
+        (f"SELECT page % 3, max(total), max(n) FROM ({_TOTALS}) GROUP BY 1", True),
+        (_TOTALS.replace("> 2", "> 3"), False),
+        (_TOTALS.replace("> 2", ">= 2"), False),
+        (_TOTALS.replace("day", "visitor"), False),
+        (_TOTALS.replace("sum(cost)", "sum(DISTINCT cost)"), False),
+        (_TOTALS.replace("count(*)", "count(page)"), False),
+        (_TOTALS.replace("count(*)", "count(*) FILTER (page > 9)"), False),
+        ("SELECT day, sum(cost), count(*) FROM views WHERE page > 2 GROUP BY day", False),
+    ],
+)
+def test_only_equal_aggregates_are_shared(other, is_shared, con, oracle, monkeypatch):
+    monkeypatch.setattr(sys.modules[share_aggregates.__module__], "_FEWEST_ROWS", 10)
+    sql = f"{_TOTALS} UNION ALL {other}"
+    assert ("repeated :=" in optimized(con, sql)) == is_shared
     assert_same_answer(con, oracle, sql)
