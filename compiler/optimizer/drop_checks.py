@@ -22,6 +22,8 @@ Span = tuple[Fraction, Fraction]
 
 # For a smaller table, finding out costs more than the checks.
 _FEWEST_ROWS = 10_000
+# No sum has more values. The kernels rely on that too.
+_MOST_SUMMED = 2**43
 _ARITHMETIC = {"+": Fraction.__add__, "-": Fraction.__sub__, "*": Fraction.__mul__}
 
 
@@ -46,6 +48,8 @@ class _Facts:
                 return node.map_terms(functools.partial(self.unchecked, source))
             case Join(_, _, _, condition) if any(key.nulls_match for key in node.keys):
                 return node.but(condition=logic.all_of(self._strict(node, term) for term in logic.conjuncts(condition)))
+            case Join("inner", _, _, condition) if condition.effect:
+                return node.but(condition=self.unchecked(node, condition))
             case Aggregate(_, _, calls) if calls:
                 return node.but(calls=tuple((column, self._lighter(node, call)) for column, call in calls))
         return node
@@ -81,8 +85,16 @@ class _Facts:
                 return self._covering(list(zip(branches, [own[node.places[column]] for own in sources], strict=True)))
             case Project(source):
                 return self.span(source, node.computed.get(column, column))
+            case Aggregate(source, _, calls) if column in node.places:
+                return self._span_of_sum(source, calls[node.places[column]][1])
         givers = [] if column in node.places else [source for source in node.inputs if column in source.column_set]
         return self.span(givers[0], column) if givers else None
+
+    def _span_of_sum(self, source: Relation, call: AggregateCall) -> Span | None:
+        if call.name != "sum" or not (each := self.span(source, call.args[0])):
+            return None
+        low, high = min(each[0], Fraction()) * _MOST_SUMMED, max(each[1], Fraction()) * _MOST_SUMMED
+        return (low, high) if max(-low, high) * 10**call.type.scale < 10**MAX_PRECISION else None
 
     def _covering(self, values: list[tuple[Relation, Scalar]]) -> Span | None:
         spans = [

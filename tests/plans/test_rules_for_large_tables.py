@@ -6,6 +6,7 @@ import sys
 import pytest
 from oracle import assert_same_answer
 
+import sqlmr
 from sqlmr.compiler.optimizer import narrow_top_rows, push_aggregates, share_aggregates
 
 TABLES = """
@@ -152,3 +153,14 @@ def test_only_equal_aggregates_are_shared(other, is_shared, con, oracle, monkeyp
     sql = f"{_TOTALS} UNION ALL {other}"
     assert ("repeated :=" in optimized(con, sql)) == is_shared
     assert_same_answer(con, oracle, sql)
+
+
+def test_arithmetic_on_sums_is_checked_only_if_they_can_be_large(con, oracle):
+    sql = (
+        "WITH totals AS (SELECT page, day, sum({}) AS total FROM views GROUP BY ALL) "
+        "SELECT a.day, sum(a.total * 9), sum(b.total) FROM totals a "
+        "JOIN totals b ON a.page = b.page AND a.total * 11 < b.total * 12 GROUP BY ROLLUP (1)"
+    )
+    assert_same_answer(con, oracle, sql.format("cost - 300"))
+    with pytest.raises(sqlmr.DataError, match="Overflow in \\*"):
+        con.sql(sql.format(f"day + {10**36}"))
