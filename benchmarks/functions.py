@@ -4,8 +4,8 @@
 
 The calls come from the function table: each overload once with columns for all its arguments, and once with constants
 for all but the first. A call that sqlmr refuses fails the run, so a new function must be given arguments here.
-Aggregates are computed for 1,000 groups. Each time is net of what the engine takes to count a bare column.
-The run fails if a call takes over `--worst` times DuckDB's time plus `--allowance`.
+Aggregates and window functions are computed for 1,000 groups. Each time is net of what the engine takes to count a bare
+column. The run fails if a call takes over `--worst` times DuckDB's time plus `--allowance`.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import itertools
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import duckdb
@@ -56,6 +56,9 @@ VALUES = {
     "VARCHAR[]": (WORDS, "['red' || # % 5, 'blue']"),
 }
 CAST_TO_EACH_OTHER = tuple(VALUES)
+# Each of these is cast to and from a few types of its own family, and text.
+NUMBERS = ("TINYINT", "SMALLINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT", "UHUGEINT", "DECIMAL(38,10)")
+RELATIVES = dict.fromkeys(NUMBERS, ("BIGINT", "DECIMAL(15,2)", "DOUBLE")) | {"TIMESTAMP_MS": ("TIMESTAMP", "DATE")}
 MAP, LEVEL = "MAP(VARCHAR, BIGINT)", "ENUM('low', 'mid', 'high')"
 VALUES |= {
     MAP: (f"map({WORDS}, [#, 1, 2, 3])", "map(['blue', 'pink'], [#, 5])"),
@@ -64,6 +67,7 @@ VALUES |= {
     "UUID": ("'0196b9b212b07' || md5(#::VARCHAR)[:19]",) * 2,
     "UHUGEINT": ("# * 7919 % 1000003 + 12", SMALL),
     "DOUBLE[3]": ("[# % 7, # % 1000, 5]", f"[{SMALL}, 5, 1]"),
+    "FLOAT[]": VALUES["DOUBLE[]"],
 }
 # The types that each family of the table's signatures is tried with.
 FAMILIES = {
@@ -257,6 +261,67 @@ WRITTEN = {
     "histogram_exact": ["histogram_exact({BIGINT} % 97, [1, 10, 50])"],
     "row_to_json": ["row_to_json({STRUCT(a BIGINT, b VARCHAR)})"],
 }
+MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMP_NS", "TIMESTAMPTZ_NS")
+# Calls of the overloads that those above leave out.
+OTHER_OVERLOADS = {
+    "round": ["round({DECIMAL(15,2)})", "round({FLOAT})", "round({FLOAT}, 2)"],
+    "trunc": ["trunc({DECIMAL(15,2)}, 1)", "trunc({FLOAT})", "trunc({FLOAT}, 2)", "trunc({UHUGEINT})"],
+    "round_even": ["round_even({FLOAT}, 2)"],
+    "timezone": [
+        *[f"timezone('America/New_York', {{{kind}}})" for kind in ("TIMESTAMP_NS", "TIMESTAMPTZ_NS")],
+        *[f"timezone({{{kind}}})" for kind in ("DATE", "TIMESTAMP_NS", "TIMESTAMPTZ_NS", "TIME", "TIMETZ")],
+        "timezone(INTERVAL 2 HOUR, {TIMETZ})",
+    ],
+    "date_part": [
+        *[f"date_part('minute', {{{kind}}})" for kind in (*MOMENTS, "TIME", "TIMETZ")],
+        *[f"date_part(['hour', 'minute'], {{{kind}}})" for kind in (*MOMENTS, "TIME", "TIMETZ", "INTERVAL")],
+    ],
+    "date_trunc": ["date_trunc('day', {TIMESTAMPTZ_NS})"],
+    "date_diff": [f"date_diff('hour', {{{kind}}}, {{{kind}}})" for kind in ("TIME", "DATE", "TIMESTAMPTZ_NS")],
+    "date_sub": ["date_sub('hour', {TIME}, {TIME})"],
+    "time_bucket": [
+        *[f"time_bucket(INTERVAL '2 days', {{{kind}}}, {{{kind}}})" for kind in ("DATE", "TIMESTAMP", "TIME")],
+        *[f"time_bucket(INTERVAL '2 days', {{{kind}}}, INTERVAL 1 DAY)" for kind in (*MOMENTS, "TIME")],
+        "time_bucket(INTERVAL '2 days', {DATE}, 'America/New_York')",
+        "time_bucket(INTERVAL '2 days', {TIMESTAMPTZ_NS})",
+    ],
+    "strftime": [call for kind in MOMENTS for call in (f"strftime({{{kind}}}, '%x')", f"strftime('%x', {{{kind}}})")],
+    **{name: [f"{name}({{TEXT OF DATE}}, ['%d/%m/%Y', '%Y-%m-%d'])"] for name in ("strptime", "try_strptime")},
+    "range": ["range({BIGINT} % 9, {BIGINT})", "range({BIGINT} % 9, {BIGINT}, 2)"],
+    "generate_series": [
+        "generate_series({BIGINT} % 9)",
+        "generate_series({BIGINT} % 9, {BIGINT}, 2)",
+        "generate_series({TIMESTAMP}::DATE, {TIMESTAMPTZ}::DATE + 3, INTERVAL 1 DAY)",
+    ],
+    "list_sort": ["list_sort({BIGINT[]}, 'DESC', 'NULLS FIRST')"],
+    "list_grade_up": ["list_grade_up({BIGINT[]}, 'DESC')", "list_grade_up({VARCHAR[]}, 'DESC', 'NULLS FIRST')"],
+    "list_reverse_sort": ["list_reverse_sort({VARCHAR[]}, 'NULLS FIRST')"],
+    **{f"list_{names[0]}": [f"list_{names[0]}({{FLOAT[]}}, {{FLOAT[]}})"] for names in MEASURES},
+    "map": ["map()"],
+    "switch": ["switch({BIGINT} % 4, map([0, 1, 2], ['a', 'b', 'c']))"],
+    **{name: [f"{name}({{VARCHAR}})"] for name in ("printf", "format")},
+    **{name: [f"{name}({{VARCHAR}}, 'both_slash')"] for name in ("parse_path", "parse_dirname", "parse_dirpath")},
+    "parse_filename": ["parse_filename({VARCHAR}, 'both_slash')", "parse_filename({VARCHAR}, true)"],
+    "regexp_extract": [
+        f"regexp_extract({{VARCHAR}}, '([a-z]+)=', {rest})" for rest in ("1", "'i'", "['key'], 'i'")
+    ],
+    "regexp_extract_all": [f"regexp_extract_all({{VARCHAR}}, '([a-z]+)=', {rest}, 'i')" for rest in ("1", "['key']")],
+    **{
+        f"json_{name}": [f"json_{name}({{JSON}}{rest})" for rest in (", 0", ", ['id', '$.who.age']", *others)]
+        for name, others in {
+            **dict.fromkeys(("extract", "extract_string", "value", "exists"), ()),
+            **dict.fromkeys(("type", "array_length"), ("",)),
+            "keys": (", 'who'",),
+        }.items()
+    },
+    "json_object": ["json_object()"],
+    "json_valid": ["json_valid({JSON})"],
+    "string_agg": ["string_agg({VARCHAR})"],
+    "quantile_cont": [f"quantile_cont({{{kind}}}, 0.9)" for kind in ("TIME", "TIMETZ")],
+    "reservoir_quantile": ["reservoir_quantile({DOUBLE}, 0.9, 500)"],
+}
+WRITTEN |= {name: WRITTEN[name] + calls for name, calls in OTHER_OVERLOADS.items()}
+WRITTEN |= {"ntile": ["ntile(4)"], "fill": ["fill({DOUBLE})", "fill({TIMESTAMP})"]}
 # What is not in the function table, and the patterns that have kernels of their own.
 SYNTAX = [
     "{BIGINT} IN (1, 5, 77, 1000)",
@@ -274,16 +339,23 @@ SYNTAX = [
     "({TEXT OF TIMESTAMP} || ' Europe/Paris')::TIMESTAMPTZ",
 ]
 TAKE_INTEGERS = ("to_base", "factorial", "binom")  # where DuckDB takes no BIGINT
+# The columns of one table. With many more, sqlmr would spill the table, and the times would be those of the disk.
+MOST_COLUMNS = 12
+QUERIES = {
+    "scalar": "SELECT count({}) FROM t",
+    "aggregate": "SELECT count(v) FROM (SELECT {} AS v FROM t GROUP BY c0 % 1000)",
+    "window": "SELECT count(v) FROM (SELECT {} OVER (PARTITION BY c0 % 1000 ORDER BY c0 * 7919 % 1000003) AS v FROM t)",
+}
 INFIX = {"like": "LIKE", "ilike": "ILIKE", "glob": "GLOB"}
 
 
 class Case(NamedTuple):
-    """`sql` has a {N} for each of `columns`, which are SQL over the row's number."""
+    """`sql` has a {N} for each of `columns`, which are SQL over the row's number. `kind` is a key of `QUERIES`."""
 
     label: str
     sql: str
     columns: tuple[str, ...]
-    is_aggregate: bool = False
+    kind: str = "scalar"
 
 
 def typed(value: str, kind: str) -> str:
@@ -339,6 +411,16 @@ def casts() -> Iterator[Case]:
         is_spelt = source == "VARCHAR" or (source == "VARCHAR[]" and to.endswith("[]"))
         value = typed(typed(VALUES[to][0], to) if is_spelt else VALUES[source][0], source)
         yield Case(f"CAST({source} AS {to})", f"CAST({{0}} AS {to})", (value,))
+    for kind, relatives in RELATIVES.items():
+        value = typed("# % 100" if kind in NUMBERS else MOMENT, kind)
+        for other in (*relatives, "VARCHAR"):
+            yield Case(f"CAST({kind} AS {other})", f"CAST({{0}} AS {other})", (value,))
+            source = typed("# % 100" if kind in NUMBERS else value, other)
+            yield Case(f"CAST({other} AS {kind})", f"CAST({{0}} AS {kind})", (source,))
+    for source, to in (("DOUBLE[3]", "DOUBLE[]"), ("DOUBLE[]", "DOUBLE[4]"), (MAP, "MAP(VARCHAR, DOUBLE)")):
+        yield written(f"CAST({{{source}}} AS {to})")
+    yield written("CAST({STRUCT(a BIGINT, b VARCHAR)} AS STRUCT(a DOUBLE, b VARCHAR))")
+    yield Case("CAST(BLOB AS UUID)", "CAST({0} AS UUID)", ("unhex(md5(#::VARCHAR))",))
     for kind in (MAP, LEVEL, "UUID", "UHUGEINT", "DOUBLE[3]"):
         yield from map(written, (f"CAST({{{kind}}} AS VARCHAR)", f"CAST({{TEXT OF {kind}}} AS {kind})"))
     yield written("CAST({UUID} AS BLOB)")
@@ -354,13 +436,28 @@ def casts() -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     for name, function in FUNCTIONS.items():
-        if function.kind not in ("scalar", "aggregate") or name != function.names[0]:
+        if name != function.names[0]:
             continue
         own = (case for overload in function.overloads for case in calls_of(name, overload))
         for case in map(written, WRITTEN[name]) if name in WRITTEN else own:
-            yield case._replace(is_aggregate=function.kind == "aggregate")
+            yield case._replace(kind=function.kind)
     yield from map(written, SYNTAX)
     yield from casts()
+
+
+def by_table(chosen: Iterable[Case]) -> Iterator[list[Case]]:
+    """The cases in runs, each of which needs few columns."""
+    run: list[Case] = []
+    for case in sorted(chosen, key=lambda case: case.columns):
+        if len(values_of([*run, case])) > MOST_COLUMNS:
+            yield run
+            run = []
+        run.append(case)
+    yield run
+
+
+def values_of(chosen: Iterable[Case]) -> list[str]:
+    return list(dict.fromkeys(["#", *[value for case in chosen for value in case.columns]]))
 
 
 class Engine:
@@ -370,8 +467,12 @@ class Engine:
         self._connection, self._clock = connection, clock
         self._names = {value: f"c{place}" for place, value in enumerate(values)}
         columns = [f"if(i % 100 = 99, NULL, {value.replace('#', 'i')}) AS {self._names[value]}" for value in values]
+        connection.sql("DROP TABLE IF EXISTS t")
         connection.sql(f"CREATE TABLE t AS SELECT {', '.join(columns)} FROM range({rows}) r(i)")
         self._fixed_cost = min(self._run("SELECT count(c0) FROM t") for _ in range(10))
+
+    def query(self, case: Case) -> str:
+        return QUERIES[case.kind].format(re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql))
 
     def _run(self, query: str) -> float:
         started = self._clock()
@@ -380,11 +481,16 @@ class Engine:
 
     def seconds(self, case: Case) -> float:
         """The better of two runs, if the first was short."""
-        call = re.sub(r"\{(\d+)\}", lambda n: self._names[case.columns[int(n[1])]], case.sql)
-        grouped = f"SELECT count(v) FROM (SELECT {call} AS v FROM t GROUP BY c0 % 1000)"
-        query = grouped if case.is_aggregate else f"SELECT count({call}) FROM t"
-        first = self._run(query)
+        first = self._run(query := self.query(case))
         return max(min(first, self._run(query) if first < 0.5 else first) - self._fixed_cost, 1e-4)
+
+
+def with_engines(
+    chosen: list[Case], connections: Iterable[Any], rows: int, clock: Callable[[], float]
+) -> Iterator[tuple[Case, Engine, Engine]]:
+    for run in by_table(chosen):
+        ours, theirs = (Engine(each, values_of(run), rows, clock) for each in connections)
+        yield from ((case, ours, theirs) for case in run)
 
 
 def main() -> None:
@@ -397,7 +503,6 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="compare CPU time, for a busy machine")
     options = parser.parse_args()
     chosen = [case for case in dict.fromkeys(cases()) if re.search(options.only, case.label)]
-    values = list(dict.fromkeys(["#", *[value for case in chosen for value in case.columns]]))
     clock = time.process_time if options.cpu else time.perf_counter
     oracle = duckdb.connect()
     oracle.sql("SET enable_progress_bar = false")
@@ -405,14 +510,13 @@ def main() -> None:
     connections = sqlmr.connect(), oracle
     for connection in connections:
         connection.sql("SET TimeZone = '{}'".format(options.zone.replace("'", "''")))
-    ours, theirs = (Engine(each, values, options.rows, clock) for each in connections)
     timed, failures = 0, []
     print(f"{'sqlmr ms':>9} {'DuckDB ms':>9} {'ratio':>6}")
-    for case in chosen:
+    for case, ours, theirs in with_engines(chosen, connections, options.rows, clock):
         try:
             mine = ours.seconds(case)
         except sqlmr.Error as error:
-            if not str(error).startswith("Cannot cast"):
+            if not (case.label.startswith("CAST") and str(error).startswith("Cannot cast")):
                 failures.append(f"{case.label}: {error}")
             continue
         try:
