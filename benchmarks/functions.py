@@ -146,6 +146,8 @@ WRITTEN = {
         *[f"printf('%{form}', {{BIGINT}})" for form in ("d", "08d", ",d", "x")],
         *[f"printf('%{form}', {{DOUBLE}})" for form in (".2f", "10.3f", "e", "g")],
         "printf('%s: %-70s', {VARCHAR}, {VARCHAR})",
+        "printf(['%d', '<%5d>', '%x%%'][{BIGINT} % 3 + 1], {BIGINT})",
+        "printf({VARCHAR} || ': %d', {BIGINT})",
     ],
     "format": [
         *[f"format('{{{form}}}', {{DOUBLE}})" for form in ("", ":.2f", ":.3")],
@@ -159,7 +161,7 @@ WRITTEN = {
     "generate_series": ["generate_series({BIGINT} % 9, {BIGINT})"],
     "array_to_string": ["array_to_string({BIGINT[]}, ', ')", "array_to_string({VARCHAR[]}, ', ')"],
     "if": ["if({BOOLEAN}, {VARCHAR}, {VARCHAR})", "if({BOOLEAN}, {BIGINT}, 0)"],
-    "whole_part": ["trunc({DOUBLE})"],
+    "whole_part": ["whole_part({DOUBLE})"],
     "struct_pack": ["struct_pack(a := {BIGINT}, b := {VARCHAR})"],
     "struct_extract": ["struct_extract(if({BOOLEAN}, struct_pack(a := {BIGINT}), NULL), 'a')"],
     "flatten": ["flatten([{BIGINT[]}, {BIGINT[]}])"],
@@ -302,9 +304,7 @@ OTHER_OVERLOADS = {
     **{name: [f"{name}({{VARCHAR}})"] for name in ("printf", "format")},
     **{name: [f"{name}({{VARCHAR}}, 'both_slash')"] for name in ("parse_path", "parse_dirname", "parse_dirpath")},
     "parse_filename": ["parse_filename({VARCHAR}, 'both_slash')", "parse_filename({VARCHAR}, true)"],
-    "regexp_extract": [
-        f"regexp_extract({{VARCHAR}}, '([a-z]+)=', {rest})" for rest in ("1", "'i'", "['key'], 'i'")
-    ],
+    "regexp_extract": [f"regexp_extract({{VARCHAR}}, '([a-z]+)=', {rest})" for rest in ("1", "'i'", "['key'], 'i'")],
     "regexp_extract_all": [f"regexp_extract_all({{VARCHAR}}, '([a-z]+)=', {rest}, 'i')" for rest in ("1", "['key']")],
     **{
         f"json_{name}": [f"json_{name}({{JSON}}{rest})" for rest in (", 0", ", ['id', '$.who.age']", *others)]

@@ -39,7 +39,7 @@ _PER_CALL = _by_name(
             yearweek hour minute second millisecond microsecond nanosecond date_part dayname monthname""",
         Unit.DATE_ARITHMETIC: """add_interval subtract_interval add_intervals subtract_intervals multiply_interval
             time_between date_trunc time_bucket date_diff date_sub last_day make_date make_time make_timestamp
-            from_epoch to_timestamp at_time normalized_interval""",
+            from_epoch to_timestamp at_time normalized_interval add_to_time subtract_from_time""",
         Unit.TIME_ZONE: "from_utc to_utc time_bucket_in_zone make_timestamptz timezone time_in_zone",
         Unit.FORMAT: "strftime formatted format_number format_float java_format java_format_number spark_to_char",
         Unit.PARSE_TIME: "strptime try_strptime java_read_time spark_read_time",

@@ -47,7 +47,9 @@ def interval_of(unit: str, amount: Scalar) -> Scalar:
     return _failing("to_interval", t.INTERVAL, amount, text(unit))
 
 
-def _shift(name: str, moment: Scalar, interval: Scalar) -> Scalar:
+def _shift(name: str, name_for_times: str, moment: Scalar, interval: Scalar) -> Scalar:
+    if moment.type in (t.TIME, t.TIMETZ):
+        return _failing(name_for_times, moment.type, moment, interval)
     return _failing(name, moment.type, moment, interval, *zone_arguments(moment.type))
 
 
@@ -71,7 +73,7 @@ def _scale(interval: Scalar, factor: Scalar) -> Scalar:
     return _failing("multiply_interval", t.INTERVAL, interval, factor)
 
 
-dates.define("+", _THEN_INTERVAL, partial(_shift, "add_interval"))
+dates.define("+", _THEN_INTERVAL, partial(_shift, "add_interval", "add_to_time"))
 dates.define("+", " | ".join(f"INTERVAL, {kind}" for kind in _SHIFTED), lambda by, moment: call("+", moment, by))
 dates.define("+", "DATE, BIGINT", partial(_failing, "add_days", t.DATE))
 dates.define("+", "DATE, TIME | DATE, TIMETZ", _at_time)
@@ -79,7 +81,7 @@ dates.define("+", "BIGINT, DATE | TIME, DATE | TIMETZ, DATE", lambda other, day:
 dates.define("+", "INTERVAL, INTERVAL", partial(_failing, "add_intervals", t.INTERVAL))
 dates.define("-", "DATE, DATE", lambda *days: Call("days_between", days, t.BIGINT))
 dates.define("-", "MOMENT, MOMENT", _between)
-dates.define("-", _THEN_INTERVAL, partial(_shift, "subtract_interval"))
+dates.define("-", _THEN_INTERVAL, partial(_shift, "subtract_interval", "subtract_from_time"))
 dates.define("-", "DATE, BIGINT", partial(_failing, "subtract_days", t.DATE))
 dates.define("-", "INTERVAL, INTERVAL", partial(_failing, "subtract_intervals", t.INTERVAL))
 dates.define("-", "INTERVAL", partial(_failing, "negate_interval", t.INTERVAL))

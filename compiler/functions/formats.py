@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from sqlmr.compiler.algebra import types as t
@@ -130,15 +130,27 @@ def _format_field(name: str, spec: str, values: _Values) -> Scalar:
     return _aligned(shown, width, fill or " ", side or (">" if value.type.is_numeric else "<"))
 
 
-def _compile(
-    name: str, pieces: Callable[[str, _Values], Iterator[Scalar]], template: Scalar, *values: Scalar
-) -> Scalar:
-    if not isinstance(template, Literal):  # its kernel compiles each format string that it meets
+_PIECES = {"printf": _printf_pieces, "format": _format_pieces}
+# For each function, what starts a field or an escape, and a regular expression for the whole of one.
+FIELDS = {
+    "printf": (["%"], r"(?s)%(?:\d+\$)?[-+ 0#,_']*(?:\*|\d*)(?:\.(?:\*|\d*))?(?:hh?|ll?)?.?"),
+    "format": (["{", "}"], r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*\})*\}|[{}]"),
+}
+
+
+def filled_in(name: str, parts: Iterable[str | Scalar], values: Sequence[Scalar]) -> Scalar:
+    """A call whose format string is in parts. A part that is an expression is text without a field."""
+    remaining, pieces = _Values(values), list[Scalar]()
+    for part in parts:
+        pieces += _PIECES[name](part, remaining) if isinstance(part, str) else [part]
+    return unless_null(values, join_texts(*pieces))
+
+
+def _compile(name: str, template: Scalar, *values: Scalar) -> Scalar:
+    if not isinstance(template, Literal):  # its kernel compiles each sequence of fields that it meets
         return Call("formatted", (template, text(name), *values), t.VARCHAR, Effect.FAILS)
-    if template.value is None:
-        return null(t.VARCHAR)
-    return unless_null(values, join_texts(*pieces(template.value, _Values(values))))
+    return null(t.VARCHAR) if template.value is None else filled_in(name, [template.value], values)
 
 
-words.define("printf", "VARCHAR | VARCHAR, ANY...", partial(_compile, "printf", _printf_pieces))
-words.define("format", "VARCHAR | VARCHAR, ANY...", partial(_compile, "format", _format_pieces))
+for _name in _PIECES:
+    words.define(_name, "VARCHAR | VARCHAR, ANY...", partial(_compile, _name))

@@ -5,16 +5,14 @@ from functools import partial
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect, Literal, Scalar, double, text
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Effect, Literal, Scalar, double, null, text
 from sqlmr.compiler.functions.aggregates import aggregate, checked_count, count, entropy_term
 from sqlmr.compiler.functions.casts import cast, unify
-from sqlmr.compiler.functions.conditionals import compare, unless_null, when
-from sqlmr.compiler.functions.lambdas import lambda_of, let, transformed
-from sqlmr.compiler.functions.lists import field_at, lists, make_struct
+from sqlmr.compiler.functions.conditionals import compare, unless_null
+from sqlmr.compiler.functions.lambdas import transformed
+from sqlmr.compiler.functions.lists import field_at, lists
 from sqlmr.compiler.functions.maps import retyped
 from sqlmr.compiler.functions.table import call
-
-_NO_BIN = 0  # the number of the bin for other values; the real ones count from 1
 
 
 @aggregate("entropy", "ANY")
@@ -60,20 +58,8 @@ def _binned(is_exact: bool, value: Scalar, bins: Scalar) -> Scalar:
     if not isinstance(bins, Literal):
         edges = edges.but(args=(AggregateCall("first", (bins,), bins.type, logic.is_not_null(value)),))
 
-    def entries(counted: Scalar, edges: Scalar) -> Scalar:
-        def count_of(number: Scalar) -> Scalar:
-            place = call("list_position", transformed(counted, lambda entry: field_at(entry, 0)), number)
-            return logic.coalesce(field_at(call("list_extract", counted, place), 1), Literal(0, t.UBIGINT))
-
-        each = call(
-            "list_transform", edges, lambda_of([kind, t.BIGINT], lambda edge, n: make_struct([edge, count_of(n)]))
-        )
-        if other:
-            rest = count_of(Literal(_NO_BIN, t.BIGINT))
-            each = when(call(">", rest, 0), call("list_append", each, make_struct([other, rest])), each)
-        return unless_null([counted], each)
-
-    return retyped(let([_frequencies(number), edges], entries), t.map_of(kind, t.UBIGINT))
+    args = _frequencies(number), edges, other or null(kind)
+    return Call("bin_counts", args, t.map_of(kind, t.UBIGINT))
 
 
 aggregate.define("histogram", "T, T[]", partial(_binned, False))

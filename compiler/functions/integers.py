@@ -1,7 +1,7 @@
 """Functions of whole numbers, and the gamma function that extends one of them."""
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Scalar
+from sqlmr.compiler.algebra.scalars import Call, Effect, Scalar
 from sqlmr.compiler.functions.conditionals import when
 from sqlmr.compiler.functions.numbers import number
 from sqlmr.compiler.functions.table import call
@@ -16,6 +16,8 @@ def _gcd(a: Scalar, b: Scalar) -> Scalar:
 
 @number("lcm least_common_multiple", _PAIRS)
 def _lcm(a: Scalar, b: Scalar) -> Scalar:
+    if a.type == t.BIGINT:
+        return Call("lcm", (a, b), a.type, Effect.FAILS)
     divisor = Call("gcd", (a, b), a.type)
     return when(call("=", divisor, 0), divisor, call("abs", call("*", a, call("//", b, divisor))))
 

@@ -13,12 +13,12 @@ CAST_RULES["BLOB", "UUID"] = CastRule()
 
 @uuids("uuid uuidv4 gen_random_uuid", "")
 def _version_4() -> Scalar:
-    return Call("uuidv4", (call("random"), call("random"), call("random")), t.UUID)
+    return Call("uuidv4", (call("random"),), t.UUID)
 
 
 @uuids("uuidv7", "")
 def _version_7() -> Scalar:
-    return Call("uuidv7", (call("random"), call("random"), call("now")), t.UUID)
+    return Call("uuidv7", (call("random"), call("now")), t.UUID)
 
 
 uuids.kernel("uuid_extract_version", "UUID", t.UINTEGER)

@@ -15,7 +15,7 @@ from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scala
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.user import UserAggregate
-from sqlmr.runtime.kernels.collected import COLLECTED, from_lists
+from sqlmr.runtime.kernels.collected import COLLECTED, contenders, from_lists
 from sqlmr.runtime.kernels.comparisons import extreme
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
@@ -45,7 +45,7 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
     frame, calls = with_constants(frame, calls)
     if not all(call.args for _, call in calls):
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
-    frame, picked = _with_picks(frame, keys, calls)
+    frame, picked = _with_picks(contenders(frame, keys, [call for _, call in calls]), keys, calls)
     sorts_here = False
     if keys and not in_order and any(_needs_lists(call) for _, call in calls):
         frame, calls, sorts_here = _group_by_group(frame, keys, calls)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
@@ -14,6 +15,8 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.flat_lists import FlatLists
+from sqlmr.runtime.kernels.list_items import items_of, lengths_of, lists_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, with_nulls_of
@@ -71,6 +74,32 @@ def _bin_number(call: Call, value: pl.Expr, bins: pl.Expr, is_exact: pl.Expr) ->
     if (constants := constant_at(call, 1)) is not None:
         return in_batches([value], t.BIGINT, partial(among, given=series_of(constants, kind)))
     return in_batches([value, bins], t.BIGINT, by_bins)
+
+
+@kernel("bin_counts")
+def _bin_counts(call: Call, counted: pl.Expr, edges: pl.Expr, other: pl.Expr) -> pl.Expr:
+    """A histogram, from a list of bin numbers and their counts.
+
+    It has an entry for each edge. If any values are in no bin, a last one counts those under the key `other`, unless
+    that is NULL.
+    """
+
+    def entries(counted: pl.Series, edges: pl.Series, other: pl.Series) -> pl.Series:
+        found, edges = FlatLists.of(counted), with_nulls_of(edges, counted)
+        numbers, counts = (field.to_numpy() for field in found.items.struct.unnest())
+        slots = FlatLists(pl.Series(), lengths_of(edges) + 1)
+        lasts, owners = slots.starts + slots.lengths - 1, found.owners()
+        totals = np.zeros(slots.lengths.sum(), np.uint64)
+        totals[slots.starts[owners] + (numbers - 1) % slots.lengths[owners]] = counts
+        sources = np.arange(len(totals)) + 1 - slots.owners()
+        sources[lasts] = 0
+        keys = pl.concat([other.head(1), items_of(edges)], rechunk=True).gather(sources)
+        is_kept = np.ones(len(totals), np.bool_)
+        is_kept[lasts] = (totals[lasts] > 0) & (other.null_count() == 0)
+        kept = FlatLists(pl.DataFrame({"f0": keys, "f1": totals}).to_struct(), slots.lengths).where(pl.Series(is_kept))
+        return lists_of(kept.items, with_nulls_of(pl.Series(kept.lengths), edges))
+
+    return in_batches([counted, edges, other], call.type, entries)
 
 
 def _power_below(step: float) -> float:

@@ -1,6 +1,6 @@
 """Kernels for the primitive aggregates that are computed from a list of each group's values, all groups at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, SortKey
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.group_limits import candidates
+from sqlmr.runtime.kernels.group_limits import candidates, group_numbers
 from sqlmr.runtime.kernels.list_items import places_by_length
 from sqlmr.runtime.kernels.ordering import sort
 
@@ -32,6 +32,20 @@ def _top(call: AggregateCall, groups: FlatLists) -> pl.Series:
     places = sort(numbered.lazy(), [SortKey(owner), *order]).select("place").collect().to_series().to_numpy()
     lengths = np.bincount(owners, minlength=len(groups.lengths))
     return FlatLists(groups.items.gather(places[places_by_length(lengths) < number]), lengths.clip(max=number)).lists()
+
+
+def contenders(frame: pl.LazyFrame, keys: Sequence[Column], calls: Sequence[AggregateCall]) -> pl.LazyFrame:
+    """If all calls are `top` of plain values, only the rows that one of them could take. Fewer are then listed."""
+    if not calls or any(call.name != "top" or call.type.element.physical.children for call in calls):
+        return frame
+    rows = frame.collect(engine="streaming")
+    if rows.is_empty():
+        return rows.lazy()
+    groups, is_kept = group_numbers(rows, keys), np.zeros(rows.height, np.bool_)
+    for call in calls:
+        number, descending = (arg.value for arg in call.args[1:] if isinstance(arg, Literal))
+        is_kept[candidates(rows, groups, [SortKey(call.args[0], descending, nulls_first=False)], number)] = True
+    return rows.filter(pl.Series(is_kept)).lazy()
 
 
 def _split_sum(call: AggregateCall, groups: FlatLists) -> pl.Series:

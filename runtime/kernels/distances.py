@@ -7,6 +7,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Words
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched, shown, with_nulls_of
 from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices, is_beyond_ascii
@@ -59,10 +60,9 @@ def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     """Of the sets of characters. A set of ASCII characters is 128 bits."""
 
     def by_bits(left: TextBytes, right: TextBytes) -> pl.Series:
-        a, b = _character_sets(left), _character_sets(right)
-        counts = pl.Series(np.concatenate([a & b, a | b])).bitwise_count_ones().to_numpy()
-        shared, either = (counts[::2] + counts[1::2]).reshape(2, -1)
-        return pl.Series(shared / either.clip(1))
+        (a, b), (c, d) = _character_sets(left), _character_sets(right)
+        shared = np.bitwise_count(a & c) + np.bitwise_count(b & d)
+        return pl.Series(shared / np.maximum(np.bitwise_count(a | c) + np.bitwise_count(b | d), 1))
 
     def by_lists(left: pl.Series, right: pl.Series) -> pl.Series:
         a, b = pl.col("a").str.split(""), pl.col("b").str.split("")
@@ -80,9 +80,8 @@ def _jaccard(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     return in_batches([left, right], call.type, compare)
 
 
-def _character_sets(texts: TextBytes) -> np.typing.NDArray[np.uint64]:
+def _character_sets(texts: TextBytes) -> list[Words]:
     """Two words for each text. NumPy shifts by 64 or more to 0, so each character sets a bit in one of them."""
     starts = texts.offsets[:-1]  # an empty text, which is NULL, gets any set
     data = np.append(texts.data, np.uint8(128))
-    halves = [np.bitwise_or.reduceat(np.left_shift(np.uint64(1), bits), starts) for bits in (data, data - np.uint8(64))]
-    return np.stack(halves, axis=1).ravel()
+    return [np.bitwise_or.reduceat(np.left_shift(np.uint64(1), bits), starts) for bits in (data, data - np.uint8(64))]

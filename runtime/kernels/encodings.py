@@ -1,17 +1,31 @@
 """Kernels that spell bytes and numbers in another alphabet."""
 
+import functools
 import re
 import string
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.numbers import is_within
+from sqlmr.runtime.kernels.buffers import Mask, Numbers
+from sqlmr.runtime.kernels.list_items import Integers
 from sqlmr.runtime.kernels.radixes import DIGITS, in_radix, integer_digits
-from sqlmr.runtime.kernels.registry import direct, fail_where, in_batches, kernel, now, patched, shown, with_nulls_of
+from sqlmr.runtime.kernels.registry import (
+    constant_at,
+    direct,
+    fail_where,
+    in_batches,
+    kernel,
+    now,
+    patched,
+    shown,
+    with_nulls_of,
+)
 from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices
 
 _X = pl.col("x")
@@ -74,22 +88,32 @@ def _unbin(call: Call, value: pl.Expr) -> pl.Expr:
     return in_batches([value], t.BLOB, parse)
 
 
+def _within(numbers: NDArray[Any], wanted: Mask, low: int, high: int, what: str) -> Integers:
+    """An argument of `to_base`, or an error. A constant is one number. Rows that are not wanted get a valid one."""
+    values = numbers.astype(np.int64)
+    if not wanted.any():
+        values[:] = low
+    elif len(values) == len(wanted):
+        values[~wanted] = values[wanted.argmax()]
+    if values.min(initial=low) < low or values.max(initial=high) > high:
+        raise DataError(f"to_base takes {what}, not {values[(values < low) | (values > high)][0]}.")
+    return values
+
+
 @kernel("to_base")
 def _to_base(call: Call, value: pl.Expr, radix: pl.Expr, length: pl.Expr) -> pl.Expr:
-    def spell(*columns: pl.Series) -> pl.Series:
-        numbers = with_nulls_of(*columns)
-        radixes, lengths = (with_nulls_of(column, numbers) for column in columns[1:])
-        for values, low, high, what in (
-            (numbers, 0, t.BIGINT.bounds[1], "no negative number"),
-            (radixes, 2, len(DIGITS), f"a radix from 2 to {len(DIGITS)}"),
-            (lengths, 0, _LONGEST_NUMBER, f"a length from 0 to {_LONGEST_NUMBER}"),
-        ):
-            if not is_within(values, low, high):
-                raise DataError(f"to_base takes {what}, not {values.filter(~values.is_between(low, high))[0]}.")
-        settings = radixes.fill_null(strategy="max").fill_null(2), lengths.fill_null(0)
-        return in_radix(numbers.cast(pl.UInt64), *[each.to_numpy() for each in settings])
+    constants = {place: constant for place in (1, 2) if (constant := constant_at(call, place)) is not None}
 
-    return in_batches([value, radix, length], t.VARCHAR, spell)
+    def spell(*columns: pl.Series) -> pl.Series:
+        variable = list(map(Numbers.of, columns))
+        known, rest = functools.reduce(np.logical_and, [each.known for each in variable]), iter(variable)
+        given = [np.array([constants[place]]) if place in constants else next(rest).values for place in range(3)]
+        numbers = _within(given[0], known, 0, t.BIGINT.bounds[1], "no negative number")
+        radixes = _within(given[1], known, 2, len(DIGITS), f"a radix from 2 to {len(DIGITS)}")
+        lengths = _within(given[2], known, 0, _LONGEST_NUMBER, f"a length from 0 to {_LONGEST_NUMBER}")
+        return in_radix(Numbers(numbers.view(np.uint64), known), radixes, lengths)
+
+    return in_batches([each for n, each in enumerate((value, radix, length)) if n not in constants], t.VARCHAR, spell)
 
 
 @kernel("unhex")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sqlmr.runtime.kernels.buffers import Mask, Numbers
 from sqlmr.runtime.kernels.list_items import count_true, items_of, lengths_of, lists_of, owners_by_length
 
 Integers = NDArray[np.int64]
 
-_SHORT = 8  # items
+SHORT = 8  # items
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,14 @@ class FlatLists:
         return starts
 
     @cached_property
+    def is_filled(self) -> Mask:
+        return self.lengths > 0
+
+    @cached_property
     def _one_length(self) -> int:
         """The length of all lists that are not empty; 0 if they differ."""
         longest = int(self.lengths.max(initial=0))
-        return longest if longest * np.count_nonzero(self.lengths) == self.lengths.sum() else 0
+        return longest if longest * np.count_nonzero(self.is_filled) == self.lengths.sum() else 0
 
     def owners(self) -> Integers:
         """For each item, the number of its list."""
@@ -54,9 +58,15 @@ class FlatLists:
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """Folds each list's share of the values, of which each item has one. An empty list gets an arbitrary result."""
         result = np.zeros(len(self.lengths), values.dtype)
-        if 0 < self._one_length <= _SHORT:  # a fold has a fixed cost for each list, so these go place by place
+        if 0 < self._one_length <= SHORT:  # a fold has a fixed cost for each list, so these go place by place
+            first, *others = values.reshape(-1, self._one_length).T
+            totals: NDArray[Any] = first.copy()
             with np.errstate(all="ignore"):
-                result[self.lengths > 0] = functools.reduce(operation, values.reshape(-1, self._one_length).T)
+                for other in others:
+                    operation(totals, other, out=totals)
+            if len(totals) == len(result):
+                return totals
+            result[self.is_filled] = totals
             return result
         filled = np.searchsorted(self.starts, len(values))  # the lists after these are empty
         with np.errstate(all="ignore"):
@@ -65,12 +75,16 @@ class FlatLists:
 
     def unless_empty(self, results: pl.Series) -> pl.Series:
         """A value for each list, with NULL for an empty one."""
-        return results if self.lengths.all() else results.zip_with(pl.Series(self.lengths > 0), results.clear(1))
+        return results if self.is_filled.all() else results.zip_with(pl.Series(self.is_filled), results.clear(1))
+
+    def column(self, results: NDArray[Any]) -> pl.Series:
+        """The same for NumPy's numbers."""
+        return Numbers(results, self.is_filled).series()
 
     def item_at(self, places: Integers) -> pl.Series:
         """Each list's item at a place, counting from 0; NULL for an empty list."""
-        return self.items.gather(self.unless_empty(pl.Series(self.starts + places)))
+        return self.items.gather(self.column((self.starts + places).astype(np.uint32)))
 
     def lists(self) -> pl.Series:
         """As a column again, with NULL for an empty list."""
-        return lists_of(self.items, self.unless_empty(pl.Series(self.lengths)))
+        return lists_of(self.items, self.column(self.lengths))

@@ -4,9 +4,10 @@ Digits are computed a batch at a time. Python formats only what that cannot do e
 floats that need more than 15 digits or a power of ten beyond those that a float holds exactly.
 """
 
+import itertools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Column, Literal
-from sqlmr.compiler.functions.table import call as call_function
+from sqlmr.compiler.functions.formats import FIELDS, filled_in
 from sqlmr.errors import BindError, DataError
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.lambdas import evaluated
@@ -40,18 +41,41 @@ def _with_each_template(call: Call, template: pl.Expr, function: pl.Expr, *value
         arg if isinstance(arg, Literal) else column for arg, column in zip(call.args[2:], columns, strict=True)
     ]
 
+    name = constant_at(call, 1)
+    marks, pattern = FIELDS[name]
+
+    def with_fields(rows: pl.DataFrame, fields: list[str], texts: list[pl.Series]) -> pl.Series:
+        """`texts` are what stands before each field, and after the last."""
+        between = [Column("text", t.VARCHAR) for _ in texts]
+        parts: list[Any] = [between[0], *itertools.chain.from_iterable(zip(fields, between[1:], strict=True))]
+        try:
+            compiled = filled_in(name, parts, arguments)
+        except BindError as error:
+            raise DataError(str(error)) from None
+        return evaluated(rows.with_columns(**dict(zip(map(name_of, between), texts, strict=True))), compiled)
+
     def spell(templates: pl.Series, *values: pl.Series) -> pl.Series:
+        """Format strings that differ only outside their fields are compiled once."""
         rows = pl.DataFrame({"template": templates, **dict(zip(map(name_of, columns), values, strict=True))})
-        results = [pl.DataFrame(schema={"row": pl.get_index_type(), "text": pl.String})]
-        for part in rows.with_row_index("row").partition_by("template"):
-            try:
-                compiled = call_function(constant_at(call, 1), Literal(part["template"][0], t.VARCHAR), *arguments)
-            except BindError as error:
-                raise DataError(str(error)) from None
-            results.append(part.select("row", text=evaluated(part, compiled)))
-        return pl.concat(results).sort("row")["text"]
+        if not templates.str.contains_any(marks).any():
+            return with_fields(rows, [], [templates])
+        found = templates.str.extract_all(pattern)
+        rows = rows.with_row_index("row").with_columns(key=found.list.join(" ")).drop_nulls("key")
+        results = pl.Series(dtype=pl.String).clear(len(templates))
+        for part in rows.partition_by("key"):
+            fields = found[part["row"][0]].to_list()
+            results.scatter(part["row"], with_fields(part, fields, list(_around(part["template"], fields))))
+        return results
 
     return in_batches([template, *values], t.VARCHAR, spell)
+
+
+def _around(templates: pl.Series, fields: list[str]) -> Iterator[pl.Series]:
+    """The texts before each of the fields, which all these format strings have, and after the last."""
+    for field in fields:
+        before, templates = templates.str.splitn(field, 2).struct.unnest()
+        yield before
+    yield templates
 
 
 @kernel("format_number", inline=True, fixed_from=1)

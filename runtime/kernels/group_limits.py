@@ -13,12 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
+from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.dtypes import col, huge, name_of
 from sqlmr.runtime.kernels.flat_lists import Integers
 from sqlmr.runtime.kernels.ordering import equality_key, hash_of, sort, sort_arguments
 from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
-from sqlmr.runtime.kernels.registry import with_nulls_of
-from sqlmr.runtime.kernels.text_bytes import TextBytes, words_at
+from sqlmr.runtime.kernels.text_bytes import Views
 
 _GREATEST = np.iinfo(np.int64).max
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -27,6 +27,7 @@ _FEW_ENOUGH = 2
 # Integer keys number their own groups if they span no more than so many values for each row.
 _SPARSEST = 4
 _MOST_SLOT_BITS = 21
+_SAMPLED = 1_000
 # No shuffle hashes with this seed, so the rows of one bucket still use all slots.
 _SEED = 7919
 
@@ -114,12 +115,17 @@ def candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], c
 def _leading_bytes(texts: pl.Series) -> pl.Series:
     """As a number, the first seven bytes after those that all texts share. Texts that differ later only tie."""
     blobs = texts.cast(pl.Binary)
+    shared = _shared_prefix(blobs.gather_every(len(blobs) // _SAMPLED + 1))
+    if not blobs.bin.starts_with(shared).all():
+        shared = _shared_prefix(blobs)
+    heads = Views.of(blobs.bin.slice(len(shared), 7))
+    return Numbers((heads.inline_words()[0].byteswap() >> 8).view(np.int64), heads.known).series()
+
+
+def _shared_prefix(blobs: pl.Series) -> bytes:
     ends: list[Any] = [blobs.min() or b"", blobs.max() or b""]
-    shared = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
-    heads = TextBytes.of(blobs.bin.slice(shared, 7))
-    words = words_at(np.append(heads.data, np.zeros(8, np.uint8)), heads.offsets[:-1])
-    words &= (np.uint64(1) << 8 * heads.lengths.view(np.uint64)) - np.uint64(1)
-    return with_nulls_of(pl.Series(words.byteswap() >> 8).cast(pl.Int64), texts)
+    size = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
+    return bytes(ends[0][:size])
 
 
 def _in_64_bits(codes: pl.Series) -> Integers:

@@ -1,24 +1,21 @@
 """Kernels for digests, and for `hash`, which gives DuckDB's numbers and so does not depend on Polars' version."""
 
 import typing
-from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.buffers import Mask, Numbers, Words, halves_of, physical_of
 from sqlmr.runtime.kernels.dtypes import huge
-from sqlmr.runtime.kernels.list_items import items_of, lengths_of, running_total
+from sqlmr.runtime.kernels.list_items import Integers, items_of, lengths_of, running_total
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now
-from sqlmr.runtime.kernels.text_bytes import TextBytes, words_at
-
-Words = npt.NDArray[np.uint64]
+from sqlmr.runtime.kernels.text_bytes import INLINE_BYTES, TextBytes, Views, words_at
 
 _X = pl.col("x")
 _OF_NULL = np.uint64(0xBF58476D1CE4E5B9)
@@ -81,12 +78,13 @@ def _added(hashes: Words | None, values: pl.Series, kind: Type) -> Words:
         return np.full(len(values), _OF_NULL) if hashes is None else hashes
     if kind.is_list:
         return _with_items(hashes, values, kind.element)
-    own = (
-        _of_texts(values) if kind in (t.VARCHAR, t.BLOB) else reduce(np.bitwise_xor, map(_mixed, _words(values, kind)))
-    )
-    if values.has_nulls():
-        own[values.is_null().arg_true().to_numpy()] = _OF_NULL
-    return own if hashes is None else _stirred(hashes) ^ own
+    own, known = _of_texts(values) if kind in (t.VARCHAR, t.BLOB) else _of_numbers(values, kind)
+    own[~known] = _OF_NULL
+    if hashes is None:
+        return own
+    stirred = _stirred(hashes)
+    stirred ^= own
+    return stirred
 
 
 def _with_items(hashes: Words | None, lists: pl.Series, element: Type) -> Words:
@@ -100,43 +98,52 @@ def _with_items(hashes: Words | None, lists: pl.Series, element: Type) -> Words:
     return result
 
 
-def _words(values: pl.Series, kind: Type) -> Iterator[Words]:
-    """The bits of each value as DuckDB holds it, 64 at a time. Equal values have the same."""
+def _of_numbers(values: pl.Series, kind: Type) -> tuple[Words, Mask]:
+    """From the bits of each value as DuckDB holds it, 64 at a time. Equal values have the same."""
     if kind == t.INTERVAL:
-        micros = now(values, order_key(_X, kind)).fill_null(0)
+        micros = now(values, order_key(_X, kind))
         days = now(micros, _X // huge(t.DAY_MICROS))
-        for part in (now(micros, _X % huge(t.DAY_MICROS)), now(days, _X % huge(30)), now(days, _X // huge(30))):
-            yield part.cast(pl.Int64).to_numpy().view(np.uint64)
-        return
-    numbers = (values.cast(pl.UInt8) if kind == t.BOOLEAN else values.to_physical()).fill_null(0)
-    if kind == t.TIME:
-        numbers //= 1000
+        fields = now(micros, _X % huge(t.DAY_MICROS)), now(days, _X % huge(30)), now(days, _X // huge(30))
+        parts = [_of_numbers(field.cast(pl.Int64), t.BIGINT) for field in fields]
+        return reduce(np.bitwise_xor, [hashes for hashes, _ in parts]), parts[0][1]
+    numbers = values.cast(pl.UInt8) if kind == t.BOOLEAN else physical_of(values)
     if kind.is_decimal and kind.precision <= _DIGITS_IN_64_BITS:
         numbers = numbers.cast(pl.Int32 if kind.precision <= _DIGITS_IN_32_BITS else pl.Int64)
     if numbers.dtype in (pl.Int128, pl.UInt128):
-        numbers = numbers.cast(pl.Int128, wrap_numerical=True)
-        for half in (_X, _X // huge(2**64)):
-            yield now(numbers, half.cast(pl.UInt64, wrap_numerical=True)).to_numpy()
-        return
-    plain = (numbers.fill_nan(float("nan")) + 0 if kind.is_float else numbers).to_numpy()
+        low, high, known = halves_of(numbers)
+        return _mixed(low) ^ _mixed(high), known
+    plain, known = Numbers.of(numbers.fill_nan(float("nan")) if kind.is_float else numbers)
+    if kind == t.TIME:
+        plain = plain // 1000
     if kind.is_float:
         plain = np.where(plain == 0, 0, plain).view(f"u{plain.itemsize}")
-    yield plain.view(np.uint64) if plain.itemsize == 8 else plain.astype(np.uint32).astype(np.uint64)
+    return _mixed(plain.view(np.uint64) if plain.itemsize == 8 else plain.astype(np.uint32).astype(np.uint64)), known
 
 
-def _of_texts(texts: pl.Series) -> Words:
-    """So few texts at a time that their bytes stay in cache."""
-    whole = TextBytes.of(texts)
-    parts = [_of_bytes(whole.slice(start, _CACHED_TEXTS)) for start in range(0, len(texts), _CACHED_TEXTS)]
-    return _mixed(np.concatenate([np.empty(0, np.uint64), *parts]))
+def _of_texts(texts: pl.Series) -> tuple[Words, Mask]:
+    """Long ones are taken so few at a time that their bytes stay in cache."""
+    views = Views.of(texts)
+    if views.lengths.max(initial=0) <= INLINE_BYTES:
+        hashes = _seeds(views.lengths)
+        for place, words in enumerate(views.inline_words()):
+            if (has_word := views.lengths > 8 * place).any():
+                hashes = np.where(has_word, (hashes ^ words) * _MULTIPLIER, hashes)
+    else:
+        starts = range(0, len(texts), _CACHED_TEXTS)
+        hashes = np.concatenate([_of_bytes(TextBytes.of(texts.slice(start, _CACHED_TEXTS))) for start in starts])
+    return _mixed(hashes), views.known
+
+
+def _seeds(lengths: Integers) -> Words:
+    return _TEXT_SEED ^ (lengths.view(np.uint64) * _LENGTH_MULTIPLIER)
 
 
 def _of_bytes(texts: TextBytes) -> Words:
     """Eight bytes of every text at a time, for as long as the text lasts."""
     data, lengths = np.concatenate([texts.data, np.zeros(8, np.uint8)]), texts.lengths
-    result = _TEXT_SEED ^ (lengths.view(np.uint64) * _LENGTH_MULTIPLIER)
+    result = _seeds(lengths)
     rows = np.flatnonzero(lengths)
-    places, left, hashes = (each.take(rows) for each in (texts.offsets, lengths, result))
+    places, left, hashes = texts.offsets.take(rows), lengths.take(rows), result.take(rows)
     while len(rows):
         count = (int(left.min()) + 7) // 8  # all these texts have so many words, of which the last may be a part
         words = words_at(data, places, count).reshape(-1, count)
@@ -147,5 +154,6 @@ def _of_bytes(texts: TextBytes) -> Words:
             hashes *= _MULTIPLIER
         result[rows] = hashes
         going_on = np.flatnonzero(left > 0)
-        rows, places, left, hashes = (each.take(going_on) for each in (rows, places + 8 * count, left, hashes))
+        rows, left, hashes = rows.take(going_on), left.take(going_on), hashes.take(going_on)
+        places = places.take(going_on) + 8 * count
     return result

@@ -8,6 +8,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.dtypes import huge
 from sqlmr.runtime.kernels.numbers import Floats, is_within, wrapped
 from sqlmr.runtime.kernels.registry import direct, fail_where, in_batches, kernel, look_up, now, with_nulls_of
@@ -37,6 +38,24 @@ def _gcd(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
         return pairs["a"]
 
     return in_batches([left, right], call.type, gcd)
+
+
+@kernel("lcm", inline=True)
+def _lcm(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    """Of BIGINTs. Their magnitudes are unsigned, since that of the least has no other form."""
+    most = t.BIGINT.bounds[1]
+
+    def lcm(left: pl.Series, right: pl.Series) -> pl.Series:
+        first, second = Numbers.of(left), Numbers.of(right)
+        a, b = (np.abs(side.values).view(np.uint64) for side in (first, second))
+        factors, known = b // np.maximum(np.gcd(a, b), 1), first.known & second.known
+        may_overflow = int(a.max(initial=0)) * int(factors.max(initial=0)) > most
+        if may_overflow and (overflows := known & (a > 0) & (factors > most // np.maximum(a, 1))).any():
+            row = int(overflows.argmax())
+            raise DataError(f"Overflow: lcm({left[row]}, {right[row]}) does not fit BIGINT.")
+        return Numbers((a * factors).view(np.int64), known).series()
+
+    return in_batches([left, right], call.type, lcm)
 
 
 @kernel("factorial")

@@ -5,10 +5,19 @@ import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call, Lambda, Scalar
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers, known_rows
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import captured, with_values
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of, lists_of, positions
+from sqlmr.runtime.kernels.list_items import (
+    as_stored,
+    filtered,
+    for_each_item,
+    items_of,
+    lengths_of,
+    lists_of,
+    positions,
+)
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 
@@ -68,23 +77,26 @@ def _reduce(call: Call, items: pl.Expr, *others: pl.Expr) -> pl.Expr:
     names = [*([total] if has_initial else []), *map(name_of, captured(function))]
 
     def reduce(lists: pl.Series, *columns: pl.Series) -> pl.Series:
-        flat = FlatLists(items_of(lists), lengths_of(lists))
-        rows = pl.DataFrame({"row": np.arange(len(lists)), **dict(zip(names, columns, strict=True))})
-        rows = rows.filter(lists.is_not_null())
+        flat, known = FlatLists(*as_stored(lists)), known_rows(lists)
+        numbers = np.flatnonzero(known)  # of the rows that are not finished
+        starts, lengths = flat.starts.take(numbers).astype(np.uint32), flat.lengths.take(numbers)
+        state = {name: column.filter(known) for name, column in zip(names, columns, strict=True)}
         if not has_initial:
-            if (lists.list.len() == 0).any():
+            if not lengths.all():
                 raise DataError("list_reduce needs an initial value for an empty list.")
-            rows = rows.with_columns(flat.items.gather(flat.starts.take(rows["row"].to_numpy())).alias(total))
-        finished = []
-        for place in range(0 if has_initial else 1, flat.lengths.max(initial=0)):
-            if (is_over := flat.lengths.take(rows["row"].to_numpy()) == place).any():
-                finished.append(rows.select("row", total).filter(is_over))
-                rows = rows.filter(~is_over)
-            following = flat.items.gather(flat.starts.take(rows["row"].to_numpy()) + place).alias(item)
-            step = rows.with_columns(following, *[pl.lit(place + 1, pl.Int64).alias(name) for name in position])
-            rows = rows.with_columns(evaluated(step, function.body).alias(total))
-        results = pl.concat([*finished, rows.select("row", total)])
-        sources = pl.Series(dtype=pl.Int64).clear(len(lists))
-        return results[total].gather(sources.scatter(results["row"], pl.int_range(len(results), eager=True)))
+            state[total] = flat.items.gather(pl.Series(starts))
+        finished, order = [], []
+        for place in range(0 if has_initial else 1, lengths.max(initial=0)):
+            if (is_over := lengths == place).any():
+                finished.append(state[total].filter(is_over))
+                order.append(numbers[is_over])
+                state = {name: column.filter(~is_over) for name, column in state.items()}
+                numbers, starts, lengths = numbers[~is_over], starts[~is_over], lengths[~is_over]
+            step = state | {item: flat.items.gather(pl.Series(starts + np.uint32(place)))}
+            step |= {name: pl.Series(np.full(len(starts), place + 1)) for name in position}
+            state[total] = evaluated(pl.DataFrame(step), function.body)
+        sources = np.zeros(len(lists), np.uint32)
+        sources[np.concatenate([*order, numbers])] = np.arange(np.count_nonzero(known))
+        return pl.concat([*finished, state[total]]).gather(Numbers(sources, known).series())
 
     return in_batches([items, *others], call.type, reduce)

@@ -15,6 +15,7 @@ from sqlmr.compiler.algebra.relations import Leaf
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Lambda, Scalar, SortKey, bigint
 from sqlmr.compiler.functions.aggregates import counts
 from sqlmr.compiler.optimizer.split_distinct import without_distinct
+from sqlmr.runtime.kernels.buffers import physical_of
 from sqlmr.runtime.kernels.collected import COLLECTED
 from sqlmr.runtime.kernels.dtypes import from_units, name_of
 from sqlmr.runtime.kernels.expressions import captured
@@ -25,6 +26,7 @@ from sqlmr.runtime.kernels.list_items import lengths_of, owners_by_length
 from sqlmr.runtime.kernels.moments import POWERS
 from sqlmr.runtime.kernels.numbers import Floats
 from sqlmr.runtime.kernels.operators import run
+from sqlmr.runtime.kernels.quantiles import Quantile, arranged
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 _SHORT = 8  # items
@@ -43,11 +45,14 @@ _OPERATIONS: dict[str, np.ufunc] = {
 class _Items:
     """The values of expressions for the items of all lists. What several primitives share is computed once."""
 
-    def __init__(self, rows: pl.DataFrame, lengths: Integers, position: Sequence[Column]) -> None:
-        self._rows, self._lengths = rows, lengths
+    def __init__(
+        self, rows: pl.DataFrame, lengths: Integers, position: Sequence[Column], calls: Sequence[AggregateCall]
+    ) -> None:
+        self._rows, self._lengths, self._calls = rows, lengths, calls
         self.own_order = tuple(map(SortKey, position))
         self._all: dict[Scalar, FlatLists] = {}
         self._present: dict[Scalar, FlatLists] = {}
+        self._selected: dict[Scalar, dict[AggregateCall, pl.Series]] = {}
         self._deviations: dict[Scalar, Floats] = {}
 
     def all(self, value: Scalar) -> FlatLists:
@@ -60,6 +65,17 @@ class _Items:
         if value not in self._present:
             self._present[value] = self.all(value).without_nulls()
         return self._present[value]
+
+    def quantile(self, call: AggregateCall) -> pl.Series:
+        """All quantiles of one value are selected together."""
+        value = call.args[0]
+        lists = self.present(value)
+        if value not in self._selected:
+            wanted = [each for each in self._calls if each.name == "quantile" and each.args[0] == value]
+            places = [Quantile.of(each).positions(lists.lengths) for each in wanted]
+            in_place = FlatLists(arranged(lists, value.type, np.stack(places, axis=1)), lists.lengths)
+            self._selected[value] = dict(zip(wanted, map(in_place.item_at, places), strict=True))
+        return self._selected[value][call]
 
     def moments(self, value: Scalar, power: int) -> pl.Series:
         """The sum of a power of the deviations. Those are measured from the first item, so equal items have just 0."""
@@ -74,7 +90,7 @@ class _Items:
             raised = np.square(deviations := self._deviations[value])
             if power > 2:
                 raised *= deviations if power == 3 else raised
-        return lists.unless_empty(pl.Series(lists.reduce(np.add, raised)))
+        return lists.column(lists.reduce(np.add, raised))
 
 
 @kernel("list_aggregate")
@@ -85,7 +101,7 @@ def _aggregate(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
 
     def apply(lists: pl.Series, *outer: pl.Series) -> pl.Series:
         rows, lengths = item_rows(function, lists, outer), lengths_of(lists)
-        values = _Items(rows, lengths, function.parameters[1:])
+        values = _Items(rows, lengths, function.parameters[1:], list(calls))
         found = {column: _in_one_pass(each, values) for each, column in calls.items()}
         totals = {name_of(column): values for column, values in found.items() if values is not None}
         if others := [(column, each) for each, column in calls.items() if found[column] is None]:
@@ -134,18 +150,19 @@ def _in_one_pass(call: AggregateCall, values: _Items) -> pl.Series | None:
         return values.moments(call.args[0], POWERS.get(call.name, 2))
     if call.name in ("mode", "frequencies"):
         return (modes if call.name == "mode" else frequencies)(lists, call.args[0].type)
+    if call.name == "quantile":
+        return values.quantile(call)
     if call.name in COLLECTED:
         return COLLECTED[call.name](call, lists)
     if call.name == "sum" and not call.type.is_float:
         return _exact_sums(lists, call.type)
     if call.name in ("min", "max") and lists.items.dtype == pl.String and lists.lengths.max(initial=0) <= _SHORT:
         return _extreme_texts(lists, call.name)
-    physical = lists.items.cast(pl.UInt8) if lists.items.dtype == pl.Boolean else lists.items.to_physical()
+    physical = lists.items.cast(pl.UInt8) if lists.items.dtype == pl.Boolean else physical_of(lists.items)
     is_plain = physical.dtype.is_numeric() and physical.dtype not in (pl.Int128, pl.UInt128)
     if call.name not in _OPERATIONS or not is_plain:
         return None
-    results = pl.Series(lists.reduce(_OPERATIONS[call.name], physical.to_numpy()))
-    return lists.unless_empty(results).cast(lists.items.dtype)
+    return lists.column(lists.reduce(_OPERATIONS[call.name], physical.to_numpy())).cast(lists.items.dtype)
 
 
 def _extreme_texts(lists: FlatLists, name: str) -> pl.Series:
@@ -156,9 +173,9 @@ def _extreme_texts(lists: FlatLists, name: str) -> pl.Series:
 
 def _exact_sums(lists: FlatLists, kind: t.Type) -> pl.Series | None:
     """None if a sum might not fit 64 bits."""
-    units = lists.items.to_physical()
+    units = physical_of(lists.items)
     ends: list[Any] = [units.min() or 0, units.max() or 0]
     if max(-ends[0], ends[1]) * int(lists.lengths.max(initial=0)) > t.BIGINT.bounds[1]:
         return None
-    sums = lists.unless_empty(pl.Series(lists.reduce(np.add, units.cast(pl.Int64).to_numpy())))
+    sums = lists.column(lists.reduce(np.add, units.cast(pl.Int64).to_numpy()))
     return pl.select(from_units(pl.lit(sums).cast(pl.Int128), kind)).to_series()

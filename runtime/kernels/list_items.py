@@ -1,25 +1,53 @@
 """Takes a series of lists apart into one series of items, and puts lists together again."""
 
+from typing import Any
+
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from sqlmr.runtime.kernels.buffers import Numbers, arrow_of, validity
 from sqlmr.runtime.kernels.on_demand import pa
 
 Integers = npt.NDArray[np.int64]
 
 _NEARLY_ALL = 0.95
+_MANY_LISTS = 5_000
 # The types that pass through Arrow unchanged, and without being copied.
 _SHARED_WITH_ARROW = (pl.Boolean, pl.Int32, pl.Int64, pl.Float32, pl.Float64, pl.String, pl.Binary, pl.Date)
 
 
+def _has_useful_offsets(lists: pl.Series) -> bool:
+    """Whether to read Arrow's offsets. That saves a cost for each list, but PyArrow must be loaded."""
+    return len(lists) >= _MANY_LISTS and isinstance(lists.dtype, pl.List) and lists.dtype.inner in _SHARED_WITH_ARROW
+
+
+def _offsets(array: Any) -> Integers:
+    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
+
+
+def as_stored(lists: pl.Series) -> tuple[pl.Series, Integers]:
+    """The items and the lengths, perhaps with items that NULL lists hide. Dropping those would copy all the others."""
+    if not _has_useful_offsets(lists):
+        return lists.explode(empty_as_null=False, keep_nulls=False), lengths_of(lists)
+    offsets = _offsets(array := arrow_of(lists))
+    return pl.Series(lists.name, array.values[offsets[0] : offsets[-1]]), np.diff(offsets)
+
+
 def items_of(lists: pl.Series) -> pl.Series:
-    return lists.explode(empty_as_null=False, keep_nulls=False)
+    if not _has_useful_offsets(lists):
+        return lists.explode(empty_as_null=False, keep_nulls=False)
+    (items, lengths), known = as_stored(lists), validity(arrow_of(lists))
+    return items.filter(pl.Series(np.repeat(known, lengths))) if lengths[~known].any() else items
 
 
 def lengths_of(lists: pl.Series) -> Integers:
     """A NULL list has no items."""
-    return lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+    if not _has_useful_offsets(lists):
+        return lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+    lengths = np.diff(_offsets(array := arrow_of(lists)))
+    lengths[~validity(array)] = 0
+    return lengths
 
 
 def running_total(counts: npt.NDArray[np.generic]) -> Integers:
@@ -41,12 +69,11 @@ def owners(lists: pl.Series) -> pl.Series:
 
 def for_each_item(values: pl.Series, lengths: Integers) -> pl.Series:
     """Each list's value, once for each of its items."""
-    if values.dtype not in (pl.Int32, pl.Int64, pl.Float64):
+    if values.dtype not in (pl.Int32, pl.Int64, pl.Float64) or len(values) < _MANY_LISTS:
         return values.gather(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
-    repeated = pl.Series(np.repeat(values.fill_null(0).to_numpy(), lengths))
-    if not lengths[values.is_null().to_numpy()].any():
-        return repeated
-    return repeated.zip_with(pl.Series(np.repeat(values.is_not_null().to_numpy(), lengths)), repeated.clear(1))
+    numbers, known = Numbers.of(values)
+    repeated = np.repeat(numbers, lengths)
+    return Numbers(repeated, np.repeat(known, lengths)).series() if lengths[~known].any() else pl.Series(repeated)
 
 
 def places_by_length(lengths: Integers) -> Integers:
@@ -67,7 +94,8 @@ def lists_of(items: pl.Series, lengths: pl.Series) -> pl.Series:
     Only Arrow builds lists from offsets. For the types that it lacks, it makes lists of the items' indexes.
     """
     # By way of Polars, since PyArrow imports pandas to look at a NumPy array.
-    offsets, nulls = pl.Series(running_total(lengths.fill_null(0).to_numpy())).to_arrow(), lengths.is_null().to_arrow()
+    counts, known = Numbers.of(lengths)
+    offsets, nulls = pl.Series(running_total(counts * known)).to_arrow(), pl.Series(~known).to_arrow()
     if items.dtype in _SHARED_WITH_ARROW:
         values = items.to_arrow(compat_level=pl.CompatLevel.newest())
         return pl.Series(pa.LargeListArray.from_arrays(offsets, values, mask=nulls))

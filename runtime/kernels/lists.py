@@ -5,11 +5,11 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
+from sqlmr.runtime.kernels.buffers import Numbers, known_rows
 from sqlmr.runtime.kernels.dtypes import dtype_of, pack
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import filtered, for_each_item, items_of, lengths_of
+from sqlmr.runtime.kernels.list_items import as_stored, filtered, for_each_item, items_of
 from sqlmr.runtime.kernels.literals import series_of
-from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up
 from sqlmr.runtime.kernels.temporal.series import timestamp_series
@@ -108,12 +108,12 @@ def _position(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
         items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
 
     def find(lists: pl.Series, sought: pl.Series) -> pl.Series:
-        flat = FlatLists(items_of(lists), lengths_of(lists))
+        flat = FlatLists(*as_stored(lists))
         sought = sought.head(1) if isinstance(call.args[1], Literal) else for_each_item(sought, flat.lengths)
         matches = np.flatnonzero(flat.items.eq_missing(sought).to_numpy())
         rows, found = np.searchsorted(flat.starts, matches, "right") - 1, np.zeros(len(lists), np.int32)
         found[rows[::-1]] = (matches - flat.starts.take(rows) + 1)[::-1]  # backwards, so that the first match stays
-        return pl.Series(pa.array(found, mask=found == 0))
+        return Numbers(found, (found > 0) & known_rows(lists)).series()
 
     return in_batches([items, item], call.type, find)
 

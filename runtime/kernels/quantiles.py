@@ -12,16 +12,19 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.aggregates import SKETCH_POINTS
-from sqlmr.runtime.kernels.dtypes import from_units, huge, units
+from sqlmr.runtime.kernels.buffers import physical_of
+from sqlmr.runtime.kernels.dtypes import from_units, huge
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
 from sqlmr.runtime.kernels.list_items import items_of
+from sqlmr.runtime.kernels.numbers import is_within
 from sqlmr.runtime.kernels.ordering import order_key
 
-# Selection takes several calls from Python for each group, and sorting one. The shortest are sorted together by length.
+# Selection takes several calls from Python for each group, and sorting or partitioning around a few places one.
+# The shortest groups are sorted together by length.
 _SHORTEST_SELECTED, _SHORTEST_SORTED_IN_PLACE = 2_000, 200
+_MOST_PARTITIONED = 4
 # Polars sorts each list by itself, at a fixed cost for each.
 _SHORTEST_SORTED_APART = 20
-_DIGITS_IN_64_BITS = 18
 
 
 class Quantile(NamedTuple):
@@ -94,11 +97,12 @@ def _fields(values: pl.Series, places: Sequence[Integers], counts: Integers) -> 
 def arranged(groups: FlatLists, kind: Type, positions: Integers | None) -> pl.Series:
     """The items with each group sorted, or at least with the right ones at the group's row of `positions`."""
     items = groups.items
-    if kind.is_decimal and kind.precision <= _DIGITS_IN_64_BITS:
-        numbers = pl.select(units(pl.lit(items), kind).cast(pl.Int64)).to_series().to_numpy(writable=True)
+    physical = physical_of(items)
+    if physical.dtype == pl.Int128 and is_within(physical, *t.BIGINT.bounds):
+        numbers = physical.cast(pl.Int64).to_numpy(writable=True)
         _arrange(numbers, groups, positions)
         return pl.select(from_units(pl.lit(pl.Series(numbers)).cast(pl.Int128), kind)).to_series()
-    if (physical := items.to_physical()).dtype.is_numeric() and physical.dtype != pl.Int128 and kind != t.INTERVAL:
+    if physical.dtype.is_numeric() and physical.dtype != pl.Int128 and kind != t.INTERVAL:
         numbers = physical.to_numpy(writable=True)
         _arrange(numbers, groups, positions)
         return pl.Series(numbers).cast(items.dtype)
@@ -123,13 +127,20 @@ def _arrange(numbers: NDArray[Any], groups: FlatLists, positions: Integers | Non
         else:
             _select(own, np.unique(positions[group]))
     is_medium = ~is_long & (lengths >= _SHORTEST_SORTED_IN_PLACE)
-    for start, end in zip(starts[is_medium].tolist(), (starts + lengths)[is_medium].tolist(), strict=True):
-        numbers[start:end].sort()
+    for group, start, length in zip(
+        *[each[is_medium].tolist() for each in (np.arange(len(starts)), starts, lengths)], strict=True
+    ):
+        if positions is None or positions.shape[1] > _MOST_PARTITIONED:
+            numbers[start : start + length].sort()
+        else:
+            numbers[start : start + length].partition(positions[group])
     short = np.flatnonzero((lengths > 1) & (lengths < _SHORTEST_SORTED_IN_PLACE))
-    short = short[np.argsort(lengths[short])]
+    short = short[np.argsort(lengths[short].astype(np.uint8), kind="stable")]  # a radix sort
     for alike in np.split(short, np.flatnonzero(np.diff(lengths[short])) + 1) if len(short) else ():
-        places = starts[alike, np.newaxis] + np.arange(lengths[alike[0]])
-        numbers[places] = np.sort(numbers[places], axis=1)
+        windows = np.lib.stride_tricks.sliding_window_view(numbers, lengths[alike[0]], writeable=True)
+        matrix = windows[starts[alike]]
+        matrix.sort(axis=1)
+        windows[starts[alike]] = matrix
 
 
 def _select(numbers: NDArray[Any], positions: Integers) -> None:

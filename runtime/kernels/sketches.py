@@ -15,6 +15,7 @@ from sqlmr.runtime.kernels.ordering import equality_key, order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 _CELLS = REGISTERS * RANKS
+_LISTS_IN_32_BITS = 2**32 // _CELLS
 _RANK_BITS = RANKS.bit_length() - 1
 # With up to so many registers for each value, an array of all registers is faster than sorting the values.
 _SPARSEST = 4
@@ -28,7 +29,7 @@ def _cell(call: Call, value: pl.Expr) -> pl.Expr:
         hashed = (hashed ^ (hashed // (1 << 31))) * pl.lit(multiplier, pl.UInt64)
     hashed = hashed ^ (hashed // (1 << 31))
     rank = (hashed | (REGISTERS - 1)).bitwise_leading_zeros() + 1
-    return pl.when(value.is_not_null()).then((hashed % REGISTERS * RANKS + rank).cast(pl.Int32))
+    return pl.when(value.is_not_null()).then(((hashed & REGISTERS - 1) * RANKS + rank).cast(pl.Int32))
 
 
 def highest_cells(lists: pl.Series) -> pl.Series:
@@ -40,11 +41,15 @@ def highest_cells(lists: pl.Series) -> pl.Series:
         for row, part in zip(registers, np.split(own, groups.starts[1:]), strict=False):
             np.maximum.at(row, part >> _RANK_BITS, part)
         return FlatLists(pl.Series(registers[registers > 0]), np.count_nonzero(registers, axis=1)).lists()
-    cells = groups.owners() * _CELLS + own
-    cells.sort()
-    highest = cells[np.diff(cells >> _RANK_BITS, append=-1) != 0]
-    lengths = np.bincount(highest // _CELLS, minlength=len(lists))
-    return FlatLists(pl.Series(highest % _CELLS).cast(pl.Int32), lengths).lists()
+    # Each cell gets as much of its list's number as fits 32 bits, which sort over twice as fast as 64.
+    keys = np.repeat(np.arange(len(lists), dtype=np.uint32) * np.uint32(_CELLS), groups.lengths)
+    keys |= own.view(np.uint32)
+    for run in np.split(keys, groups.starts[_LISTS_IN_32_BITS::_LISTS_IN_32_BITS]):
+        run.sort()
+    is_highest = np.append(keys[1:] ^ keys[:-1] >= RANKS, True)
+    is_highest[(groups.starts + groups.lengths - 1)[groups.is_filled]] = True
+    keys &= np.uint32(_CELLS - 1)
+    return FlatLists(pl.Series(keys.view(np.int32)), groups.lengths).where(pl.Series(is_highest[: len(keys)])).lists()
 
 
 @kernel("sketch_estimate")
@@ -58,8 +63,8 @@ def _estimate(call: Call, sketches: pl.Expr) -> pl.Expr:
         for k in range(20):
             power = power * power
             sigma += power * 2.0**k
-        weights = (0.5 ** np.arange(RANKS))[cells.items.to_numpy() % RANKS]
-        filled = np.bincount(cells.owners(), weights, minlength=len(lists))
+        weights = (0.5 ** np.arange(RANKS)).take(cells.items.to_numpy() & RANKS - 1)
+        filled = cells.reduce(np.add, weights)
         estimate = REGISTERS**2 / (2 * math.log(2)) / (REGISTERS * sigma + filled)
         return pl.Series(np.where(cells.lengths > 0, estimate.round(), 0)).cast(pl.Int64)
 

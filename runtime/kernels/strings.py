@@ -8,6 +8,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers, arrow_of
 from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners
 from sqlmr.runtime.kernels.on_demand import pa, pc
 from sqlmr.runtime.kernels.registry import (
@@ -20,7 +21,7 @@ from sqlmr.runtime.kernels.registry import (
     patched,
     with_nulls_of,
 )
-from sqlmr.runtime.kernels.text_bytes import TextBytes, in_slices, is_beyond_ascii
+from sqlmr.runtime.kernels.text_bytes import TextBytes, Views, in_slices, is_beyond_ascii
 
 _WIDEST_BAR = 1000
 _EIGHTHS = ["", *"▏▎▍▌▋▊▉"]
@@ -147,11 +148,12 @@ def _trim(call: Call, value: pl.Expr, characters: pl.Expr | None = None) -> pl.E
 
 def _repeated(value: pl.Expr, times: pl.Expr, call: Call) -> pl.Expr:
     def repeat(texts: pl.Series, counts: pl.Series) -> pl.Series:
-        sizes = texts.cast(pl.Binary).bin.size()
-        counts = counts.clip(0) * (sizes > 0).cast(pl.Int64)
-        if (sizes.cast(pl.Float64) * counts > _LONGEST).any():
+        sizes, (wanted, known) = Views.of(texts).lengths, Numbers.of(counts)
+        wanted = wanted * (known & (wanted > 0) & (sizes > 0))
+        if (sizes.astype(np.float64) * wanted > _LONGEST).any():
             raise DataError(f"The result of {call.name} would be longer than 1 GB.")
-        return pl.Series(pc.binary_repeat(with_nulls_of(texts, counts).to_arrow(), counts.fill_null(0).to_arrow()))
+        flat = arrow_of(texts).cast(pa.large_string() if texts.dtype == pl.String else pa.large_binary())
+        return pl.Series(pc.binary_repeat(flat, Numbers(wanted, known).series().to_arrow()))
 
     return in_batches([value, times], call.type, repeat)
 

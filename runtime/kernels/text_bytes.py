@@ -9,11 +9,13 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from sqlmr.runtime.kernels.buffers import Mask, Words, arrow_of, validity
 from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length
 from sqlmr.runtime.kernels.on_demand import pa
 
 Bytes = npt.NDArray[np.uint8]
 
+INLINE_BYTES = 12  # Arrow keeps a text of up to this length in its view
 _CACHED_ROWS = 2048
 
 
@@ -25,8 +27,7 @@ class TextBytes(NamedTuple):
 
     @staticmethod
     def of(texts: pl.Series) -> TextBytes:
-        blobs = texts.cast(pl.Binary)
-        array = (blobs.fill_null(b"") if blobs.has_nulls() else blobs).to_arrow()  # a NULL can hide bytes
+        array = arrow_of(texts.cast(pl.Binary)).cast(pa.large_binary())  # which drops the bytes that a NULL can hide
         _, offsets, data = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
         return TextBytes(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
@@ -63,6 +64,26 @@ class TextBytes(NamedTuple):
 
     def texts(self) -> pl.Series:
         return self.blobs().cast(pl.String)
+
+
+class Views(NamedTuple):
+    """Arrow's views of texts or blobs, as a matrix of four numbers a row. A NULL has no bytes."""
+
+    lengths: Integers
+    known: Mask
+    fields: npt.NDArray[np.uint32]
+
+    @staticmethod
+    def of(texts: pl.Series) -> Views:
+        array = arrow_of(texts)
+        fields = np.frombuffer(array.buffers()[1] or b"", np.uint32).reshape(-1, 4)[array.offset :][: len(array)]
+        known, lengths = validity(array), fields[:, 0].astype(np.int64)
+        lengths[~known] = 0
+        return Views(lengths, known, fields)
+
+    def inline_words(self) -> tuple[Words, Words]:
+        """The first eight bytes of each text that lies in its view, and the other four. Zeros follow its end."""
+        return self.fields[:, 1:3].view("<u8")[:, 0], self.fields[:, 3].astype(np.uint64)
 
 
 def words_at(data: Bytes, starts: Integers, count: int = 1) -> npt.NDArray[np.uint64]:

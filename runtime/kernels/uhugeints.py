@@ -11,7 +11,7 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
-from sqlmr.compiler.functions.uhugeints import OPERATORS, OTHER_NUMBERS
+from sqlmr.compiler.functions.uhugeints import OTHER_NUMBERS
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.casts import convert
 from sqlmr.runtime.kernels.dtypes import as_unsigned, dtype_of, from_unsigned
@@ -68,10 +68,15 @@ CAST_KERNELS.update({("UHUGEINT", other.kind): _to_number for other in OTHER_NUM
 CAST_KERNELS["UHUGEINT", "UUID"] = CAST_KERNELS["UUID", "UHUGEINT"] = lambda value, *_: value
 
 
+def _count(bits: pl.Expr) -> pl.Expr:
+    """A shift's count as a narrow number. All that shift every bit out are one."""
+    return bits.clip(None, _BITS).cast(pl.UInt32, wrap_numerical=True)
+
+
 def _two_to(power: pl.Expr) -> pl.Expr:
     """Beyond what the type holds, its largest power of two."""
     powers = pl.Series([1 << bit for bit in range(_BITS)], dtype=pl.UInt128)
-    return pl.lit(powers).gather(pl.when(power >= _BITS).then(_BITS - 1).otherwise(power).cast(pl.UInt32))
+    return pl.lit(powers).gather(_count(power).clip(None, _BITS - 1))
 
 
 # Each operator, which wraps around, and the test for operands that give no result.
@@ -81,15 +86,23 @@ _OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = 
     "*": (operator.mul, _A * _B // _B != _A),
     "//": (operator.floordiv, _A.is_not_null() & (_B == 0)),
     "%": (operator.mod, _A.is_not_null() & (_B == 0)),
-    "&": (operator.and_, pl.lit(False)),
-    "|": (operator.or_, pl.lit(False)),
-    "xor": (operator.xor, pl.lit(False)),
-    "<<": (lambda a, b: a * _two_to(b), (_A != 0) & ((_B >= _BITS) | (_A * _two_to(_B) // _two_to(_B) != _A))),
-    ">>": (lambda a, b: a // _two_to(b) * (b < _BITS).cast(pl.UInt128), pl.lit(False)),
+    "<<": (lambda a, b: a * _two_to(b), _count(_B) > _A.bitwise_leading_zeros()),
+}
+# The operators that cannot fail.
+_TOTAL: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
+    "&": operator.and_,
+    "|": operator.or_,
+    "xor": operator.xor,
+    ">>": lambda a, b: a // _two_to(b) * (b < _BITS).cast(pl.UInt128),
 }
 
 
-@kernel(*[f"uhugeint {name}" for name in OPERATORS], inline=True)
+@kernel(*[f"uhugeint {name}" for name in _TOTAL])
+def _on_bits(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    return from_unsigned(_TOTAL[call.name.split()[1]](as_unsigned(left), as_unsigned(right)))
+
+
+@kernel(*[f"uhugeint {name}" for name in _OPERATIONS], inline=True)
 def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     symbol = call.name.split()[1]
     apply, is_bad = _OPERATIONS[symbol]

@@ -9,8 +9,9 @@ import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import items_of, lengths_of
+from sqlmr.runtime.kernels.buffers import Mask, Numbers, arrow_of, validity
+from sqlmr.runtime.kernels.flat_lists import SHORT, FlatLists
+from sqlmr.runtime.kernels.list_items import as_stored
 from sqlmr.runtime.kernels.registry import in_batches, kernel, with_nulls_of
 
 Dot = Callable[[Any, Any], Any]
@@ -35,24 +36,30 @@ _MEASURES: dict[str, Callable[[Dot, Any, Any], Any]] = {
 }
 
 
-def _paired(left: pl.Series, right: pl.Series) -> tuple[FlatLists, FlatLists]:
-    """Where one side is NULL, both are empty."""
-    sides = with_nulls_of(left, right), with_nulls_of(right, left)
-    first, second = (FlatLists(items_of(side), lengths_of(side)) for side in sides)
+def _paired(left: pl.Series, right: pl.Series) -> tuple[FlatLists, FlatLists, Mask]:
+    """Also the rows where neither side is NULL. In the others, both sides have equally many items."""
+    known = validity(arrow_of(left)) & validity(arrow_of(right))
+    first, second = FlatLists(*as_stored(left)), FlatLists(*as_stored(right))
+    if np.array_equal(first.lengths, second.lengths) and not (first.items.has_nulls() or second.items.has_nulls()):
+        return first, second, known
+    first, second = (side.where(pl.Series(np.repeat(known, side.lengths))) for side in (first, second))
     if (differ := first.lengths != second.lengths).any():
         raise DataError(
             f"Vectors must have one length, not {first.lengths[differ][0]} and {second.lengths[differ][0]}."
         )
     if first.items.has_nulls() or second.items.has_nulls():
         raise DataError("A vector cannot hold a NULL.")
-    return first, second
+    return first, second, known
 
 
 def _inner_products(vectors: FlatLists, left: Any, right: Any) -> Any:
-    """Vectors of one length, apart from the empty ones, are the rows of a matrix."""
-    filled, longest = vectors.lengths > 0, vectors.lengths.max(initial=1)
-    if filled.sum() * longest != len(left):
-        return np.where(filled, vectors.reduce(np.add, left * right), 0)
+    """Long vectors of one length, apart from the empty ones, are the rows of a matrix."""
+    filled, longest = vectors.is_filled, vectors.lengths.max(initial=1)
+    if longest <= SHORT or np.count_nonzero(filled) * longest != len(left):
+        products = vectors.reduce(np.add, left * right)
+        products[~filled] = 0
+        products += 0  # a sum that starts from 0 is never -0
+        return products
     products = np.zeros(len(filled), left.dtype)
     products[filled] = np.einsum("ij,ij->i", left.reshape(-1, longest), right.reshape(-1, longest))
     return products
@@ -61,13 +68,12 @@ def _inner_products(vectors: FlatLists, left: Any, right: Any) -> Any:
 @kernel(*_MEASURES)
 def _measure(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     def measure(left: pl.Series, right: pl.Series) -> pl.Series:
-        first, second = _paired(left, right)
+        first, second, known = _paired(left, right)
         with np.errstate(all="ignore"):
             found = _MEASURES[call.name](
                 partial(_inner_products, first), first.items.to_numpy(), second.items.to_numpy()
             )
-        result = with_nulls_of(pl.Series(found), left, right)
-        return first.unless_empty(result) if "cosine" in call.name else result
+        return Numbers(found, known & first.is_filled if "cosine" in call.name else known).series()
 
     return in_batches([left, right], call.type, measure)
 
@@ -75,10 +81,10 @@ def _measure(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
 @kernel("array_cross_product")
 def _cross_product(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     def cross(left: pl.Series, right: pl.Series) -> pl.Series:
-        first, second = _paired(left, right)
+        first, second, _ = _paired(left, right)
         with np.errstate(all="ignore"):
             (a, b, c), (x, y, z) = (side.items.to_numpy().reshape(-1, 3).T for side in (first, second))
             products = np.stack([b * z - c * y, c * x - a * z, a * y - b * x], axis=1)
-        return FlatLists(pl.Series(products.ravel()), first.lengths).lists()
+        return with_nulls_of(FlatLists(pl.Series(products.ravel()), first.lengths).lists(), left, right)
 
     return in_batches([left, right], call.type, cross)

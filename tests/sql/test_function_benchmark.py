@@ -32,5 +32,5 @@ def test_the_calls_that_are_written_out_reach_every_overload(monkeypatch):
                 patch.setattr(function, "overloads", [watched(name, overload) for overload in function.overloads])
                 for case in own:
                     connection.sql(f"DESCRIBE {engine.query(case._replace(kind=function.kind))}")
-    always_in_full = ("list_sort", "list_reverse_sort", "list_grade_up")  # the binder adds their default arguments
-    assert [each for each in missed if each[0] not in always_in_full] == []
+    rewritten_by_binder = ("list_sort", "list_reverse_sort", "list_grade_up", "struct_pack")
+    assert [each for each in missed if each[0] not in rewritten_by_binder] == []

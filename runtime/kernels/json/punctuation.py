@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from sqlmr.runtime.kernels.json.syntax import WHITESPACE
 from sqlmr.runtime.kernels.list_items import Integers
 from sqlmr.runtime.kernels.on_demand import pa
+from sqlmr.runtime.kernels.text_bytes import INLINE_BYTES, TextBytes
 
 Codes = NDArray[np.uint8]
-_INLINE_BYTES = 12  # Arrow keeps a text of up to so many in its view
-_VIEW_MASKS = np.array([bytes(4) + b"\xff" * length for length in range(_INLINE_BYTES + 1)], "S16").view("V16")
+_VIEW_MASKS = np.array([bytes(4) + b"\xff" * length for length in range(INLINE_BYTES + 1)], "S16").view("V16")
 _CACHED_BYTES = 1 << 20
 _IS_PUNCTUATION = bytes(code in b"[]{},:" for code in range(256))
 _DEPTH_CHANGES = np.array([(code in b"[{") - (code in b"]}") for code in range(256)], np.int8)
@@ -33,10 +33,7 @@ class Bytes:
         """A NULL is empty."""
         if adjacent := Bytes._in_place(texts):
             return adjacent
-        array = (texts.fill_null("") if texts.has_nulls() else texts).to_arrow()
-        _, offsets, data = array.buffers()
-        ends = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-        return Bytes(np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0])
+        return Bytes(*TextBytes.of(texts))
 
     @staticmethod
     def _in_place(texts: pl.Series) -> Bytes | None:
@@ -46,7 +43,7 @@ class Bytes:
         array = texts.to_arrow(compat_level=pl.CompatLevel.newest())
         _, views, *buffers = array.buffers()
         lengths, _, numbers, starts = np.frombuffer(views, np.int32).reshape(-1, 4)[array.offset :][: len(array)].T
-        if numbers[0] != numbers[-1] or lengths.min() <= _INLINE_BYTES or (numbers != numbers[0]).any():
+        if numbers[0] != numbers[-1] or lengths.min() <= INLINE_BYTES or (numbers != numbers[0]).any():
             return None
         offsets = np.append(starts, int(starts[-1]) + int(lengths[-1]))
         if (np.diff(offsets) != lengths).any():

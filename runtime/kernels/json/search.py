@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.json.layouts import Layout, Search
 from sqlmr.runtime.kernels.json.punctuation import Bytes, Codes, short_texts, spans, trailing_zeros, windows
 from sqlmr.runtime.kernels.json.shapes import Kinds
@@ -64,10 +65,8 @@ class Searcher:
         starts, texts = self._firsts, self._texts
         for count in range(search.nth):
             texts = spans(self._ascii, starts, self.ends) if count else texts
-            places = texts.str.find(search.needle, literal=True)
-            if places.has_nulls():
-                places = places.cast(pl.Int64).fill_null(len(self.codes))
-            starts = np.minimum(starts + places.to_numpy() + len(search.needle), self.ends)
+            places, is_found = Numbers.of(texts.str.find(search.needle, literal=True))
+            starts = np.where(is_found, starts + places + len(search.needle), self.ends)
         return starts
 
     def between(self, starts: Integers, stops: Integers, is_there: Mask, *, copy: bool = True) -> pl.Series:

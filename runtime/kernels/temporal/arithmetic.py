@@ -9,10 +9,10 @@ import polars as pl
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.runtime.kernels.dtypes import dtype_of
-from sqlmr.runtime.kernels.registry import kernel
+from sqlmr.runtime.kernels.registry import constant_at, fail_where, kernel
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, magnitude, modulo, quotient, remainder
+from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, quotient, remainder
 from sqlmr.runtime.kernels.temporal.intervals import negate
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, zone_named
@@ -82,17 +82,25 @@ def whole_months(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts
     return whole
 
 
-def _around_the_clock(times: Counts, micros: Counts) -> Counts:
-    return modulo(times + (micros if magnitude(micros) < 2**62 else modulo(micros, DAY)), DAY)
+@kernel("add_to_time", "subtract_from_time")
+def _around_the_clock(call: Call, time: pl.Expr, interval: pl.Expr) -> pl.Expr:
+    """Months and days leave a time as it is."""
+    constant, is_forward = constant_at(call, 1), call.name == "add_to_time"
+    micros = pl.lit(constant.micros, pl.Int64) if constant else interval.struct.field("micros")
+    step = micros % DAY if is_forward else DAY - micros % DAY
+    if call.type == t.TIME:
+        result = ((time.to_physical() + step * 1000) % (DAY * 1000)).cast(pl.Time)
+    else:
+        local = zoned_times.time_of(time)
+        result = zoned_times.moved(time, (local + step) % DAY - local)
+    if is_forward or (constant and constant.micros > t.BIGINT.bounds[0]):
+        return result
+    has_no_negative = time.is_not_null() & (micros == t.BIGINT.bounds[0])
+    return fail_where(has_no_negative, result, call.type, "A time minus {} microseconds is out of range.", micros)
 
 
 @numpy_kernel("add_interval", on_infinity="keep", problem="{0} plus {1} is out of range.", fixed_from=2)
 def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC") -> Counts:
-    if batch.result == t.TIME:
-        return _around_the_clock(values, by.micros)
-    if batch.result == t.TIMETZ:
-        micros = zoned_times.local_time(values)
-        return zoned_times.moved(values, _around_the_clock(micros, by.micros) - micros)
     if batch.result.has_nanos:
         micros, nanos = divide(values, 1000)
         return batch.total((shift(batch, micros, by, zone_named(zone)), 1000), (nanos, 1))
@@ -101,9 +109,7 @@ def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC"
 
 @numpy_kernel("subtract_interval", on_infinity="keep", problem="{0} minus {1} is out of range.", fixed_from=2)
 def _subtract_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC") -> Counts:
-    is_time = not batch.result.has_infinity  # which months and days leave as it is
-    negative = by._replace(micros=batch.total((by.micros, -1))) if is_time else negate(batch, by)
-    return _add_interval(batch, values, negative, zone)
+    return _add_interval(batch, values, negate(batch, by), zone)
 
 
 @numpy_kernel("add_days", on_infinity="keep", problem="{0} plus {1} days is out of range.")

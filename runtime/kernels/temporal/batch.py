@@ -13,6 +13,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.types import Type
+from sqlmr.runtime.kernels.buffers import validity
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.temporal.counts import Counts, Floats, Intervals, Mask, magnitude
@@ -125,7 +126,7 @@ def _compute(
     arguments: list[Any] = []
     for array, kind in zip(arrays, batch.types, strict=True):
         if array.null_count:
-            valid &= _validity(array)
+            valid &= validity(array)
         values = _values(array, kind)
         if kind.has_infinity and on_infinity != "ignore" and magnitude(values) >= infinity(kind):
             own = np.sign(values) * (np.abs(values) == infinity(kind))
@@ -155,12 +156,6 @@ def _compute(
     return _array(values, batch.result.physical, valid)
 
 
-def _validity(array: Any) -> Mask:
-    first_byte, skipped = divmod(array.offset, 8)
-    packed = np.frombuffer(array.buffers()[0], np.uint8)[first_byte:]
-    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(np.bool_)
-
-
 def _values(array: Any, kind: Type) -> Any:
     if kind == t.VARCHAR:
         return array
@@ -183,17 +178,17 @@ def _require_range(batch: Batch, values: Any) -> None:
 
 def _array(values: Any, kind: Type, valid: Mask) -> Any:
     size = len(valid)
-    validity = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    bitmap = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
     def column(numbers: Any, arrow_type: Any) -> Any:
         dtype = np.float64 if arrow_type == pa.float64() else f"i{arrow_type.byte_width}"
         data = np.ascontiguousarray(numbers if len(numbers) == size else np.broadcast_to(numbers, size), dtype)
-        return pa.Array.from_buffers(arrow_type, size, [validity, pa.py_buffer(data)])
+        return pa.Array.from_buffers(arrow_type, size, [bitmap, pa.py_buffer(data)])
 
     if isinstance(values, Texts):
-        return pa.Array.from_buffers(pa.large_string(), size, [validity, *map(pa.py_buffer, values.buffers(size))])
+        return pa.Array.from_buffers(pa.large_string(), size, [bitmap, *map(pa.py_buffer, values.buffers(size))])
     if kind == t.INTERVAL:
         parts = pa.struct(_INTERVAL_FIELDS)
         children = [column(numbers, field.type) for numbers, field in zip(values, parts, strict=True)]
-        return pa.Array.from_buffers(parts, size, [validity], children=children)
+        return pa.Array.from_buffers(parts, size, [bitmap], children=children)
     return column(values * 1000 if kind == t.TIME else values, pa.type_for_alias(_ARROW_TYPES[kind]))

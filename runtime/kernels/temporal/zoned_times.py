@@ -24,9 +24,9 @@ def local_time(times: Counts) -> Counts:
     return (times >> _OFFSET_BITS) - behind
 
 
-def moved(times: Counts, micros: Counts) -> Counts:
+def moved(times: pl.Expr, micros: pl.Expr) -> pl.Expr:
     """Later by so much, with the same offsets."""
-    return times + (micros << _OFFSET_BITS)
+    return times + micros * (1 << _OFFSET_BITS)
 
 
 def offset_of(times: pl.Expr) -> pl.Expr:
