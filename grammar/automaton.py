@@ -7,9 +7,11 @@ calls a builder for each of them. This one just changes state.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from lark import Lark, Token
+from lark import Token, Transformer, Tree
 from lark.grammar import Rule
-from lark.parsers.lalr_analysis import Shift
+from lark.parse_tree_builder import ParseTreeBuilder
+
+from sqlmr.grammar.lalr_tables import Tables
 
 END = "$END"
 
@@ -29,26 +31,26 @@ def _passes_on(rule: Rule) -> bool:
     return not rule.expansion[0].is_term and not rule.expansion[0].name.startswith("_")
 
 
-class Tables:
-    def __init__(self, grammar: Lark) -> None:
-        tables = grammar.parse_interactive("").parser_state.parse_conf
-        self.actions, self.start, self.end = tables.states, tables.start_state, tables.end_state
-        self._builders: dict[Any, Callable[[list[Any]], Any]] = tables.callbacks
-        self.reductions: dict[int, _Reduction] = {}  # by the rule's identity, since rules are slow to compare
+class Reductions(dict[int, _Reduction]):
+    """By a rule's number. A statement uses few of the rules, so each one's builder is made on first use."""
 
-    def add_reduction(self, rule: Rule) -> _Reduction:
-        """Few of the rules are ever used, so each is looked into only then."""
-        build = None if _passes_on(rule) else self._builders[rule]
-        found = self.reductions[id(rule)] = _Reduction(str(rule.origin.name), len(rule.expansion), build)
+    def __init__(self, tables: Tables, transformer: Transformer[Any, Any] | None) -> None:
+        self.tables, self._transformer = tables, transformer
+
+    def __missing__(self, number: int) -> _Reduction:
+        rule, build = self.tables.rules[number], None
+        if not _passes_on(rule):
+            build = ParseTreeBuilder([rule], Tree, maybe_placeholders=True).create_callback(self._transformer)[rule]
+        found = self[number] = _Reduction(str(rule.origin.name), len(rule.expansion), build)
         return found
 
 
 class Automaton:
     """One run over a statement's tokens. Unless it `builds`, it only follows the states."""
 
-    def __init__(self, tables: Tables, states: list[Any] | None = None, *, builds: bool = True) -> None:
-        self._tables, self._builds = tables, builds
-        self._states = states or [tables.start]
+    def __init__(self, reductions: Reductions, states: list[int] | None = None, *, builds: bool = True) -> None:
+        self._reductions, self._tables, self._builds = reductions, reductions.tables, builds
+        self._states = states or [self._tables.start]
         self._values: list[Any] = []
 
     @property
@@ -58,28 +60,26 @@ class Automaton:
 
     def takes(self, terminal: str, token: Token | None = None) -> bool:
         """Reduce until the terminal can be shifted. If it cannot, the reductions so far stay."""
-        tables, states, values = self._tables, self._states, self._values
-        actions, reductions = tables.actions, tables.reductions
-        while step := actions[states[-1]].get(terminal):
-            action, target = step
-            if action is Shift:
-                states.append(target)
+        actions, states, values = self._tables.actions, self._states, self._values
+        while (action := actions[states[-1]].get(terminal)) is not None:
+            if action >= 0:
+                states.append(action)
                 values.append(token)
                 return True
-            symbol, size, build = reductions.get(id(target)) or tables.add_reduction(target)
+            symbol, size, build = self._reductions[~action]
             if build is None:
-                states[-1] = actions[states[-2]][symbol][1]
+                states[-1] = actions[states[-2]][symbol]
             else:
                 if self._builds:
                     first = len(values) - size
                     values[first:] = [build(values[first:])]
                 first = len(states) - size
-                states[first:] = [actions[states[first - 1]][symbol][1]]
-            if terminal == END and states[-1] == tables.end:
+                states[first:] = [actions[states[first - 1]][symbol]]
+            if terminal == END and states[-1] == self._tables.end:
                 return True
         return False
 
     def expected(self) -> set[str]:
         """The terminals that can follow. An LALR state alone lists more, having merged several contexts."""
         listed = [name for name in self._tables.actions[self._states[-1]] if name.isupper()]
-        return {name for name in listed if Automaton(self._tables, list(self._states), builds=False).takes(name)}
+        return {name for name in listed if Automaton(self._reductions, list(self._states), builds=False).takes(name)}

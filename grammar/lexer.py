@@ -8,17 +8,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lark import Lark, Token
+from lark import Token
+
+from sqlmr.grammar.lalr_tables import Tables
 
 # The type of a token that is one character, with which no terminal starts.
 UNKNOWN = "_UNKNOWN"
 
 
 class Lexer:
-    def __init__(self, grammar: Lark) -> None:
-        terminals = sorted(
-            grammar.terminals, key=lambda t: (-t.priority, -t.pattern.max_width, -len(t.pattern.value), t.name)
-        )
+    def __init__(self, tables: Tables) -> None:
+        terminals = tables.terminals
         by_priority: dict[int, dict[str, str]] = defaultdict(dict)
         for terminal in terminals:
             if terminal.pattern.type == "str":
@@ -26,7 +26,7 @@ class Lexer:
         # What a terminal matches may also be the fixed text of another with its priority, which then wins.
         self._fixed = {terminal.name: by_priority[terminal.priority] for terminal in terminals}
         self._fixed[UNKNOWN] = {}
-        self._ignored = frozenset(grammar.lexer_conf.ignore)
+        self._ignored = tables.ignored
         groups = [f"(?P<{t.name}>{t.pattern.to_regexp()})" for t in terminals if not t.pattern.value.isidentifier()]
         self._pattern = re.compile("|".join([*groups, f"(?P<{UNKNOWN}>(?s:.))"]))
 

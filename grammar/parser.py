@@ -2,15 +2,15 @@
 
 import functools
 import itertools
-import zlib
 from pathlib import Path
 
-from lark import Lark, Token
+from lark import Token
 from sqlglot import exp
 
 from sqlmr.cache import private_folder
 from sqlmr.grammar import limits, syntax_errors
-from sqlmr.grammar.automaton import END, Automaton, Tables
+from sqlmr.grammar.automaton import END, Automaton, Reductions
+from sqlmr.grammar.lalr_tables import Tables, cached_tables
 from sqlmr.grammar.lexer import UNKNOWN, Lexer
 from sqlmr.grammar.readings import mark_lambda_arrows, readings
 from sqlmr.grammar.statements import StatementBuilder
@@ -41,7 +41,7 @@ def lex(text: str, offset: int = 0) -> list[Token]:
 
 
 def parse_tokens(tokens: list[Token], end: int) -> list[exp.Expr]:
-    automaton = Automaton(_tables())
+    automaton = Automaton(_reductions())
     tokens = [*tokens, Token(END, "", start_pos=end)]
     mark_lambda_arrows(tokens)
     CONSUMED.set(consumed := [])
@@ -67,7 +67,7 @@ def _texts(script: str, tokens: list[Token]) -> list[str]:
 
 
 def _expected_after(tokens: list[Token]) -> set[str]:
-    automaton = Automaton(_tables(), builds=False)
+    automaton = Automaton(_reductions(), builds=False)
     for token in tokens:
         automaton.takes(token.type)
     return automaton.expected()
@@ -85,27 +85,20 @@ def _number_parameters(tokens: list[Token]) -> None:
 
 
 @functools.cache
-def _lark() -> Lark:
-    grammar = Path(__file__).with_name("sql.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", transformer=StatementBuilder(), cache=_cache_file(grammar))
+def _tables() -> Tables:
+    return cached_tables(Path(__file__).with_name("sql.lark").read_text(encoding="utf-8"), private_folder())
 
 
 @functools.cache
 def _lexer() -> Lexer:
-    return Lexer(_lark())
+    return Lexer(_tables())
 
 
 @functools.cache
-def _tables() -> Tables:
-    return Tables(_lark())
+def _reductions() -> Reductions:
+    return Reductions(_tables(), StatementBuilder())
 
 
 @functools.cache
 def _spellings() -> dict[str, str]:
-    return {t.name: t.pattern.value for t in _lark().terminals if t.pattern.type == "str"}
-
-
-def _cache_file(grammar: str) -> str | bool:
-    """Where to keep the LALR tables. They take seconds to build, so two installed versions must not share a file."""
-    folder = private_folder()
-    return str(folder / f"grammar-{zlib.crc32(grammar.encode()):08x}.pickle") if folder else False
+    return {t.name: t.pattern.value for t in _tables().terminals if t.pattern.type == "str"}

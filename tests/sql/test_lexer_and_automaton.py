@@ -7,7 +7,8 @@ import pytest
 from lark import Lark, Tree, UnexpectedCharacters, UnexpectedToken
 
 from sqlmr.grammar import parser
-from sqlmr.grammar.automaton import END, Automaton, Tables
+from sqlmr.grammar.automaton import END, Automaton, Reductions
+from sqlmr.grammar.lalr_tables import build_tables, cached_tables
 from sqlmr.grammar.lexer import UNKNOWN, Lexer
 
 _PIECES = [*"+-*/%<>=!~|&^@#?$.,:;()[]{}'\"\\` \n", "--", "/*", "*/", "$$", "1", "e", "x", "_", "é", "Select", "in"]
@@ -46,21 +47,23 @@ def _our_tokens(lexer, text):
 
 
 def test_the_tokens_are_those_of_larks_lexer():
-    grammar, draw = parser._lark(), random.Random(0)
+    text = Path(parser.__file__).with_name("sql.lark").read_text(encoding="utf-8")
+    grammar, draw = Lark(text, parser="lalr", lexer="basic"), random.Random(0)
     fixed = [terminal.pattern.value for terminal in grammar.terminals if terminal.pattern.type == "str"]
     scripts = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("operators/*"))[:5]]
     soups = ["".join(draw.choices(_PIECES, k=draw.randint(1, 8))) for _ in range(5000)]
-    lexer = Lexer(grammar)
+    lexer = Lexer(parser._tables())
     for text in [*fixed, *map(str.lower, fixed), *scripts, *soups]:
         assert _our_tokens(lexer, text) == _tokens_of_lark(grammar, text), text
 
 
 def test_the_trees_and_the_refusals_are_those_of_larks_parser():
     grammar, draw = Lark(_SUMS, parser="lalr", lexer="basic"), random.Random(0)
-    lexer, tables, trees = Lexer(grammar), Tables(grammar), 0
+    tables = build_tables(_SUMS)
+    lexer, reductions, trees = Lexer(tables), Reductions(tables, None), 0
     for _ in range(5000):
         text = "".join(draw.choices("1a1a+*-!()[]", k=draw.randint(1, 6)))
-        automaton = Automaton(tables)
+        automaton = Automaton(reductions)
         if all(automaton.takes(token.type, token) for token in lexer.tokens(text)) and automaton.takes(END):
             assert isinstance(automaton.result, Tree)
             assert automaton.result == grammar.parse(text), text
@@ -69,3 +72,14 @@ def test_the_trees_and_the_refusals_are_those_of_larks_parser():
             with pytest.raises(UnexpectedToken):
                 grammar.parse(text)
     assert trees > 200
+
+
+def test_the_tables_are_kept_for_each_grammar_and_survive_a_damaged_file(tmp_path, monkeypatch):
+    built = cached_tables(_SUMS, tmp_path)
+    [file] = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:100])
+    assert len(cached_tables(_SUMS, tmp_path).actions) == len(built.actions)
+    assert len(cached_tables('start: "a"', tmp_path).rules) == 1
+    assert len(list(tmp_path.iterdir())) == 2
+    monkeypatch.delattr("sqlmr.grammar.lalr_tables.build_tables")
+    assert cached_tables(_SUMS, tmp_path).rules == built.rules
