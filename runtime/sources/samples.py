@@ -162,12 +162,13 @@ class RowSample:
         return pl.Series(mask), len(hits), len(runs), *self._shares(rows, runs, runs[hits])
 
     def _shares(self, rows: pl.DataFrame, runs: Numbers, hit_runs: Numbers) -> tuple[float, float]:
-        hits, met, present = len(hit_runs), len(np.unique(hit_runs)), len(np.unique(runs))
+        hits = len(hit_runs)
         share = max(hits, 0.5) / len(runs)
         if self.is_whole:
             return share, share
         if not self.is_spread and any(_may_differ_later(values, runs) for values in rows):
             return 0.0, 1.0
+        met, present = (int(np.count_nonzero(_starts(numbers))) for numbers in (hit_runs, runs))
         if hits >= _FEWEST_HITS and 2 * met >= min(hits, present):
             return share, share
         if hits < _FEWEST_HITS and not any(_is_laid_out(values, runs) for values in rows):
@@ -186,7 +187,8 @@ class RowSample:
         high: Any = None
         is_typical = self.is_spread or not _may_differ_later(known, runs)
         if is_typical and (kind.is_numeric or kind.is_timestamp or kind == t.DATE):
-            low, high = within_calendar(known).min(), within_calendar(known).max()
+            clamped = within_calendar(known)
+            low, high = clamped.min(), clamped.max()
         hashes = known.hash()
         distinct = self._distinct(hashes, runs, self.rows * (1 - nulls), is_sorted=_is_sorted(known))
         distinct = distinct if is_typical else hashes.n_unique() * self.rows / len(values)
@@ -194,7 +196,8 @@ class RowSample:
             distinct = min(distinct, high - low + 1)
         # Equal values are neighbours. A sample in which no two are equal says nothing of that.
         changes = int(np.count_nonzero(_starts(hashes.to_numpy())))
-        clustered = 1 < distinct < self.rows / 1.5 and changes < min(1.1 * hashes.n_unique(), 0.9 * len(hashes))
+        has_runs = 1 < distinct < self.rows / 1.5 and changes < 0.9 * len(hashes)
+        clustered = has_runs and changes < 1.1 * hashes.n_unique()
         return ColumnStatistics(
             distinct, nulls, low, high, clustered=clustered, burst=max(len(hashes) / max(changes, 1), 1)
         )

@@ -38,13 +38,16 @@ def spread_out(last: int, count: int) -> list[int]:
     return [last * number // (count - 1) for number in range(count)]
 
 
-def collected(split: Split) -> pl.DataFrame:
-    """A split's rows, read here rather than in a task."""
+def collected(*splits: Split) -> pl.DataFrame:
+    """Some splits' rows, read here rather than in a task."""
+    # To share one scan between two slices of a file, Polars would read all of it.
+    apart = pl.QueryOptFlags(comm_subplan_elim=False)
     with translating_errors():
         try:
-            return split.read().collect()
+            return pl.concat([split.read() for split in splits]).collect(optimizations=apart)
         finally:
-            split.check()
+            for split in splits:
+                split.check()
 
 
 class Path(Protocol):
@@ -97,7 +100,7 @@ class BaseTable(PlainTable, abc.ABC):
 
     def rows_in(self, positions: Sequence[int], ranges: Sequence[Range]) -> pl.DataFrame:
         """Some fields of a few ranges of rows, brought to the client."""
-        return pl.concat([collected(self.split(positions, *bounds)) for bounds in ranges])
+        return collected(*[self.split(positions, *bounds) for bounds in ranges])
 
     def of_sources(self, sources: Sequence[str]) -> "BaseTable":
         """The rows of some of the sources in its identity."""
