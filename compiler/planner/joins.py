@@ -291,8 +291,10 @@ class _Choice:
         """
         node, small, large = self._node, self._small, 1 - self._small
         few, rows, estimator = self._sides[small].size.rows, self._sides[large].size.rows, self._planner.estimator
-        scans = [below for below in self._sides[large].root.walk() if isinstance(below, Scan)]
-        if not (self._may_drop(large) and scans) or node.free:
+        operators = list(self._sides[large].root.walk())
+        scans = [below for below in operators if isinstance(below, Scan)]
+        reads_in_place = any(isinstance(below, Receive) and below.mode == "local" for below in operators)
+        if not (self._may_drop(large) and (scans or reads_in_place)) or node.free:
             return (), 1.0
         kept: dict[Columns, float] = {}
         for pair in self._strict_pairs():

@@ -24,6 +24,7 @@ Words = npt.NDArray[np.uint64]
 _SEED = 0xB100
 # With more keys than this, looking each row up in a set of them as it is read costs more than it saves the join.
 _MOST_IN_A_SET = 200_000
+_DENSE = 0.9  # the share of their range that keys must fill for it to stand for them
 
 
 def _has_range(key: Column) -> bool:
@@ -38,10 +39,21 @@ def _bits(hashes: Words, words: int) -> tuple[Words, Words]:
     return ((hashes >> np.uint64(32)) * np.uint64(words)) >> np.uint64(32), mask
 
 
+def _fill_their_range(keys: pl.Series) -> bool:
+    """Whether integers have few gaps, as the days of a period do. Two comparisons then take the place of a look-up."""
+    least, greatest = keys.min(), keys.max()
+    if not isinstance(least, int) or not isinstance(greatest, int):
+        return False
+    enough = _DENSE * (greatest - least)
+    return len(keys) > enough and keys.n_unique() > enough
+
+
 def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> pl.LazyFrame:
     """Drops rows that have none of the keys, if that is cheap. Polars takes the filter on to the scan."""
     if has_far_values(keys):  # Polars cannot compare those with a file's bounds
         return frame
+    if key.type.is_integer and _fill_their_range(keys):
+        return frame.filter(col(key).is_between(pl.lit(keys.min(), keys.dtype), pl.lit(keys.max(), keys.dtype)))
     if len(keys) <= _MOST_IN_A_SET:
         return frame.filter(col(key).is_in(keys.implode()))
     flags = DirectTable.of_flags(keys) if is_directly_addressable(key.type) else None

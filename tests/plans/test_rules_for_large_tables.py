@@ -164,3 +164,14 @@ def test_arithmetic_on_sums_is_checked_only_if_they_can_be_large(con, oracle):
     assert_same_answer(con, oracle, sql.format("cost - 300"))
     with pytest.raises(sqlmr.DataError, match="Overflow in \\*"):
         con.sql(sql.format(f"day + {10**36}"))
+
+
+@pytest.mark.parametrize("chosen", ["page BETWEEN 3 AND 9", "page < 12 AND page <> 5", "page IN (2, 30)", "page > 99"])
+@pytest.mark.parametrize("source", ["views", "kept"])
+def test_a_joins_keys_filter_a_scan_or_a_shared_plan_with_or_without_gaps(chosen, source, con, oracle):
+    sql = (
+        "WITH kept AS (SELECT page, visitor, sum(cost) AS cost FROM views GROUP BY ALL) "
+        f"SELECT section, sum(cost), (SELECT count(*) FROM kept) FROM {source} JOIN pages USING (page) "
+        f"WHERE {chosen.replace('page', '(pages.page + length(section) - 9)')} GROUP BY 1"
+    )
+    assert_same_answer(con, oracle, sql)
