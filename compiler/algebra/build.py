@@ -114,7 +114,8 @@ def aggregate(plan: Relation, keys: Iterable[Column], calls: Iterable[tuple[Colu
 def window(plan: Relation, calls: Iterable[tuple[Column, WindowCall]]) -> Relation:
     """One Window for each partition and order; those with one partition are neighbours.
 
-    Longer orders come first, so that one sort also serves the orders that it starts with.
+    Longer orders come first, so that one sort also serves the orders that it starts with. Likewise a partition comes
+    after a window whose sort brings its rows together.
     """
     computed = Computed(plan)
     groups: dict[frozenset[Scalar], dict[Any, list[tuple[Column, WindowCall]]]] = {}
@@ -123,10 +124,17 @@ def window(plan: Relation, calls: Iterable[tuple[Column, WindowCall]]) -> Relati
         orders = groups.setdefault(frozenset(call.partition), {})
         orders.setdefault((call.partition, call.order), []).append((column, call))
     plan = computed.plan()
-    for orders in groups.values():
-        for group in sorted(orders.values(), key=lambda group: -len(group[0][1].order)):
+    prefixes = {prefix for orders in groups.values() for keys in orders for prefix in _longer_partitions(*keys)}
+    for partition in sorted(groups, key=prefixes.__contains__):
+        for group in sorted(groups[partition].values(), key=lambda group: -len(group[0][1].order)):
             plan = Window(plan, tuple(group))
     return plan
+
+
+def _longer_partitions(partition: tuple[Scalar, ...], order: tuple[SortKey, ...]) -> list[frozenset[Scalar]]:
+    """The other partitions whose rows are together once they are sorted for a window."""
+    values = [key.value for key in order]
+    return [frozenset((*partition, *values[:end])) for end in range(1, len(values) + 1)] if partition else []
 
 
 def union(branches: Sequence[tuple[Relation, Sequence[Scalar]]], outputs: Columns) -> Relation:
