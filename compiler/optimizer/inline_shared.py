@@ -5,6 +5,7 @@ WITH c AS (Filter(Scan t)) Join(c, c)      ->      Join(Filter(Scan t), Filter(S
 
 import functools
 from collections import Counter
+from collections.abc import Callable
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Filter, Leaf, Project, Reference, Relation, Shared
@@ -14,6 +15,11 @@ from sqlmr.compiler.statistics.estimator import Estimator
 
 
 def inline_shared(root: Relation, estimator: Estimator) -> Relation:
+    return inlined(root, lambda plan, readers: readers == 1 or _is_cheap(plan))
+
+
+def inlined(root: Relation, should_inline: Callable[[Relation, int], bool]) -> Relation:
+    """`should_inline` gets each shared plan and the number of its readers."""
     plans = [root, *[shared.plan for shared in shared_plans(root)]]
     uses = Counter(reference.target for plan in plans for reference in plan.references)
 
@@ -24,7 +30,7 @@ def inline_shared(root: Relation, estimator: Estimator) -> Relation:
 
     def resolve(reference: Reference) -> Relation:
         target = rewritten(reference.target)
-        if uses[reference.target] > 1 and not _is_cheap(target.plan):
+        if not should_inline(target.plan, uses[reference.target]):
             return reference if target is reference.target else reference.but(target=target)
         names = {source: own for own, source in reference.source_columns().items()}
         return build.keep(build.copy(target.plan, names)[0], reference.outputs)

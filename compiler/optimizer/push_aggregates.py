@@ -8,7 +8,7 @@ An aggregate of a union does so in each of the branches.
 
 from sqlmr.compiler.algebra import build
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union
-from sqlmr.compiler.algebra.scalars import Column, Effect, Scalar
+from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -21,6 +21,7 @@ _FEWEST_ROWS = 100_000
 _WIDE_KEYS = 48
 _MOST_GROUPS_WITH_WIDE_KEYS = 0.3
 _MOST_MERGED = 0.3
+_KINDS = ("inner", "left", "semi", "anti")
 
 
 def push_aggregates(root: Relation, estimator: Estimator) -> Relation:
@@ -40,7 +41,7 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
         join = join.input
     if isinstance(join, Union) and all(column == value for column, value in values.items()):
         return _into_branches(node, join, estimator)
-    if not isinstance(join, Join) or not join.keys or join.condition.effect == Effect.PINNED:
+    if not isinstance(join, Join) or join.kind not in _KINDS or join.condition.effect == Effect.PINNED:
         return None
     calls = [call for _, call in node.calls]
     if not all(combines(call) and call.name not in POSITIONAL for call in calls):
@@ -53,23 +54,33 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
     if not dict(later).keys().isdisjoint(arguments):  # it would be defined on both sides of the join
         return None
     needed = join.condition.columns.union(*[values[key].columns for key in node.keys])
-    for side in join.inputs if join.kind in ("inner", "left") else ():
+    for side in (join.left,) if join.only_tests else join.inputs:
+        # The other side's least and greatest values are the same however often each of its rows comes.
+        staying = {c: call for c, call in node.calls if _is_extreme_of(call, join.column_set - side.column_set)}
+        moving = [(column, call) for column, call in node.calls if column not in staying]
         # A row that an outer join pads has no partial result, so it must count for nothing.
         padded = join.kind == "left" and side is join.right
-        if padded and (computed or not all(call.columns for call in calls)):
+        if padded and (computed or not all(call.columns for _, call in moving)):
             continue
-        if not all(value.columns <= side.column_set for value in arguments.values()):
+        if not all(arguments[column].columns <= side.column_set for _, call in moving for column in call.columns):
             continue
         # A key that is computed from this side may have far fewer values than its columns.
         if any(value.columns & side.column_set for _, value in later if not isinstance(value, Column)):
             continue
+        # With no keys there would be a partial result even for no rows.
         keys = tuple(column for column in side.columns if column in needed)
-        if _pays(node, join, side, keys, estimator):
-            mapped, reduced = split_all(node.calls)
+        if keys and _pays(node, join, side, keys, estimator):
+            mapped, reduced = split_all(moving)
             grouped = _pushed_on(Aggregate(build.extend(side, computed), keys, mapped), estimator)
             joined = join.but(**{"left" if side is join.left else "right": grouped})
-            return Aggregate(build.extend(joined, later), node.keys, reduced)
+            final = dict(reduced) | staying
+            return Aggregate(build.extend(joined, later), node.keys, tuple((c, final[c]) for c in node.defines))
     return None
+
+
+def _is_extreme_of(call: AggregateCall, columns: frozenset[Column]) -> bool:
+    is_extreme = call.name in ("min", "max") and len(call.args) == 1 and call.filter is None
+    return is_extreme and call.args[0] in columns
 
 
 def _into_branches(node: Aggregate, union: Union, estimator: Estimator) -> Aggregate | None:
