@@ -176,12 +176,9 @@ def _average(value: Scalar) -> Scalar:
         return call("/", Call("unscaled", (_sum(value),), t.DOUBLE), divisor)
     if value.type.is_numeric:
         return call("/", _sum(value), count(value))
-    rows = call("nullif", count(value), 0)
     if value.type != t.INTERVAL:
-        total = _sum(Call("reinterpret", (finite(value),), t.BIGINT))
-        rounds_up = call(">", call("%", total, rows), call("//", rows, 2))
-        mean = call("+", call("//", total, rows), cast(rounds_up, t.HUGEINT))
-        return Call("reinterpret", (cast(mean, t.BIGINT),), value.type)
+        return _mean_moment(Call("reinterpret", (finite(value),), t.BIGINT), value.type)
+    rows = call("nullif", count(value), 0)
     # What a division leaves of the months is carried into days, and of the days into time.
     result, carried = [], _sum(Call("interval_part", (value, text("months")), t.BIGINT))
     for part, size in (("days", 30), ("micros", t.DAY_MICROS)):
@@ -191,13 +188,21 @@ def _average(value: Scalar) -> Scalar:
     return Call("interval", (*result, cast(call("//", carried, rows), t.BIGINT)), t.INTERVAL)
 
 
+def _mean_moment(units: Scalar, kind: t.Type) -> Scalar:
+    """Of counts of the type's units, rounded."""
+    total, rows = _sum(units), call("nullif", count(units), 0)
+    rounds_up = call(">", call("%", total, rows), call("//", rows, 2))
+    mean = call("+", call("//", total, rows), cast(rounds_up, t.HUGEINT))
+    return Call("reinterpret", (cast(mean, t.BIGINT),), kind)
+
+
 @aggregate("avg", "TIME")
 def _average_time(value: Scalar) -> Scalar:
-    return cast(_average(call("make_timestamp", call("epoch_us", value))), t.TIME)
+    return cast(_mean_moment(call("epoch_us", value), t.TIMESTAMP), t.TIME)
 
 
 def _in_utc(value: Scalar) -> Scalar:
-    return cast(call("timezone", Literal(t.Interval(), t.INTERVAL), value), t.TIME)
+    return Call("utc_time", (value,), t.TIME)
 
 
 def _from_utc(time: Scalar) -> Scalar:

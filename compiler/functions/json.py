@@ -251,6 +251,8 @@ def _group_object(key: Scalar, value: Scalar) -> Scalar:
 
 @aggregates("json_group_structure", "ANY")
 def _group_structure(value: Scalar) -> Scalar:
+    if value.type == t.VARCHAR:  # all texts have one structure, so none need be quoted and parsed
+        value = call("left", value, 0)
     return call("json_extract", Call("json_built_structure", (_group_array(value),), t.JSON, Effect.FAILS), 0)
 
 

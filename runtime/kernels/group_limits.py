@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
 from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.dtypes import col, huge, name_of
@@ -48,7 +49,9 @@ def leaders(
         keys, groups = keys.filter(passes), groups[passing]
     if not len(passing):
         return passing
-    places = candidates(keys, groups, [key.reversed() for key in order] if last else order, 1)
+    row = Column("row", t.BIGINT)  # as a last key, it spares the sort below most ties
+    numbered = keys.with_columns(pl.Series(name_of(row), np.arange(keys.height)))
+    places = candidates(numbered, groups, [key.reversed() if last else key for key in (*order, SortKey(row))], 1)
     is_tied = np.bincount(groups[places])[groups[places]] > 1
     tied, group = places[is_tied], pl.col("group")
     in_order = sort(keys[tied].with_columns(place=tied, group=groups[tied]).lazy(), order)

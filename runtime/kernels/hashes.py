@@ -15,15 +15,14 @@ from sqlmr.runtime.kernels.list_items import Integers, items_of, lengths_of, run
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import order_key
 from sqlmr.runtime.kernels.registry import in_batches, kernel, now
-from sqlmr.runtime.kernels.text_bytes import INLINE_BYTES, TextBytes, Views, words_at
+from sqlmr.runtime.kernels.text_bytes import INLINE_BYTES, Bytes, TextBytes, Views, words_at
 
 _X = pl.col("x")
 _OF_NULL = np.uint64(0xBF58476D1CE4E5B9)
 _MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1E995)
 _HALF = np.uint64(32)
-_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
-_CACHED_TEXTS = 16_384
+_MOST_BUFFERS = 64  # each has a fixed cost, so the texts of more are first copied into one
 _DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
 
 
@@ -121,39 +120,33 @@ def _of_numbers(values: pl.Series, kind: Type) -> tuple[Words, Mask]:
 
 
 def _of_texts(texts: pl.Series) -> tuple[Words, Mask]:
-    """Long ones are taken so few at a time that their bytes stay in cache."""
+    """Eight bytes at a time, of which the last are filled with zeros."""
     views = Views.of(texts)
-    if views.lengths.max(initial=0) <= INLINE_BYTES:
-        hashes = _seeds(views.lengths)
-        for place, words in enumerate(views.inline_words()):
-            if (has_word := views.lengths > 8 * place).any():
-                hashes = np.where(has_word, (hashes ^ words) * _MULTIPLIER, hashes)
-    else:
-        starts = range(0, len(texts), _CACHED_TEXTS)
-        hashes = np.concatenate([_of_bytes(TextBytes.of(texts.slice(start, _CACHED_TEXTS))) for start in starts])
+    if len(views.buffers) > _MOST_BUFFERS:
+        views = Views.of(TextBytes.of(texts).blobs())._replace(known=views.known)
+    lengths = views.lengths
+    hashes = _TEXT_SEED ^ (lengths.view(np.uint64) * _LENGTH_MULTIPLIER)
+    if (is_inline := (lengths > 0) & (lengths <= INLINE_BYTES)).any():
+        for words, has_word in zip(views.inline_words(), (is_inline, is_inline & (lengths > 8)), strict=True):
+            hashes = np.where(has_word, (hashes ^ words) * _MULTIPLIER, hashes)
+    for rows, data, starts in views.long_texts():
+        hashes[rows] = _with_bytes(hashes.take(rows), data, starts, lengths.take(rows))
     return _mixed(hashes), views.known
 
 
-def _seeds(lengths: Integers) -> Words:
-    return _TEXT_SEED ^ (lengths.view(np.uint64) * _LENGTH_MULTIPLIER)
-
-
-def _of_bytes(texts: TextBytes) -> Words:
-    """Eight bytes of every text at a time, for as long as the text lasts."""
-    data, lengths = np.concatenate([texts.data, np.zeros(8, np.uint8)]), texts.lengths
-    result = _seeds(lengths)
-    rows = np.flatnonzero(lengths)
-    places, left, hashes = texts.offsets.take(rows), lengths.take(rows), result.take(rows)
-    while len(rows):
-        count = (int(left.min()) + 7) // 8  # all these texts have so many words, of which the last may be a part
-        words = words_at(data, places, count).reshape(-1, count)
-        left -= 8 * count
-        words[:, -1] &= _FIRST_BYTES.take(left + 8, mode="clip")
-        for column in words.T:
-            hashes ^= column
-            hashes *= _MULTIPLIER
-        result[rows] = hashes
-        going_on = np.flatnonzero(left > 0)
-        rows, left, hashes = rows.take(going_on), left.take(going_on), hashes.take(going_on)
-        places = places.take(going_on) + 8 * count
-    return result
+def _with_bytes(hashes: Words, data: Bytes, starts: Integers, lengths: Integers) -> Words:
+    """Of texts of at least eight bytes. A round takes the words that all the texts which have not ended still have."""
+    rows: slice | Integers = slice(None)
+    places, left = starts, lengths >> 3
+    while len(left):
+        count, own = int(left.min()), hashes[rows]
+        for column in words_at(data, places, count).reshape(-1, count).T:
+            own ^= column
+            own *= _MULTIPLIER
+        hashes[rows] = own
+        going_on = np.flatnonzero(left > count)
+        rows = going_on if isinstance(rows, slice) else rows.take(going_on)
+        places, left = places.take(going_on) + 8 * count, left.take(going_on) - count
+    rest = lengths.view(np.uint64) & np.uint64(7)
+    last = words_at(data, starts + lengths - 8) >> 64 - 8 * rest
+    return np.where(rest > 0, (hashes ^ last) * _MULTIPLIER, hashes)

@@ -15,6 +15,7 @@ from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.casts import EXACT
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.dtypes import dtype_of, fits, from_units, huge, units
 from sqlmr.runtime.kernels.on_demand import pc
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, with_nulls_of
@@ -150,7 +151,14 @@ def _power(call: Call, base: pl.Expr, exponent: pl.Expr) -> pl.Expr:
 @kernel("nextafter", "fmod", inline=True)
 def _of_two_floats(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     """Unlike C's and NumPy's, DuckDB's `fmod` has the sign of the divisor."""
-    return in_batches([left, right], call.type, partial(_with_numpy, np.mod if call.name == "fmod" else np.nextafter))
+    function = np.mod if call.name == "fmod" else np.nextafter
+
+    def apply(*columns: pl.Series) -> pl.Series:
+        first, second = map(Numbers.of, columns)
+        with np.errstate(all="ignore"):
+            return Numbers(function(first.values, second.values), first.known & second.known).series()
+
+    return in_batches([left, right], call.type, apply)
 
 
 @kernel("signbit", inline=True)

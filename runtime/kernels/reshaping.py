@@ -7,8 +7,10 @@ import polars as pl
 
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers, known_rows
 from sqlmr.runtime.kernels.list_items import (
     Integers,
+    as_stored,
     count_true,
     for_each_item,
     items_of,
@@ -17,7 +19,6 @@ from sqlmr.runtime.kernels.list_items import (
     places_by_length,
     running_total,
 )
-from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import in_batches, kernel, patched, with_nulls_of
 
 _FAR = 1 << 40  # beyond any list, and safe to add to
@@ -26,10 +27,11 @@ _MOST_ITEMS = 1 << 28  # in a batch of rows
 
 def _picked(lists: pl.Series, counts: Integers, places: Integers) -> pl.Series:
     """From each list, its count of the places, which start at 0. One that is outside the list gives NULL."""
-    lengths = lengths_of(lists)
-    outside = places.view(np.uint64) >= np.repeat(lengths, counts).view(np.uint64)  # as is a negative one
-    sources = places + np.repeat(running_total(lengths)[:-1], counts)
-    return items_of(lists).gather(pl.Series(pa.array(sources.astype(np.uint32), mask=outside)))
+    items, stored = as_stored(lists)
+    inside = places.view(np.uint64) < np.repeat(lengths_of(lists), counts).view(np.uint64)  # a negative one is not
+    sources = np.repeat(running_total(stored)[:-1].astype(np.uint32), counts)
+    sources += places.astype(np.uint32)
+    return items.gather(Numbers(sources, inside).series())
 
 
 def _checked(counts: pl.Series, call: Call) -> Integers:
@@ -55,7 +57,9 @@ def _select(call: Call, items: pl.Expr, choices: pl.Expr) -> pl.Expr:
             places = chosen.to_numpy() - 1
         else:
             places, counts = places_by_length(counts).compress(chosen.to_numpy()), count_true(chosen, counts)
-        return lists_of(_picked(lists, counts, places), with_nulls_of(pl.Series(counts), lists, choices))
+        return lists_of(
+            _picked(lists, counts, places), Numbers(counts, known_rows(lists) & known_rows(choices)).series()
+        )
 
     return in_batches([items, choices], call.type, select)
 
@@ -98,8 +102,10 @@ def _stepped_slice(call: Call, *args: pl.Expr) -> pl.Expr:
     """A negative step goes from the first position down to the last."""
 
     def take(lists: pl.Series, *columns: pl.Series) -> pl.Series:
-        lengths = lengths_of(with_nulls_of(lists, *columns))
-        first, last, steps = (column.fill_null(1).to_numpy().clip(-_FAR, _FAR) for column in columns)
+        (items, stored), operands = as_stored(lists), list(map(Numbers.of, columns))
+        known = functools.reduce(np.logical_and, [each.known for each in operands], known_rows(lists))
+        lengths = stored * known
+        first, last, steps = (each.values.clip(-_FAR, _FAR) for each in operands)
         if ((steps == 0) & (lengths > 0)).any():
             raise DataError("The step of a slice cannot be 0.")
         first, last = (np.where(end < 0, lengths + end, end - 1) for end in (first, last))
@@ -107,9 +113,9 @@ def _stepped_slice(call: Call, *args: pl.Expr) -> pl.Expr:
         start = np.where(is_backwards, np.minimum(first, lengths - 1), first.clip(0))
         span = np.where(is_backwards, start - last.clip(0), np.minimum(last, lengths - 1) - start)
         counts = (span // np.abs(steps).clip(1) + 1).clip(0)
-        sources = np.repeat(start + running_total(lengths_of(lists))[:-1], counts)
+        sources = np.repeat(start + running_total(stored)[:-1], counts)
         sources += places_by_length(counts) * np.repeat(steps, counts)
-        return lists_of(items_of(lists).gather(sources), with_nulls_of(pl.Series(counts), lists, *columns))
+        return lists_of(items.gather(pl.Series(sources.astype(np.uint32))), Numbers(counts, known).series())
 
     return in_batches(args, call.type, take)
 

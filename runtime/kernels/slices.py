@@ -58,5 +58,5 @@ def _width_of(calls: Sequence[Call], rows: pl.DataFrame) -> float:
         last = rows.tail(_FIRST_SLICE_ROWS)
         with contextlib.suppress(DataError):  # here no guard protects a call
             values = with_values(last.lazy(), [(temporary(), call) for call in calls])
-            return values.collect().estimated_size() / last.height
+            return values.collect(engine="in-memory").estimated_size() / last.height
     return 0

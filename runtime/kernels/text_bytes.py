@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -17,6 +17,7 @@ Bytes = npt.NDArray[np.uint8]
 
 INLINE_BYTES = 12  # Arrow keeps a text of up to this length in its view
 _CACHED_ROWS = 2048
+_CACHED_TEXTS = 32_768  # for kernels that have a number for each eight bytes
 
 
 class TextBytes(NamedTuple):
@@ -72,18 +73,32 @@ class Views(NamedTuple):
     lengths: Integers
     known: Mask
     fields: npt.NDArray[np.uint32]
+    buffers: list[Any]  # of the texts that are too long to lie in their views
 
     @staticmethod
     def of(texts: pl.Series) -> Views:
         array = arrow_of(texts)
-        fields = np.frombuffer(array.buffers()[1] or b"", np.uint32).reshape(-1, 4)[array.offset :][: len(array)]
+        _, views, *buffers = array.buffers()
+        fields = np.frombuffer(views or b"", np.uint32).reshape(-1, 4)[array.offset :][: len(array)]
         known, lengths = validity(array), fields[:, 0].astype(np.int64)
         lengths[~known] = 0
-        return Views(lengths, known, fields)
+        return Views(lengths, known, fields, buffers)
 
     def inline_words(self) -> tuple[Words, Words]:
         """The first eight bytes of each text that lies in its view, and the other four. Zeros follow its end."""
         return self.fields[:, 1:3].view("<u8")[:, 0], self.fields[:, 3].astype(np.uint64)
+
+    def long_texts(self) -> Iterator[tuple[Integers, Bytes, Integers]]:
+        """The texts that do not lie in their views, in runs: their rows, the bytes that hold them, and their starts."""
+        rows = np.flatnonzero(self.lengths > INLINE_BYTES)
+        numbers = self.fields[:, 2].take(rows)
+        if (numbers[1:] < numbers[:-1]).any():
+            order = np.argsort(numbers, kind="stable")
+            rows, numbers = rows.take(order), numbers.take(order)
+        edges = np.union1d(np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, np.arange(0, len(rows), _CACHED_TEXTS))
+        for first, run in zip(edges, np.split(rows, edges[1:]), strict=False):
+            data = np.frombuffer(self.buffers[numbers[first]], np.uint8)
+            yield run, data, self.fields[run, 3].astype(np.int64)
 
 
 def words_at(data: Bytes, starts: Integers, count: int = 1) -> npt.NDArray[np.uint64]:

@@ -61,6 +61,9 @@ def source(request):
         "printf(long), format(long, n), printf(long || [' %d%% %5s', '%2$s' || i, '', "
         "'%x'][i % 4 + 1] || short, i, short)",
         "format(short || ['{}{{{}}} ', '{1:>9}' || i || '{0}', '', '}}{:{}}'][i % 4 + 1] || long, i, 7)",
+        "list_select(items, [i % 7 - 1, 2]), list_where(if(i % 2 = 0, items, NULL), [true, false, i % 3 = 0])",
+        "list_slice(items, i % 5 - 2, n, radix % 3 * 2 - 1), list_resize(items, i % 7), list_zip(items, vector)",
+        "nextafter(i / 3, n), nextafter(radix::FLOAT, 0::FLOAT), fmod(i, radix)",
         "list_position(items, i % 7), list_position(items, NULL), list_position(if(i % 2 = 0, items, NULL), radix % 6)",
         "list_median(items), list_mad(items), list_aggregate(items, 'quantile_disc', [0, 0.4, 1]), list_sum(items)",
         "list_median(items::HUGEINT[]), list_median(items::VARCHAR[]), list_mad(items::DECIMAL(30, 2)[])",
@@ -86,6 +89,8 @@ def test_scalars(values, source, engines):
         "min(long, 3), max(long, 2), max(n, 4), min(if(i % 70 > 0, n / 7, NULL), 3)",
         "max(if(i = 4321, 'other', 'a shared prefix ' || short), 2), min(id, 2)",
         "mad(clock), median(positive::HUGEINT), median(n::DECIMAL(30, 0) * 1000) IS NULL",
+        "avg(clock), avg((clock || ['-03:30', '+15'][i % 2 + 1])::TIMETZ)::VARCHAR, json_group_structure(long)",
+        "first(i ORDER BY radix % 3, i // 9000 DESC, i), last(i ORDER BY radix % 3, i)",
         "histogram(radix, [30, 4, 10, 4]), histogram_exact(short, ['é', 'x']), histogram(n, []::BIGINT[])",
         "histogram(if(i % 70 = 0, NULL, i % 2 = 0), [false]), histogram(i, [i % 1 + 100, 9000])",
     ],
@@ -129,6 +134,20 @@ def test_what_a_null_hides_is_left_out():
     lists = pl.Series(pa.LargeListArray.from_arrays(offsets, pa.array(range(2 * ROWS)), mask=is_even.to_arrow()))[1:]
     assert items_of(lists).head(4).to_list() == [2, 3, 6, 7]
     assert lengths_of(lists)[:3].tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize("buffers", [3, 100])
+def test_texts_that_lie_shuffled_in_several_buffers(buffers, con, oracle):
+    parts = [pl.Series("text", [f"{part} é{'x' * size}" for size in range(40)]) for part in range(buffers)]
+    rows = pl.concat(parts, rechunk=True).shuffle(seed=1).to_frame()
+    con.register("t", rows)
+    oracle.register("t", rows.to_arrow())
+    assert_same_answer(con, oracle, "SELECT text, hash(text) FROM t")
+
+
+def test_ties_go_to_the_first_or_the_last_row(engines):
+    picked = "SELECT first(i ORDER BY i % 3), last(i ORDER BY i % 3), arg_min_null(i, 7) FROM t"
+    assert engines[0].sql(picked).fetchall() == [(0, 13_997, 0)]
 
 
 def test_each_free_bit_of_a_uuid_is_random(engines):

@@ -99,6 +99,12 @@ def _around_the_clock(call: Call, time: pl.Expr, interval: pl.Expr) -> pl.Expr:
     return fail_where(has_no_negative, result, call.type, "A time minus {} microseconds is out of range.", micros)
 
 
+@kernel("utc_time", inline=True)
+def _utc_time(call: Call, time: pl.Expr) -> pl.Expr:
+    """A TIMETZ as the TIME that it is in UTC."""
+    return (zoned_times.in_utc(time) % DAY * 1000).cast(pl.Time)
+
+
 @numpy_kernel("add_interval", on_infinity="keep", problem="{0} plus {1} is out of range.", fixed_from=2)
 def _add_interval(batch: Batch, values: Counts, by: Intervals, zone: str = "UTC") -> Counts:
     if batch.result.has_nanos:

@@ -33,5 +33,10 @@ def offset_of(times: pl.Expr) -> pl.Expr:
     return MOST_OFFSET - (times & (1 << _OFFSET_BITS) - 1) * SECOND
 
 
+def in_utc(times: pl.Expr) -> pl.Expr:
+    """Microseconds, which may lie in the day before or after."""
+    return times // (1 << _OFFSET_BITS) - MOST_OFFSET
+
+
 def time_of(times: pl.Expr) -> pl.Expr:
-    return times // (1 << _OFFSET_BITS) + offset_of(times) - MOST_OFFSET
+    return in_utc(times) + offset_of(times)
