@@ -70,8 +70,9 @@ def query_of(plan: Relation, values: Sequence[Scalar], names: Sequence[str]) -> 
     return rows_for([Field(name, value.type) for name, value in zip(names, values, strict=True)], plan, values)
 
 
-def scan(table: Table) -> Query:
-    columns = tuple(Column(field.name, field.type, collation=field.collation) for field in table.fields)
+def scan(table: Table, label: str = "") -> Query:
+    """`label` is the name that the query has for the table."""
+    columns = tuple([Column(field.name, field.type, label, collation=field.collation) for field in table.fields])
     return Query(Scan(columns, table, tuple(range(len(columns)))), columns, tuple(c.name for c in columns))
 
 

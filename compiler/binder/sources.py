@@ -86,7 +86,7 @@ def _item(node: exp.Expr, context: Context, outer: Scope | None) -> Source:
             name, (query, schema) = node.name, _named(node, context)
     if alias := node.args.get("alias"):
         name, query = alias.name, with_names(query, [column.name for column in alias.columns], alias.name)
-    if name and isinstance(query.plan, Leaf):
+    if name and isinstance(query.plan, Leaf) and any(column.table != name for column in query.plan.outputs):
         labelled = {column: column.twin(name) for column in query.plan.outputs}
         leaf = query.plan.but(outputs=tuple(labelled.values()))
         query = Query(leaf, tuple([labelled[column] for column in query.columns]), query.names)
@@ -139,7 +139,10 @@ def _named(node: exp.Expr, context: Context) -> tuple[Query, str]:
     found = find(node, context)
     cached = context.catalog.cached(found.name) if context.uses_cache else None
     schema = found.name[: -len(node.name)].removesuffix(".")
-    return scan(cached) if cached else rows_of(found, context), schema
+    if isinstance(rows := cached or found, View):
+        return rows_of(rows, context), schema
+    is_renamed = bool(node.alias_column_names)  # which only columns without a label can be
+    return scan(rows, "" if is_renamed else node.alias or node.name), schema
 
 
 def rows_of(found: Table | View, context: Context) -> Query:

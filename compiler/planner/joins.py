@@ -30,6 +30,7 @@ _FEWEST_FILTERED = 500_000
 _MOST_KEPT_OF_CLUSTERED = 0.85  # a sample shows too few of their values
 _MANY_KEYS = 200_000  # filtering a scan by more is slower, so it must leave half as many rows
 _MOST_LOOKUPS = 10_000
+_VERY_FEW_KEYS = 2000
 _MOST_BLOOM_BYTES = 64_000_000
 # A hash table of fewer rows is as fast as a direct-address table.
 _FEWEST_DIRECT_ROWS = 500_000
@@ -305,7 +306,9 @@ class _Choice:
             # are looked up without cache misses.
             is_clustered = bool(scanned) and estimator.column(node.inputs[large], pair[large]).clustered
             skips = is_clustered and few <= _MOST_LOOKUPS
-            if skips or rows >= max(_FEWEST_FILTERED, (2 if is_clustered else 10) * few):
+            # Very few keys cost little to test as the table is read, and spare the joins before this one their rows.
+            is_cheap = scanned >= _FEWEST_FILTERED and few <= _VERY_FEW_KEYS
+            if skips or is_cheap or rows >= max(_FEWEST_FILTERED, (2 if is_clustered else 10) * few):
                 matched = Join("semi", node.inputs[large], node.inputs[small], logic.compare("=", *pair))
                 most = MOST_KEPT_BY_KEY_FILTER / (2 if few > _MANY_KEYS and not is_clustered else 1)
                 if (share := estimator.rows(matched) / rows) <= (_MOST_KEPT_OF_CLUSTERED if skips else most):

@@ -7,6 +7,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra.relations import (
     Aggregate,
+    Columns,
     Filter,
     GroupLimit,
     Join,
@@ -67,6 +68,9 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
     if isinstance(node, Limit) and isinstance(top := node.input, Sort):
         frame = run(top.input, read, watch, tap)
         return page(watch(frame) if watch else frame, top.keys, node.count, node.offset)
+    columns = node.columns
+    if isinstance(node, Project) and not node.computed and isinstance(node.input, Filter | Join) and not tap:
+        node = node.input  # which ends with a choice of columns anyway
     is_probing = isinstance(node, PlannedJoin) and node.probe
     inputs = (
         _probed(node, read, watch, tap) if is_probing else [run(source, read, watch, tap) for source in node.inputs]
@@ -76,7 +80,7 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
     frame = inputs[0]
     match node:
         case Filter() | Project() | Unnest():
-            return in_slices(node, frame, functools.partial(_row_by_row, node))
+            return in_slices(node, frame, functools.partial(_row_by_row, node, columns))
         case Join():
             frame = join(node, *inputs)
         case KeySummary():
@@ -107,10 +111,10 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
             rows = frame.collect(engine="streaming")
             sample = rows.sample(min(wanted, rows.height), seed=0)  # even steps could keep time with the values
             frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
-    return only(frame, {column: column for column in node.columns}, temporary())
+    return only(frame, {column: column for column in columns}, temporary())
 
 
-def _row_by_row(node: Filter | Project | Unnest, frame: pl.LazyFrame) -> pl.LazyFrame:
+def _row_by_row(node: Filter | Project | Unnest, columns: Columns, frame: pl.LazyFrame) -> pl.LazyFrame:
     match node:
         case LateFilter(_, condition) if not condition.effect:  # Polars moves no filter on a computed column
             frame = with_values(frame, [(name := temporary(), condition)]).filter(name)
@@ -120,7 +124,7 @@ def _row_by_row(node: Filter | Project | Unnest, frame: pl.LazyFrame) -> pl.Lazy
             frame = with_values(frame, _named(node.computed.items()))
         case Unnest():
             frame = unnest(node, frame)
-    return only(frame, {column: column for column in node.columns}, temporary())
+    return only(frame, {column: column for column in columns}, temporary())
 
 
 def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame:

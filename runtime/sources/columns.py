@@ -66,7 +66,9 @@ def aligned(
         else:
             value = as_field(*own, field, source)
         columns[f"\0{number}"] = value
-    columns = columns or {"\0": pl.lit(True)}
+    if columns and all(value.meta.is_column_selection() for value in columns.values()):
+        return rows.select(**columns)
+    columns = columns or {"\0": pl.lit(True)}  # constants need the rows beside them
     return rows.with_columns(**columns).select(list(columns))
 
 
