@@ -1,5 +1,7 @@
 """Each kind of estimate that a sample, or what is known of ranges and groups, gets right."""
 
+import re
+
 import pytest
 
 import sqlmr
@@ -105,3 +107,13 @@ def test_a_side_that_is_known_to_be_empty_can_be_estimated(con):
     con.sql("CREATE TABLE t AS FROM range(9) r(k)")
     sql = "SELECT count(DISTINCT t.k) FROM t JOIN (SELECT k FROM t WHERE NULL::BOOLEAN) u ON t.k = u.k GROUP BY t.k % 2"
     assert con.explain(sql).to_dict()["seconds"] > 0 and con.sql(sql).fetchall() == []
+
+
+def test_a_greedily_chosen_join_narrows_the_keys_of_later_ones(shop):
+    """The days of one year's weeks are just those that have sales, so joining them to all sales makes many pairs."""
+    shops = " ".join(f"JOIN shops s{n} ON s{n}.shop = few.shop" for n in range(5))
+    sql = f"""SELECT count(*) FROM sales few JOIN days a ON few.day = a.day JOIN days b ON a.day // 7 = b.day // 7
+        JOIN sales many ON many.day = b.day AND many.customer = few.customer {shops}
+        WHERE a.year = 20 AND few.price < 50000"""
+    joined = re.findall(r"join .*actual ([\d,]+)", shop.sql(f"EXPLAIN ANALYZE {sql}").plan)
+    assert max(int(rows.replace(",", "")) for rows in joined) < 1_000_000
