@@ -48,11 +48,16 @@ class _Rows:
 Guard = _Rows | None
 
 
+def lower_all(values: Sequence[Scalar]) -> tuple[list[dict[str, pl.Expr]], list[pl.Expr]]:
+    """Layers of temporary columns, and for each value an expression over a frame that has those."""
+    lowering = _Lowering(values)
+    return lowering.layers, [lowering.lower(value, None).expr for value in values]
+
+
 def evaluate(frame: pl.LazyFrame, values: Sequence[Scalar]) -> tuple[pl.LazyFrame, list[pl.Expr]]:
     """The frame with any temporary columns, and an expression over it for each value."""
-    lowering = _Lowering(values)
-    expressions = [lowering.lower(value, None).expr for value in values]
-    for layer in lowering.layers:
+    layers, expressions = lower_all(values)
+    for layer in layers:
         frame = frame.with_columns(**layer)
     return frame, expressions
 

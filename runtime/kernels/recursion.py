@@ -12,8 +12,8 @@ from sqlmr.compiler.algebra.scalars import Effect
 from sqlmr.compiler.planner.stages import LocalRecursion, too_many_rounds
 from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
-from sqlmr.runtime.kernels.row_operators import Step, frame_of, step_of, tuples_of
-from sqlmr.runtime.kernels.row_scalars import NeedsKernel, Row
+from sqlmr.runtime.kernels.row_operators import FEW_ROWS, TupleStep
+from sqlmr.runtime.kernels.row_values import NeedsKernel, Row, frame_of, tuples_of
 
 Read = Callable[[Leaf], pl.LazyFrame]
 Run = Callable[[Relation, Read], pl.LazyFrame]
@@ -22,8 +22,7 @@ Run = Callable[[Relation, Read], pl.LazyFrame]
 _ROUNDS_PER_BATCH = 64
 _ROWS_PER_BATCH = 100_000
 _MOST_CHUNKS = 32
-# Rounds of up to so many rows are run on tuples, so many rounds at a time.
-_FEW_ROWS = 64
+# Small rounds are run on tuples, so many at a time.
 _ROUNDS_ON_TUPLES = 256
 # That starts once the rounds so far have cost as much as turning the invariants and the known rows into tuples will.
 _TUPLES_PER_ROUND = 1000
@@ -83,18 +82,20 @@ class _Rounds:
     def _rounds_on_tuples(self, known: pl.DataFrame) -> pl.DataFrame | None:
         """The rows of the next rounds, for as long as those are small and plain. None if the next one is not."""
         node = self._node
-        if self._newest.height > _FEW_ROWS or self.number < _FIRST_ROUND_ON_TUPLES:
+        if self._newest.height > FEW_ROWS or self.number < _FIRST_ROUND_ON_TUPLES:
             return None
         converted = sum(rows().height for rows in self._invariants.values()) + (known.height if node.distinct else 0)
-        if converted > self.number * _TUPLES_PER_ROUND or not (step := self._step_on_tuples):
+        if converted > self.number * _TUPLES_PER_ROUND:
+            return None
+        if not (step := self._step_on_tuples) or self._newest.height > step.most_rows:
             return None
         found: list[Row] = []
         last = min(self.number + _ROUNDS_ON_TUPLES, node.limit)
         with contextlib.suppress(NeedsKernel, ArithmeticError):
             newest = tuples_of(self._newest, node.outputs)
             seen = set(tuples_of(known, node.outputs)) if node.distinct else set()
-            while self.number < last and len(newest) <= _FEW_ROWS:
-                rows = step(newest)
+            while self.number < last and len(newest) <= step.most_rows:
+                rows = step.run(newest)
                 if node.distinct:
                     rows = [row for row in dict.fromkeys(rows) if row not in seen]
                     seen.update(rows)
@@ -109,11 +110,11 @@ class _Rounds:
         return frame
 
     @functools.cached_property
-    def _step_on_tuples(self) -> Step | None:
+    def _step_on_tuples(self) -> TupleStep | None:
         node = self._node
         renamed = Project(self._step, tuple(zip(node.outputs, node.sources[1], strict=True)))
         try:
-            return step_of(renamed, lambda leaf: self._invariants[leaf]())
+            return TupleStep(renamed, lambda leaf: self._invariants[leaf]())
         except (NeedsKernel, ArithmeticError):
             return None
 
