@@ -251,6 +251,7 @@ class AggregateCall(Scalar):
     """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty.
 
     A sum may be known to have values of at most some `magnitude`, in units of their last digit, and some in each group.
+    If they are all `positive`, only a group with none has a total of 0.
     """
 
     name: str
@@ -261,6 +262,7 @@ class AggregateCall(Scalar):
     distinct: tuple[Scalar, ...] = ()
     magnitude: int | None = None
     has_values: bool = False
+    positive: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -166,4 +166,9 @@ class _Facts:
         is_filled = self.is_filled(node.input, call.args[0])
         if call.name == "count":
             return call.but(args=()) if is_filled else call
-        return call.but(magnitude=self._magnitude(node.input, call.args[0]), has_values=is_filled and bool(node.keys))
+        span = self.span(node.input, call.args[0])
+        return call.but(
+            magnitude=self._magnitude(node.input, call.args[0]),
+            has_values=is_filled and bool(node.keys),
+            positive=span is not None and span[0] > 0,
+        )

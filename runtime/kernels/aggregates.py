@@ -164,6 +164,7 @@ class _Reductions:
         # Where Polars lists a column's values by hashing, going through the list beats fetching them all again.
         quantiles = [call.args[0] for _, call in calls if call.name == "quantile" and is_hashed]
         self._listed = {name_of(value) for value in quantiles if isinstance(value, Column)}
+        self._counted = {call.args[0] for _, call in calls if call.name == "count" and call.args}
         self.named: dict[str, pl.Expr] = {}
         self.derived: dict[str, pl.Expr] = {}  # computed from the reductions, for several results
         self._names: dict[bytes, str] = {}
@@ -210,7 +211,12 @@ class _Reductions:
             case "mode":
                 return self.of(_mode(call, value))
         some = self._of_some(call, *columns)
-        return some if call.has_values else pl.when(self._count(value) > 0).then(some)
+        if call.has_values:
+            return some
+        if call.positive:
+            return pl.when(some.to_physical() > 0).then(some)
+        is_counted = call.name != "sum" or call.args[0] in self._counted
+        return pl.when(self._count(value) > 0 if is_counted else self.of(value.is_not_null().any())).then(some)
 
     def _all(self, value: pl.Expr, *, is_sketch: bool) -> pl.Expr:
         """A list of the group's values, or of the items of all its sketches."""

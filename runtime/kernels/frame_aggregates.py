@@ -1,7 +1,7 @@
 """Aggregates over each row's frame.
 
-A frame is up to three ranges of rows. Counts and exact sums are differences of running totals. Extremes, quantiles
-and DISTINCT work on the values' ranks. Other aggregates that combine are merged from blocks of 1, 2, 4, ... rows.
+A frame is up to three ranges of rows. Counts and exact sums are differences of running totals. Extremes, quantiles,
+modes and DISTINCT work on the values' ranks. Other aggregates that combine are merged from blocks of 1, 2, 4, ... rows.
 The rest list every frame's rows.
 """
 
@@ -18,6 +18,7 @@ from sqlmr.compiler.functions.aggregates import BY_FREQUENCY, counts, split_all
 from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
 from sqlmr.runtime.kernels.dtypes import from_units, huge, name_of, units
 from sqlmr.runtime.kernels.expressions import with_values
+from sqlmr.runtime.kernels.frame_modes import growing_modes, modes_by_counting, sliding_modes
 from sqlmr.runtime.kernels.frame_statistics import (
     NO_VALUE,
     Integers,
@@ -38,6 +39,7 @@ from sqlmr.runtime.kernels.registry import now
 Pieces = list[tuple[pl.Series, pl.Series]]
 
 _LISTED_AT_ONCE = 4_000_000
+_COUNTED_PER_LISTED = 4  # counting so many values for a frame costs as much as listing one of its rows
 # How the aggregates that are merged from blocks combine two values, and their value for no rows.
 _MERGES: dict[str, tuple[np.ufunc, int]] = {
     "sum": (np.add, 0),
@@ -73,6 +75,8 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _first(call, layout, ranges)
     if call.name == "quantile":
         return _quantile(call, layout, ranges)
+    if call.name == "mode" and not call.order:
+        return _mode(window, layout, ranges)
     if call.name not in (*_MERGES, *POWERS, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
@@ -169,12 +173,34 @@ def _quantile(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
     return values.gather(holders.gather(_if_any(present, pl.Series(found))))
 
 
+def _mode(window: WindowCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    call, (start, end) = window.aggregate, _arrays(ranges)[0]
+    values = layout.values(call.args[0])
+    ranks, holders = _ranked(layout, [SortKey(call.args[0])])
+    codes = np.where(values.is_null().to_numpy(), -1, ranks.to_numpy().astype(np.int64))
+    if len(ranges) == 1 and window.frame.start.unbounded:
+        rows = pl.DataFrame({"partition": layout.partitions.number, "x": codes})
+        occurrence = now(rows, _X.cum_count().over("partition", "x").cast(pl.Int64)).to_numpy()
+        found = np.where(end > start, growing_modes(codes, occurrence, rows["partition"].to_numpy(), end), -1)
+    elif _slides(ranges):
+        found = sliding_modes(codes, start, end)
+    elif codes.max() < _COUNTED_PER_LISTED * (ranges[-1][1].to_numpy() - start).mean():
+        found = modes_by_counting(codes, _arrays(ranges))
+    else:
+        return _listed(call, layout, ranges)
+    return values.gather(holders.gather(now(pl.Series(found), pl.when(_X >= 0).then(_X))))
+
+
+def _slides(ranges: Pieces) -> bool:
+    """Whether each frame is one range, of which neither end goes back."""
+    return len(ranges) == 1 and all(edge.is_sorted() for edge in ranges[0])
+
+
 def _distinct(window: WindowCall, layout: Layout, ranges: Pieces) -> pl.Series:
     """Of the rows with one value, only the first in a frame counts."""
     call, (start, end) = window.aggregate, ranges[0]
-    slides = len(ranges) == 1 and start.is_sorted() and end.is_sorted()
     skips_nulls = call.name in (*_MERGES, "count", "quantile") and isinstance(call.args[0], Column)
-    if not (slides and skips_nulls):
+    if not (_slides(ranges) and skips_nulls):
         return _listed(call, layout, ranges)
     values, kind = layout.values(call.args[0]), call.args[0].type
     codes = ranks_of(layout.rows, [SortKey(value) for value in call.distinct])

@@ -1,6 +1,7 @@
 """Aggregates where DuckDB is no oracle, or too slow a one."""
 
 import math
+import statistics
 
 import pytest
 
@@ -57,3 +58,37 @@ def test_summarize_with_infinite_moments(con):
 def test_a_deviation_that_overflows_is_not_finite(grouping, con):
     [(deviation,)] = con.sql(f"SELECT stddev(x) FROM (VALUES (1e308), (-1e308)) AS t(x) {grouping}").fetchall()
     assert not math.isfinite(deviation)
+
+
+@pytest.mark.parametrize(
+    "values", ["i * 7919 % 3", "i * 7919 % 211", "if(i % 3, i * 31 % 97, 50)", "i // 23", "NULL::INT"]
+)
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "ROWS 40 PRECEDING",
+        "ROWS BETWEEN 2 FOLLOWING AND 300 FOLLOWING",
+        "ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING",
+        "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+        "ROWS BETWEEN 30 PRECEDING AND 9 FOLLOWING EXCLUDE CURRENT ROW",
+        "ROWS i % 50 PRECEDING",
+        "ROWS CURRENT ROW",
+    ],
+)
+def test_the_mode_of_a_frame_is_the_least_of_its_commonest_values(values, frame, con):
+    rows = f"SELECT i, if(i % 11 > 0, {values}, NULL) AS x FROM range(700) t(i)"
+    window = f"PARTITION BY i // 400 ORDER BY i {frame}"
+    found = con.sql(f"SELECT mode(x) OVER w, list(x) OVER w FROM ({rows}) WINDOW w AS ({window})").fetchall()
+    assert len(found) == 700
+    for mode, listed in found:
+        assert mode == min(statistics.multimode(x for x in listed or () if x is not None), default=None)
+
+
+@pytest.mark.parametrize("settings", ["SET reducers = 1", "SET split_rows = 3000"])
+@pytest.mark.parametrize("kind", ["INTEGER", "DECIMAL(9, 2)", "DOUBLE"])
+@pytest.mark.parametrize(("values", "total"), [("1", 4000), ("k % 2", 0), ("1 - i // 3 % 2 * 2", 0)])
+def test_a_sum_is_null_only_for_a_group_without_values(values, total, kind, settings, con):
+    rows = f"SELECT i % 3 AS k, if(k > 0, {values}, NULL)::{kind} AS x FROM range(12000) t(i)"
+    con.sql(f"CREATE TABLE t AS {rows}; {settings}")
+    assert con.sql("SELECT k, sum(x) FROM t WHERE k <> 1 GROUP BY k ORDER BY k").fetchall() == [(0, None), (2, total)]
+    assert con.sql("SELECT sum(x), sum(x + 1) FROM t WHERE k = 0").fetchall() == [(None, None)]
