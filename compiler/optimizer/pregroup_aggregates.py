@@ -23,6 +23,8 @@ from sqlmr.compiler.statistics.estimator import Estimator
 # It must spare each row so many aggregates, and leave at most this share of the rows.
 _FEWEST_SPARED = 6
 _MOST_GROUPS = 0.02
+# Many groups cost each row as much as so many aggregates. With more to spare, it may leave more.
+_COST_OF_MANY_GROUPS = 30
 _FEWEST_ROWS = 100_000
 # What these do to a value differs from one aggregate to the next, so the rows are grouped by their operands.
 _LOOKED_THROUGH = (*logic.COMPARISONS, "same", "in", "is_null", "and", "or", "not", "+", "-", "*", "cast")
@@ -45,12 +47,15 @@ def _pregroup(node: Relation, estimator: Estimator) -> Relation:
     for weighs in (True, False):
         steps = _Steps(weighs)
         reduced = [(column, steps.reduced(each)) for column, each in calls]
-        if len(calls) - len(steps.parts) >= _FEWEST_SPARED and all(map(_is_kept_exactly, steps.keys)):
+        if (spared := len(calls) - len(steps.parts)) >= _FEWEST_SPARED and all(map(_is_kept_exactly, steps.keys)):
             computed = [(key, project.computed[key]) for key in node.keys if key in project.computed]
             source = build.extend(project.input, [*computed, *[(c, value) for value, c in steps.keys.items()]])
             parts = [(column, part) for part, column in steps.parts.items()]
             inner = build.aggregate(source, (*node.keys, *steps.keys.values()), parts)
-            if inner.keys and estimator.rows(inner) <= _MOST_GROUPS * rows:
+            if (
+                inner.keys
+                and estimator.rows(inner) <= max(_MOST_GROUPS, (1 - _COST_OF_MANY_GROUPS / spared) / 2) * rows
+            ):
                 return build.aggregate(inner, node.keys, reduced)
     return node
 
