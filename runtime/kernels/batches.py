@@ -8,8 +8,11 @@ from typing import Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+# Makes a pipeline stop when its task is cancelled.
+Watch = Callable[[pl.LazyFrame], pl.LazyFrame] | None
 
-def for_each_batch(pipeline: pl.LazyFrame, take: Callable[[pl.DataFrame], None]) -> None:
+
+def for_each_batch(pipeline: pl.LazyFrame, take: Callable[[pl.DataFrame], object]) -> None:
     """Returns only if every row has been taken. `take` is called on Polars' threads, one batch at a time.
 
     Polars' `collect_batches` cannot be used: after a Rust panic it ends quietly, as if the rows were over.

@@ -1,5 +1,8 @@
 """Kernels for joins, on the rows that have met in one task."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -7,25 +10,28 @@ from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Join
 from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.planner.stages import PlannedJoin
-from sqlmr.runtime.kernels.batches import for_each_batch
+from sqlmr.runtime.kernels.batches import Watch, for_each_batch, from_batches, streamed
 from sqlmr.runtime.kernels.direct_joins import DirectTable, direct_join
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.ordering import equality_key, operand
+from sqlmr.runtime.kernels.pattern_joins import pattern_join, search_of
 from sqlmr.runtime.kernels.range_joins import has_match, packed_sides, range_pairs
 
 _MOST_PER_KEY = 32
 _MOST_STREAMED_PAST = 10_000
 _SAMPLED = 10_000
+_MOST_UNWATCHED_PAIRS = 200_000_000
 
 
-def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> pl.LazyFrame:
+    """Where very many pairs are tried, they pass through `watch`."""
     if node.kind.startswith("asof"):
         return _asof(node, left, right)
     if isinstance(node, PlannedJoin) and node.tries_direct:
         return _directly(node, left, right)
     if node.kind == "inner":
-        return _pairs(node, left, right)
+        return _pairs(node, left, right, watch)
     if node.keys and not node.residual:
         return _by_keys(node, node.kind, left, right)
     if node.only_tests and node.bounds and not _beyond_bounds(node):
@@ -34,7 +40,7 @@ def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
             rows = left.collect(engine="streaming")
             return _tested(node, rows.lazy(), pl.lit(has_match(node, rows, held)))
         right = held.lazy()
-    return _by_pairs(node, left, right)
+    return _by_pairs(node, left, right, watch)
 
 
 def _directly(node: PlannedJoin, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
@@ -95,16 +101,32 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
     return joined.with_columns(pl.col(name_of(node.mark)).is_not_null()) if node.mark and kind == "mark" else joined
 
 
-def _pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+def _pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> pl.LazyFrame:
     if node.bounds:
         holds_left = isinstance(node, PlannedJoin) and node.build == "left"
         held = (left if holds_left else right).collect(engine="streaming")
         left, right = (held.lazy(), right) if holds_left else (left, held.lazy())
         if _should_search(node, held, 0 if holds_left else 1):
             pairs = range_pairs(node, left.collect(engine="streaming"), right.collect(engine="streaming"))
-            return where(pairs, logic.all_of(_beyond_bounds(node)))
+            return _that_meet(node, pairs, [], watch)
+    if not node.keys and isinstance(node, PlannedJoin) and (search := search_of(node)):
+        held = (left if node.build == "left" else right).collect(engine="streaming")
+        if (matched := pattern_join(node, search, held, right if node.build == "left" else left)) is not None:
+            return matched
+        left, right = (held.lazy(), right) if node.build == "left" else (left, held.lazy())
     pairs = _by_keys(node, "inner", left, right) if node.keys else left.join(right, how="cross")
-    return where(pairs, logic.all_of(node.residual))
+    return _that_meet(node, pairs, [bound.term for bound in node.bounds], watch)
+
+
+def _that_meet(node: Join, pairs: pl.LazyFrame, bounds: list[Scalar], watch: Watch) -> pl.LazyFrame:
+    """The pairs that meet those bounds and the other terms. If none does, no later operator sees a cancellation."""
+    others = _beyond_bounds(node)
+    if not (watch and others and isinstance(node, PlannedJoin) and node.pairs > _MOST_UNWATCHED_PAIRS):
+        return where(pairs, logic.all_of([*bounds, *others]))
+    pairs = watch(where(pairs, logic.all_of(bounds)))
+    if safe := [term for term in others if not term.effect]:  # as a column, or Polars would test them before the watch
+        pairs = with_values(pairs, [(name := temporary(), logic.all_of(safe))]).filter(name)
+    return where(pairs, logic.all_of(term for term in others if term.effect))
 
 
 def _beyond_bounds(node: Join) -> list[Scalar]:
@@ -126,24 +148,33 @@ def _should_search(node: Join, held: pl.DataFrame, side: int) -> bool:
     return bool(chance_of_same_key * held.height > _MOST_PER_KEY)
 
 
-def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> pl.LazyFrame:
     """Find the rows that are in some matching pair. The pairs themselves may be many, so they only ever stream."""
     sides = [side.collect(engine="streaming") for side in (left, right)]
     kept = {temporary(): rows for rows in (sides if node.kind == "full" else sides[:1])}
     numbered = [rows.with_row_index(number).lazy() for number, rows in kept.items()]
-    pairs = _pairs(node, numbered[0], numbered[1] if node.kind == "full" else sides[1].lazy())
+    pairs = _pairs(node, numbered[0], numbered[1] if node.kind == "full" else sides[1].lazy(), watch)
     is_matched = {number: np.zeros(rows.height, np.bool_) for number, rows in kept.items()}
 
-    def mark(numbers: pl.DataFrame) -> None:
+    def marked(found: pl.DataFrame) -> pl.DataFrame:
         for number, flags in is_matched.items():
-            flags[numbers[number].to_numpy()] = True
+            flags[found[number].to_numpy()] = True
+        return found
 
-    for_each_batch(pairs.select(list(kept)), mark)
     if node.only_tests:
+        for_each_batch(pairs.select(list(kept)), marked)
         [flags], name = is_matched.values(), temporary()
         return _tested(node, sides[0].with_columns(pl.Series(name, flags)).lazy(), pl.col(name))
-    unmatched = [rows.filter(~is_matched[number]).lazy() for number, rows in kept.items()]
-    return pl.concat([pairs, *unmatched], how="diagonal")
+    schema = {**sides[0].schema, **sides[1].schema}
+
+    def batches() -> Iterator[pl.DataFrame]:
+        with contextlib.closing(streamed(pairs.select(*schema, *kept))) as received:
+            for found in received:
+                yield marked(found).select(*schema)
+        for number, rows in kept.items():
+            yield pl.concat([pl.DataFrame(schema=schema), rows.filter(~is_matched[number])], how="diagonal")
+
+    return from_batches(batches, schema)
 
 
 def _asof(node: Join, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:

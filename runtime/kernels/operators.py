@@ -32,6 +32,7 @@ from sqlmr.compiler.planner.stages import (
     SortedAggregate,
 )
 from sqlmr.runtime.kernels.aggregates import aggregate
+from sqlmr.runtime.kernels.batches import Watch
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.dtypes import col, name_of
 from sqlmr.runtime.kernels.expressions import temporary, where, with_values
@@ -46,7 +47,6 @@ from sqlmr.runtime.kernels.unnest import unnest
 from sqlmr.runtime.kernels.windows import window
 
 Read = Callable[..., pl.LazyFrame]
-Watch = Callable[[pl.LazyFrame], pl.LazyFrame] | None
 Tap = Callable[[Relation, pl.LazyFrame], pl.LazyFrame] | None
 
 
@@ -82,7 +82,7 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
         case Filter() | Project() | Unnest():
             return in_slices(node, frame, functools.partial(_row_by_row, node, columns))
         case Join():
-            frame = join(node, *inputs)
+            frame = join(node, inputs[0], inputs[1], watch)
         case KeySummary():
             frame = summarize(node, frame)
         case KeyFilter():

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import distributed
 import polars as pl
 import psutil
 import pytest
-from clusters import client_of, is_busy, wait_for, worker_pids
+from clusters import client_of, is_busy, meanwhile, wait_for, worker_pids
 from processes import LOOPBACK, dask_cluster, program, run_sqlmr, running
 
 import sqlmr
@@ -49,6 +50,16 @@ def test_interrupt_frees_the_cluster_and_its_scratch_files(cluster):
     wait_for(lambda: not is_busy(client))
     assert cluster.sql(JOIN).fetchall() == ANSWER
     wait_for(lambda: not any(map(scratch_files, worker_pids(cluster).values())))
+
+
+@pytest.mark.parametrize("kind", ["INNER", "LEFT", "SEMI"])
+@pytest.mark.parametrize("condition", ["i + j = -1", "xor(i, j) = -1"])
+def test_interrupt_ends_a_nested_loop_that_finds_nothing(kind, condition, cluster):
+    client = client_of(cluster)
+    with meanwhile(cluster, f"SELECT count(*) FROM range(1000000) a(i) {kind} JOIN range(1000000) b(j) ON {condition}"):
+        wait_for(lambda: is_busy(client))
+        time.sleep(0.3)  # so that the pairs are being tried
+    wait_for(lambda: not is_busy(client))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
