@@ -62,6 +62,19 @@ def evaluate(frame: pl.LazyFrame, values: Sequence[Scalar]) -> tuple[pl.LazyFram
     return frame, expressions
 
 
+def evaluator(value: Scalar) -> Callable[[pl.DataFrame], pl.Series]:
+    """A function that computes the value for the rows of a frame. It is lowered once, at the first call."""
+    lowered = cache(lambda: lower_all([value]))
+
+    def compute(rows: pl.DataFrame) -> pl.Series:
+        (layers, (expression,)), frame = lowered(), rows.lazy()
+        for layer in [*layers, {"value": expression}]:
+            frame = frame.with_columns(**layer)
+        return frame.select("value").collect(engine="in-memory").to_series()
+
+    return compute
+
+
 def with_values(frame: pl.LazyFrame, items: Iterable[tuple[str, Scalar]]) -> pl.LazyFrame:
     named = dict(items)
     frame, expressions = evaluate(frame, list(named.values()))

@@ -7,7 +7,7 @@ from sqlmr.compiler.algebra.scalars import Call, Lambda, Scalar
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.buffers import Numbers, known_rows
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
-from sqlmr.runtime.kernels.expressions import captured, with_values
+from sqlmr.runtime.kernels.expressions import captured, evaluator
 from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.list_items import (
     as_stored,
@@ -39,16 +39,17 @@ def item_rows(function: Lambda, lists: pl.Series, outer: tuple[pl.Series, ...]) 
 
 
 def evaluated(rows: pl.DataFrame, value: Scalar) -> pl.Series:
-    return with_values(rows.lazy(), [("value", value)]).select("value").collect(engine="in-memory").to_series()
+    return evaluator(value)(rows)
 
 
 @kernel("list_transform", "list_filter")
 def _apply_to_items(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
     function = lambda_of(call)
+    body = evaluator(function.body)
 
     def apply(lists: pl.Series, *outer: pl.Series) -> pl.Series:
         rows = item_rows(function, lists, outer)
-        values = evaluated(rows, function.body)
+        values = body(rows)
         if call.name == "list_filter":
             return filtered(lists, rows.to_series(), values)
         return lists_of(values, lists.list.len())
@@ -62,9 +63,10 @@ def _invoke(call: Call, *values: pl.Expr) -> pl.Expr:
     function = call.args[-1]
     assert isinstance(function, Lambda)
     names = [name_of(column) for column in (*function.parameters, *captured(function))]
+    body = evaluator(function.body)
 
     def apply(*columns: pl.Series) -> pl.Series:
-        return evaluated(pl.DataFrame(dict(zip(names, columns, strict=True))), function.body)
+        return body(pl.DataFrame(dict(zip(names, columns, strict=True))))
 
     return in_batches(values, call.type, apply)
 
@@ -75,6 +77,7 @@ def _reduce(call: Call, items: pl.Expr, *others: pl.Expr) -> pl.Expr:
     function, has_initial = lambda_of(call), len(call.args) > 2
     total, item, *position = map(name_of, function.parameters)
     names = [*([total] if has_initial else []), *map(name_of, captured(function))]
+    body = evaluator(function.body)
 
     def reduce(lists: pl.Series, *columns: pl.Series) -> pl.Series:
         flat, known = FlatLists(*as_stored(lists)), known_rows(lists)
@@ -94,7 +97,7 @@ def _reduce(call: Call, items: pl.Expr, *others: pl.Expr) -> pl.Expr:
                 numbers, starts, lengths = numbers[~is_over], starts[~is_over], lengths[~is_over]
             step = state | {item: flat.items.gather(pl.Series(starts + np.uint32(place)))}
             step |= {name: pl.Series(np.full(len(starts), place + 1)) for name in position}
-            state[total] = evaluated(pl.DataFrame(step), function.body)
+            state[total] = body(pl.DataFrame(step))
         sources = np.zeros(len(lists), np.uint32)
         sources[np.concatenate([*order, numbers])] = np.arange(np.count_nonzero(known))
         return pl.concat([*finished, state[total]]).gather(Numbers(sources, known).series())

@@ -18,7 +18,7 @@ from sqlmr.compiler.optimizer.split_distinct import without_distinct
 from sqlmr.runtime.kernels.buffers import physical_of
 from sqlmr.runtime.kernels.collected import COLLECTED
 from sqlmr.runtime.kernels.dtypes import from_units, name_of
-from sqlmr.runtime.kernels.expressions import captured
+from sqlmr.runtime.kernels.expressions import captured, evaluator
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
 from sqlmr.runtime.kernels.lambdas import evaluated, item_rows, lambda_of
 from sqlmr.runtime.kernels.list_counts import frequencies, modes
@@ -97,7 +97,7 @@ class _Items:
 def _aggregate(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
     function, whole = lambda_of(call), Column("list", call.args[0].type)
     calls: dict[AggregateCall, Column] = {}
-    result = logic.only_if(logic.is_not_null(whole), _lifted(function.body, calls))
+    finish = evaluator(logic.only_if(logic.is_not_null(whole), _lifted(function.body, calls)))
 
     def apply(lists: pl.Series, *outer: pl.Series) -> pl.Series:
         rows, lengths = item_rows(function, lists, outer), lengths_of(lists)
@@ -107,7 +107,7 @@ def _aggregate(call: Call, items: pl.Expr, *outer: pl.Expr) -> pl.Expr:
         if others := [(column, each) for each, column in calls.items() if found[column] is None]:
             totals |= _by_grouping(function, others, rows, lengths).to_dict()
         named = zip((whole, *captured(function)), (lists, *outer), strict=True)
-        return evaluated(pl.DataFrame(totals | {name_of(column): each for column, each in named}), result)
+        return finish(pl.DataFrame(totals | {name_of(column): each for column, each in named}))
 
     return in_batches([items, *outer], call.type, apply)
 
