@@ -46,7 +46,7 @@ def leaders(
     keys = rows.select(list({name_of(column) for key in order for column in key.columns}) or rows.columns[0])
     if isinstance(condition, Column) and not (passes := rows[name_of(condition)].fill_null(False)).all():
         passing = np.flatnonzero(passes.to_numpy())
-        keys, groups = keys.filter(passes), groups[passing]
+        keys, groups = keys.filter(passes), groups.take(passing)
     if not len(passing):
         return passing
     row = Column("row", t.BIGINT)  # as a last key, it spares the sort below most ties
@@ -108,10 +108,10 @@ def candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], c
         if codes is None:
             break
         kept = np.flatnonzero(_may_lead(_in_64_bits(codes), groups, group_count, count))
-        places = places[kept]
+        places = kept if len(places) == rows.height else places.take(kept)
         if width == len(by) or len(places) <= _FEW_ENOUGH * group_count * count:
             break
-        keys, groups = keys[kept], groups[kept]
+        keys, groups = keys[kept], groups.take(kept)
     return places
 
 
@@ -150,5 +150,5 @@ def _may_lead(codes: Integers, groups: Integers, group_count: int, count: int) -
         slots = groups * count + hashes.view(np.int64)
     least = np.full(group_count * count, _GREATEST)
     np.minimum.at(least, slots, codes)
-    may_lead: NDArray[np.bool_] = codes <= least.reshape(group_count, count).max(axis=1)[groups]
+    may_lead: NDArray[np.bool_] = codes <= least.reshape(group_count, count).max(axis=1).take(groups)
     return may_lead

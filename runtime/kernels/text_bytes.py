@@ -17,7 +17,7 @@ Bytes = npt.NDArray[np.uint8]
 
 INLINE_BYTES = 12  # Arrow keeps a text of up to this length in its view
 _CACHED_ROWS = 2048
-_CACHED_TEXTS = 32_768  # for kernels that have a number for each eight bytes
+_LONGEST_RUN = 131_072  # texts. Shorter runs fit the cache better, but threads then wait for the GIL more often.
 
 
 class TextBytes(NamedTuple):
@@ -95,7 +95,7 @@ class Views(NamedTuple):
         if (numbers[1:] < numbers[:-1]).any():
             order = np.argsort(numbers, kind="stable")
             rows, numbers = rows.take(order), numbers.take(order)
-        edges = np.union1d(np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, np.arange(0, len(rows), _CACHED_TEXTS))
+        edges = np.union1d(np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, np.arange(0, len(rows), _LONGEST_RUN))
         for first, run in zip(edges, np.split(rows, edges[1:]), strict=False):
             data = np.frombuffer(self.buffers[numbers[first]], np.uint8)
             yield run, data, self.fields[run, 3].astype(np.int64)

@@ -116,7 +116,9 @@ def _date_diff(batch: Batch, start: Counts, end: Counts, written: str, zone_name
 
     def number(values: Counts) -> Counts:
         if unit in UNITS and (step := UNITS[unit].micros):
-            return batch.total((values, DAY // step)) if kind == t.DATE else floor_quotient(values, step)
+            if kind != t.DATE:
+                return floor_quotient(values, step)
+            return batch.total((values, DAY)) if step == 1 else values * (DAY // step)  # only microseconds overflow
         days = days_of(values, kind, zone)
         if unit == "isoyear":
             return gregorian.iso_year(days)
