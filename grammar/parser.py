@@ -2,16 +2,16 @@
 
 import functools
 import itertools
+import zlib
 from pathlib import Path
+from typing import Any
 
-from lark import Token
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark.parsers.lalr_analysis import Shift
 from sqlglot import exp
 
 from sqlmr.cache import private_folder
 from sqlmr.grammar import limits, syntax_errors
-from sqlmr.grammar.automaton import END, Automaton, Reductions
-from sqlmr.grammar.lalr_tables import Tables, cached_tables
-from sqlmr.grammar.lexer import UNKNOWN, Lexer
 from sqlmr.grammar.readings import mark_lambda_arrows, readings
 from sqlmr.grammar.statements import StatementBuilder
 from sqlmr.grammar.tables import CONSUMED
@@ -30,30 +30,34 @@ def parse(text: str) -> list[exp.Expr]:
 
 def lex(text: str, offset: int = 0) -> list[Token]:
     """The tokens of a text that starts at an offset in its script."""
-    tokens = []
-    for token in _lexer().tokens(text, offset):
-        if token.type == UNKNOWN:
-            failure = syntax_errors.bad_character(text, (token.start_pos or 0) - offset)
-            failure.offset = offset + (failure.offset or 0)
-            raise failure
-        tokens.append(token)
+    parser = _lark().parse_interactive(text)
+    try:
+        tokens = list(parser.lexer_thread.lex(parser.parser_state))
+    except UnexpectedCharacters as error:
+        failure = syntax_errors.bad_character(text, error.pos_in_stream or 0)
+        failure.offset = offset + (failure.offset or 0)
+        raise failure from None
+    for token in tokens if offset else ():
+        token.start_pos, token.end_pos = token.start_pos + offset, token.end_pos + offset
     return tokens
 
 
 def parse_tokens(tokens: list[Token], end: int) -> list[exp.Expr]:
-    automaton = Automaton(_reductions())
-    tokens = [*tokens, Token(END, "", start_pos=end)]
+    state = _lark().parse_interactive("").parser_state
+    tokens = [*tokens, Token("$END", "", start_pos=end)]
     mark_lambda_arrows(tokens)
     CONSUMED.set(consumed := [])
     for index, token in enumerate(tokens):
         for token.type in readings(tokens, index):
-            if automaton.takes(token.type, token):
+            try:
+                statements: list[exp.Expr] = state.feed_token(token, token.type == "$END")
                 consumed.append(token)
                 break
+            except UnexpectedToken:
+                continue
         else:
             expected = _expected_after(tokens[:index]), _expected_after(tokens[: max(index - 1, 0)])
             raise syntax_errors.unexpected_token(tokens, index, *expected, _spellings())
-    statements: list[exp.Expr] = automaton.result
     consumed.clear()
     for statement in statements:
         limits.check_tree(statement)
@@ -67,10 +71,26 @@ def _texts(script: str, tokens: list[Token]) -> list[str]:
 
 
 def _expected_after(tokens: list[Token]) -> set[str]:
-    automaton = Automaton(_reductions(), builds=False)
+    """The terminals that can follow. An LALR state alone lists more, having merged several contexts."""
+    state = _lark().parse_interactive("").parser_state
+    table = state.parse_conf.states
+
+    def advance(stack: list[Any], terminal: str) -> bool:
+        while terminal in table[stack[-1]]:
+            action, target = table[stack[-1]][terminal]
+            if action is Shift:
+                stack.append(target)
+                return True
+            del stack[len(stack) - len(target.expansion) :]
+            stack.append(table[stack[-1]][target.origin.name][1])
+            if terminal == "$END" and stack[-1] == state.parse_conf.end_state:
+                return True
+        return False
+
+    stack = list(state.state_stack)
     for token in tokens:
-        automaton.takes(token.type)
-    return automaton.expected()
+        advance(stack, token.type)
+    return {name for name in table[stack[-1]] if name.isupper() and advance(list(stack), name)}
 
 
 def _number_parameters(tokens: list[Token]) -> None:
@@ -85,20 +105,17 @@ def _number_parameters(tokens: list[Token]) -> None:
 
 
 @functools.cache
-def _tables() -> Tables:
-    return cached_tables(Path(__file__).with_name("sql.lark").read_text(encoding="utf-8"), private_folder())
-
-
-@functools.cache
-def _lexer() -> Lexer:
-    return Lexer(_tables())
-
-
-@functools.cache
-def _reductions() -> Reductions:
-    return Reductions(_tables(), StatementBuilder())
+def _lark() -> Lark:
+    grammar = Path(__file__).with_name("sql.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", lexer="basic", transformer=StatementBuilder(), cache=_cache_file(grammar))
 
 
 @functools.cache
 def _spellings() -> dict[str, str]:
-    return {t.name: t.pattern.value for t in _tables().terminals if t.pattern.type == "str"}
+    return {t.name: t.pattern.value for t in _lark().terminals if t.pattern.type == "str"}
+
+
+def _cache_file(grammar: str) -> str | bool:
+    """Where to keep the LALR tables. They take seconds to build, so two installed versions must not share a file."""
+    folder = private_folder()
+    return str(folder / f"grammar-{zlib.crc32(grammar.encode()):08x}.pickle") if folder else False
