@@ -12,6 +12,7 @@ from sqlmr.compiler.optimizer.drop_needless import drop_needless
 from sqlmr.compiler.optimizer.expand_full_joins import expand_full_joins
 from sqlmr.compiler.optimizer.find_anti_joins import find_anti_joins
 from sqlmr.compiler.optimizer.gather_json_look_ups import gather_json_look_ups
+from sqlmr.compiler.optimizer.group_whole_windows import group_whole_windows
 from sqlmr.compiler.optimizer.inline_growing_joins import inline_growing_joins
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
 from sqlmr.compiler.optimizer.limit_groups import limit_groups
@@ -43,6 +44,7 @@ RULES: tuple[Rule, ...] = (
     prune_columns,
     prune_structs,
     expand_full_joins,
+    group_whole_windows,
     narrow_quantiles,
     count_modes,
     split_distinct,

@@ -7,7 +7,7 @@ import pytest
 from oracle import assert_same_answer
 
 import sqlmr
-from sqlmr.compiler.optimizer import narrow_top_rows, push_aggregates, share_aggregates
+from sqlmr.compiler.optimizer import narrow_quantiles, narrow_top_rows, push_aggregates, share_aggregates
 
 TABLES = """
 CREATE TABLE views AS
@@ -183,4 +183,26 @@ def test_a_joins_keys_filter_a_scan_or_a_shared_plan_with_or_without_gaps(chosen
         f"SELECT section, sum(cost), (SELECT count(*) FROM kept) FROM {source} JOIN pages USING (page) "
         f"WHERE {chosen.replace('page', '(pages.page + length(section) - 9)')} GROUP BY 1"
     )
+    assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize(
+    ("windows", "is_grouped"),
+    [
+        ("median(cost) OVER (PARTITION BY day), quantile_disc(url, 0.9) OVER ()", True),
+        ("count(DISTINCT visitor) OVER (PARTITION BY page), sum(DISTINCT cost) OVER (PARTITION BY page)", True),
+        ("count(DISTINCT visitor) FILTER (cost > 600) OVER (PARTITION BY page, zero, page)", True),
+        ("mode(if(id % 3 > 0, day, page)) OVER (PARTITION BY day), count(*) OVER (PARTITION BY day)", True),
+        (
+            "median(nullif(day, 3)) OVER (PARTITION BY day ORDER BY id ROWS BETWEEN {0} PRECEDING AND {0} FOLLOWING)",
+            True,
+        ),
+        ("median(cost) OVER (PARTITION BY day ORDER BY id)", False),
+        ("median(cost) OVER (PARTITION BY visitor)", False),
+    ],
+)
+def test_whole_huge_partitions_are_grouped(windows, is_grouped, con, oracle, monkeypatch):
+    monkeypatch.setattr(sys.modules[narrow_quantiles.__module__], "_HUGE_GROUP", 500)
+    sql = f"SELECT id, {windows.format('UNBOUNDED')} FROM views"
+    assert ("aggregate " in optimized(con, sql)) == is_grouped
     assert_same_answer(con, oracle, sql)
