@@ -29,6 +29,7 @@ from sqlmr.compiler.planner.stages import (
     Shuffle,
     Size,
     Stage,
+    working_bytes,
 )
 from sqlmr.compiler.settings import MAX_REDUCERS, Resources, Settings
 
@@ -256,8 +257,9 @@ class Exchanges:
         """Task i gets rows that sort before those of task i + 1. Rows that tie stay together."""
         if fragment.ranged and order[: len(fragment.ranged)] == fragment.ranged:
             return replace(fragment, label=None)
-        buckets = self.buckets_for(fragment.size.bytes)
-        if buckets == 1 or (fragment.tasks == 1 and not self.is_overfull(fragment.size.bytes, 1)):
+        size = working_bytes(*fragment.size)
+        buckets = self.buckets_for(size)
+        if buckets == 1 or (fragment.tasks == 1 and not self.is_overfull(size, 1)):
             return self.gather(fragment)
         return self.by_same_ranges([(fragment, order)], buckets)[0]
 

@@ -22,6 +22,8 @@ Order = tuple[SortKey, ...]
 Medium = Literal["memory", "disk"]
 ExchangeMode = Literal["partition", "local", "broadcast", "gather"]
 
+_LEAST_WORKING_WIDTH = 48
+
 
 class Share(NamedTuple):
     """What one task reads of a shuffle: some neighbouring buckets, from the maps `part`, `part + parts` and so on."""
@@ -225,6 +227,11 @@ class Shuffle:
     keys: Columns = ()
     order: tuple[SortKey, ...] = ()
     bounds: tuple[tuple[Any, ...], ...] = ()
+
+
+def working_bytes(rows: float, size: float) -> float:
+    """The bytes that rows count for where they are cut into buckets or sorted, which takes some numbers for each."""
+    return max(size, rows * _LEAST_WORKING_WIDTH)
 
 
 class Size(NamedTuple):

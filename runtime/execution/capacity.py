@@ -9,26 +9,28 @@ from sqlmr.compiler.algebra.relations import Aggregate, Join, Project, Relation,
 from sqlmr.compiler.functions.aggregates import combines
 from sqlmr.errors import LimitError
 from sqlmr.runtime.execution.program import Slot
-from sqlmr.runtime.shuffle.blocks import Block, total_size
+from sqlmr.runtime.shuffle.blocks import Block
 
 # At its peak, an operator takes so many times the bytes of the rows that it holds.
 _WINDOW_PEAK = 4
 _PEAK = 2
+_LEAST_WINDOW_WIDTH = 24  # each row has a place, and the two ends of a frame
 
 
 def check_capacity(root: Relation, received: Mapping[int, Sequence[Block]], room: float) -> None:
     """`received` has the blocks of each slot, and `room` is the bytes that the task may use."""
 
-    def size(node: Relation) -> int:
+    def size(node: Relation, least_width: int = 0) -> int:
         """Of an operator's rows, as far as it is certain before they are computed."""
         if isinstance(node, Slot):
-            return total_size(received.get(node.number, ()))
-        return sum(map(size, node.inputs)) if isinstance(node, Project | Sort | Union) else 0
+            return sum(max(block.size, block.rows * least_width) for block in received.get(node.number, ()))
+        return sum(size(each, least_width) for each in node.inputs) if isinstance(node, Project | Sort | Union) else 0
 
     for node in root.walk():
         match node:
             case Window(source, calls):
-                what, held, peak = f"One partition of the window {calls[0][1].name}", size(source), _WINDOW_PEAK
+                what = f"One partition of the window {calls[0][1].name}"
+                held, peak = size(source, _LEAST_WINDOW_WIDTH), _WINDOW_PEAK
             case Aggregate(source, _, calls) if whole := [call.name for _, call in calls if not combines(call)]:
                 what, held, peak = f"One group of the aggregate {whole[0]}", size(source), _PEAK
             case Join(kind, left, right) if kind.startswith("asof"):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sqlmr.compiler.planner.stages import Shuffle
+from sqlmr.compiler.planner.stages import Shuffle, working_bytes
 from sqlmr.runtime.execution.batches import batches_of, rows_of
 from sqlmr.runtime.kernels.dtypes import col
 from sqlmr.runtime.kernels.ordering import places, sort
@@ -38,7 +38,7 @@ class Repartitioner:
 
     def parts(self, inputs: Inputs, most: float, keep: Keep, depth: int = 1) -> Iterator[Inputs]:
         """Each has up to twice `most` bytes, unless a single key has more."""
-        size = _size(inputs)
+        size = _working_size(inputs)
         if size <= 2 * most:
             yield inputs
             return
@@ -51,7 +51,7 @@ class Repartitioner:
             if first.order and number % 2 and self.splits_ties:
                 [(slot, blocks)] = part.items()
                 yield from ({slot: batch} for batch in batches_of(blocks, most))
-            elif _size(part) < size:
+            elif _working_size(part) < size:
                 yield from self.parts(part, most, keep, depth + 1)
             else:  # one key has all the rows
                 yield part
@@ -98,6 +98,10 @@ def in_runs_of_buckets(inputs: Mapping[int, Buckets], most: float) -> Iterator[I
 
 def _size(inputs: Inputs) -> int:
     return sum(map(total_size, inputs.values()))
+
+
+def _working_size(inputs: Inputs) -> float:
+    return sum(working_bytes(block.rows, block.size) for blocks in inputs.values() for block in blocks)
 
 
 def _cut_all(

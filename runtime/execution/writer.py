@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import polars as pl
 
-from sqlmr.compiler.planner.stages import Shuffle
-from sqlmr.runtime.shuffle.blocks import Block, concatenated, size_of
+from sqlmr.compiler.planner.stages import Shuffle, working_bytes
+from sqlmr.runtime.shuffle.blocks import Block, compacted, concatenated, size_of
 from sqlmr.runtime.shuffle.partitioning import bucket_of, cut
 
 
@@ -26,7 +26,7 @@ class OutputWriter:
     ) -> None:
         self._batch_bytes, self._finish, self._shuffle, self._keep = batch_bytes, finish, shuffle, keep
         self._pending: list[pl.DataFrame] = []
-        self._pending_bytes = 0
+        self._pending_bytes = 0.0
         self.blocks: dict[int, list[Block]] = defaultdict(list)
         self.rows = np.zeros(shuffle.buckets if shuffle else 1, np.int64)
         self.bytes = np.zeros_like(self.rows)
@@ -34,7 +34,7 @@ class OutputWriter:
 
     def add(self, rows: pl.DataFrame) -> None:
         """A frame of very wide rows is taken in slices."""
-        size = size_of(rows)
+        size = working_bytes(rows.height, size_of(rows)) if self._shuffle else size_of(rows)
         parts = int(size // self._batch_bytes) + 1
         for part in rows.iter_slices(-(-rows.height // parts)) if rows.height else ():
             if self._pending_bytes + size // parts > self._batch_bytes:
@@ -48,7 +48,7 @@ class OutputWriter:
             return
         rows = concatenated(self._pending)
         self._pending, self._pending_bytes = [], 0
-        rows = self._finish(rows)
+        rows = compacted(self._finish(rows))
         buckets = cut(rows, bucket_of(rows, self._shuffle)) if self._shuffle else {0: rows}
         blocks = [(bucket, Block.of(part)) for bucket, part in buckets.items()]
         for bucket, block in blocks:

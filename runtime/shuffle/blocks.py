@@ -7,7 +7,12 @@ from typing import Any, Literal
 
 import polars as pl
 
+from sqlmr.runtime.kernels.on_demand import pa
+
 _VIEW_BYTES = 16
+# A column may keep so many times its own bytes alive. A small one is copied sooner than PyArrow is loaded to find out.
+_MOST_WASTE = 2
+_COPIED_UNSEEN = 50_000
 
 
 def size_of(frame: pl.DataFrame) -> int:
@@ -20,6 +25,31 @@ def _views_in(dtype: Any) -> int:
     if isinstance(dtype, pl.Struct):
         return sum(_views_in(field.dtype) for field in dtype.fields)
     return _views_in(dtype.inner) if isinstance(dtype, pl.List) else int(isinstance(dtype, pl.String | pl.Binary))
+
+
+def compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame, with copies of the columns that keep far more text alive than they have.
+
+    Strings are views into shared buffers, so a few that a filter has left can hold on to all that were read.
+    """
+    wasteful = [name for name, dtype in frame.schema.items() if _views_in(dtype) and _may_waste(frame[name])]
+    return frame.with_columns(pl.read_ipc_stream(Block.of(frame[wasteful]).encoded())) if wasteful else frame
+
+
+def _may_waste(column: pl.Series) -> bool:
+    size = column.estimated_size()
+    return size < _COPIED_UNSEEN or _buffered_bytes(column) > _MOST_WASTE * size
+
+
+def _buffered_bytes(values: pl.Series) -> int:
+    """Of the buffers that its strings point into, not counting their views."""
+    if isinstance(values.dtype, pl.Struct):
+        return sum(map(_buffered_bytes, values.struct.unnest()))
+    if isinstance(values.dtype, pl.List):
+        return _buffered_bytes(values.explode(empty_as_null=False, keep_nulls=False))
+    if not _views_in(values.dtype):
+        return 0
+    return int(pa.chunked_array(values).get_total_buffer_size()) - _VIEW_BYTES * len(values)
 
 
 class Block:

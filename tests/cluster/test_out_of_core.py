@@ -4,6 +4,7 @@ import itertools
 import pickle
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from oracle import assert_same_rows
 
@@ -284,3 +285,16 @@ def test_a_scan_is_filtered_by_many_keys(kind, step, con, oracle, monkeypatch):
     SELECT count(*), sum(k) FROM many JOIN few USING (k)
     """
     assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize("value", ["s", "[s, NULL]", "{'n': i::HUGEINT, 'b': [s::BLOB]}"])
+@pytest.mark.parametrize("rows", [600, 4000])
+def test_a_few_texts_do_not_keep_those_alive_that_they_were_picked_from(value, rows, con, oracle):
+    texts = "SELECT i, 'a text too long to be held in its view ' || i AS s FROM range(40000) t(i)"
+    sql = f"SELECT {value} AS picked FROM ({texts}) ORDER BY i * 7919 % 40009 LIMIT {rows}"
+    result = con.sql(sql)
+    assert result.fetchall() == oracle.sql(sql).fetchall()
+    picked = result.to_polars()["picked"]
+    while picked.dtype.is_nested():
+        picked = picked.struct["b"] if picked.dtype == pl.Struct else picked.explode(empty_as_null=False)
+    assert pa.chunked_array(picked).get_total_buffer_size() < 200 * rows + 10_000
