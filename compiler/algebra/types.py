@@ -200,6 +200,11 @@ class Type:
             return items * sum(child.width for child in self.children)
         return KINDS[self.physical.kind].width
 
+    @property
+    def has_one_form(self) -> bool:
+        """Whether equal values are surely the same value. 0.0 and -0.0 are not, nor are a month and 30 days."""
+        return not (self.is_float or self == INTERVAL or self.children)
+
     def contains(self, other: Type) -> bool:
         return self == other or any(child.contains(other) for child in self.children)
 

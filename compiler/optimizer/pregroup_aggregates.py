@@ -62,8 +62,7 @@ def _pregroup(node: Relation, estimator: Estimator) -> Relation:
 
 def _is_kept_exactly(key: Scalar) -> bool:
     """Equal floats or intervals can still differ, as 0.0 and -0.0 do, and a group keeps only one of them."""
-    kind = key.type
-    return not (isinstance(key, Lambda) or kind.is_float or kind == t.INTERVAL or kind.children)
+    return not isinstance(key, Lambda) and key.type.has_one_form
 
 
 class _Steps:

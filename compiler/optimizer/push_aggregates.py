@@ -6,9 +6,9 @@ Aggregate(Join(sales, item, s.k = i.k), by i.name, sum(s.x))
 An aggregate of a union does so in each of the branches.
 """
 
-from sqlmr.compiler.algebra import build
+from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Relation, Union
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Effect, Scalar
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -22,6 +22,7 @@ _WIDE_KEYS = 48
 _MOST_GROUPS_WITH_WIDE_KEYS = 0.3
 _MOST_MERGED = 0.3
 _KINDS = ("inner", "left", "semi", "anti")
+_BY_EQUALITY = (*logic.COMPARISONS, "same", "in", "is_null")
 
 
 def push_aggregates(root: Relation, estimator: Estimator) -> Relation:
@@ -67,6 +68,8 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
         # A key that is computed from this side may have far fewer values than its columns.
         if any(value.columns & side.column_set for _, value in later if not isinstance(value, Column)):
             continue
+        if _tells_equal_values_apart(join.condition, side.column_set):
+            continue
         # With no keys there would be a partial result even for no rows.
         keys = tuple(column for column in side.columns if column in needed)
         if keys and _pays(node, join, side, keys, estimator):
@@ -76,6 +79,15 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
             final = dict(reduced) | staying
             return Aggregate(build.extend(joined, later), node.keys, tuple((c, final[c]) for c in node.defines))
     return None
+
+
+def _tells_equal_values_apart(condition: Scalar, columns: frozenset[Column]) -> bool:
+    """Whether it may treat values of those columns differently that one group would stand for, such as 0.0 and -0.0."""
+    merged = {column for column in condition.columns & columns if not column.type.has_one_form}
+    return bool(merged) and any(
+        not (isinstance(term, Call) and term.name in _BY_EQUALITY) and not merged.isdisjoint(term.terms())
+        for term in condition.walk()
+    )
 
 
 def _is_extreme_of(call: AggregateCall, columns: frozenset[Column]) -> bool:

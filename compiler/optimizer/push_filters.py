@@ -27,7 +27,6 @@ from sqlmr.compiler.algebra.relations import (
 )
 from sqlmr.compiler.algebra.scalars import FALSE, TRUE, Call, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import shared_plans, with_plans
-from sqlmr.compiler.algebra.types import INTERVAL
 from sqlmr.compiler.catalog import Catalog, Table
 from sqlmr.compiler.optimizer.simplify import simplified
 from sqlmr.compiler.statistics.estimator import Estimator
@@ -72,7 +71,7 @@ def _carried(terms: Terms, equalities: Terms) -> Terms:
     for equality in equalities:
         match equality:
             case Call("=" | "same", (Column() as a, Column() as b)):
-                if not (a.type.is_float or a.type == INTERVAL or a.type.children):
+                if a.type.has_one_form:
                     equal[a].append(b)
                     equal[b].append(a)
     known = [term for term in terms if len(term.columns) == 1 and term.effect == Effect.NONE]

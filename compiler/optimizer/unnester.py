@@ -169,7 +169,7 @@ def _equated(condition: Scalar, source: Relation) -> dict[Scalar, tuple[Scalar, 
         if isinstance(term, Call) and term.name == "=" and term.effect == Effect.NONE:
             for operand, value in (term.args, term.args[::-1]):
                 # Equal floats or intervals can still differ, as 0.0 and -0.0 do.
-                exact = not value.type.is_float and value.type != t.INTERVAL and not value.type.children
+                exact = value.type.has_one_form
                 if exact and value.columns and value.columns <= source.column_set:
                     found[operand] = value, term
     return found

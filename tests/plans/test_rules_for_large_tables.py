@@ -66,6 +66,27 @@ def test_computed_values_are_aggregated_before_a_join(sql, is_pushed, con, oracl
 
 
 @pytest.mark.parametrize(
+    ("condition", "is_pushed"),
+    [
+        ("DATE '2024-01-31' + p.page::INTEGER + term < DATE '2024-03-04'", False),
+        ("DATE '2024-01-31' + p.page::INTEGER + terms[1] < DATE '2024-03-04'", False),
+        ("atan2(zero, -1 - p.page) > 0", False),
+        ("term < to_days(p.page)", True),
+        ("zero = p.page", True),
+    ],
+)
+@pytest.mark.parametrize("kind", ["INNER", "SEMI"])
+def test_a_join_still_tells_equal_floats_and_intervals_apart(kind, condition, is_pushed, con, oracle, monkeypatch):
+    monkeypatch.setattr(sys.modules[push_aggregates.__module__], "_LEAST_JOINED", 0)
+    rows = "SELECT day, zero, if(id % 2 = 0, INTERVAL 1 MONTH, INTERVAL 30 DAY) AS term, [term] AS terms FROM views"
+    for engine in (con, oracle):
+        engine.sql(f"CREATE TABLE loans AS {rows} WHERE id % 20 < 5")
+    sql = f"SELECT day, count(*) FROM loans {kind} JOIN (FROM pages WHERE page IN (0, 37)) p ON {condition} GROUP BY 1"
+    assert (optimized(con, sql).count("aggregate ") > 1) == is_pushed
+    assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize(
     ("ending", "is_narrowed"),
     [
         ("ORDER BY seen DESC, id LIMIT 5", True),
