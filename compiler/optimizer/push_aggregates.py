@@ -11,6 +11,7 @@ from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, R
 from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, Scalar
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
+from sqlmr.compiler.functions.user import UserAggregate
 from sqlmr.compiler.statistics.estimator import Estimator
 
 # The groups must be at most this share of the side's rows, and the join must keep at least that share of them.
@@ -67,6 +68,9 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
             continue
         # A key that is computed from this side may have far fewer values than its columns.
         if any(value.columns & side.column_set for _, value in later if not isinstance(value, Column)):
+            continue
+        # A user's function may fail on the rows that the join is there to drop.
+        if (padded or join.kind != "left") and any(isinstance(call, UserAggregate) for _, call in moving):
             continue
         if _tells_equal_values_apart(join.condition, side.column_set):
             continue

@@ -86,6 +86,15 @@ def test_a_join_still_tells_equal_floats_and_intervals_apart(kind, condition, is
     assert_same_answer(con, oracle, sql)
 
 
+def test_a_users_aggregate_sees_no_row_that_a_join_drops(con, oracle):
+    con.create_aggregate(
+        "shares", lambda pages: sum(100 // (39 - page) for page in pages), int.__add__, int, [int], int
+    )
+    oracle.sql("CREATE MACRO shares(page) AS sum(100 // (39 - page))::BIGINT")
+    sql = "SELECT day, shares(page) FROM views JOIN pages USING (page) GROUP BY 1"
+    assert_same_answer(con, oracle, sql)
+
+
 @pytest.mark.parametrize(
     ("ending", "is_narrowed"),
     [
