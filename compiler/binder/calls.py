@@ -27,7 +27,7 @@ from sqlmr.compiler.binder import macros
 from sqlmr.compiler.binder.collations import collated_call, key_of
 from sqlmr.compiler.binder.context import Argument, Scope
 from sqlmr.compiler.binder.dialect_calls import as_select_item, bind_entry, table_for
-from sqlmr.compiler.binder.frames import bind_frame
+from sqlmr.compiler.binder.frames import bind_frame, frame_order
 from sqlmr.compiler.binder.lambdas import bind_invoke, bind_item_lambda, bind_reduce, written_lambda
 from sqlmr.compiler.binder.list_order import with_default_order
 from sqlmr.compiler.binder.placement import AFTER_GROUPING, GroupingCall, StructSpread, UnnestCall, forbid
@@ -333,6 +333,7 @@ def _window(binder: Binder, node: exp.Window) -> Scalar:
         raise BindError(f"{function.name} is neither a window function nor an aggregate, so it takes no OVER.")
     keys = [binder.plain(key, "PARTITION BY", *AFTER_GROUPING) for key in node.args.get("partition_by") or []]
     order = _sort_keys(binder, node.args.get("order"), "a window's ORDER BY", *AFTER_GROUPING)
+    order = frame_order(node.args.get("spec"), order)
     frame = bind_frame(binder, node.args.get("spec"), order)
     over = {
         "partition": tuple(dict.fromkeys(key_of(key, binder.context) for key in keys if not isinstance(key, Literal))),

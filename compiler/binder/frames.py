@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, Bound, Frame, Scalar, SortKey
+from sqlmr.compiler.algebra.scalars import WHOLE_PARTITION, Bound, Frame, Scalar, SortKey, text
 from sqlmr.compiler.binder.placement import AFTER_GROUPING
 from sqlmr.compiler.functions import call
 from sqlmr.compiler.functions.casts import cast
@@ -19,6 +19,16 @@ if TYPE_CHECKING:
     from sqlmr.compiler.binder.expressions import Binder
 
 _SIDES = {"PRECEDING": -1, None: 0, "FOLLOWING": 1}
+
+
+def frame_order(spec: exp.Expr | None, order: tuple[SortKey, ...]) -> tuple[SortKey, ...]:
+    """A window's sort keys. If a frame is measured from a time, that gets a date, so that no edge wraps at midnight."""
+    if spec is None or spec.args["kind"] != "RANGE" or all(isinstance(spec.args[end], str) for end in ("start", "end")):
+        return order
+    day = cast(text("1970-01-01"), t.DATE)
+    return tuple(
+        key.but(value=call("+", day, key.value)) if key.value.type in (t.TIME, t.TIMETZ) else key for key in order
+    )
 
 
 def bind_frame(binder: Binder, spec: exp.Expr | None, order: tuple[SortKey, ...]) -> Frame:
