@@ -14,6 +14,8 @@ from sqlmr.compiler.functions.lists import field_at, lists
 from sqlmr.compiler.functions.maps import retyped
 from sqlmr.compiler.functions.table import call
 
+_NO_BIN = 0  # the number of the bin for other values; the real ones count from 1
+
 
 @aggregate("entropy", "ANY")
 def _entropy(value: Scalar) -> Scalar:
@@ -58,8 +60,11 @@ def _binned(is_exact: bool, value: Scalar, bins: Scalar) -> Scalar:
     if not isinstance(bins, Literal):
         edges = edges.but(args=(AggregateCall("first", (bins,), bins.type, logic.is_not_null(value)),))
 
-    args = _frequencies(number), edges, other or null(kind)
-    return Call("bin_counts", args, t.map_of(kind, t.UBIGINT))
+    counted = _frequencies(number)
+    if other and other.effect:  # a key that sqlmr cannot hold is an error only where it is needed
+        numbers = transformed(counted, lambda entry: field_at(entry, 0))
+        other = logic.only_if(call("list_contains", numbers, Literal(_NO_BIN, t.BIGINT)), other)
+    return Call("bin_counts", (counted, edges, other or null(kind)), t.map_of(kind, t.UBIGINT))
 
 
 aggregate.define("histogram", "T, T[]", partial(_binned, False))
@@ -68,7 +73,7 @@ aggregate.define("histogram_exact", "T, T[]", partial(_binned, True))
 
 @lists("is_histogram_other_bin", "ANY")
 def _is_other_bin(key: Scalar) -> Scalar:
-    other = _other_bin(key.type)
+    other = None if key.type == t.TIME else _other_bin(key.type)  # no TIME is 24:00:00
     return unless_null([key], compare("same", key, other) if other else Literal(False, t.BOOLEAN))
 
 

@@ -14,6 +14,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import known_rows
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.list_items import items_of, lengths_of, lists_of
@@ -91,11 +92,11 @@ def _bin_counts(call: Call, counted: pl.Expr, edges: pl.Expr, other: pl.Expr) ->
         lasts, owners = slots.starts + slots.lengths - 1, found.owners()
         totals = np.zeros(slots.lengths.sum(), np.uint64)
         totals[slots.starts[owners] + (numbers - 1) % slots.lengths[owners]] = counts
-        sources = np.arange(len(totals)) + 1 - slots.owners()
-        sources[lasts] = 0
-        keys = pl.concat([other.head(1), items_of(edges)], rechunk=True).gather(sources)
+        sources = np.arange(len(totals)) + len(other) - slots.owners()
+        sources[lasts] = np.arange(len(other))
+        keys = pl.concat([other, items_of(edges)], rechunk=True).gather(sources)
         is_kept = np.ones(len(totals), np.bool_)
-        is_kept[lasts] = (totals[lasts] > 0) & (other.null_count() == 0)
+        is_kept[lasts] = (totals[lasts] > 0) & known_rows(other)
         kept = FlatLists(pl.DataFrame({"f0": keys, "f1": totals}).to_struct(), slots.lengths).where(pl.Series(is_kept))
         return lists_of(kept.items, with_nulls_of(pl.Series(kept.lengths), edges))
 

@@ -92,6 +92,7 @@ def test_scalars(values, source, engines):
         "avg(clock), avg((clock || ['-03:30', '+15'][i % 2 + 1])::TIMETZ)::VARCHAR, json_group_structure(long)",
         "first(i ORDER BY radix % 3, i // 9000 DESC, i), last(i ORDER BY radix % 3, i)",
         "histogram(radix, [30, 4, 10, 4]), histogram_exact(short, ['é', 'x']), histogram(n, []::BIGINT[])",
+        "histogram(clock, [TIME '12:00:00', TIME '23:59:59.999999']), is_histogram_other_bin(min(clock))",
         "histogram(if(i % 70 = 0, NULL, i % 2 = 0), [false]), histogram(i, [i % 1 + 100, 9000])",
     ],
 )
