@@ -55,12 +55,12 @@ def _with_each_template(call: Call, template: pl.Expr, function: pl.Expr, *value
         return evaluated(rows.with_columns(**dict(zip(map(name_of, between), texts, strict=True))), compiled)
 
     def spell(templates: pl.Series, *values: pl.Series) -> pl.Series:
-        """Format strings that differ only outside their fields are compiled once."""
+        """Format strings that differ only outside their fields are compiled once. A row with a NULL needs none."""
         rows = pl.DataFrame({"template": templates, **dict(zip(map(name_of, columns), values, strict=True))})
         if not templates.str.contains_any(marks).any():
             return with_fields(rows, [], [templates])
         found = templates.str.extract_all(pattern)
-        rows = rows.with_row_index("row").with_columns(key=found.list.join(" ")).drop_nulls("key")
+        rows = rows.with_row_index("row").with_columns(key=found.list.join(" ")).drop_nulls()
         results = pl.Series(dtype=pl.String).clear(len(templates))
         for part in rows.partition_by("key"):
             fields = found[part["row"][0]].to_list()

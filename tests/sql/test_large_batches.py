@@ -61,6 +61,7 @@ def source(request):
         "printf(long), format(long, n), printf(long || [' %d%% %5s', '%2$s' || i, '', "
         "'%x'][i % 4 + 1] || short, i, short)",
         "format(short || ['{}{{{}}} ', '{1:>9}' || i || '{0}', '', '}}{:{}}'][i % 4 + 1] || long, i, 7)",
+        "printf(if(i % 2 = 0, '%d', '%d %d'), if(i % 2 = 0, i, NULL)), format(if(n IS NULL, '{', '{}'), n)",
         "list_select(items, [i % 7 - 1, 2]), list_where(if(i % 2 = 0, items, NULL), [true, false, i % 3 = 0])",
         "list_slice(items, i % 5 - 2, n, radix % 3 * 2 - 1), list_resize(items, i % 7), list_zip(items, vector)",
         "nextafter(i / 3, n), nextafter(radix::FLOAT, 0::FLOAT), fmod(i, radix)",
