@@ -10,7 +10,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.buffers import Mask, Numbers, Words, halves_of, physical_of
-from sqlmr.runtime.kernels.dtypes import huge
+from sqlmr.runtime.kernels.dtypes import as_unsigned, huge
 from sqlmr.runtime.kernels.list_items import Integers, items_of, lengths_of, running_total
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import order_key
@@ -24,6 +24,7 @@ _TEXT_SEED, _LENGTH_MULTIPLIER = np.uint64(0xE17A1465), np.uint64(0xC6A4A7935BD1
 _HALF = np.uint64(32)
 _MOST_BUFFERS = 64  # each has a fixed cost, so the texts of more are first copied into one
 _DIGITS_IN_32_BITS, _DIGITS_IN_64_BITS = 9, 18
+_MICROS_IN_A_UNIT = {t.TIMESTAMP_S: 1_000_000, t.TIMESTAMP_MS: 1_000}
 
 
 @kernel("md5", "sha1", "sha256", inline=True)
@@ -70,7 +71,7 @@ def _mixed(words: Words) -> Words:
 
 def _added(hashes: Words | None, values: pl.Series, kind: Type) -> Words:
     """The hashes so far, if any, with one more value each. A struct adds its fields in turn, and a list its items."""
-    kind = kind.physical
+    values, kind = _in_own_units(values, kind), kind.physical
     if kind.is_struct:
         for field, child in zip(values.struct.unnest(), kind.children, strict=True):
             hashes = _added(hashes, field, child)
@@ -84,6 +85,17 @@ def _added(hashes: Words | None, values: pl.Series, kind: Type) -> Words:
     stirred = _stirred(hashes)
     stirred ^= own
     return stirred
+
+
+def _in_own_units(values: pl.Series, kind: Type) -> pl.Series:
+    """The numbers that DuckDB holds, for the types that sqlmr holds as others."""
+    if kind == t.UHUGEINT:
+        return now(values, as_unsigned(_X))
+    if kind in _MICROS_IN_A_UNIT:
+        micros = _X.to_physical()
+        is_infinite = micros.abs() == t.BIGINT.bounds[1]
+        return now(values, pl.when(is_infinite).then(micros).otherwise(micros // _MICROS_IN_A_UNIT[kind]))
+    return values
 
 
 def _with_items(hashes: Words | None, lists: pl.Series, element: Type) -> Words:
