@@ -13,6 +13,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.buffers import Mask, Numbers
+from sqlmr.runtime.kernels.dtypes import as_unsigned
 from sqlmr.runtime.kernels.list_items import Integers
 from sqlmr.runtime.kernels.radixes import DIGITS, in_radix, integer_digits
 from sqlmr.runtime.kernels.registry import (
@@ -59,18 +60,24 @@ direct(
 )
 
 
+def _digits(value: pl.Expr, kind: t.Type, bits: int) -> pl.Expr:
+    number = as_unsigned(value) if kind == t.UHUGEINT else value
+    return in_batches([number], t.VARCHAR, lambda numbers: integer_digits(numbers, bits))
+
+
 @kernel("hex", inline=True)
 def _hex(call: Call, value: pl.Expr) -> pl.Expr:
-    if call.args[0].type.is_integer:
-        return in_batches([value], t.VARCHAR, lambda numbers: integer_digits(numbers, 4))
+    if call.args[0].type not in (t.VARCHAR, t.BLOB):
+        return _digits(value, call.args[0].type, 4)
     return value.cast(pl.Binary).bin.encode("hex").str.to_uppercase()
 
 
 @kernel("bin", inline=True)
 def _bin(call: Call, value: pl.Expr) -> pl.Expr:
+    if call.args[0].type != t.VARCHAR:
+        return _digits(value, call.args[0].type, 1)
+
     def spell(values: pl.Series) -> pl.Series:
-        if values.dtype.is_integer():
-            return integer_digits(values, 1)
         data, offsets = TextBytes.of(values)
         return with_nulls_of(TextBytes(np.unpackbits(data) + _ZERO, offsets * 8).texts(), values)
 
