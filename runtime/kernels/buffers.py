@@ -74,6 +74,7 @@ def halves_of(column: pl.Series) -> tuple[Words, Words, Mask]:
     return lows.values, highs.values, lows.known
 
 
-def from_halves(pairs: Words) -> pl.Series:
-    """Signed 128-bit integers, from a matrix with the low and the high 64 bits of each in a row."""
-    return from_buffers(pa.decimal128(38, 0), np.ones(len(pairs), np.bool_), pairs).to_physical()
+def from_halves(low: Words, high: Words) -> pl.Series:
+    """Signed 128-bit integers, from the low and the high 64 bits of each."""
+    highs = pl.Series(high.view(np.int64)).cast(pl.Int128)
+    return highs * pl.Series([2**64], dtype=pl.Int128) + pl.Series(low).cast(pl.Int128)

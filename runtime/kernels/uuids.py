@@ -121,8 +121,7 @@ def _generate(call: Call, draw: pl.Expr, *moment: pl.Expr) -> pl.Expr:
     """
 
     def generate(rows: pl.Series, *millis: pl.Series) -> pl.Series:
-        pairs = np.random.SFC64().random_raw((len(rows), 2))
-        low, high = pairs.T
+        low, high = np.random.SFC64().random_raw((2, len(rows)))
         low &= np.uint64((1 << 62) - 1)
         low |= _TOP_BIT
         if millis:
@@ -131,7 +130,7 @@ def _generate(call: Call, draw: pl.Expr, *moment: pl.Expr) -> pl.Expr:
         else:
             high &= ~np.uint64(0xF000)
             high |= np.uint64(0x4000)
-        return from_halves(pairs)
+        return from_halves(low, high)
 
     return in_batches([pl.row_index(), *[each.to_physical() // 1000 for each in moment]], call.type, generate)
 
