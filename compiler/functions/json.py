@@ -32,9 +32,14 @@ NODE = t.struct_of(
     (t.VARCHAR, t.JSON, t.VARCHAR, t.JSON, t.UBIGINT, t.UBIGINT, t.VARCHAR, t.VARCHAR),
     ("key", "value", "type", "atom", "id", "parent", "fullkey", "path"),
 )
-# A value as it is written, as `->` gives it, or as `->>` does.
-Spelling = typing.Literal["written", "canonical", "text"]
-LOOK_UPS: dict[str, Spelling] = {"json_find": "written", "json_find_canonical": "canonical", "json_find_text": "text"}
+# A value as it is written, as `->` gives it, or as `->>` does; or only whether there is one.
+Spelling = typing.Literal["written", "canonical", "text", "presence"]
+LOOK_UPS: dict[str, Spelling] = {
+    "json_find": "written",
+    "json_find_canonical": "canonical",
+    "json_find_text": "text",
+    "json_find_presence": "presence",
+}
 _RESPELLERS = {"json_find_canonical": "json_minify", "json_find_text": "json_text"}
 _TEXTS = t.list_of(t.VARCHAR)
 _WITH_PATH = "JSON, VARCHAR | JSON, BIGINT | JSON, const VARCHAR[]"
@@ -114,7 +119,12 @@ def _define_reader(names: str, signatures: str, kernel: str, result: Type) -> No
 
 
 def _exists(document: Scalar, path: Scalar) -> Scalar:
-    return unless_null([_unchecked(document), path], _finished(logic.is_not_null, _look_up(document, path)))
+    match _look_up(document, path):
+        case Call("json_find") as found:
+            is_there: Scalar = found.but(name="json_find_presence", type=t.BOOLEAN)
+        case found:
+            is_there = _finished(logic.is_not_null, found)
+    return unless_null([_unchecked(document), path], is_there)
 
 
 def _checked_at(kernel: str, result: Type, document: Scalar, path: Scalar) -> Scalar:

@@ -143,6 +143,8 @@ def find_in_valid(values: pl.Series, wanted: Sequence[Wanted], layout: Layout | 
 
 def _spelt_as(spelling: Spelling, values: pl.Series, layout: Layout | None) -> pl.Series:
     is_canonical = bool(layout and layout.is_canonical)
+    if spelling == "presence":
+        return values.is_not_null()
     if spelling == "text":
         return as_text(values, is_canonical=is_canonical)
     return values if spelling == "written" or is_canonical else minified(values)
@@ -167,7 +169,9 @@ def _by_search(texts: pl.Series, wanted: Sequence[Wanted], layout: Layout) -> di
     searcher, found = Searcher(texts, layout), {}
     for place, (search, rest) in plans.items():
         spelling, shape = wanted[place].spelling, search.shape
-        if spelling == "text" and not rest and shape.holds_only(Kinds.STRING):
+        if spelling == "presence" and not rest:
+            found[place] = pl.Series(searcher.starts(search) < searcher.ends)
+        elif spelling == "text" and not rest and shape.holds_only(Kinds.STRING):
             found[place] = searcher.contents(search)
         elif not rest and shape.kinds in Kinds.BOOLEAN | Kinds.INTEGER | Kinds.LONG | Kinds.HUGE:  # have one spelling
             found[place] = searcher.values(search)
