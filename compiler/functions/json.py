@@ -119,12 +119,11 @@ def _define_reader(names: str, signatures: str, kernel: str, result: Type) -> No
 
 
 def _exists(document: Scalar, path: Scalar) -> Scalar:
-    match _look_up(document, path):
-        case Call("json_find") as found:
-            is_there: Scalar = found.but(name="json_find_presence", type=t.BOOLEAN)
-        case found:
-            is_there = _finished(logic.is_not_null, found)
-    return unless_null([_unchecked(document), path], is_there)
+    """One constant path needs no test for NULL, which would keep it from sharing a look-up with others."""
+    found, document = _look_up(document, path), _unchecked(document)
+    if isinstance(found, Call) and found.name == "json_find" and found.args[0] == document:
+        return found.but(name="json_find_presence", type=t.BOOLEAN)
+    return unless_null([document, path], _finished(logic.is_not_null, found))
 
 
 def _checked_at(kernel: str, result: Type, document: Scalar, path: Scalar) -> Scalar:

@@ -67,6 +67,7 @@ def source(request):
         "hex(id::UHUGEINT), bin(id::UHUGEINT), hex(positive::UHUGEINT), bin(i::UBIGINT), hex(NULL), bin(NULL)",
         "json_exists(if(i % 9 = 0, NULL, if(i % 4 = 0, to_json({'a': n}), to_json({'a': n, 'b': {'c': items}}))), "
         "['a', 'b', '$.b.c', '$.b.c[1]', '$.a.b', 'z', '$'])",
+        "json_exists(if(i % 9 = 0, NULL, to_json({'a': n})), 'a'), json_exists(to_json({'a': {'b': n}})->'z', 'b')",
         "json_exists(to_json({'a': {'b': n, 'c': short}, 'd': if(i % 3 = 0, NULL, {'b': 1})}), ['$.d.b', '$.a.c'])",
         "list_select(items, [i % 7 - 1, 2]), list_where(if(i % 2 = 0, items, NULL), [true, false, i % 3 = 0])",
         "list_slice(items, i % 5 - 2, n, radix % 3 * 2 - 1), list_resize(items, i % 7), list_zip(items, vector)",

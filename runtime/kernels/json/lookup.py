@@ -35,7 +35,7 @@ from sqlmr.runtime.kernels.json.search import Searcher
 from sqlmr.runtime.kernels.json.shapes import Kinds
 from sqlmr.runtime.kernels.json.spelling import as_text, minified, only, quote, unquoted
 from sqlmr.runtime.kernels.json.syntax import KNOWN_VALUE, SPACE
-from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched
+from sqlmr.runtime.kernels.registry import constant_at, in_batches, kernel, now, patched, with_nulls_of
 
 _MOST_SKIPPED_ITEMS = 4
 _FEW_PATHS = 4  # in a column; each of so many is looked up in all rows
@@ -138,7 +138,10 @@ def find_in_valid(values: pl.Series, wanted: Sequence[Wanted], layout: Layout | 
         if layout and not layout.comma and start is values and not steps:
             start = start.str.strip_suffix("\n")
         found[place] = _spelt_as(spelling, _walked(start, steps), layout)
-    return [found[place] for place in range(len(wanted))]
+    return [
+        with_nulls_of(found[place], values) if each.spelling == "presence" else found[place]
+        for place, each in enumerate(wanted)
+    ]
 
 
 def _spelt_as(spelling: Spelling, values: pl.Series, layout: Layout | None) -> pl.Series:
