@@ -50,6 +50,17 @@ def _other_bin(kind: t.Type) -> Scalar | None:
     return cast(text("24:00:00"), kind) if kind == t.TIME else None if spare is None else Literal(spare, kind)
 
 
+def _bins_of_group(value: Scalar, bins: Scalar) -> Scalar:
+    """Each row is counted by its own bins, so those must be the same in all rows that have a value."""
+    has_value = logic.is_not_null(value)
+    hashed = logic.only_if(has_value, call("hash", bins))
+    differ = compare("<>", *[AggregateCall(end, (hashed,), hashed.type) for end in ("min", "max")])
+    message = text("The bins of a histogram must be the same in all rows of a group.")
+    return Call(
+        "checked", (differ, AggregateCall("first", (bins,), bins.type, has_value), message), bins.type, Effect.FAILS
+    )
+
+
 def _binned(is_exact: bool, value: Scalar, bins: Scalar) -> Scalar:
     """Each bin is given by its upper end, or if `is_exact` by its one value."""
     if value.type.is_decimal:
@@ -58,7 +69,7 @@ def _binned(is_exact: bool, value: Scalar, bins: Scalar) -> Scalar:
     edges = Call("bin_edges", (bins,), bins.type, Effect.FAILS)
     number = Call("bin_number", (value, bins, Literal(is_exact, t.BOOLEAN)), t.BIGINT)
     if not isinstance(bins, Literal):
-        edges = edges.but(args=(AggregateCall("first", (bins,), bins.type, logic.is_not_null(value)),))
+        edges = edges.but(args=(_bins_of_group(value, bins),))
 
     counted = _frequencies(number)
     if other and other.effect:  # a key that sqlmr cannot hold is an error only where it is needed

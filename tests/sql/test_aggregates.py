@@ -92,3 +92,10 @@ def test_a_sum_is_null_only_for_a_group_without_values(values, total, kind, sett
     con.sql(f"CREATE TABLE t AS {rows}; {settings}")
     assert con.sql("SELECT k, sum(x) FROM t WHERE k <> 1 GROUP BY k ORDER BY k").fetchall() == [(0, None), (2, total)]
     assert con.sql("SELECT sum(x), sum(x + 1) FROM t WHERE k = 0").fetchall() == [(None, None)]
+
+
+def test_the_bins_of_a_histogram_may_differ_only_between_groups(con):
+    sql = "SELECT histogram(nullif(i, 9), [if(i = 9, 0, i % 2 + 2), 8]) FROM range(10) t(i)"
+    assert con.sql(f"{sql} GROUP BY i % 2 ORDER BY i % 2").fetchall() == [({2: 2, 8: 3},), ({3: 2, 8: 2},)]
+    with pytest.raises(sqlmr.DataError, match="same in all rows of a group"):
+        con.sql(sql)
