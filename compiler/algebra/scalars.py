@@ -250,8 +250,7 @@ class SortKey(Term):
 class AggregateCall(Scalar):
     """A primitive aggregate. It sees one row for each value of `distinct`, if that is not empty.
 
-    A sum may be known to have values of at most some `magnitude`, in units of their last digit, and some in each group.
-    If they are all `positive`, only a group with none has a total of 0.
+    A sum may be known to have values within some `bounds`, in units of their last digit, and some in each group.
     """
 
     name: str
@@ -260,9 +259,8 @@ class AggregateCall(Scalar):
     filter: Scalar | None = None
     order: tuple[SortKey, ...] = ()
     distinct: tuple[Scalar, ...] = ()
-    magnitude: int | None = None
+    bounds: tuple[int, int] | None = None
     has_values: bool = False
-    positive: bool = False
 
 
 @dataclass(frozen=True, eq=False)

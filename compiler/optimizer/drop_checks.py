@@ -7,6 +7,7 @@ Only what a table is certain of counts, never an estimate.
 """
 
 import functools
+import math
 from fractions import Fraction
 from typing import Any
 
@@ -103,10 +104,10 @@ class _Facts:
         ends = [end for span in spans if span for end in span]
         return (min(ends), max(ends)) if spans and all(spans) else None
 
-    def _magnitude(self, node: Relation, value: Scalar) -> int | None:
-        """The most that it can be from 0, in units of its last digit."""
-        span = self.span(node, value)
-        return int(max(map(abs, span)) * 10**value.type.scale) + 1 if span else None
+    def _bounds(self, node: Relation, value: Scalar) -> tuple[int, int] | None:
+        """Its span in units of its last digit."""
+        span, unit = self.span(node, value), 10**value.type.scale
+        return span and (math.floor(span[0] * unit), math.ceil(span[1] * unit))
 
     def _unchecked(self, node: Relation, term: Any) -> Any:
         if not isinstance(term, Call) or not term.effect:
@@ -166,9 +167,4 @@ class _Facts:
         is_filled = self.is_filled(node.input, call.args[0])
         if call.name == "count":
             return call.but(args=()) if is_filled else call
-        span = self.span(node.input, call.args[0])
-        return call.but(
-            magnitude=self._magnitude(node.input, call.args[0]),
-            has_values=is_filled and bool(node.keys),
-            positive=span is not None and span[0] > 0,
-        )
+        return call.but(bounds=self._bounds(node.input, call.args[0]), has_values=is_filled and bool(node.keys))

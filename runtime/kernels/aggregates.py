@@ -164,7 +164,6 @@ class _Reductions:
         # Where Polars lists a column's values by hashing, going through the list beats fetching them all again.
         quantiles = [call.args[0] for _, call in calls if call.name == "quantile" and is_hashed]
         self._listed = {name_of(value) for value in quantiles if isinstance(value, Column)}
-        self._counted = {call.args[0] for _, call in calls if call.name == "count" and call.args}
         self.named: dict[str, pl.Expr] = {}
         self.derived: dict[str, pl.Expr] = {}  # computed from the reductions, for several results
         self._names: dict[bytes, str] = {}
@@ -213,10 +212,9 @@ class _Reductions:
         some = self._of_some(call, *columns)
         if call.has_values:
             return some
-        if call.positive:
+        if call.bounds and call.bounds[0] > 0:  # only a sum of no values is 0, so they need no count
             return pl.when(some.to_physical() > 0).then(some)
-        is_counted = call.name != "sum" or call.args[0] in self._counted
-        return pl.when(self._count(value) > 0 if is_counted else self.of(value.is_not_null().any())).then(some)
+        return pl.when(self._count(value) > 0).then(some)
 
     def _all(self, value: pl.Expr, *, is_sketch: bool) -> pl.Expr:
         """A list of the group's values, or of the items of all its sketches."""
@@ -272,7 +270,7 @@ class _Reductions:
             return self.of(value.sum() + (rows * x * y).sum())
         if kind.is_float:
             return self.of(value.sum())
-        most = 1 if kind == t.BOOLEAN else call.magnitude or kind.bounds[1]
+        most = 1 if kind == t.BOOLEAN else max(map(abs, call.bounds or kind.bounds))
         narrow = not kind.is_decimal and most <= _SAFE_IN_64_BITS
         total = self.of((value.cast(pl.Int64) if narrow else units(value, kind)).sum()).cast(pl.Int128)
         rough = self.of(units(value, kind).cast(pl.Float64).sum()) if most > 10**_SAFE_DIGITS else None

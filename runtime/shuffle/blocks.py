@@ -32,8 +32,22 @@ def compacted(frame: pl.DataFrame) -> pl.DataFrame:
 
     Strings are views into shared buffers, so a few that a filter has left can hold on to all that were read.
     """
-    wasteful = [name for name, dtype in frame.schema.items() if _views_in(dtype) and _may_waste(frame[name])]
-    return frame.with_columns(pl.read_ipc_stream(Block.of(frame[wasteful]).encoded())) if wasteful else frame
+    copies = [_copied(column) for column in frame if _views_in(column.dtype) and _may_waste(column)]
+    return frame.with_columns(copies) if copies else frame
+
+
+def _copied(values: pl.Series) -> pl.Series:
+    return values.to_frame().select(_with_new_buffers(pl.first(), values.dtype)).to_series()
+
+
+def _with_new_buffers(value: pl.Expr, dtype: Any) -> pl.Expr:
+    if not _views_in(dtype):
+        return value
+    if isinstance(dtype, pl.Struct):
+        return value.struct.with_fields(_with_new_buffers(pl.field(each.name), each.dtype) for each in dtype.fields)
+    if isinstance(dtype, pl.List):
+        return value.list.eval(_with_new_buffers(pl.element(), dtype.inner))
+    return value + pl.lit("" if dtype == pl.String else b"")
 
 
 def _may_waste(column: pl.Series) -> bool:

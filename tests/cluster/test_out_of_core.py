@@ -287,7 +287,10 @@ def test_a_scan_is_filtered_by_many_keys(kind, step, con, oracle, monkeypatch):
     assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()
 
 
-@pytest.mark.parametrize("value", ["s", "[s, NULL]", "{'n': i::HUGEINT, 'b': [s::BLOB]}"])
+@pytest.mark.parametrize(
+    "value",
+    ["s", "if(i % 3 > 0, [[s, NULL], [], NULL], NULL)", "if(i % 3 > 0, {'n': i::HUGEINT, 'b': [s::BLOB]}, NULL)"],
+)
 @pytest.mark.parametrize("rows", [600, 4000])
 def test_a_few_texts_do_not_keep_those_alive_that_they_were_picked_from(value, rows, con, oracle):
     texts = "SELECT i, 'a text too long to be held in its view ' || i AS s FROM range(40000) t(i)"

@@ -91,6 +91,7 @@ def test_a_sum_is_null_only_for_a_group_without_values(values, total, kind, sett
     rows = f"SELECT i % 3 AS k, if(k > 0, {values}, NULL)::{kind} AS x FROM range(12000) t(i)"
     con.sql(f"CREATE TABLE t AS {rows}; {settings}")
     assert con.sql("SELECT k, sum(x) FROM t WHERE k <> 1 GROUP BY k ORDER BY k").fetchall() == [(0, None), (2, total)]
+    assert con.sql("SELECT sum(if(k = 1, x, 0)) FROM t WHERE k + x = -9").fetchall() == [(None,)]
     assert con.sql("SELECT sum(x), sum(x + 1) FROM t WHERE k = 0").fetchall() == [(None, None)]
 
 
