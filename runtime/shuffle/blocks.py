@@ -37,17 +37,10 @@ def compacted(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _copied(values: pl.Series) -> pl.Series:
-    return values.to_frame().select(_with_new_buffers(pl.first(), values.dtype)).to_series()
-
-
-def _with_new_buffers(value: pl.Expr, dtype: Any) -> pl.Expr:
-    if not _views_in(dtype):
-        return value
-    if isinstance(dtype, pl.Struct):
-        return value.struct.with_fields(_with_new_buffers(pl.field(each.name), each.dtype) for each in dtype.fields)
-    if isinstance(dtype, pl.List):
-        return value.list.eval(_with_new_buffers(pl.element(), dtype.inner))
-    return value + pl.lit("" if dtype == pl.String else b"")
+    """Nested values go through IPC: after `list.eval` has copied their strings, the old buffers stay in memory."""
+    if values.dtype.is_nested():
+        return pl.read_ipc_stream(Block.of(values.to_frame()).encoded()).to_series()
+    return values.to_frame().select(pl.first() + pl.lit("" if values.dtype == pl.String else b"")).to_series()
 
 
 def _may_waste(column: pl.Series) -> bool:
