@@ -244,6 +244,7 @@ WRITTEN = {
     "json_array_length": ["json_array_length({JSON}, 'words')"],
     "json_valid": ["json_valid({TEXT OF JSON})", "json_valid({VARCHAR})"],
     "json_object": ["json_object('n', {BIGINT}, 'text', {VARCHAR})"],
+    "json_group_object": [f"json_group_object(coalesce({{{kind}}}, '0'), {{{kind}}})" for kind in FAMILIES["ANY"]],
     "array_to_json": ["array_to_json({VARCHAR[]})"],
     **{
         name: [f"{name}({{{kind}}}{rest})" for kind in ("DOUBLE", "VARCHAR") for rest in ("", ", 3")]
