@@ -3,6 +3,7 @@
 A run tries a seeded sample of the casts and overloads. SQLMR_EXAMPLES sets its size, and 9,000 reach them all.
 """
 
+import math
 import os
 import random
 import re
@@ -73,6 +74,15 @@ def is_right(case, got, wanted):
     return same(got, wanted)
 
 
+def differ_only_by_rounding(got, wanted, ys):
+    """An intercept is the mean of y less a number that may be as large, so it is only as exact as the largest y."""
+    if isinstance(got, Exception) or isinstance(wanted, Exception):
+        return False
+    sizes = [abs(float(found[1])) for y in ys if (found := re.match(r"'(-?\d[^']*)'", y))]
+    error = math.ulp(max(sizes, default=0))
+    return all(a == b or bool(a and b and abs(a[0] - b[0]) <= error) for a, b in zip(got, wanted, strict=True))
+
+
 def on_columns(call, rows):
     columns = [f"c{place}" for place in range(len(rows[0]))]
     values = ", ".join(f"({', '.join([*row, str(n)])})" for n, row in enumerate(rows))
@@ -100,6 +110,8 @@ def faults(con, oracle, case, generator):
                 pending += [(call, rows[start : start + 2]) for start in range(0, ROWS, 2)]
             if not isinstance(got, sqlmr.InternalError):
                 continue
+        if "regr_intercept" in template and differ_only_by_rounding(got, wanted, [row[0] for row in part]):
+            continue
         if not is_right(f"{template} of {kinds}", got, wanted):
             yield f"{sql}\n    {got!r}, wanted {wanted!r}"
 
