@@ -21,6 +21,8 @@ _HOT_GROUPS = 2048
 _DECODED_ANYWAY = 0.6
 # One side's keys filter the other side of a join if they leave at most this share of its rows.
 MOST_KEPT_BY_KEY_FILTER = 0.3
+# With more rows of a key, a join searches them by its inequality.
+MOST_TRIED_PER_KEY = 32
 
 
 class Rows(NamedTuple):
@@ -86,7 +88,10 @@ def hash_join(
     copies: float = 1,
     is_clustered: bool = False,
 ) -> Work:
-    """The table is built in so many `partitions`, or whole in so many `copies`. `keys` is as `key_bytes` gives it."""
+    """The table is built in so many `partitions`, or whole in so many `copies`. `keys` is as `key_bytes` gives it.
+
+    The rows of one key are a linked list, so each further match of a row can miss the cache again.
+    """
     built = build.number * copies
     misses = _misses(build.number / partitions, keys) * (_CLUSTERED_MISSES if is_clustered else 1)
     return [
@@ -94,9 +99,9 @@ def hash_join(
         (Unit.BUILD_BYTE, built * build.width),
         (Unit.PROBE_ROW, probe.number),
         (Unit.JOIN_KEY_BYTE, (built + probe.number) * keys),
-        (Unit.JOIN_MISS, (built + probe.number) * misses),
+        (Unit.JOIN_MISS, (built + max(probe.number, pairs)) * misses),
         (Unit.PAIR_BYTE, pairs * (build.width + probe.width)),
-        (Unit.FAR_PAIR_BYTE, min(pairs, probe.number) * build.width * misses),
+        (Unit.FAR_PAIR_BYTE, pairs * build.width * misses),
     ]
 
 

@@ -8,16 +8,31 @@ from typing import Any
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan
+from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan, Unnest
 from sqlmr.compiler.algebra.scalars import Column, SortKey
-from sqlmr.compiler.costs.algorithms import MOST_KEPT_BY_KEY_FILTER, hash_join, key_bytes
+from sqlmr.compiler.costs.algorithms import (
+    MOST_KEPT_BY_KEY_FILTER,
+    MOST_TRIED_PER_KEY, Rows,
+    hash_join,
+    key_bytes,
+    merge_join,
+    sort,
+)
 from sqlmr.compiler.planner.access import in_ranges, through_index
 from sqlmr.compiler.planner.asof_joins import plan_asof_by_ranges
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, is_plain
 from sqlmr.compiler.planner.range_joins import plan_by_ranges
 from sqlmr.compiler.planner.skew import split_hot_partitions
-from sqlmr.compiler.planner.stages import KeyFilter, KeySummary, PlannedJoin, Receive, Size, is_directly_addressable
+from sqlmr.compiler.planner.stages import (
+    KeyFilter,
+    KeySummary,
+    PlannedJoin,
+    Receive,
+    Size,
+    is_directly_addressable,
+    working_bytes,
+)
 from sqlmr.compiler.statistics.selectivity import filters_scans
 
 # A shuffle also undoes the rows' order and partitioning, which later operators could use. So it must save this part.
@@ -32,8 +47,9 @@ _MANY_KEYS = 200_000  # filtering a scan by more is slower, so it must leave hal
 _MOST_LOOKUPS = 10_000
 _VERY_FEW_KEYS = 2000
 _MOST_BLOOM_BYTES = 64_000_000
-# A hash table of fewer rows is as fast as a direct-address table.
-_FEWEST_DIRECT_ROWS = 500_000
+# A hash table of fewer rows is as fast as a direct-address table, or as a merge.
+_FEWEST_UNCACHED_ROWS = 500_000
+_FEWEST_PAIRS_PER_ROW = 2  # with fewer, a hash join is at worst a little slower, and holds one side only
 _NEARLY_UNIQUE = 0.8  # distinct keys to rows, as estimated
 
 
@@ -82,7 +98,7 @@ class _Choice:
         broadcast, reason = self._should_broadcast(copied, moving)
         if not broadcast:
             return self._partitioned("partitioned", reason, moving, places, buckets)
-        sides[copied] = replace(sides[copied], root=planner.receive(self._measured(copied), "broadcast"))
+        sides[copied] = Fragment(planner.receive(self._measured(copied), "broadcast"), 1, sides[copied].size)
         return self._joined(1 - copied, "broadcast", False, reason)
 
     def _may_drop(self, side: int) -> bool:
@@ -182,7 +198,7 @@ class _Choice:
             )
         build, probe = self._sides[copied].size.shape, self._sides[1 - copied].size.shape
         pairs, keys = planner.estimator.rows(self._node), self._keys[1 - copied]
-        is_clustered = any(planner.estimator.column(self._node.inputs[1 - copied], key).clustered for key in keys)
+        is_clustered = self._is_clustered(1 - copied)
         joining = functools.partial(hash_join, build, probe, pairs, keys=key_bytes(keys), is_clustered=is_clustered)
         shuffles = [step for side in moving for step in planner.shuffling(self._sides[side].size.shape)]
         partitioned = shuffles + joining(partitions=planner.partitions_for(build.bytes + probe.bytes))
@@ -191,12 +207,47 @@ class _Choice:
             return True, "copying the small side costs less than a shuffle"
         return False, "a shuffle costs less than copying a side to every task"
 
+    def _is_clustered(self, side: int) -> bool:
+        """Whether that side's rows of equal keys lie together."""
+        return any(self._planner.estimator.column(self._node.inputs[side], key).clustered for key in self._keys[side])
+
+    def _may_merge(self) -> bool:
+        """Polars merges on keys of plain types, of which all or none match NULLs."""
+        keys_fit = len({key.nulls_match for key in self._node.keys}) == 1 and all(map(is_plain, self._keys[0]))
+        return keys_fit and self._planner.settings.join_algorithm != "hash"
+
+    def _is_one_merge(self) -> bool:
+        """Whether Polars' merge gives the result. Other kinds of join could at most find their pairs by merging."""
+        return self._node.kind == "inner" or (self._node.kind in ("left", "full") and not self._node.residual)
+
+    def _sorting_pays(self) -> bool:
+        """Whether keys have so many rows on both sides that sorting those costs less than fetching each pair's."""
+        planner, node, sides = self._planner, self._node, self._sides
+        makes_pairs = self._is_one_merge() or (node.residual and not node.kind.startswith("asof"))
+        sorts_fast = not any(key.type.varies_in_width for key in self._keys[0])
+        if not (makes_pairs and sorts_fast and self._may_merge()):
+            return False
+        # These are one task's. A broadcast has one partition, which each task takes whole.
+        small, large = sides[self._small], sides[1 - self._small]
+        build, probe = (Rows(side.size.rows / side.tasks, side.size.shape.width) for side in (small, large))
+        if build.number < _FEWEST_UNCACHED_ROWS:
+            return False
+        pairs, keys = planner.estimator.pairs(node) / max(small.tasks, large.tasks), self._keys[self._small]
+        is_searched = node.bounds and pairs > MOST_TRIED_PER_KEY * probe.number
+        if is_searched or pairs < _FEWEST_PAIRS_PER_ROW * max(build.number, probe.number):
+            return False
+        # A sort holds all its rows, and those of a join or an unnest can be far more than estimated.
+        may_grow = any(isinstance(below, Join | Unnest) for below in large.root.walk())
+        if may_grow or not planner.can_hash(sum(working_bytes(rows.number, rows.bytes) for rows in (build, probe))):
+            return False
+        hashing = hash_join(build, probe, pairs, keys=key_bytes(keys), is_clustered=self._is_clustered(self._small))
+        merging = sort(build, keys) + sort(probe, keys) + merge_join(build, probe, pairs)
+        return planner.rates.price(merging) < planner.rates.price(hashing)
+
     def _why_merge(self, is_shuffled: bool, moving: list[int], buckets: int) -> str | None:
-        """Polars merges inner and outer joins on keys of plain types. Otherwise hashing is the only way."""
-        node, setting = self._node, self._planner.settings.join_algorithm
-        kind_fits = node.kind == "inner" or (node.kind in ("left", "full") and not node.residual)
-        keys_fit = len({key.nulls_match for key in node.keys}) == 1 and all(map(is_plain, self._keys[0]))
-        if not (kind_fits and keys_fit) or setting == "hash":
+        """A reason for which the sides should reach the join in order."""
+        setting = self._planner.settings.join_algorithm
+        if not (self._is_one_merge() and self._may_merge()):
             return None
         if not moving and all(self._sides[side].is_sorted((), self._order(side)) for side in (0, 1)):
             return "both are sorted on the key"
@@ -330,7 +381,7 @@ class _Choice:
         if node.only_tests:
             return True
         distinct = planner.estimator.groups(node.inputs[self._small], (key,))
-        return small.size.rows >= _FEWEST_DIRECT_ROWS and distinct >= _NEARLY_UNIQUE * small.size.rows
+        return small.size.rows >= _FEWEST_UNCACHED_ROWS and distinct >= _NEARLY_UNIQUE * small.size.rows
 
     def _may_stream_past(self) -> bool:
         """Whether each row of the large side gives its rows of the result by itself."""
@@ -338,6 +389,9 @@ class _Choice:
 
     def _joined(self, staying: int, strategy: str, merges: bool, reason: str, probe: Columns = ()) -> Fragment:
         """`staying` is the side whose partitioning the result has."""
+        if not (merges or probe) and self._sorting_pays():
+            self._sides = [self._planner.sorted(self._sides[side], (), self._order(side)) for side in (0, 1)]
+            merges, reason = True, f"{reason}; each key has many rows, which sorting brings together"
         node, (left, right) = self._node, self._sides
         keyless = "range" if node.bounds else "nested loop"
         algorithm = "asof" if node.kind.startswith("asof") else "hash" if node.keys else keyless
@@ -353,4 +407,5 @@ class _Choice:
             fragment = fragment.with_equal(zip(*self._keys, strict=True))
         if node.kind == "full":
             return replace(fragment, hashed=(), ranged=()).then(root)
-        return replace(fragment.then(root), ordered=self._order(0) if merges else ())
+        keeps_order = merges and self._is_one_merge() and not node.bounds
+        return replace(fragment.then(root), ordered=self._order(0) if keeps_order else ())

@@ -18,7 +18,7 @@ from sqlmr.compiler.algebra.relations import (
 )
 from sqlmr.compiler.algebra.scalars import Column
 from sqlmr.compiler.costs import algorithms
-from sqlmr.compiler.costs.algorithms import Rows, key_bytes
+from sqlmr.compiler.costs.algorithms import MOST_TRIED_PER_KEY, Rows, key_bytes
 from sqlmr.compiler.costs.expressions import Expressions, aggregate_unit, window_unit
 from sqlmr.compiler.costs.units import Unit, Work, times
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
@@ -41,7 +41,6 @@ from sqlmr.compiler.planner.stages import (
 _MOVED_BYTES = 16  # to move a text or a list within a task is to move a reference to it
 _FEWEST_SCANNED = 100_000  # a scan that a LIMIT stops has read about a row group
 _FEW_ROWS = 64  # a recursion's round of up to so many rows runs on tuples
-_FEW_PER_KEY = 32  # with more rows of a key, a hash join searches them by its inequality
 _LONGEST_TOP = 100_000  # a longer page of a sort is no longer found with a heap
 
 
@@ -277,7 +276,7 @@ class StageWork:
         elif node.algorithm == "nested loop":
             self._work += algorithms.cross_join(build, probe)
             pairs = build.number * probe.number
-        elif node.algorithm == "range" or (node.bounds and pairs > _FEW_PER_KEY * probe.number):
+        elif node.algorithm == "range" or (node.bounds and pairs > MOST_TRIED_PER_KEY * probe.number):
             pairs = own.number if node.keys else pairs
             self._work += algorithms.range_join(build, probe, pairs, copies=copies)
         else:

@@ -9,6 +9,7 @@ import polars as pl
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra.relations import Join
 from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.costs.algorithms import MOST_TRIED_PER_KEY
 from sqlmr.compiler.planner.stages import PlannedJoin
 from sqlmr.runtime.kernels.batches import Watch, for_each_batch, from_batches, streamed
 from sqlmr.runtime.kernels.direct_joins import DirectTable, direct_join
@@ -18,7 +19,6 @@ from sqlmr.runtime.kernels.ordering import equality_key, operand
 from sqlmr.runtime.kernels.pattern_joins import pattern_join, search_of
 from sqlmr.runtime.kernels.range_joins import has_match, packed_sides, range_pairs
 
-_MOST_PER_KEY = 32
 _MOST_STREAMED_PAST = 10_000
 _SAMPLED = 10_000
 _MOST_UNWATCHED_PAIRS = 200_000_000
@@ -36,27 +36,40 @@ def join(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> p
         return _by_keys(node, node.kind, left, right)
     if node.only_tests and node.bounds and not _beyond_bounds(node):
         held = right.collect(engine="streaming")
-        if held.height > _MOST_PER_KEY and (not node.keys or _should_search(node, held, 1)):
+        if held.height > MOST_TRIED_PER_KEY and (not node.keys or _should_search(node, held, 1)):
             rows = left.collect(engine="streaming")
             return _tested(node, rows.lazy(), pl.lit(has_match(node, rows, held)))
         right = held.lazy()
     return _by_pairs(node, left, right, watch)
 
 
+def _with_held_side(
+    node: Join, left: pl.LazyFrame, right: pl.LazyFrame
+) -> tuple[pl.DataFrame, pl.LazyFrame, pl.LazyFrame]:
+    """The build side's rows, and the two sides, of which that one now reads those rows."""
+    if _holds_left(node):
+        held = left.collect(engine="streaming")
+        return held, held.lazy(), right
+    held = right.collect(engine="streaming")
+    return held, left, held.lazy()
+
+
+def _holds_left(node: Join) -> bool:
+    return isinstance(node, PlannedJoin) and node.build == "left"
+
+
 def _directly(node: PlannedJoin, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
     """Through a direct-address table if the build side's keys turn out to suit one, and else by hashing."""
     [(left_key, right_key, _)] = node.keys
     assert isinstance(left_key, Column) and isinstance(right_key, Column)
-    if node.build == "left":
-        held = left.collect(engine="streaming")
-        left, joined = held.lazy(), direct_join(right, right_key, held, left_key, is_outer=False)
+    held, left, right = _with_held_side(node, left, right)
+    if _holds_left(node):
+        joined = direct_join(right, right_key, held, left_key, is_outer=False)
     elif node.only_tests:
-        held = right.collect(engine="streaming")
         flags = DirectTable.of_flags(held[name_of(right_key)])
-        right, joined = held.lazy(), _tested(node, left, flags.look_up(left_key)) if flags else None
+        joined = _tested(node, left, flags.look_up(left_key)) if flags else None
     else:
-        held = right.collect(engine="streaming")
-        right, joined = held.lazy(), direct_join(left, left_key, held, right_key, is_outer=node.kind == "left")
+        joined = direct_join(left, left_key, held, right_key, is_outer=node.kind == "left")
     return _by_keys(node, node.kind, left, right) if joined is None else joined
 
 
@@ -103,17 +116,14 @@ def _by_keys(node: Join, kind: str, left: pl.LazyFrame, right: pl.LazyFrame) -> 
 
 def _pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> pl.LazyFrame:
     if node.bounds:
-        holds_left = isinstance(node, PlannedJoin) and node.build == "left"
-        held = (left if holds_left else right).collect(engine="streaming")
-        left, right = (held.lazy(), right) if holds_left else (left, held.lazy())
-        if _should_search(node, held, 0 if holds_left else 1):
+        held, left, right = _with_held_side(node, left, right)
+        if _should_search(node, held, 0 if _holds_left(node) else 1):
             pairs = range_pairs(node, left.collect(engine="streaming"), right.collect(engine="streaming"))
             return _that_meet(node, pairs, [], watch)
     if not node.keys and isinstance(node, PlannedJoin) and (search := search_of(node)):
-        held = (left if node.build == "left" else right).collect(engine="streaming")
-        if (matched := pattern_join(node, search, held, right if node.build == "left" else left)) is not None:
+        held, left, right = _with_held_side(node, left, right)
+        if (matched := pattern_join(node, search, held, right if _holds_left(node) else left)) is not None:
             return matched
-        left, right = (held.lazy(), right) if node.build == "left" else (left, held.lazy())
     pairs = _by_keys(node, "inner", left, right) if node.keys else left.join(right, how="cross")
     return _that_meet(node, pairs, [bound.term for bound in node.bounds], watch)
 
@@ -137,15 +147,15 @@ def _should_search(node: Join, held: pl.DataFrame, side: int) -> bool:
     """Whether a range join beats streaming the other side past these rows: it does if many of them share a key."""
     if not node.keys:  # Polars has a range join of its own, which is good for few rows of numbers
         is_numeric = all(bound.left.type.is_integer or bound.left.type.is_timestamp for bound in node.bounds)
-        return held.height > (_MOST_STREAMED_PAST if is_numeric else _MOST_PER_KEY)
-    if held.height <= _MOST_PER_KEY:
+        return held.height > (_MOST_STREAMED_PAST if is_numeric else MOST_TRIED_PER_KEY)
+    if held.height <= MOST_TRIED_PER_KEY:
         return False
     sample = held.sample(min(held.height, _SAMPLED), seed=0)
     left_keys, right_keys, _ = _keys(node)
     keys = [key.alias(temporary()) for key in (left_keys, right_keys)[side]]
     sizes = sample.group_by(keys).len()["len"].cast(pl.Int64)
     chance_of_same_key = (sizes * (sizes - 1)).sum() / (sample.height * (sample.height - 1))
-    return bool(chance_of_same_key * held.height > _MOST_PER_KEY)
+    return bool(chance_of_same_key * held.height > MOST_TRIED_PER_KEY)
 
 
 def _by_pairs(node: Join, left: pl.LazyFrame, right: pl.LazyFrame, watch: Watch) -> pl.LazyFrame:

@@ -23,7 +23,7 @@ QUERIES = [
 def tables(monkeypatch):
     """The direct-address tables that were tried, with None for keys that suited none."""
     monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_FILTERED", 1)
-    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_DIRECT_ROWS", 0)
+    monkeypatch.setattr("sqlmr.compiler.planner.joins._FEWEST_UNCACHED_ROWS", 0)
     monkeypatch.setattr("sqlmr.compiler.planner.joins._NEARLY_UNIQUE", 0)
     monkeypatch.setattr("sqlmr.compiler.planner.joins._Choice._scan_filter_keys", lambda _: ((), 1.0))
     tried = []
