@@ -1,13 +1,13 @@
 """Drives the LALR parser, trying each token's readings in turn."""
 
+import contextlib
 import functools
 import itertools
 import zlib
 from pathlib import Path
-from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
-from lark.parsers.lalr_analysis import Shift
+from lark.lexer import TerminalDef
 from sqlglot import exp
 
 from sqlmr.cache import private_folder
@@ -43,14 +43,14 @@ def lex(text: str, offset: int = 0) -> list[Token]:
 
 
 def parse_tokens(tokens: list[Token], end: int) -> list[exp.Expr]:
-    state = _lark().parse_interactive("").parser_state
+    parser = _lark().parse_interactive("")
     tokens = [*tokens, Token("$END", "", start_pos=end)]
     mark_lambda_arrows(tokens)
     CONSUMED.set(consumed := [])
     for index, token in enumerate(tokens):
         for token.type in readings(tokens, index):
             try:
-                statements: list[exp.Expr] = state.feed_token(token, token.type == "$END")
+                statements: list[exp.Expr] = parser.feed_token(token)
                 consumed.append(token)
                 break
             except UnexpectedToken:
@@ -71,26 +71,14 @@ def _texts(script: str, tokens: list[Token]) -> list[str]:
 
 
 def _expected_after(tokens: list[Token]) -> set[str]:
-    """The terminals that can follow. An LALR state alone lists more, having merged several contexts."""
-    state = _lark().parse_interactive("").parser_state
-    table = state.parse_conf.states
-
-    def advance(stack: list[Any], terminal: str) -> bool:
-        while terminal in table[stack[-1]]:
-            action, target = table[stack[-1]][terminal]
-            if action is Shift:
-                stack.append(target)
-                return True
-            del stack[len(stack) - len(target.expansion) :]
-            stack.append(table[stack[-1]][target.origin.name][1])
-            if terminal == "$END" and stack[-1] == state.parse_conf.end_state:
-                return True
-        return False
-
-    stack = list(state.state_stack)
+    """The terminals that can follow. A parser that has refused a token has already reduced rules for it."""
+    parser = _lark().parse_interactive("")
+    CONSUMED.set(consumed := [])
     for token in tokens:
-        advance(stack, token.type)
-    return {name for name in table[stack[-1]] if name.isupper() and advance(list(stack), name)}
+        with contextlib.suppress(UnexpectedToken):
+            parser.feed_token(token)
+        consumed.append(token)
+    return set(parser.accepts())
 
 
 def _number_parameters(tokens: list[Token]) -> None:
@@ -107,7 +95,32 @@ def _number_parameters(tokens: list[Token]) -> None:
 @functools.cache
 def _lark() -> Lark:
     grammar = Path(__file__).with_name("sql.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", transformer=StatementBuilder(), cache=_cache_file(grammar))
+    return Lark(
+        grammar,
+        parser="lalr",
+        lexer="basic",
+        transformer=StatementBuilder(),
+        edit_terminals=_lower_keyword_priority,
+        lexer_callbacks={"WORD": _as_keyword},
+        cache=_cache_file(grammar),
+    )
+
+
+def _lower_keyword_priority(terminal: TerminalDef) -> TerminalDef:
+    """Lark would try each keyword's pattern on each word. So it finds only words, which `_as_keyword` looks up."""
+    if terminal.pattern.type == "str" and terminal.pattern.value.isidentifier():
+        terminal.priority = -1
+    return terminal
+
+
+def _as_keyword(word: Token) -> Token:
+    word.type = _keywords().get(word.upper(), word.type)
+    return word
+
+
+@functools.cache
+def _keywords() -> dict[str, str]:
+    return {text.upper(): name for name, text in _spellings().items() if text.isidentifier()}
 
 
 @functools.cache
