@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.calendars import require_near
 from sqlmr.runtime.kernels.casts import checked
-from sqlmr.runtime.kernels.dtypes import contains, pack
+from sqlmr.runtime.kernels.dtypes import contains, dtype_of, pack
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.kernels.forms import form_of
 from sqlmr.runtime.kernels.registry import now
@@ -76,9 +76,16 @@ def _without_huge_integers(kind: Type) -> Type:
     return replace(kind, children=tuple(map(_without_huge_integers, kind.children))) if kind.children else kind
 
 
+def _is_within(integers: pl.Series, kind: Type) -> bool:
+    ends = integers.min(), integers.max()
+    return all(isinstance(end, int) and kind.bounds[0] <= end <= kind.bounds[1] for end in ends)
+
+
 def to_arrow_form(series: pl.Series, kind: Type) -> pl.Series:
     """The Polars form, in types that Polars can hand to Arrow."""
     narrower = _without_huge_integers(kind)
+    if kind == t.HUGEINT and _is_within(series, narrower):  # as nearly every sum of integers is
+        return series.cast(dtype_of(narrower)).alias("x")
     with translating_errors():
         return to_polars(series if narrower == kind else now(series, checked(_X, kind, narrower)), narrower)
 
