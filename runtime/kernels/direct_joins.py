@@ -15,7 +15,7 @@ import polars as pl
 
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column
-from sqlmr.runtime.kernels.dtypes import col, name_of
+from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.registry import in_batches
 
@@ -35,31 +35,47 @@ class DirectTable:
     @classmethod
     def of_flags(cls, keys: pl.Series) -> DirectTable | None:
         """It says whether a value is one of the keys. None if they lie too far apart."""
-        return cls._filled(keys, np.array(True), min(_FLAGS_PER_KEY * len(keys), _MOST_FLAGS))
+        table = cls._empty(keys, np.bool_, min(_FLAGS_PER_KEY * len(keys), _MOST_FLAGS))
+        return table and table._filled(keys, pl.lit(True))
 
     @classmethod
     def of_rows(cls, keys: pl.Series) -> DirectTable | None:
         """It gives a key's row, counted from 1, or else 0. None if the keys lie too far apart, or one is repeated."""
-        table = cls._filled(keys, np.arange(1, len(keys) + 1, dtype=np.uint32), _ROW_SLOTS_PER_KEY * len(keys))
+        table = cls._empty(keys, np.uint32, _ROW_SLOTS_PER_KEY * len(keys))
+        table = table and table._filled(keys, pl.row_index() + 1)
         return table if table and np.count_nonzero(table.slots) == keys.count() else None
 
     @classmethod
-    def _filled(cls, keys: pl.Series, values: npt.NDArray[Any], most_slots: int) -> DirectTable | None:
+    def _empty(cls, keys: pl.Series, dtype: type[np.generic], most_slots: int) -> DirectTable | None:
         least, greatest = keys.min(), keys.max()
         if not (isinstance(least, int) and isinstance(greatest, int)):
             return None
         if greatest - least >= most_slots or max(-least, greatest) > _FARTHEST_KEY:
             return None
-        table = cls(least - 1, np.zeros(greatest - least + 3, values.dtype))
-        table.slots[table._slot_numbers(keys)] = values
-        table.slots[0] = 0
-        return table
+        return cls(least - 1, np.zeros(greatest - least + 3, dtype))
+
+    def _filled(self, keys: pl.Series, value: pl.Expr) -> DirectTable:
+        """Polars hands the keys out in batches, so that all cores write slots."""
+
+        def write(batch: pl.Series) -> pl.Series:
+            own, values = batch.struct.unnest()
+            self.slots[self._slot_numbers(own)] = values.to_numpy()
+            return values
+
+        written = pl.struct("key", value=value).map_batches(write, dtype_of(self._type), is_elementwise=True)
+        keys.to_frame("key").lazy().select(written.max()).collect(engine="streaming")
+        self.slots[0] = 0
+        return self
 
     def look_up(self, key: Column) -> pl.Expr:
         def slots_of(keys: pl.Series) -> pl.Series:
             return pl.Series(self.slots.take(self._slot_numbers(keys), mode="clip"))
 
-        return in_batches([col(key)], t.BOOLEAN if self.slots.dtype == np.bool_ else t.UINTEGER, slots_of)
+        return in_batches([col(key)], self._type, slots_of)
+
+    @property
+    def _type(self) -> t.Type:
+        return t.BOOLEAN if self.slots.dtype == np.bool_ else t.UINTEGER
 
     def _slot_numbers(self, keys: pl.Series) -> npt.NDArray[np.int64]:
         filled = keys.cast(pl.Int64).fill_null(self.base) if keys.has_nulls() else keys
