@@ -13,6 +13,7 @@ from sqlmr.compiler.algebra.relations import (
     Project,
     Reference,
     Relation,
+    Scan,
     Shared,
     Union,
     Values,
@@ -189,3 +190,36 @@ def share(plan: Relation, name: str) -> tuple[Relation, Shared]:
     if isinstance(plan, Reference):
         name = plan.target.name
     return Reference(plan.columns, shared := Shared(name, plan), tuple(c.id for c in plan.columns)), shared
+
+
+class SharedLeaf:
+    """One read of a table or a shared plan, with all the columns that several reads of it have.
+
+    `columns` has those of the new `leaf` by their place in the source.
+    """
+
+    def __init__(self, leaves: Sequence[Scan | Reference]) -> None:
+        self._leaves = leaves
+        self.columns = {place: column.twin("") for leaf in leaves for place, column in by_place(leaf).items()}
+        places = {"positions" if isinstance(leaves[0], Scan) else "sources": tuple(self.columns)}
+        self.leaf = leaves[0].but(outputs=tuple(self.columns.values()), **places)
+
+    def restated(self, leaf: Scan | Reference, term: Scalar) -> Scalar:
+        """A term about one of the old reads, as one about the new."""
+        return rename(term, {column: self.columns[place] for place, column in by_place(leaf).items()})
+
+    def reads(self, shared: Shared) -> dict[Relation, Relation]:
+        """What each old read becomes, if a shared plan has the new one's columns."""
+        return {
+            leaf: Reference(leaf.outputs, shared, tuple(self.columns[place].id for place in _places(leaf)))
+            for leaf in self._leaves
+        }
+
+
+def by_place(leaf: Scan | Reference) -> dict[int, Column]:
+    """A leaf's columns by their place in its source."""
+    return dict(zip(_places(leaf), leaf.outputs, strict=True))
+
+
+def _places(leaf: Scan | Reference) -> tuple[int, ...]:
+    return leaf.positions if isinstance(leaf, Scan) else leaf.sources

@@ -67,6 +67,18 @@ def with_plans(root: Relation, plans: Mapping[Shared, Relation]) -> Relation:
     return replace_references(root, relink) if plans else root
 
 
+def with_replaced(root: Relation, reads: Mapping[Relation, Relation]) -> Relation:
+    """The root and its shared plans, in which some operators have become reads of further shared plans."""
+    if not reads:
+        return root
+
+    def replaced(node: Relation) -> Relation:
+        return reads.get(node) or node.map_inputs(replaced)
+
+    added = {each.target: each.target.plan for read in reads.values() for each in read.references}
+    return with_plans(replaced(root), {shared: replaced(shared.plan) for shared in shared_plans(root)} | added)
+
+
 def bottom_up(plan: Relation, rule: Callable[[Relation], Relation]) -> Relation:
     if inputs := plan.inputs:
         plan = plan.with_inputs(tuple([bottom_up(source, rule) for source in inputs]))

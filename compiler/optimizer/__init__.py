@@ -26,6 +26,7 @@ from sqlmr.compiler.optimizer.prune_structs import prune_structs
 from sqlmr.compiler.optimizer.push_aggregates import push_aggregates
 from sqlmr.compiler.optimizer.push_filters import push_filters
 from sqlmr.compiler.optimizer.share_aggregates import share_aggregates
+from sqlmr.compiler.optimizer.share_scans import share_scans
 from sqlmr.compiler.optimizer.simplify import simplify
 from sqlmr.compiler.optimizer.sink_semi_joins import sink_semi_joins
 from sqlmr.compiler.optimizer.split_distinct import split_distinct
@@ -57,6 +58,7 @@ RULES: tuple[Rule, ...] = (
     pregroup_aggregates,
     push_aggregates,
     prefilter_joins,
+    share_scans,
     narrow_top_rows,
     drop_checks,
     gather_json_look_ups,

@@ -73,14 +73,14 @@ def _deepest(node: Relation, keys: list[JoinKey], held: Relation | None) -> Plac
     """The lowest operator that has the keys, the lowest rows above it that are `held`, the keys there, and how to put
     a replacement in its place.
     """
-    for source, restated in _ways_down(node, keys):
+    for source, restated in ways_down(node, keys):
         if place := _deepest(source, restated, source if isinstance(node, Aggregate | Window) else held):
             target, lowest, found, rebuild = place
             return target, lowest, found, lambda new: node.map_inputs(lambda s: rebuild(new) if s is source else s)  # noqa: B023
     return (node, held, keys, lambda new: new) if held else None
 
 
-def _ways_down(node: Relation, keys: list[JoinKey]) -> list[tuple[Relation, list[JoinKey]]]:
+def ways_down(node: Relation, keys: list[JoinKey]) -> list[tuple[Relation, list[JoinKey]]]:
     """The inputs whose rows can be dropped by some of the keys without changing the rows that match."""
     match node:
         case Project(source):

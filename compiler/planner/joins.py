@@ -12,7 +12,8 @@ from sqlmr.compiler.algebra.relations import Columns, Join, Project, Scan, Unnes
 from sqlmr.compiler.algebra.scalars import Column, SortKey
 from sqlmr.compiler.costs.algorithms import (
     MOST_KEPT_BY_KEY_FILTER,
-    MOST_TRIED_PER_KEY, Rows,
+    MOST_TRIED_PER_KEY,
+    Rows,
     hash_join,
     key_bytes,
     merge_join,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra.relations import Columns, Filter, Project, Reference, Relation, Scan, Shared
-from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
-from sqlmr.compiler.algebra.sharing import bottom_up, shared_plans, with_plans
+from sqlmr.compiler.algebra.scalars import TRUE, Scalar
+from sqlmr.compiler.algebra.sharing import shared_plans, with_replaced
 from sqlmr.compiler.costs import algorithms
 from sqlmr.compiler.costs.algorithms import Rows
 from sqlmr.compiler.costs.expressions import Expressions
@@ -35,24 +35,18 @@ class Repartition(Relation):
 
 @dataclass
 class _Use:
-    """A leaf's `fields` are its columns by their place in the source."""
+    """A read of a table or a shared plan. So many of its bytes are `shuffled` by the columns at the places `keys`."""
 
     leaf: Scan | Reference
     condition: Scalar = TRUE
     keys: tuple[int, ...] = ()
     shuffled: float = 0.0
 
-    @property
-    def fields(self) -> dict[int, Column]:
-        places = self.leaf.positions if isinstance(self.leaf, Scan) else self.leaf.sources
-        return dict(zip(places, self.leaf.outputs, strict=True))
-
 
 def merge_jobs(root: Relation, planner: Planner) -> Relation:
     """The same root if nothing is worth merging."""
-    plans = {shared: shared.plan for shared in shared_plans(root)}
     by_source = defaultdict(list)
-    for use in _uses([root, *plans.values()], planner.needs):
+    for use in _uses([root, *[shared.plan for shared in shared_plans(root)]], planner.needs):
         by_source[use.leaf.table if isinstance(use.leaf, Scan) else use.leaf.target].append(use)
     reads: dict[Relation, Relation] = {}
     for uses in by_source.values():
@@ -60,14 +54,7 @@ def merge_jobs(root: Relation, planner: Planner) -> Relation:
         for keys in sorted(candidates, key=lambda keys: (not keys, len(keys))):
             served = [use for use in uses if use.leaf not in reads and set(keys) <= set(use.keys)]
             reads |= _merged(served, keys, planner) if len(served) > 1 else {}
-    if not reads:
-        return root
-
-    def replaced(plan: Relation) -> Relation:
-        return bottom_up(plan, lambda node: reads.get(node, node))
-
-    merged = {read.target: read.target.plan for read in reads.values() if isinstance(read, Reference)}
-    return with_plans(replaced(root), {shared: replaced(plan) for shared, plan in plans.items()} | merged)
+    return with_replaced(root, reads)
 
 
 def _uses(plans: Sequence[Relation], needs: Sequence[Need]) -> list[_Use]:
@@ -81,7 +68,7 @@ def _uses(plans: Sequence[Relation], needs: Sequence[Need]) -> list[_Use]:
         while isinstance(node, Filter | Project):
             node = node.input
         if use := uses.get(node):
-            places = {column: place for place, column in use.fields.items()}
+            places = {column: place for place, column in build.by_place(use.leaf).items()}
             use.keys, use.shuffled = tuple(places[key] for key in keys if key in places), size
     return list(uses.values())
 
@@ -91,11 +78,9 @@ def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[R
     price = planner.rates.price
     if not keys and price([step for use in uses for step in _scanning(use.leaf)]) < price(_OWN_STAGE):
         return {}
-    fields = {place: column.twin("") for use in uses for place, column in use.fields.items()}
-    first, estimator = uses[0].leaf, planner.estimator
-    places = {"positions" if isinstance(first, Scan) else "sources": tuple(fields)}
-    source = first.but(outputs=tuple(fields.values()), **places)
-    wanted = [build.rename(use.condition, {c: fields[place] for place, c in use.fields.items()}) for use in uses]
+    merged = build.SharedLeaf([use.leaf for use in uses])
+    source, estimator = merged.leaf, planner.estimator
+    wanted = [merged.restated(use.leaf, use.condition) for use in uses]
     plan = build.where(source, [logic.any_of(wanted)])
     held = estimator.shape(plan)
     apart = [step for use in uses for step in _reading(use.leaf, use.condition, estimator)]
@@ -105,7 +90,7 @@ def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[R
         if use.condition != TRUE:
             together.append((Unit.FILTERED_BYTE, estimator.bytes(build.where(use.leaf, [use.condition]))))
     if keys:
-        plan = Repartition(plan, tuple(fields[place] for place in keys))
+        plan = Repartition(plan, tuple(merged.columns[place] for place in keys))
         for use in uses:
             width = estimator.width(use.leaf)
             apart += planner.shuffling(Rows(use.shuffled / width, width))
@@ -117,8 +102,7 @@ def _merged(uses: list[_Use], keys: tuple[int, ...], planner: Planner) -> dict[R
         pays = fits and price(together) < (1 - _LEAST_SAVING) * price(apart)
     if not pays:
         return {}
-    shared = Shared(first.table.name if isinstance(first, Scan) else first.target.name, plan)
-    return {u.leaf: Reference(u.leaf.outputs, shared, tuple(fields[place].id for place in u.fields)) for u in uses}
+    return merged.reads(Shared(source.table.name if isinstance(source, Scan) else source.target.name, plan))
 
 
 def _scanning(leaf: Scan | Reference) -> Work:

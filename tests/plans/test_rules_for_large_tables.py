@@ -7,7 +7,7 @@ import pytest
 from oracle import assert_same_answer
 
 import sqlmr
-from sqlmr.compiler.optimizer import narrow_quantiles, narrow_top_rows, push_aggregates, share_aggregates
+from sqlmr.compiler.optimizer import narrow_quantiles, narrow_top_rows, push_aggregates, share_aggregates, share_scans
 
 TABLES = """
 CREATE TABLE views AS
@@ -83,6 +83,56 @@ def test_a_join_still_tells_equal_floats_and_intervals_apart(kind, condition, is
         engine.sql(f"CREATE TABLE loans AS {rows} WHERE id % 20 < 5")
     sql = f"SELECT day, count(*) FROM loans {kind} JOIN (FROM pages WHERE page IN (0, 37)) p ON {condition} GROUP BY 1"
     assert (optimized(con, sql).count("aggregate ") > 1) == is_pushed
+    assert_same_answer(con, oracle, sql)
+
+
+FEW = "SELECT nullif(visitor, 31) AS visitor, max(id) AS top FROM views WHERE id < 30 GROUP BY 1"
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_shared"),
+    [
+        (
+            "SELECT id FROM visits v JOIN few USING (visitor) "
+            "WHERE cost < (SELECT avg(cost) FROM visits WHERE visitor = few.visitor)",
+            True,
+        ),
+        (
+            "SELECT a.id, b.url FROM few LEFT JOIN visits a ON a.visitor = few.visitor AND a.day < 3 "
+            "LEFT JOIN visits b ON b.visitor = few.visitor AND b.day > 9",
+            True,
+        ),
+        (
+            "FROM few WHERE EXISTS (FROM visits WHERE visitor = few.visitor AND id > top) "
+            "AND NOT EXISTS (FROM visits WHERE visitor = few.visitor AND page = 3)",
+            True,
+        ),
+        (
+            "SELECT a.id, b.url FROM few JOIN visits a ON a.visitor IS NOT DISTINCT FROM few.visitor "
+            "JOIN visits b ON b.visitor IS NOT DISTINCT FROM few.visitor AND b.day = 0",
+            False,
+        ),
+        ("SELECT a.id, b.url FROM few JOIN visits a USING (visitor) JOIN visits b ON b.id = few.visitor", False),
+        (
+            "SELECT count(top), count(*) FROM visits LEFT JOIN few USING (visitor) "
+            "UNION ALL SELECT count(top), count(*) FROM few JOIN visits USING (visitor)",
+            False,
+        ),
+        (
+            "SELECT a.id, n FROM few JOIN visits a USING (visitor) JOIN "
+            "(SELECT visitor, count(*) OVER (PARTITION BY day) AS n FROM visits) b ON b.visitor = few.visitor",
+            False,
+        ),
+    ],
+)
+def test_scans_for_the_same_few_keys_are_shared(sql, is_shared, con, oracle, monkeypatch):
+    monkeypatch.setattr(sys.modules[share_scans.__module__], "_FEWEST_ROWS", 10)
+    for engine in (con, oracle):
+        engine.sql("CREATE TABLE visits AS SELECT * REPLACE (nullif(visitor, 62) AS visitor) FROM views")
+    sql = f"WITH few AS ({FEW}) FROM ({sql}), (SELECT count(*) AS chosen FROM few)"
+    assert (optimized(con, sql).count("scan visits") == 1) == is_shared
+    assert_same_answer(con, oracle, sql)
+    con.sql("SET split_rows = 7000; SET broadcast_bytes = 0")
     assert_same_answer(con, oracle, sql)
 
 
