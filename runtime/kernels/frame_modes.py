@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sqlmr.runtime.kernels.frame_statistics import Integers, Range
+from sqlmr.runtime.kernels.frame_statistics import Integers, Range, frames_by, neighbouring_occurrences
 
 # Following a value's occurrences costs about so many times as much for each as counting the value does for a row.
 _FOLLOWING_COST = 4
@@ -71,10 +71,10 @@ def _runs_of_frames(
 ) -> Iterator[tuple[Integers, Integers, Integers]]:
     """For 1, 2, ... occurrences of the values at those places: the first frame that has them, the last, and a score."""
     rows = len(codes)
-    by_value = np.sort(codes[places] * rows + places) % rows
+    earlier, later = neighbouring_occurrences(codes, places)
     following = np.full(rows + 1, rows)  # the next row with the same value, or one past the last row
-    following[by_value[:-1]] = np.where(codes[by_value[1:]] == codes[by_value[:-1]], by_value[1:], rows)
-    starting_by, ending_by = (np.bincount(edge, minlength=rows + 1).cumsum() for edge in (start, end))
+    following[earlier] = later
+    starting_by, ending_by = frames_by(start), frames_by(end)
     count, latest, stop, own = 1, places, starting_by[places], codes[places]
     while len(held := np.flatnonzero((first := ending_by[latest]) < stop)):
         stop, own = stop[held], own[held]

@@ -77,14 +77,25 @@ def _descend(ranks: Integers, ranges: Sequence[Range], bits: int, choose: Callab
         values = np.concatenate([values.compress(is_zero), values.compress(~is_zero)])
 
 
+def neighbouring_occurrences(codes: Integers, places: Integers) -> tuple[Integers, Integers]:
+    """Among the rows at some places, each pair with one code and no such row between: the earlier, and the later."""
+    rows = len(codes)
+    order = np.sort(codes[places] * rows + places) % rows
+    is_same = codes[order[1:]] == codes[order[:-1]]
+    return order[:-1][is_same], order[1:][is_same]
+
+
+def frames_by(edge: Integers) -> Integers:
+    """For each row, and one past the last, how many frames have their start or their end at or before it."""
+    return np.bincount(edge, minlength=len(edge) + 1).cumsum()
+
+
 def frames_where_first(codes: Integers, start: Integers, end: Integers) -> Range:
     """For each row, the run of frames in which it is the first with its code. Neither end of the frames may go back."""
-    rows = len(codes)
-    order = np.sort(codes * rows + np.arange(rows)) % rows
-    previous = np.full(rows, -1)
-    previous[order[1:]] = np.where(codes[order[1:]] == codes[order[:-1]], order[:-1], -1)
-    starting_by, ending_by = (np.bincount(edge, minlength=rows + 1).cumsum() for edge in (start, end))
-    first = np.maximum(np.where(previous < 0, 0, starting_by[previous]), ending_by[:rows])
+    rows, starting_by = len(codes), frames_by(start)
+    earlier, later = neighbouring_occurrences(codes, np.arange(rows))
+    first = frames_by(end)[:rows]
+    first[later] = np.maximum(first[later], starting_by[earlier])
     return first, np.maximum(first, starting_by[:rows])
 
 
