@@ -44,6 +44,7 @@ from sqlmr.compiler.statistics.columns import (
 )
 from sqlmr.compiler.statistics.numbers import as_number, as_value
 from sqlmr.compiler.statistics.samples import Sample, Source, sampled_column
+from sqlmr.compiler.statistics.widths import Widths
 
 _ITEMS_PER_LIST = 10.0
 _WORK_ROWS = 1000.0
@@ -190,7 +191,7 @@ class Estimator:
         return min(rows, parts * survivors(groups, rows, rows / parts))
 
     def _measure(self, node: Relation) -> None:
-        """Record the width of each column that has the values of a table's column."""
+        """Record the width of each column that has the values of a table's column, or is computed from those."""
         if node in self._measured:
             return
         self._measured.add(node)
@@ -204,7 +205,8 @@ class Estimator:
                 self._measure(node.target.plan)
                 copies += node.source_columns().items()
             case Project():
-                copies += node.computed.items()
+                widths = Widths(self._widths)
+                self._widths.update({own: widths.of(value) for own, value in node.computed.items()})
             case Union(_, sources, outputs):
                 copies += zip(outputs, sources[0], strict=True)
         self._widths.update({own: self._widths[source] for own, source in copies if source in self._widths})  # type: ignore[index]
