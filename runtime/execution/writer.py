@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from sqlmr.compiler.planner.stages import Shuffle, working_bytes
-from sqlmr.runtime.shuffle.blocks import Block, compacted, concatenated, size_of
+from sqlmr.runtime.kernels.sizes import size_of
+from sqlmr.runtime.shuffle.blocks import Block, compacted, concatenated
 from sqlmr.runtime.shuffle.partitioning import bucket_of, cut
 
 

@@ -8,23 +8,11 @@ from typing import Any, Literal
 import polars as pl
 
 from sqlmr.runtime.kernels.on_demand import pa
+from sqlmr.runtime.kernels.sizes import VIEW_BYTES, has_views, size_of
 
-_VIEW_BYTES = 16
 # A column may keep so many times its own bytes alive. A small one is copied sooner than PyArrow is loaded to find out.
 _MOST_WASTE = 2
 _COPIED_UNSEEN = 50_000
-
-
-def size_of(frame: pl.DataFrame) -> int:
-    """Its bytes in memory. Polars' own estimate leaves out the view that each string has."""
-    return int(frame.estimated_size()) + _VIEW_BYTES * frame.height * sum(map(_views_in, frame.dtypes))
-
-
-def _views_in(dtype: Any) -> int:
-    """For each row. A list is taken to have one item."""
-    if isinstance(dtype, pl.Struct):
-        return sum(_views_in(field.dtype) for field in dtype.fields)
-    return _views_in(dtype.inner) if isinstance(dtype, pl.List) else int(isinstance(dtype, pl.String | pl.Binary))
 
 
 def compacted(frame: pl.DataFrame) -> pl.DataFrame:
@@ -32,7 +20,7 @@ def compacted(frame: pl.DataFrame) -> pl.DataFrame:
 
     Strings are views into shared buffers, so a few that a filter has left can hold on to all that were read.
     """
-    copies = [_copied(column) for column in frame if _views_in(column.dtype) and _may_waste(column)]
+    copies = [_copied(column) for column in frame if has_views(column.dtype) and _may_waste(column)]
     return frame.with_columns(copies) if copies else frame
 
 
@@ -54,9 +42,9 @@ def _buffered_bytes(values: pl.Series) -> int:
         return sum(map(_buffered_bytes, values.struct.unnest()))
     if isinstance(values.dtype, pl.List):
         return _buffered_bytes(values.explode(empty_as_null=False, keep_nulls=False))
-    if not _views_in(values.dtype):
+    if not has_views(values.dtype):
         return 0
-    return int(pa.chunked_array(values).get_total_buffer_size()) - _VIEW_BYTES * len(values)
+    return int(pa.chunked_array(values).get_total_buffer_size()) - VIEW_BYTES * len(values)
 
 
 class Block:
@@ -80,9 +68,13 @@ class Block:
     def is_spilled(self) -> bool:
         return callable(self._content)
 
+    def take_content(self, spilled: Block) -> None:
+        """Become a copy of its rows that is on disk. Threads that are reading this block may go on."""
+        self._content = spilled._content
+
     def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        if isinstance(self._content, pl.DataFrame):
-            return self._content if columns is None else self._content[list(columns)]
+        if isinstance(content := self._content, pl.DataFrame):
+            return content if columns is None else content[list(columns)]
         if columns is None:
             return pl.read_ipc_stream(self.encoded())
         return pl.read_ipc_stream(self.encoded(), columns=list(columns))[list(columns)]
@@ -101,16 +93,16 @@ class Block:
 
         A block that is encoded already stays as it is.
         """
-        if isinstance(self._content, pl.DataFrame):
+        if isinstance(content := self._content, pl.DataFrame):
             # Writing locks a frame and then waits for the GIL, which a thread that waits for the lock holds.
-            frame = self._content.clone()
+            frame = content.clone()
             # For strings inside lists and structs, Polars writes all of the buffers that their views point into,
             # however few of those rows are here. The older layout has no views.
-            has_nested_views = any(dtype.is_nested() and _views_in(dtype) for dtype in frame.dtypes)
+            has_nested_views = any(dtype.is_nested() and has_views(dtype) for dtype in frame.dtypes)
             layout = pl.CompatLevel.oldest() if has_nested_views else None
             compression: Literal["lz4", "uncompressed"] = "lz4" if compress else "uncompressed"
             return frame.write_ipc_stream(None, compression=compression, compat_level=layout).getvalue()
-        return self._content() if callable(self._content) else self._content
+        return content() if callable(content) else content
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Block, (self.encoded(), self.rows, self.size)

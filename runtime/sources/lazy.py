@@ -25,7 +25,7 @@ from sqlmr.compiler.planner.plan import Plan
 from sqlmr.compiler.settings import Resources
 from sqlmr.errors import DataError, SourceError
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.shuffle.blocks import size_of
+from sqlmr.runtime.kernels.sizes import size_of
 from sqlmr.runtime.sources.columns import UnreadableField
 from sqlmr.runtime.sources.samples import Findings
 from sqlmr.runtime.sources.table import BaseTable, even_ranges

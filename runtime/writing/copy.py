@@ -24,6 +24,7 @@ from sqlmr.errors import BindError, LimitError, SourceError, did_you_mean
 from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.failures import check_row_count, translating_errors
+from sqlmr.runtime.kernels.sizes import size_of
 from sqlmr.runtime.sources.columnar import scan_options
 from sqlmr.runtime.sources.files import File, absolute
 from sqlmr.runtime.sources.partitions import folder_name
@@ -78,7 +79,8 @@ class _Staged:
         with created(path := f"{self.folder}/{uuid.uuid4().hex}") as stream:
             size = stream.write(packed(self.start(has_null_row) + data if self.is_final else data, self.codec))
         folders = [folder_name(self.fields[n].name, value) for n, value in zip(self.keys, key, strict=True)]
-        return {"path": path, "size": size, "rows": rows.height, "folders": folders, "has_null_row": has_null_row}
+        sizes = {"size": size, "rows": rows.height, "memory": size_of(rows)}
+        return {"path": path, **sizes, "folders": folders, "has_null_row": has_null_row}
 
     def start(self, has_null_row: bool) -> bytes:
         if isinstance(self.encoder, Csv) and self.header:
@@ -171,6 +173,9 @@ class Export:
         if len(parts) == 1 and not start and not self._is_joined:
             return parts[0].path
         by_pyarrow = pyarrow_files.is_needed(staged.written_fields) or not parts[0].suits_polars
+        encoder = staged.encoder
+        if isinstance(encoder, Parquet):
+            encoder = encoder.for_rows(rows, sum(file["memory"] for file in files))
         most_bytes = _MOST_GROWTH * sum(part.size for part in parts)
         with created(path := f"{staged.folder}/{uuid.uuid4().hex}", most_bytes) as stream:
             if self._format == "excel":
@@ -180,17 +185,17 @@ class Export:
                     records = part.content().rstrip(b"\n").replace(b"\n", b",\n")
                     stream.write(packed((b",\n" if number else b"[\n") + records, self._codec))
                 stream.write(packed(b"\n]\n" if any(part.size for part in parts) else b"[]\n", self._codec))
-            elif isinstance(staged.encoder, Parquet | Arrow) and by_pyarrow:
-                check_row_count(_write_with_pyarrow(parts, staged.written_fields, staged.encoder, stream), rows)
-            elif isinstance(staged.encoder, Parquet | Arrow):
-                _write_tables(parts, staged.encoder, stream)
+            elif isinstance(encoder, Parquet | Arrow) and by_pyarrow:
+                check_row_count(_write_with_pyarrow(parts, staged.written_fields, encoder, stream), rows)
+            elif isinstance(encoder, Parquet | Arrow):
+                _write_tables(parts, encoder, stream)
             else:
                 stream.write(packed(start, self._codec) if start else b"")
                 for part in parts:
                     with part.open() as source:
                         shutil.copyfileobj(source, stream, _COPIED_BYTES)
-        if isinstance(staged.encoder, Parquet | Arrow) and not by_pyarrow:
-            check_row_count(_scan([File.at(path)], staged.encoder).select(pl.len()).collect().item(), rows)
+        if isinstance(encoder, Parquet | Arrow) and not by_pyarrow:
+            check_row_count(_scan([File.at(path)], encoder).select(pl.len()).collect().item(), rows)
         return path
 
     def _write_sheet(self, parts: Sequence[File], rows: int, stream: IO[bytes]) -> None:

@@ -20,8 +20,8 @@ from sqlmr.runtime.kernels.json.conversions import to_json
 from sqlmr.runtime.kernels.json.spelling import quote
 from sqlmr.runtime.kernels.list_items import items_of, lists_of
 from sqlmr.runtime.kernels.registry import fail_where, now
+from sqlmr.runtime.kernels.sizes import size_of
 from sqlmr.runtime.kernels.to_text import to_text
-from sqlmr.runtime.shuffle.blocks import size_of
 from sqlmr.runtime.writing import pyarrow_files
 
 # Readers fetch a whole row group for one row, so those of wide rows are kept short.
@@ -62,13 +62,16 @@ class Parquet:
     metadata: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self, rows: pl.DataFrame, fields: Sequence[Field], stream: IO[bytes]) -> None:
-        fitting = self.group_bytes * rows.height // max(size_of(rows), 1)
-        group_rows = max(1, min(self.group_rows, fitting))
+        group_rows = self.for_rows(rows.height, size_of(rows)).group_rows
         if pyarrow_files.is_needed(fields):
             table = pyarrow_files.table_of(rows, fields, for_parquet=True)
             pyarrow_files.write_parquet([table], fields, stream, group_rows, self.options)
         else:
             outside(rows, fields).write_parquet(stream, row_group_size=group_rows, **self.options)
+
+    def for_rows(self, rows: int, size: int) -> "Parquet":
+        """With no more rows in a group than fit its bytes, where so many rows take `size` bytes in memory."""
+        return replace(self, group_rows=max(1, min(self.group_rows, self.group_bytes * rows // max(size, 1))))
 
     @property
     def options(self) -> dict[str, Any]:
