@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sqlmr.compiler.algebra.relations import Relation
+from sqlmr.compiler.optimizer.bound_differences import bound_differences
 from sqlmr.compiler.optimizer.bound_recursions import bound_recursions
 from sqlmr.compiler.optimizer.compute_join_keys import compute_join_keys
 from sqlmr.compiler.optimizer.count_modes import count_modes
@@ -54,6 +55,7 @@ RULES: tuple[Rule, ...] = (
     share_aggregates,
     sink_semi_joins,
     order_joins,
+    bound_differences,
     compute_join_keys,
     pregroup_aggregates,
     push_aggregates,
