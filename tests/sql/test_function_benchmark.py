@@ -1,7 +1,7 @@
 """The benchmark of functions leaves out no overload."""
 
 import dataclasses
-import runpy
+import importlib
 import time
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from sqlmr.compiler.functions import FUNCTIONS
 
 def test_the_calls_that_are_written_out_reach_every_overload(monkeypatch):
     """The benchmark makes the calls of all other functions from their signatures."""
-    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "functions.py"))
-    cases = {name: list(map(benchmark["written"], calls)) for name, calls in benchmark["WRITTEN"].items()}
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    benchmark, table = importlib.import_module("functions"), importlib.import_module("function_cases")
+    cases = {name: list(map(table.written, calls)) for name, calls in table.WRITTEN.items()}
     missed = set()
 
     def watched(name, overload):
@@ -24,8 +25,8 @@ def test_the_calls_that_are_written_out_reach_every_overload(monkeypatch):
         return dataclasses.replace(overload, build=build)
 
     with sqlmr.connect(scheduler="sync") as connection:
-        values = benchmark["values_of"](case for own in cases.values() for case in own)
-        engine = benchmark["Engine"](connection, values, 1, time.perf_counter)
+        values = benchmark.values_of(case for own in cases.values() for case in own)
+        engine = benchmark.Engine(connection, values, 1, time.perf_counter)
         for name, own in cases.items():
             function = FUNCTIONS[name]
             with monkeypatch.context() as patch:
