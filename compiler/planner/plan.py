@@ -17,6 +17,9 @@ from sqlmr.compiler.statistics.estimator import Evidence
 
 # A task that handles fewer bytes takes less time than a trip to the scheduler and back.
 TINY_WORK = 8_000_000
+# Dask sends messages in batches, so a trip can take 15 ms. For an embedded worker, which has the client's own cores
+# and memory, that is worth saving on a task of up to so many bytes.
+_TINY_EMBEDDED_WORK = 128_000_000
 
 
 @dataclass(frozen=True)
@@ -124,8 +127,11 @@ class Plan:
 
     @property
     def is_tiny(self) -> bool:
-        """Whether running it in the client takes less time than handing it to a cluster."""
-        return self.work <= TINY_WORK and all(stage.tasks == stage.partitions == 1 for stage in self.stages)
+        """Whether it is so small that the client runs it sooner than a cluster would."""
+        most = TINY_WORK
+        if self.resources.hosting == "embedded":
+            most = max(most, min(_TINY_EMBEDDED_WORK, int(self.resources.task_bytes)))
+        return self.work <= most and all(stage.tasks == stage.partitions == 1 for stage in self.stages)
 
     @cached_property
     def by_id(self) -> dict[int, Stage]:

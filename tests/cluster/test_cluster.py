@@ -70,6 +70,13 @@ def test_a_tiny_query_starts_no_cluster():
         assert listening() == before
 
 
+def test_a_short_task_is_not_handed_to_an_embedded_worker():
+    before = listening()
+    with sqlmr.connect(memory_limit="4GB") as connection:
+        assert connection.sql("SELECT sum(i % 2) FROM range(2000000) r(i)").fetchall() == [(1_000_000,)]
+        assert listening() == before
+
+
 def test_a_script_needs_no_main_guard_and_no_close(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
