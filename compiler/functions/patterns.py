@@ -17,10 +17,16 @@ _TEXTS = t.list_of(t.VARCHAR)
 _TWO, _THREE = "VARCHAR, VARCHAR", "VARCHAR, VARCHAR, VARCHAR"
 _GROUP = f"{_TWO} | {_TWO}, BIGINT | {_TWO}, BIGINT, VARCHAR"
 _NAMED_GROUPS = "VARCHAR, const VARCHAR, const VARCHAR[] | VARCHAR, const VARCHAR, const VARCHAR[], const VARCHAR"
+_OPTIONS_AT = {
+    **dict.fromkeys(("regexp_matches", "regexp_full_match", "regexp_split_to_array"), 2),
+    **dict.fromkeys(("regexp_replace", "regexp_extract", "regexp_extract_all"), 3),
+}
 
 
 def _matcher(name: str, result: t.Type, *args: Scalar) -> Scalar:
     """A constant pattern is either good or bad for all rows, so only a computed one needs a guard."""
+    if any(isinstance(arg, Literal) and arg.value is None for arg in args[_OPTIONS_AT.get(name, len(args)) :]):
+        raise BindError(f"The options of {name} cannot be NULL.")
     if name == "regexp_extract" and args[2:3] == (null(t.BIGINT),):
         return unless_null(args[:2], text(""))
     if any(isinstance(arg, Literal) and arg.value is None for arg in args):

@@ -23,3 +23,15 @@ SELECT regexp_replace('a', p, '') FROM (VALUES ('a'), ('a)(b')) v(p);
 -- error: ends with its escape character
 SELECT 'ab' LIKE p ESCAPE '!' FROM (VALUES ('a'), ('a!')) v(p);
 SELECT s, p, s GLOB p, s GLOB translate(p, '%_', '*?') FROM texts, likes;
+-- error: options of regexp_matches cannot be NULL
+SELECT count(*) FROM texts JOIN regexes ON regexp_matches(s, p, NULL);
+-- error: options of regexp_full_match cannot be NULL
+SELECT regexp_full_match(s, 'a', nullif('i', 'i')) FROM texts;
+-- error: options of regexp_replace cannot be NULL
+SELECT regexp_replace(s, 'a', 'b', NULL) FROM texts;
+-- error: options of regexp_extract cannot be NULL
+SELECT regexp_extract(s, 'a', NULL::VARCHAR) FROM texts;
+-- error: options of regexp_extract_all cannot be NULL
+SELECT regexp_extract_all(s, 'a', 0, NULL) FROM texts;
+-- error: options of regexp_split_to_array cannot be NULL
+SELECT regexp_split_to_array(s, 'a', NULL) FROM texts;
