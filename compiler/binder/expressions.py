@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Limit, Query, Subquery
-from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey, double, null
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey, double, null, text
 from sqlmr.compiler.binder import calls
 from sqlmr.compiler.binder.collations import collate, key_of, keys_of
 from sqlmr.compiler.binder.context import Context, Entry, Scope, UnknownColumn, place, schema_of
@@ -19,9 +19,10 @@ from sqlmr.compiler.binder.type_names import type_of
 from sqlmr.compiler.dialects.standard.rules import StandardDialect
 from sqlmr.compiler.dialects.table import TableDialect
 from sqlmr.compiler.functions import call, json
-from sqlmr.compiler.functions.casts import for_comparison
+from sqlmr.compiler.functions.casts import cast, for_comparison
 from sqlmr.compiler.functions.conditionals import choose, compare, member_of
 from sqlmr.compiler.functions.folding import fold
+from sqlmr.compiler.functions.lambdas import transformed
 from sqlmr.compiler.functions.lists import field_at, make_struct
 from sqlmr.errors import BindError, Error, UnsupportedError, did_you_mean
 from sqlmr.grammar.dialects import mark
@@ -197,9 +198,9 @@ class Binder:
     def _operator(self, symbol: str, node: exp.Expr) -> Scalar:
         left, right = self.bind(node.this), node.expression
         if isinstance(right, exp.Any):
-            return self._any(symbol, left, self._quantified(right.this))
+            return self._quantified(symbol, left, right.this)
         if isinstance(right, exp.All):
-            return logic.negate(self._any(logic.OPPOSITE[symbol], left, self._quantified(right.this)))
+            return logic.negate(self._quantified(logic.OPPOSITE[symbol], left, right.this))
         if symbol in logic.COMPARISONS:
             left = left if symbol in ("=", "<>") else self.context.dialect.sortable(left)
             return compare(symbol, *self._keys(left, self.bind(right)))
@@ -228,11 +229,23 @@ class Binder:
             raise BindError(f"#{position} is not among the {len(entries)} columns of the FROM clause.")
         return entries[position - 1]
 
-    def _quantified(self, node: exp.Expr) -> Query:
-        """The rows that ANY or ALL ranges over: a query's, or a list's items."""
+    def _quantified(self, symbol: str, value: Scalar, node: exp.Expr) -> Scalar:
+        """ANY over a query's rows or a list's items. A list that is the same for all rows is joined, as a query is."""
         if not isinstance(node, exp.Select | exp.SetOperation):
+            items = self.bind(node.copy())
+            if items.type.is_sequence and items.columns and Subquery not in items.kinds:
+                return self._any_item(symbol, value, cast(items, t.list_of(items.type.element)))
+            if symbol == "=" and isinstance(items, Literal) and items.type.is_list and items.value:
+                value, *listed = self._keys(value, *[Literal(item, items.type.element) for item in items.value])
+                return member_of(value, listed)
             node = exp.Select(expressions=[exp.Anonymous(this="unnest", expressions=[node.copy()])])
-        return self.context.bind(node, self.scope)
+        return self._any(symbol, value, self.context.bind(node, self.scope))
+
+    def _any_item(self, symbol: str, value: Scalar, items: Scalar) -> Scalar:
+        item = Column("item", items.type.element, collation=items.collation)
+        value, key = for_comparison(self._keys(value, item), equality=symbol == "=")
+        keys = items if key == item else transformed(items, lambda each: key.substitute({item: each}))
+        return Call("any_item", (value, keys, text(symbol)), t.BOOLEAN)
 
     def _one_column(self, node: exp.Expr) -> Query:
         query = self.context.bind(node, self.scope)

@@ -180,6 +180,8 @@ class Notation:
                 whens = " ".join(f"WHEN {self.term(test)} THEN {self.term(value)}" for test, value in pairs)
                 has_else = otherwise != Literal(None, otherwise.type)
                 return f"CASE {whens}{f' ELSE {self.term(otherwise)}' if has_else else ''} END"
+            case "any_item", (value, items, Literal(symbol)):
+                return f"({self.term(value, 8)} {symbol} ANY ({self.term(items)}))"
             case "random", _:
                 return "random()"
             case name, args if name in _PRECEDENCE:

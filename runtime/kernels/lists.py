@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Literal
+from sqlmr.compiler.algebra.scalars import Call, Column, Literal
 from sqlmr.runtime.kernels.buffers import Numbers, known_rows
-from sqlmr.runtime.kernels.dtypes import dtype_of, pack
+from sqlmr.runtime.kernels.dtypes import dtype_of, name_of, pack
+from sqlmr.runtime.kernels.expressions import evaluator
 from sqlmr.runtime.kernels.flat_lists import FlatLists
-from sqlmr.runtime.kernels.list_items import as_stored, filtered, for_each_item, items_of
+from sqlmr.runtime.kernels.list_items import as_stored, count_true, filtered, for_each_item, items_of, lengths_of
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up
@@ -98,6 +99,23 @@ def _contains(call: Call, items: pl.Expr, item: pl.Expr) -> pl.Expr:
         items, item = items.list.eval(equality_key(pl.element(), kind)), equality_key(item, kind)
     known = items.is_not_null() & (item.is_not_null() | (items.list.len() == 0))
     return pl.when(known).then(items.list.contains(item, nulls_equal=False).fill_null(False))
+
+
+@kernel("any_item", inline=True, fixed_from=2)
+def _any_item(call: Call, value: pl.Expr, items: pl.Expr, symbol: str) -> pl.Expr:
+    """`value symbol ANY (items)`. It is NULL if no comparison holds and one is NULL. A NULL list has no items."""
+    left, right = Column("value", call.args[0].type), Column("item", call.args[1].type.element)
+    compared = evaluator(Call(symbol, (left, right), t.BOOLEAN))
+
+    def holds(values: pl.Series, lists: pl.Series) -> pl.Series:
+        lengths = lengths_of(lists)
+        tests = compared(pl.DataFrame({name_of(left): for_each_item(values, lengths), name_of(right): items_of(lists)}))
+        is_met = pl.Series(count_true(tests, lengths) > 0)
+        if not tests.has_nulls():
+            return is_met
+        return is_met.zip_with(is_met | pl.Series(count_true(tests.is_null(), lengths) == 0), is_met.clear(1))
+
+    return in_batches([value, items], call.type, holds)
 
 
 @kernel("list_position")

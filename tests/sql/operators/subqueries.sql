@@ -79,3 +79,9 @@ WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3 AND n
 WITH RECURSIVE r(n, s) AS (SELECT NULL::INT, 'a' UNION SELECT n, if(s = 'a', 'b', NULL) FROM r) FROM r;
 WITH RECURSIVE r(n) AS (SELECT 1 WHERE false UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r;
 SELECT i, count(x), sum(x) FROM range(40) t(i) LEFT JOIN generate_series(1, nullif(i, 7)) u(x) ON true GROUP BY i;
+CREATE TABLE listed AS SELECT * FROM (VALUES (1), (2), (NULL)) v(x), (VALUES ([1]), ([1, NULL]), ([2, 3]), ([]), ([NULL]), (NULL)) w(l);
+SELECT *, x = ANY (l), x <> ALL (l), x <> ANY (l), x = ALL (l), x < ANY (l), x >= ALL (l), 2 = ANY (l), x / 2 = ANY (l), NULL = ANY (l) FROM listed;
+SELECT x, x = ANY ([1, NULL]), x <> ALL ([2, 3]), x = ANY ([]), x = ANY (NULL::INT[]), x = ANY ([1.5, 2]), x = ANY (list_sort((SELECT list(a) FROM nums))), x = ANY ([x, 1]::INT[2]) FROM listed;
+SELECT *, [x] = ANY ([l, [2]]), [x] < ANY ([l]), {k: x} = ANY ([{k: l[1]}]), to_days(x * 30) = ANY ([to_months(l[1])]), chr(x + 64) COLLATE nocase = ANY ([chr(l[1] + 96)]) FROM listed;
+SELECT l, max(x) = ANY (l), 1 = ANY (list(x)), count(*) > ALL (l) FROM listed GROUP BY l;
+SELECT a, l FROM nums JOIN listed ON a = ANY (l) WHERE x = 1 AND EXISTS (SELECT 1 FROM nums n WHERE n.a <> ALL (l));
