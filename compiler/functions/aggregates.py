@@ -4,7 +4,7 @@ count, sum, product, min, max, bit_and, bit_or, bit_xor, first, last    combine
 comoment, moment3, moment4, split_sum, top                              combine, by a reduce part whose name ends in s
 sketch_cells, an approximate quantile                                   combine once, as sketches
 information, frequencies, commonest                                     are computed from the count of each value
-list, mode, quantile, weighted_quantile                                 need all rows at once
+list, mode, quantile, weighted_quantile, median_deviation                need all rows at once
 """
 
 from collections.abc import Callable, Iterable

@@ -2,11 +2,10 @@
 
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar
 from sqlmr.compiler.functions.aggregates import aggregate, count
 from sqlmr.compiler.functions.casts import cast
 from sqlmr.compiler.functions.conditionals import when
-from sqlmr.compiler.functions.lambdas import let, transformed
 from sqlmr.compiler.functions.table import call
 
 _MICROS = t.decimal(20, 1)  # the median of integers is a float, which would lose digits
@@ -46,23 +45,27 @@ def _kurtosis(x: Scalar) -> Scalar:
 aggregate.define("sem", "DOUBLE", lambda x: call("/", call("stddev_pop", x), call("sqrt", count(x))))
 
 
-def _median_deviation(x: Scalar, median: Scalar) -> Scalar:
-    def of_list(values: Scalar, centre: Scalar) -> Scalar:
-        return call("list_median", transformed(values, lambda value: call("abs", call("-", value, centre))))
+def deviation(value: Scalar, centre: Scalar) -> Scalar:
+    """How far apart two numbers are, or two times in microseconds."""
+    if not value.type.is_numeric:
+        value, centre = (cast(call("epoch_us", each), _MICROS) for each in (value, centre))
+    return call("abs", call("-", value, centre))
 
-    return let([AggregateCall("list", (x,), t.list_of(x.type), logic.is_not_null(x)), median], of_list)
+
+def _median_deviation(x: Scalar) -> Scalar:
+    sample = Column("value", x.type)
+    return AggregateCall("median_deviation", (x,), deviation(sample, sample).type)
 
 
 @aggregate("mad", "NUMBER")
 def _mad(x: Scalar) -> Scalar:
     x = cast(x, t.DOUBLE) if x.type.is_integer else x
-    return cast(_median_deviation(x, call("median", x)), x.type)
+    return cast(_median_deviation(x), x.type)
 
 
 @aggregate("mad", "MOMENT | TIME")
 def _mad_of_times(x: Scalar) -> Scalar:
     """In days and microseconds."""
-    value, median = (cast(call("epoch_us", each), _MICROS) for each in (x, call("median", x)))
-    micros = cast(_median_deviation(value, median), t.BIGINT)
+    micros = cast(_median_deviation(x), t.BIGINT)
     days, rest = (call(name, micros, t.DAY_MICROS) for name in ("//", "%"))
     return Call("interval", (Literal(0, t.INTEGER), cast(days, t.INTEGER), rest), t.INTERVAL)

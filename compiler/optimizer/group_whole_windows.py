@@ -37,4 +37,8 @@ def _group(node: Relation, estimator: Estimator) -> Relation:
 def _can_be_grouped(call: WindowCall) -> bool:
     if not call.frame.is_whole or call.name in POSITIONAL:
         return False
-    return combines(call.aggregate.but(distinct=())) if call.distinct else call.name in ("quantile", "mode")
+    return (
+        combines(call.aggregate.but(distinct=()))
+        if call.distinct
+        else call.name in ("quantile", "mode", "median_deviation")
+    )

@@ -15,7 +15,7 @@ from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Literal, Scala
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.aggregates import POSITIONAL, data_arguments
 from sqlmr.compiler.functions.user import UserAggregate
-from sqlmr.runtime.kernels.collected import COLLECTED, contenders, from_lists
+from sqlmr.runtime.kernels.collected import COLLECTED, contenders, from_lists, split_sums
 from sqlmr.runtime.kernels.comparisons import extreme
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, fits, from_units, name_of, units
 from sqlmr.runtime.kernels.expressions import temporary, with_values
@@ -45,9 +45,9 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls, *, in_o
     frame, calls = with_constants(frame, calls)
     if not all(call.args for _, call in calls):
         frame = frame.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
-    frame, picked = _with_picks(contenders(frame, keys, [call for _, call in calls]), keys, calls)
+    frame, picked = _by_group_number(contenders(frame, keys, [call for _, call in calls]), keys, calls)
     sorts_here = False
-    if keys and not in_order and any(_needs_lists(call) for _, call in calls):
+    if keys and not in_order and any(_needs_lists(call) and call not in picked for _, call in calls):
         frame, calls, sorts_here = _group_by_group(frame, keys, calls)
     reductions = _Reductions(calls, is_hashed=bool(keys) and not (in_order or sorts_here))
     results = {name_of(column): picked[call] if call in picked else reductions.result(call) for column, call in calls}
@@ -97,15 +97,16 @@ def _group_by_group(frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls) -
     return known_sorted(sort(rows.lazy(), [*by_keys, *shared]), by_keys), unordered, True
 
 
-def _with_picks(
+def _by_group_number(
     frame: pl.LazyFrame, keys: Sequence[Column], calls: Calls
 ) -> tuple[pl.LazyFrame, dict[AggregateCall, pl.Expr]]:
-    """Finds the row that each `first` or `last` with an order picks from each group, once for all that pick alike.
+    """Computes, for all groups at once, the calls for which Polars would list each group's values.
 
+    They are `split_sum`, and `first` and `last` with an order, whose rows are found once for all that pick alike.
     The frame gets a column of group numbers, and each such call an expression that gives its value for that number.
     """
-    picking = [call for _, call in calls if call.name in ("first", "last") and call.order]
-    if not picking:
+    direct = [call for _, call in calls if call.name == "split_sum" or (call.name in ("first", "last") and call.order)]
+    if not direct:
         return frame, {}
     rows = frame.collect(engine="streaming")
     groups = group_numbers(rows, keys)
@@ -116,15 +117,18 @@ def _with_picks(
         places = leaders(rows, groups, order, condition, last=end == "last")
         return pl.Series(dtype=pl.Int64).clear(count).scatter(groups[places], places)
 
-    values = {
-        call: rows.select(operand(call.args[0])).to_series().gather(picked_rows(call.name, call.order, call.filter))
-        for call in picking
-    }
+    def result(call: AggregateCall) -> pl.Series:
+        column = rows.select(operand(call.args[0])).to_series()
+        if call.name == "split_sum":
+            return split_sums(column, groups, count)
+        return column.gather(picked_rows(call.name, call.order, call.filter))
+
+    values = {call: result(call) for call in direct}
     numbered = rows.with_columns(pl.Series(_GROUP, groups))
     if all(call in values for _, call in calls):  # then any one row of each group is enough
-        members = np.empty(count, np.int64)
+        members = np.full(count, -1)
         members[groups] = np.arange(len(groups))
-        numbered = numbered[members]
+        numbered = numbered[members[members >= 0]]
     return numbered.lazy(), {call: in_batches([pl.col(_GROUP)], call.type, own.gather) for call, own in values.items()}
 
 

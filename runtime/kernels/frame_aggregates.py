@@ -6,6 +6,7 @@ The rest list every frame's rows.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Sequence
 
@@ -16,8 +17,10 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import AggregateCall, Column, Frame, SortKey, WindowCall
 from sqlmr.compiler.functions.aggregates import BY_FREQUENCY, counts, split_all
 from sqlmr.runtime.kernels.aggregates import aggregate, exact_total, may_overflow
+from sqlmr.runtime.kernels.collected import COLLECTED
 from sqlmr.runtime.kernels.dtypes import from_units, huge, name_of, units
 from sqlmr.runtime.kernels.expressions import with_values
+from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.frame_modes import growing_modes, modes_by_counting, sliding_modes
 from sqlmr.runtime.kernels.frame_statistics import (
     NO_VALUE,
@@ -31,6 +34,7 @@ from sqlmr.runtime.kernels.frame_statistics import (
     merged,
 )
 from sqlmr.runtime.kernels.frames import Layout, clamp
+from sqlmr.runtime.kernels.list_items import running_total
 from sqlmr.runtime.kernels.moments import POWERS, over_ranges
 from sqlmr.runtime.kernels.ordering import equality_key, operand, ranks_of
 from sqlmr.runtime.kernels.quantiles import Quantile
@@ -38,7 +42,7 @@ from sqlmr.runtime.kernels.registry import now
 
 Pieces = list[tuple[pl.Series, pl.Series]]
 
-_LISTED_AT_ONCE = 4_000_000
+_LISTED_AT_ONCE, _GATHERED_AT_ONCE = 4_000_000, 500_000
 _COUNTED_PER_LISTED = 4  # counting so many values for a frame costs as much as listing one of its rows
 # How the aggregates that are merged from blocks combine two values, and their value for no rows.
 _MERGES: dict[str, tuple[np.ufunc, int]] = {
@@ -77,6 +81,8 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _quantile(call, layout, ranges)
     if call.name == "mode" and not call.order:
         return _mode(window, layout, ranges)
+    if call.name in ("list", "top", "split_sum", "median_deviation") and not call.order:
+        return _collected(call, layout, ranges)
     if call.name not in (*_MERGES, *POWERS, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
@@ -258,6 +264,28 @@ def _arrays(ranges: Pieces) -> list[Range]:
 def _if_any(present: pl.Series, values: pl.Series) -> pl.Series:
     """NULL where a frame has no values."""
     return values if present.min() else pl.select(pl.when(present > 0).then(values)).to_series()
+
+
+def _collected(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
+    """The calls that need only each frame's values in their order. Those are gathered, with no grouping."""
+    values = layout.values(call.args[0])
+    starts, ends = (np.stack(edges, axis=1) for edges in zip(*_arrays(ranges), strict=True))
+    if call.filter or call.name in COLLECTED:
+        is_taken = layout.values(call.filter).fill_null(False) if call.filter else values.is_not_null()
+        values, before = values.filter(is_taken), running_total(is_taken.to_numpy())
+        starts, ends = before.take(starts), before.take(ends)
+    sizes = (ends - starts).clip(0)
+    lengths = sizes.sum(axis=1)
+
+    def result(frames: slice) -> pl.Series:
+        own = sizes[frames].ravel()
+        places = np.repeat(starts[frames].ravel() - running_total(own)[:-1], own).astype(np.uint32)
+        places += np.arange(len(places), dtype=np.uint32)
+        lists = FlatLists(values.gather(pl.Series(places)), lengths[frames])
+        return COLLECTED[call.name](call, lists) if call.name in COLLECTED else lists.lists()
+
+    cuts = np.flatnonzero(np.diff(lengths.cumsum() // _GATHERED_AT_ONCE)) + 1
+    return pl.concat([result(slice(*edges)) for edges in itertools.pairwise([0, *cuts, len(lengths)])])
 
 
 def _listed(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:

@@ -6,20 +6,17 @@ sort, and leaves about N ln N rows of a group.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Column, Scalar, SortKey
-from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.dtypes import col, huge, name_of
 from sqlmr.runtime.kernels.flat_lists import Integers
 from sqlmr.runtime.kernels.ordering import equality_key, hash_of, sort, sort_arguments
 from sqlmr.runtime.kernels.packed_keys import KeyValues, packed
-from sqlmr.runtime.kernels.text_bytes import Views
+from sqlmr.runtime.kernels.text_bytes import leading_bytes
 
 _GREATEST = np.iinfo(np.int64).max
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -27,8 +24,9 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _FEW_ENOUGH = 2
 # Integer keys number their own groups if they span no more than so many values for each row.
 _SPARSEST = 4
+# If they span fewer values than one in so many rows, it costs less to leave the gaps between them.
+_ROWS_PER_NUMBER = 64
 _MOST_SLOT_BITS = 21
-_SAMPLED = 1_000
 # No shuffle hashes with this seed, so the rows of one bucket still use all slots.
 _SEED = 7919
 
@@ -42,26 +40,25 @@ def leaders(
     rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], condition: Scalar | None, *, last: bool
 ) -> Integers:
     """The place of the row of each group that a stable sort would put first, or last, among those that pass."""
-    passing = np.arange(rows.height)
     keys = rows.select(list({name_of(column) for key in order for column in key.columns}) or rows.columns[0])
     if isinstance(condition, Column) and not (passes := rows[name_of(condition)].fill_null(False)).all():
         passing = np.flatnonzero(passes.to_numpy())
-        keys, groups = keys.filter(passes), groups.take(passing)
-    if not len(passing):
-        return passing
-    row = Column("row", t.BIGINT)  # as a last key, it spares the sort below most ties
-    numbered = keys.with_columns(pl.Series(name_of(row), np.arange(keys.height)))
-    places = candidates(numbered, groups, [key.reversed() if last else key for key in (*order, SortKey(row))], 1)
-    is_tied = np.bincount(groups[places])[groups[places]] > 1
-    tied, group = places[is_tied], pl.col("group")
-    in_order = sort(keys[tied].with_columns(place=tied, group=groups[tied]).lazy(), order)
-    winners = in_order.filter(group.is_last_distinct() if last else group.is_first_distinct()).select("place")
-    found: Integers = passing[np.concatenate([places[~is_tied], winners.collect().to_series().to_numpy()])]
-    return found
+        return passing.take(leaders(keys.filter(passes), groups.take(passing), order, None, last=last))
+    if keys.is_empty():
+        return np.zeros(0, np.int64)
+    places, are_peers = _pruned(keys, groups, [key.reversed() if last else key for key in order], 1)
+    if not are_peers:
+        is_tied = np.bincount(groups[places])[groups[places]] > 1
+        tied = sort(keys[places[is_tied]].with_columns(place=places[is_tied]).lazy(), order).select("place")
+        places = np.concatenate([places[~is_tied], tied.collect().to_series().to_numpy()])
+    places, owners = (each if last else each[::-1] for each in (places, groups.take(places)))
+    found = np.full(owners.max() + 1, -1)
+    found[owners] = places  # the last assignment to each group stays
+    return found[found >= 0]
 
 
 def group_numbers(rows: pl.DataFrame, keys: Sequence[Column]) -> Integers:
-    """For each row, the number of its group. They count from 0 without gaps."""
+    """For each row, the number of its group. They count from 0, with gaps only if there are many more rows."""
     if not keys or rows.is_empty():
         return np.zeros(rows.height, np.int64)
     values = rows.select(equality_key(col(key), key.type).alias(name_of(key)) for key in keys)
@@ -70,7 +67,9 @@ def group_numbers(rows: pl.DataFrame, keys: Sequence[Column]) -> Integers:
         sparse = _representatives(values, rows.select(hash_of(keys, _SEED)).to_series().to_numpy())
     else:
         sparse = codes.cast(pl.Int64).to_numpy()
-    is_used = np.zeros(sparse.max() + 1, np.bool_)
+    if (span := sparse.max() + 1) * _ROWS_PER_NUMBER <= rows.height:
+        return sparse
+    is_used = np.zeros(span, np.bool_)
     is_used[sparse] = True
     return sparse if is_used.all() else (np.cumsum(is_used) - 1)[sparse]
 
@@ -93,42 +92,31 @@ def _representatives(keys: pl.DataFrame, hashes: NDArray[np.uint64]) -> Integers
 
 
 def candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> Integers:
-    """The places of the rows to keep. Each further sort key is only looked at if those before it leave many."""
-    places, group_count = np.arange(rows.height), int(groups.max()) + 1
+    """The places of the rows to keep, in their order."""
+    return _pruned(rows, groups, order, count)[0]
+
+
+def _pruned(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> tuple[Integers, bool]:
+    """The same, and whether all sort keys were compared whole. Each is looked at only if many rows are left."""
+    places, group_count, is_whole = None, int(groups.max()) + 1, False
     by, descending, nulls_last = sort_arguments(order)
     keys = rows.select(key.alias(str(number)) for number, key in enumerate(by))
-    if group_count * count > rows.height:
-        return places
-    for width in range(1, len(by) + 1):
+    for width in range(1, len(by) + 1) if group_count * count <= rows.height else ():
         leading = list(map(KeyValues, keys.get_columns()[:width], descending, nulls_last))
-        if (codes := packed(leading)) is None:  # such as for text with many values
+        is_packed = (codes := packed(leading)) is not None
+        if not is_packed:  # such as for text with many values
             values = leading[-1].values
-            stand_ins = _leading_bytes(values) if values.dtype in (pl.String, pl.Binary) else values.rank("dense")
+            stand_ins = leading_bytes(values) if values.dtype in (pl.String, pl.Binary) else values.rank("dense")
             codes = packed([*leading[:-1], leading[-1]._replace(values=stand_ins)])
         if codes is None:
             break
         kept = np.flatnonzero(_may_lead(_in_64_bits(codes), groups, group_count, count))
-        places = kept if len(places) == rows.height else places.take(kept)
+        places = kept if places is None else places.take(kept)
+        is_whole = width == len(by) and is_packed and codes.dtype != pl.Int128
         if width == len(by) or len(places) <= _FEW_ENOUGH * group_count * count:
             break
         keys, groups = keys[kept], groups.take(kept)
-    return places
-
-
-def _leading_bytes(texts: pl.Series) -> pl.Series:
-    """As a number, the first seven bytes after those that all texts share. Texts that differ later only tie."""
-    blobs = texts.cast(pl.Binary)
-    shared = _shared_prefix(blobs.gather_every(len(blobs) // _SAMPLED + 1))
-    if not blobs.bin.starts_with(shared).all():
-        shared = _shared_prefix(blobs)
-    heads = Views.of(blobs.bin.slice(len(shared), 7))
-    return Numbers((heads.inline_words()[0].byteswap() >> 8).view(np.int64), heads.known).series()
-
-
-def _shared_prefix(blobs: pl.Series) -> bytes:
-    ends: list[Any] = [blobs.min() or b"", blobs.max() or b""]
-    size = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
-    return bytes(ends[0][:size])
+    return np.arange(rows.height) if places is None else places, is_whole
 
 
 def _in_64_bits(codes: pl.Series) -> Integers:
@@ -147,8 +135,9 @@ def _may_lead(codes: Integers, groups: Integers, group_count: int, count: int) -
         hashes >>= np.uint64(32)
         hashes *= np.uint64(count)
         hashes >>= np.uint64(32)
-        slots = groups * count + hashes.view(np.int64)
+        slots = hashes.view(np.int64)
+        slots += groups * count
     least = np.full(group_count * count, _GREATEST)
     np.minimum.at(least, slots, codes)
-    may_lead: NDArray[np.bool_] = codes <= least.reshape(group_count, count).max(axis=1).take(groups)
+    may_lead: NDArray[np.bool_] = codes <= least.reshape(group_count, count).max(axis=1).take(groups, mode="clip")
     return may_lead

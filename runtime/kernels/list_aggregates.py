@@ -26,7 +26,7 @@ from sqlmr.runtime.kernels.list_items import lengths_of, owners_by_length
 from sqlmr.runtime.kernels.moments import POWERS
 from sqlmr.runtime.kernels.numbers import Floats
 from sqlmr.runtime.kernels.operators import run
-from sqlmr.runtime.kernels.quantiles import Quantile, arranged
+from sqlmr.runtime.kernels.quantiles import Quantile, selected
 from sqlmr.runtime.kernels.registry import in_batches, kernel
 
 _SHORT = 8  # items
@@ -73,8 +73,7 @@ class _Items:
         if value not in self._selected:
             wanted = [each for each in self._calls if each.name == "quantile" and each.args[0] == value]
             places = [Quantile.of(each).positions(lists.lengths) for each in wanted]
-            in_place = FlatLists(arranged(lists, value.type, np.stack(places, axis=1)), lists.lengths)
-            self._selected[value] = dict(zip(wanted, map(in_place.item_at, places), strict=True))
+            self._selected[value] = dict(zip(wanted, selected(lists, value.type, places), strict=True))
         return self._selected[value][call]
 
     def moments(self, value: Scalar, power: int) -> pl.Series:

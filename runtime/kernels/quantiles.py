@@ -15,9 +15,10 @@ from sqlmr.compiler.functions.aggregates import SKETCH_POINTS
 from sqlmr.runtime.kernels.buffers import physical_of
 from sqlmr.runtime.kernels.dtypes import from_units, huge
 from sqlmr.runtime.kernels.flat_lists import FlatLists, Integers
-from sqlmr.runtime.kernels.list_items import items_of
+from sqlmr.runtime.kernels.list_items import count_true, items_of
 from sqlmr.runtime.kernels.numbers import is_within
 from sqlmr.runtime.kernels.ordering import order_key
+from sqlmr.runtime.kernels.text_bytes import leading_bytes
 
 # Selection takes several calls from Python for each group, and sorting or partitioning around a few places one.
 # The shortest groups are sorted together by length.
@@ -25,6 +26,7 @@ _SHORTEST_SELECTED, _SHORTEST_SORTED_IN_PLACE = 2_000, 200
 _MOST_PARTITIONED = 4
 # Polars sorts each list by itself, at a fixed cost for each.
 _SHORTEST_SORTED_APART = 20
+_FEWEST_BY_BYTES = 5_000  # texts in all
 
 
 class Quantile(NamedTuple):
@@ -55,9 +57,35 @@ class Quantile(NamedTuple):
 def quantiles(lists: pl.Series, kind: Type, wanted: Sequence[Quantile]) -> pl.Series:
     """A struct for each list, with a field for each quantile."""
     groups = FlatLists.of(lists)
-    positions = [quantile.positions(groups.lengths) for quantile in wanted]
-    values = arranged(groups, kind, np.stack(positions, axis=1))
-    return _fields(values, [groups.starts + each for each in positions], groups.lengths)
+    found = selected(groups, kind, [quantile.positions(groups.lengths) for quantile in wanted])
+    return pl.DataFrame({f"f{number}": each for number, each in enumerate(found)}).to_struct()
+
+
+def selected(groups: FlatLists, kind: Type, positions: Sequence[Integers]) -> list[pl.Series]:
+    """For each array of positions, each group's item that would stand there if it were sorted.
+
+    Texts are selected by their leading bytes, as numbers, and then from among those that tie.
+    """
+    items = groups.items
+    if items.dtype not in (pl.String, pl.Binary) or len(items) < _FEWEST_BY_BYTES or len(positions) > _MOST_PARTITIONED:
+        return _by_arranging(groups, kind, positions)
+    heads = FlatLists(leading_bytes(items), groups.lengths)
+    numbers, found = heads.items.to_numpy(), []
+    for own, chosen in zip(positions, _by_arranging(heads, t.BIGINT, positions), strict=True):
+        pivots = np.repeat(chosen.fill_null(0).to_numpy(), groups.lengths)
+        tied, before = (
+            groups.where(pl.Series(numbers == pivots)),
+            count_true(pl.Series(numbers < pivots), groups.lengths),
+        )
+        if 2 * len(tied.items) > len(items):
+            return _by_arranging(groups, kind, positions)
+        found += selected(tied, kind, [own - before])
+    return found
+
+
+def _by_arranging(groups: FlatLists, kind: Type, positions: Sequence[Integers]) -> list[pl.Series]:
+    in_place = FlatLists(arranged(groups, kind, np.stack(positions, axis=1)), groups.lengths)
+    return list(map(in_place.item_at, positions))
 
 
 def weighted_quantiles(lists: pl.Series, weights: pl.Series, kind: Type, wanted: Sequence[Quantile]) -> pl.Series:

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from sqlmr.runtime.kernels.buffers import Mask, Words, arrow_of, validity
+from sqlmr.runtime.kernels.buffers import Mask, Numbers, Words, arrow_of, validity
 from sqlmr.runtime.kernels.list_items import Integers, owners_by_length, places_by_length
 from sqlmr.runtime.kernels.on_demand import pa
 
@@ -17,6 +17,7 @@ Bytes = npt.NDArray[np.uint8]
 
 INLINE_BYTES = 12  # Arrow keeps a text of up to this length in its view
 _CACHED_ROWS = 2048
+_SAMPLED = 1_000
 _LONGEST_RUN = 131_072  # texts. Shorter runs fit the cache better, but threads then wait for the GIL more often.
 
 
@@ -106,6 +107,22 @@ def words_at(data: Bytes, starts: Integers, count: int = 1) -> npt.NDArray[np.ui
     windows = np.ndarray(len(data) - 8 * count + 1, f"V{8 * count}", data.data, strides=(1,))
     words: npt.NDArray[np.uint64] = windows[starts].view("<u8")
     return words
+
+
+def leading_bytes(texts: pl.Series) -> pl.Series:
+    """As a number, the first seven bytes after those that all texts share. Texts that differ later only tie."""
+    blobs = texts.cast(pl.Binary)
+    shared = _shared_prefix(blobs.gather_every(len(blobs) // _SAMPLED + 1))
+    if not blobs.bin.starts_with(shared).all():
+        shared = _shared_prefix(blobs)
+    heads = Views.of(blobs.bin.slice(len(shared), 7))
+    return Numbers((heads.inline_words()[0].byteswap() >> 8).view(np.int64), heads.known).series()
+
+
+def _shared_prefix(blobs: pl.Series) -> bytes:
+    ends: list[Any] = [blobs.min() or b"", blobs.max() or b""]
+    size = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
+    return bytes(ends[0][:size])
 
 
 def is_beyond_ascii(texts: pl.Series) -> pl.Series:

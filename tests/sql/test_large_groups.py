@@ -94,3 +94,76 @@ def test_many_aggregates_of_few_values(each, rest, loaded, con, oracle, monkeypa
     sql = f"SELECT stddev(x), {', '.join(each.format(n=n) for n in range(1, 13))} FROM t {rest}"
     assert "pregroup_aggregates" in [step["rule"] for step in con.explain(sql, verbose=True).to_dict()["steps"]]
     assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'https://shop.example/' || x",
+        "if(x % 2 = 0, 'a', 'b') || repeat('-', 20) || x",
+        "['', 'a', 'a' || chr(0), 'é', 'zzzzzzzzzzzzzzzz'][x % 5 + 1]",
+        "encode(md5(x::VARCHAR))",
+        "if(x >= 0, 'the same for all', NULL)",
+    ],
+)
+def test_quantiles_of_texts_are_selected_by_their_leading_bytes(text, loaded, con, oracle):
+    for key in ("g", "i % 5000", "i % 13"):  # the last has a group of NULLs
+        calls = f"median({text}), quantile_disc({text}, [0, 0.9]), quantile_disc({text}, -0.25)"
+        assert_same_answer(con, oracle, f"SELECT {key}, {calls} FROM t GROUP BY ALL")
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "arg_min_null(few, few), arg_max(x % 3, x % 3), first(i ORDER BY few, i), last(x ORDER BY few DESC, i)",
+        "last(i ORDER BY x % 2 - 0.5::DOUBLE, i) FILTER (few = 2), first(i ORDER BY md5(few::VARCHAR) DESC, -i)",
+        "min(x, 3), max(x::VARCHAR, 2), arg_min(x::VARCHAR, i, 3), arg_max(i, x, 2), max([few, x], 2)",
+        "kahan_sum(x / 7), favg(x * 1e290), fsum(x * 0), fsum(x) FILTER (i < 20)",
+        "mad(x), mad(few), mad(x::FLOAT), mad(x * 0.01), mad(make_timestamp(x * 1000003))",
+    ],
+)
+def test_aggregates_that_go_by_group_numbers_or_lists(calls, loaded, con, oracle):
+    for key in ("g", "i % 13 * 5"):
+        assert_same_answer(con, oracle, f"SELECT {key}, {calls} FROM t GROUP BY ALL")
+    assert_same_answer(con, oracle, f"SELECT {calls} FROM t WHERE i < 0")
+
+
+@pytest.mark.parametrize("setting", ["", "SET split_rows = 14000"])
+def test_of_rows_that_tie_first_takes_the_first_and_last_the_last(setting, con):
+    con.sql(f"{setting}; {TABLE}".lstrip("; "))
+    tied = "SELECT g, first(i ORDER BY few), last(i ORDER BY few) FROM t GROUP BY g ORDER BY g"
+    assert con.sql(tied).fetchall() == con.sql(tied.replace("BY few", "BY few, i")).fetchall()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "PARTITION BY g",
+        "ORDER BY i ROWS 6 PRECEDING",
+        "PARTITION BY g ORDER BY i ROWS BETWEEN 3 FOLLOWING AND 250 FOLLOWING",
+        "ORDER BY i ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW",
+        "ORDER BY i ROWS BETWEEN 1 PRECEDING AND 2 PRECEDING",
+    ],
+)
+def test_frames_whose_values_are_gathered(frame, con, oracle, monkeypatch):
+    monkeypatch.setattr("sqlmr.runtime.kernels.frame_aggregates._GATHERED_AT_ONCE", 20_000)
+    for connection in (con, oracle):
+        connection.sql(TABLE.replace("60000", "700"))
+    calls = (
+        "mad(x)",
+        "mad(few)",
+        "mad(x * 0.01)",
+        "fsum(x / 3)",
+        "max(x, 2)",
+        "list(few) FILTER (few > 1)",
+        "list({a: x})",
+    )
+    calls = calls if "ORDER" in frame else calls[:-2]
+    windows = ", ".join(f"{call} OVER w" for call in calls)
+    assert_same_answer(con, oracle, f"SELECT i, {windows} FROM t WINDOW w AS ({frame})")
+
+
+def test_the_median_deviation_of_extreme_doubles(con, oracle):
+    lists = "[1e308, -1e308, 0], [1, 2, 'inf'::DOUBLE, 4, 9], [5], [], [NULL], [-0.0, 0.0], [1, 1, 1, 9], [1, 9, 9, 9]"
+    for rows in (lists, lists.replace("'inf'", "7")):
+        assert_same_answer(con, oracle, f"SELECT l, list_mad(l) FROM (SELECT unnest([{rows}]) l)")
