@@ -17,6 +17,10 @@ from sqlmr.compiler.algebra.types import Type
 _ids = itertools.count(1)
 
 
+# The least and the greatest value.
+Bounds = tuple[int, int]
+
+
 class Effect(IntEnum):
     """What evaluating an expression can do besides giving a value; it limits where it may be moved."""
 
@@ -193,6 +197,11 @@ class Call(Scalar):
     type: Type
     own_effect: Effect = Effect.NONE
 
+    @property
+    def bounds(self) -> tuple[Bounds | None, ...]:
+        """Those that are certain for each argument, in the units that hold it: days, microseconds or a last digit."""
+        return (None,) * len(self.args)
+
     @cached_property
     def effect(self) -> Effect:
         return max([self.own_effect, *[arg.effect for arg in self.args]])
@@ -203,6 +212,17 @@ class Call(Scalar):
     def map_terms(self, change: Callable[[Any], Any]) -> Self:
         args = tuple([change(arg) for arg in self.args])
         return self if all(map(operator.is_, args, self.args)) else self.but(args=args)
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedCall(Call):
+    """A call on rows for which some arguments have known bounds. Its kernel may skip the checks that those settle."""
+
+    known: tuple[Bounds | None, ...] = ()
+
+    @property
+    def bounds(self) -> tuple[Bounds | None, ...]:
+        return self.known
 
 
 @dataclass(frozen=True, eq=False)

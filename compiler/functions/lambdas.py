@@ -27,6 +27,12 @@ def let(values: Sequence[Scalar], body: Callable[..., Scalar]) -> Scalar:
 
 # The binder gives the lambdas of these two their parameters' types.
 @_lists("invoke", "LAMBDA, ANY...")
+def _applied(function: Lambda, *values: Scalar) -> Scalar:
+    if all(isinstance(value, Column) for value in values):
+        return function.body.substitute(dict(zip(function.parameters, values, strict=True)))
+    return _invoke(function, *values)
+
+
 def _invoke(function: Lambda, *values: Scalar) -> Scalar:
     return Call("invoke", (*values, function), function.type)
 

@@ -114,6 +114,8 @@ def _round_exact(name: str, value: Scalar, digits: Scalar | None = None) -> Scal
 
 
 def _round_float(name: str, value: Scalar, digits: Scalar | None = None) -> Scalar:
+    if digits is None and value.type == t.FLOAT:  # the whole number next to a FLOAT is one too
+        return Call(name, (value, bigint(0)), t.FLOAT)
     return cast(Call(name, (cast(value, t.DOUBLE), digits or bigint(0)), t.DOUBLE), value.type)
 
 

@@ -1,11 +1,13 @@
-"""Drop the checks for overflow and NULL that the bounds in a table's files prove needless.
+"""Drop the checks for overflow, infinity and NULL that the bounds in a table's files prove needless.
 
     sum(price * (1 - discount)), checked in every row     ->      the same, unchecked, if both columns are small
     count(x), a IS NOT DISTINCT FROM b                    ->      count(*), a = b, if x and a are never NULL
+    year(day), price::INTEGER                             ->      the same, with bounds for the kernel to go by
 
 Only what a table is certain of counts, never an estimate.
 """
 
+import datetime as dt
 import functools
 import math
 from fractions import Fraction
@@ -14,11 +16,23 @@ from typing import Any
 from sqlmr.compiler.algebra import logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Aggregate, Filter, Join, Project, Reference, Relation, Scan, Union
-from sqlmr.compiler.algebra.scalars import TRUE, AggregateCall, Call, Column, Effect, Literal, Scalar
+from sqlmr.compiler.algebra.scalars import (
+    TRUE,
+    AggregateCall,
+    BoundedCall,
+    Bounds,
+    Call,
+    Column,
+    Effect,
+    Literal,
+    Scalar,
+)
 from sqlmr.compiler.algebra.sharing import bottom_up, rewrite_each
 from sqlmr.compiler.algebra.types import MAX_PRECISION
+from sqlmr.compiler.functions.date_parts import PART_FUNCTIONS
 from sqlmr.compiler.statistics.estimator import Estimator
 
+# Of a date or a timestamp, in days since 1970.
 Span = tuple[Fraction, Fraction]
 
 # For a smaller table, finding out costs more than the checks.
@@ -26,10 +40,41 @@ _FEWEST_ROWS = 10_000
 # No sum has more values. The kernels rely on that too.
 _MOST_SUMMED = 2**43
 _ARITHMETIC = {"+": Fraction.__add__, "-": Fraction.__sub__, "*": Fraction.__mul__}
+_CASTS = ("cast", "try_cast", "drop_nanos")
+# The other functions whose kernels go by bounds.
+_BOUNDED = frozenset(
+    (
+        *PART_FUNCTIONS,
+        *("dayname", "monthname", "date_trunc", "date_diff", "date_sub", "time_bucket", "time_between", "at_time"),
+        *("add_days", "subtract_days", "add_interval", "subtract_interval", "to_interval", "from_epoch"),
+        *("repeat", "lpad", "rpad", "list_resize"),
+    )
+)
+_MOST_SHIFT = 2  # days, by a change of time zone or precision
 
 
 def drop_checks(root: Relation, estimator: Estimator) -> Relation:
     return rewrite_each(root, functools.partial(bottom_up, rule=_Facts().simplified))
+
+
+def _span_between(low: Any, high: Any) -> Span:
+    """Of numbers, dates or timestamps."""
+    if not isinstance(low, dt.date):
+        return Fraction(low), Fraction(high)
+    epoch = dt.date(1970, 1, 1).toordinal()
+    margin = 1 if isinstance(low, dt.datetime) else 0  # for the time of day, and for nanoseconds that were cut
+    return Fraction(low.toordinal() - epoch - margin), Fraction(high.toordinal() - epoch + margin)
+
+
+def _goes_by_bounds(call: Call) -> bool:
+    if type(call) is not Call:  # such as a user's function, which may have any name
+        return False
+    if call.name not in _CASTS:
+        return call.name in _BOUNDED
+    source = call.args[0].type
+    if source.has_infinity:
+        return call.type.is_temporal
+    return source.is_exact and bool(call.own_effect) and (call.type.is_exact or call.type == t.UHUGEINT)
 
 
 class _Facts:
@@ -57,16 +102,19 @@ class _Facts:
 
     def _span(self, node: Relation, value: Scalar) -> Span | None:
         match value:
-            case _ if not value.type.is_exact:
+            case _ if not (value.type.is_exact or value.type.has_infinity):
                 pass
-            case Literal(constant) if constant is not None:
-                return Fraction(constant), Fraction(constant)
+            case Literal(constant) if constant is not None and (value.type.is_exact or isinstance(constant, dt.date)):
+                return _span_between(constant, constant)
             case Column() if value in node.column_set:
                 return self._span_of_column(node, value)
             case Call("case", (*branches, otherwise)):
                 return self._covering([(node, each) for each in (*branches[1::2], otherwise)])
             case Call("coalesce", values):
                 return self._covering([(node, each) for each in values])
+            case Call(name, (inner, *_)) if name in _CASTS and value.type.has_infinity:
+                span = self.span(node, inner) if inner.type.has_infinity else None
+                return span and (span[0] - _MOST_SHIFT, span[1] + _MOST_SHIFT)
             case Call("cast", (inner,)) if inner.type.is_exact and inner.type.scale <= value.type.scale:
                 low, high = (Fraction(end, 10**inner.type.scale) for end in inner.type.bounds)
                 return self.span(node, inner) or (low, high)
@@ -79,7 +127,7 @@ class _Facts:
         match node:
             case Scan(_, table, positions) if table.rows >= _FEWEST_ROWS:
                 bounds = table.bounds(positions[node.places[column]])
-                return bounds and (Fraction(bounds[0]), Fraction(bounds[1]))
+                return bounds and _span_between(*bounds)
             case Reference(_, target):
                 return self.span(target.plan, node.source_columns()[column])
             case Union(branches, sources):
@@ -104,16 +152,20 @@ class _Facts:
         ends = [end for span in spans if span for end in span]
         return (min(ends), max(ends)) if spans and all(spans) else None
 
-    def _bounds(self, node: Relation, value: Scalar) -> tuple[int, int] | None:
-        """Its span in units of its last digit."""
-        span, unit = self.span(node, value), 10**value.type.scale
+    def _bounds(self, node: Relation, value: Scalar) -> Bounds | None:
+        """Its span in the units that hold it."""
+        kind, span = value.type, self.span(node, value)
+        unit = 10**kind.scale if kind.is_exact or kind == t.DATE else t.DAY_MICROS * (1000 if kind.has_nanos else 1)
         return span and (math.floor(span[0] * unit), math.ceil(span[1] * unit))
 
     def _unchecked(self, node: Relation, term: Any) -> Any:
-        if not isinstance(term, Call) or not term.effect:
+        if not isinstance(term, Call):
             return term
         span = self.span(node, term) if term.name in _ARITHMETIC and term.own_effect == Effect.FAILS else None
+        known = [self._bounds(node, arg) if arg.columns else None for arg in term.args] if _goes_by_bounds(term) else []
         term = term.map_terms(functools.partial(self.unchecked, node))
+        if any(known):
+            return BoundedCall(term.name, term.args, term.type, term.own_effect, tuple(known))
         if (
             span
             and term.type.bounds[0] <= span[0] * 10**term.type.scale

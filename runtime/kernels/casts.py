@@ -3,16 +3,20 @@
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call
+from sqlmr.compiler.algebra.scalars import Bounds, Call
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.compiler.functions.cast_rules import entry_for
 from sqlmr.compiler.functions.casts import can_fail, castable
 from sqlmr.errors import DataError
-from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, huge, units
+from sqlmr.runtime.kernels.dtypes import dtype_of, from_units, from_unsigned, huge, units
 from sqlmr.runtime.kernels.forms import CAST_KERNELS
 from sqlmr.runtime.kernels.from_text import from_text
 from sqlmr.runtime.kernels.numbers import drop_digits
 from sqlmr.runtime.kernels.registry import COLLECTED_FAILURES, constant_at, in_batches, kernel, now, shown
+from sqlmr.runtime.kernels.temporal import conversions
+from sqlmr.runtime.kernels.temporal.counts import rounded_quotient
+from sqlmr.runtime.kernels.temporal.formulas import Formula, NoFormulaError
+from sqlmr.runtime.kernels.temporal.tracing import expression_of, formula_of
 from sqlmr.runtime.kernels.to_text import to_text
 
 
@@ -23,7 +27,31 @@ def _cast(call: Call, value: pl.Expr, *zones: pl.Expr) -> pl.Expr:
         source, to = source.in_zone(zone), to.in_zone(zone)
     if offset := constant_at(call, 2):
         to = to.in_zone(offset, "TIMETZ")
+    if source.is_temporal and to.is_temporal and source != to and castable(source, to):
+        return conversions.convert(value, source, to, call.name == "cast", call.bounds[0])  # it raises its own errors
+    if (bounds := call.bounds[0]) and (exact := _within_bounds(value, source, to, bounds)) is not None:
+        return exact
     return checked(value, source, to) if call.name == "cast" else convert(value, source, to, False)
+
+
+def _within_bounds(value: pl.Expr, source: Type, to: Type, bounds: Bounds) -> pl.Expr | None:
+    """Between exact numbers, in 64 bits and with no check. None unless the bounds allow that."""
+    try:
+        count = formula_of(value, source, bounds)
+        if source.scale > to.scale:
+            count = rounded_quotient(count, 10 ** (source.scale - to.scale))
+        else:
+            count = count * 10 ** (to.scale - source.scale)
+    except NoFormulaError:
+        return None
+    low, high = (t.UBIGINT if to == t.UHUGEINT else to).bounds
+    if not isinstance(count, Formula) or count.low < low or count.high > high:
+        return None
+    return (
+        from_unsigned(count.expr.cast(pl.UInt128, wrap_numerical=True))
+        if to == t.UHUGEINT
+        else expression_of(count, to)
+    )
 
 
 def checked(value: pl.Expr, source: Type, to: Type) -> pl.Expr:

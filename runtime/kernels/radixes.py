@@ -128,11 +128,11 @@ def _texts_at(data: Bytes, starts: Integers, lengths: Integers, known: Mask) -> 
     heads = words_at(data, starts) & _FIRST_BYTES.take(lengths, mode="clip")
     views[:, 0] = heads << 32 | lengths.view(np.uint64)
     tails = heads >> np.uint64(32)
+    if longest > INLINE_BYTES:
+        tails = np.where(lengths > INLINE_BYTES, starts.view(np.uint64) << 32, tails)
     if longest > 8:
-        rows = np.flatnonzero(lengths > 8)
-        places, sizes = starts.take(rows), lengths.take(rows)
-        inline = words_at(data, places + 4) & _FIRST_BYTES.take(sizes - 4, mode="clip")
-        tails[rows] = np.where(sizes > INLINE_BYTES, places.view(np.uint64) << 32, inline)
+        rows = np.flatnonzero((lengths > 8) & (lengths <= INLINE_BYTES))
+        tails[rows] = words_at(data, starts.take(rows) + 4) & _FIRST_BYTES.take(lengths.take(rows) - 4)
     views[:, 1] = tails
     return from_buffers(pa.string_view(), known, views, *([data] if longest > INLINE_BYTES else []))
 
@@ -149,4 +149,6 @@ def integer_digits(numbers: pl.Series, bits: int) -> pl.Series:
         return integer_digits(now(wide, _X // piece), bits) + last
 
     unsigned = numbers.cast(pl.UInt128, wrap_numerical=True)
+    if not isinstance(greatest := unsigned.max(), int) or greatest < 2**64:
+        return narrow
     return patched(narrow, unsigned.bitwise_leading_zeros() < 64, in_pieces, unsigned)

@@ -19,6 +19,7 @@ from sqlmr.runtime.kernels.dtypes import dtype_of
 
 Build = Callable[..., pl.Expr]
 _LONGEST_SHOWN = 80
+_KEPT_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,17 @@ def constant_at(call: Call, position: int) -> Any:
     return argument.value if isinstance(argument, Literal) else None
 
 
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc gives the system back what exceeds twice the largest block freed so far. Unless that was much larger
+    than a batch's arrays, each batch faults its pages in again, which takes as long as computing.
+    """
+    np.empty(_KEPT_BYTES // 2, np.uint8)
+
+
 def in_batches(inputs: Sequence[pl.Expr], result: Type, function: Callable[..., pl.Series]) -> pl.Expr:
     """Call a function with a series for each input, a batch of rows at a time."""
+    _keep_freed_memory()
     if len(inputs) == 1:
         return inputs[0].map_batches(function, dtype_of(result), is_elementwise=True)
     packed = pl.struct([value.alias(str(place)) for place, value in enumerate(inputs)])

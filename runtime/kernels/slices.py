@@ -48,8 +48,10 @@ def in_slices(node: Relation, frame: pl.LazyFrame, apply: Apply) -> pl.LazyFrame
 def _grows(call: Term) -> TypeGuard[Call]:
     if not isinstance(call, Call) or call.name not in _SIZE_ARGUMENT:
         return False
-    size = None if (position := _SIZE_ARGUMENT[call.name]) is None else call.args[position]
-    return not (isinstance(size, Literal) and (size.value or 0) <= _SMALL_SIZE)
+    if (position := _SIZE_ARGUMENT[call.name]) is None:
+        return True
+    size, bounds = call.args[position], call.bounds[position]
+    return (size.value or 0) > _SMALL_SIZE if isinstance(size, Literal) else not bounds or bounds[1] > _SMALL_SIZE
 
 
 def _width_of(calls: Sequence[Call], rows: pl.DataFrame) -> float:

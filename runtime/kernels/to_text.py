@@ -28,6 +28,8 @@ def to_text(value: pl.Expr, kind: Type) -> pl.Expr:
     match kind.kind:
         case "DECIMAL" if kind.precision == kind.scale:
             return value.cast(pl.String).str.replace("0.", ".", literal=True)
+        case "BOOLEAN":  # twice as fast as a cast
+            return pl.when(value).then(pl.lit("true")).when(~value).then(pl.lit("false"))
         case "BLOB":
             return in_batches([value], t.VARCHAR, _blobs)
     return value.cast(pl.String)

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
 from sqlmr.compiler.functions.uhugeints import OTHER_NUMBERS
 from sqlmr.errors import DataError
+from sqlmr.runtime.kernels.buffers import Numbers
 from sqlmr.runtime.kernels.casts import convert
 from sqlmr.runtime.kernels.dtypes import as_unsigned, dtype_of, from_unsigned
 from sqlmr.runtime.kernels.forms import CAST_KERNELS, FORMS, Form
@@ -20,6 +22,7 @@ from sqlmr.runtime.kernels.registry import in_batches, kernel, now, patched
 
 _LARGE_NUMBER = re.compile(r"\s*\+?[0-9]*\.?[0-9]+([eE]\+?[0-9]{1,2})?\s*")
 _BITS = 128
+_HELD_ZERO = pl.Series([-UNSIGNED_OFFSET], dtype=pl.Int128)
 _X, _A, _B = pl.col("x"), pl.col("a"), pl.col("b")
 
 
@@ -58,9 +61,9 @@ def _from_number(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Exp
 
 
 def _to_number(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
-    if to.is_exact:
+    if to.is_decimal:
         return convert(as_unsigned(value).cast(pl.Int128, strict=False), t.HUGEINT, to, False)
-    return as_unsigned(value).cast(dtype_of(to))
+    return as_unsigned(value).cast(dtype_of(to), strict=False)
 
 
 CAST_KERNELS.update({(other.kind, "UHUGEINT"): _from_number for other in OTHER_NUMBERS})
@@ -88,6 +91,8 @@ _OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = 
     "%": (operator.mod, _A.is_not_null() & (_B == 0)),
     "<<": (lambda a, b: a * _two_to(b), _count(_B) > _A.bitwise_leading_zeros()),
 }
+# Those whose result grows with both operands.
+_GROWING: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "*": operator.mul, "<<": operator.lshift}
 # The operators that cannot fail.
 _TOTAL: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "&": operator.and_,
@@ -108,7 +113,9 @@ def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     apply, is_bad = _OPERATIONS[symbol]
 
     def compute(left: pl.Series, right: pl.Series) -> pl.Series:
-        operands = pl.DataFrame({"a": left, "b": right})
+        if (narrow := _in_64_bits(symbol, left, right)) is not None:
+            return narrow
+        operands = pl.DataFrame({"a": left, "b": right}).select(as_unsigned(_A), as_unsigned(_B))
         is_small = symbol == "*" and math.prod(each or 0 for each in operands.max().row(0)) < 2 * UNSIGNED_OFFSET
         if not is_small and (bad := operands.filter(is_bad)).height:
             a, b = bad.row(0)
@@ -116,4 +123,16 @@ def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
             raise DataError(f"{fault} in {a} {symbol} {b}.")
         return now(operands, from_unsigned(apply(_A, _B)))
 
-    return in_batches([as_unsigned(left), as_unsigned(right)], call.type, compute)
+    return in_batches([left, right], call.type, compute)
+
+
+def _in_64_bits(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series | None:
+    """A sum, product or shift, from the operands' low halves. None unless every result fits in such a half."""
+    if symbol not in _GROWING:
+        return None
+    a, b = (most + UNSIGNED_OFFSET if isinstance(most := side.max(), int) else 0 for side in (left, right))
+    if (symbol == "<<" and b >= 64) or max(a, b, _GROWING[symbol](a, b)) >= 2**64:
+        return None
+    first, second = (Numbers.of(side.cast(pl.UInt64, wrap_numerical=True)) for side in (left, right))
+    results = Numbers(_GROWING[symbol](first.values, second.values), first.known & second.known).series()
+    return results.cast(pl.Int128) + _HELD_ZERO

@@ -15,7 +15,7 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.algebra.types import UNSIGNED_OFFSET, Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.buffers import Mask, Numbers, from_buffers, from_halves, halves_of
-from sqlmr.runtime.kernels.dtypes import dtype_of, huge
+from sqlmr.runtime.kernels.dtypes import huge
 from sqlmr.runtime.kernels.forms import FORMS, Form, cast_kernel
 from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import direct, in_batches, kernel, now
@@ -148,9 +148,14 @@ direct({"uuid_extract_version": lambda value: (_high_half(value) & 0xF000).cast(
 def _timestamp(call: Call, value: pl.Expr) -> pl.Expr:
     def extract(high: pl.Series) -> pl.Series:
         bits, known = Numbers.of(high)
-        versions = bits >> 12 & 0xF
-        if len(others := versions[known & (versions != 7)]):
-            raise DataError(f"uuid_extract_timestamp takes a UUID of version 7, not of version {others[0]}.")
-        return Numbers(((bits >> 16) + (1 << 47)) * 1000, known).series().cast(dtype_of(call.type))
+        versions = bits.astype(np.uint16) >> 12
+        if (is_other := known & (versions != 7)).any():
+            raise DataError(
+                f"uuid_extract_timestamp takes a UUID of version 7, not of version {versions[is_other][0]}."
+            )
+        micros = bits >> 16
+        micros += 1 << 47
+        micros *= 1000
+        return from_buffers(pa.timestamp("us"), known, micros)
 
     return in_batches([_high_half(value)], call.type, extract)

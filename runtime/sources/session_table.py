@@ -23,6 +23,7 @@ from sqlmr.compiler.schema import TableSchema
 from sqlmr.compiler.versions import HistoryEntry
 from sqlmr.errors import SourceError
 from sqlmr.runtime.execution.tasks import Split
+from sqlmr.runtime.kernels.calendars import has_far_values
 from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.shuffle.blocks import Block, concatenated, total_size
 from sqlmr.runtime.shuffle.store import LARGEST_SPILLED_BLOCK, STORE, StoragePolicy
@@ -254,7 +255,8 @@ class SessionTable(VersionedTable):
     def _summary(self, position: int) -> _Summary:
         if position not in self._summaries:
             parts = (block.frame([str(position)]).to_series() for block in self._blocks)
-            self._summaries[position] = _Summary.of(parts, with_bounds=self.fields[position].type.is_exact)
+            kind = self.fields[position].type
+            self._summaries[position] = _Summary.of(parts, with_bounds=kind.is_exact or kind.has_infinity)
         return self._summaries[position]
 
 
@@ -273,9 +275,10 @@ class _Summary:
         for values in parts:
             has_nulls |= values.has_nulls()
             size += values.estimated_size()
+            with_bounds = with_bounds and not has_far_values(values)
             if with_bounds and values.count():
                 extremes += [values.min(), values.max()]
-        return _Summary((min(extremes), max(extremes)) if extremes else None, has_nulls, size)
+        return _Summary((min(extremes), max(extremes)) if with_bounds and extremes else None, has_nulls, size)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def _pretty(documents: Documents, level: int = 0) -> pl.Series:
         mark = flat.quote
         inside = flat.insides.str.replace_all(flat.separator, f"{mark},{inner}{mark}", literal=True)
         spread = now(inside, pl.concat_str(pl.lit(f"[{inner}{mark}"), "x", pl.lit(f"{mark}{outer}]")))
-        return spread.zip_with(spread.is_not_null(), texts)
+        return spread if spread.null_count() == texts.null_count() else spread.zip_with(spread.is_not_null(), texts)
     return _indented(texts, level)
 
 

@@ -12,8 +12,9 @@ from sqlmr.runtime.kernels.dtypes import dtype_of
 from sqlmr.runtime.kernels.registry import constant_at, fail_where, kernel
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch
-from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, quotient, remainder
+from sqlmr.runtime.kernels.temporal.counts import DAY, Counts, Intervals, divide, modulo, quotient, remainder
 from sqlmr.runtime.kernels.temporal.intervals import negate
+from sqlmr.runtime.kernels.temporal.tracing import expression_of, formula_of
 from sqlmr.runtime.kernels.temporal.vectorize import numpy_kernel
 from sqlmr.runtime.kernels.temporal.zones import WallClock, Zone, zone_named
 
@@ -86,23 +87,22 @@ def whole_months(batch: Batch, start: Counts, end: Counts, zone: Zone) -> Counts
 def _around_the_clock(call: Call, time: pl.Expr, interval: pl.Expr) -> pl.Expr:
     """Months and days leave a time as it is."""
     constant, is_forward = constant_at(call, 1), call.name == "add_to_time"
-    micros = pl.lit(constant.micros, pl.Int64) if constant else interval.struct.field("micros")
-    step = micros % DAY if is_forward else DAY - micros % DAY
-    if call.type == t.TIME:
-        result = ((time.to_physical() + step * 1000) % (DAY * 1000)).cast(pl.Time)
-    else:
-        local = zoned_times.time_of(time)
-        result = zoned_times.moved(time, (local + step) % DAY - local)
+    micros = interval.struct.field("micros")
+    times = formula_of(time, call.type)
+    step = (constant.micros if constant else formula_of(micros, t.BIGINT)) % DAY
+    local = times if call.type == t.TIME else zoned_times.local_time(times)
+    reached = (local + (step if is_forward else DAY - step)) % DAY
+    result = expression_of(reached if call.type == t.TIME else zoned_times.moved(times, reached - local), call.type)
     if is_forward or (constant and constant.micros > t.BIGINT.bounds[0]):
         return result
     has_no_negative = time.is_not_null() & (micros == t.BIGINT.bounds[0])
     return fail_where(has_no_negative, result, call.type, "A time minus {} microseconds is out of range.", micros)
 
 
-@kernel("utc_time", inline=True)
-def _utc_time(call: Call, time: pl.Expr) -> pl.Expr:
+@numpy_kernel("utc_time")
+def _utc_time(batch: Batch, times: Counts) -> Counts:
     """A TIMETZ as the TIME that it is in UTC."""
-    return (zoned_times.in_utc(time) % DAY * 1000).cast(pl.Time)
+    return modulo(zoned_times.in_utc(times), DAY)
 
 
 @numpy_kernel("add_interval", on_infinity="keep", problem="{0} plus {1} is out of range.", fixed_from=2)
@@ -130,10 +130,7 @@ def _subtract_days(batch: Batch, days: Counts, amounts: Counts) -> Counts:
 
 @numpy_kernel("at_time", on_infinity="keep", problem="{0} plus {1} is out of range.")
 def _at_time(batch: Batch, days: Counts, times: Counts) -> Counts:
-    if batch.types[1] == t.TIMETZ:
-        micros, offsets = zoned_times.unpack(times)
-        times = micros - offsets
-    return batch.total((days, DAY), (times, 1))
+    return batch.total((days, DAY), (zoned_times.in_utc(times) if batch.types[1] == t.TIMETZ else times, 1))
 
 
 @kernel("days_between", inline=True)

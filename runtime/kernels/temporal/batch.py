@@ -4,7 +4,6 @@ The function gets a DATE as days since 1970, a TIME as microseconds, a timestamp
 `Intervals`, and text as an Arrow array. A constant is an array of one value. The rows that are NULL hold any numbers.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -71,26 +70,24 @@ class Batch:
 
     def total(self, *terms: tuple[Counts, Counts | int]) -> Counts:
         """A sum of products. A row is rejected if its sum does not fit 64 bits."""
-        first, *others = [a if isinstance(b, int) and b == 1 else a * b for a, b in terms]
-        wrapped: Counts = sum(others, first)
+        (first, factor), *others = terms
+        wrapped = _times(first, factor)
+        for a, b in others:
+            wrapped = wrapped - a if isinstance(b, int) and b == -1 else wrapped + _times(a, b)
         if sum(magnitude(a) * magnitude(b) for a, b in terms) >= 2**63:
             roughly = sum(a.astype(np.float64) * b for a, b in terms)
             self.reject(np.abs(roughly - wrapped) > 2.0**62)  # a sum that wraps is off by a multiple of 2^64
         return wrapped
 
     def whole(self, numbers: Floats) -> Counts:
-        """Rounded half to even. A row is rejected if it does not fit 64 bits."""
+        """Rounded half to even, in place. A row is rejected if it does not fit 64 bits."""
         if not (numbers.min() >= -(2.0**63) and numbers.max() < 2.0**63):
             self.reject(~((numbers >= -(2.0**63)) & (numbers < 2.0**63)))
-        return np.rint(numbers).astype(np.int64)
+        return np.rint(numbers, out=numbers).astype(np.int64)
 
 
-@functools.cache
-def _keep_freed_memory() -> None:
-    """glibc gives the system back what exceeds twice the largest block freed so far. Unless that was much larger
-    than a batch's arrays, each batch faults its pages in again, which takes as long as computing.
-    """
-    np.empty(8 * _ROWS_AT_ONCE, np.int64)
+def _times(numbers: Counts, factor: Counts | int) -> Counts:
+    return numbers if isinstance(factor, int) and factor == 1 else numbers * factor
 
 
 def compute(
@@ -105,7 +102,6 @@ def compute(
     """The function takes a `Batch` and the columns. If `lenient`, the rows that it rejects are NULL."""
     if min(map(len, columns)) == 0:
         return pl.Series(dtype=dtype_of(result))
-    _keep_freed_memory()
     arrays = [column.to_arrow(compat_level=pl.CompatLevel.oldest()) for column in columns]
     parts = []
     for start in range(0, max(map(len, arrays)), _ROWS_AT_ONCE):
@@ -127,7 +123,7 @@ def _compute(
     for array, kind in zip(arrays, batch.types, strict=True):
         if array.null_count:
             valid &= validity(array)
-        values = _values(array, kind)
+        values = numbers_of(array, kind)
         if kind.has_infinity and on_infinity != "ignore" and magnitude(values) >= infinity(kind):
             own = np.sign(values) * (np.abs(values) == infinity(kind))
             values = values * (own == 0)
@@ -140,7 +136,7 @@ def _compute(
         arguments.append(values)
     values = function(batch, *arguments)
     if on_infinity != "ignore":
-        _require_range(batch, values)
+        require_range(batch, values)
     for rows in batch.dropped:
         valid &= ~rows
     for rows, problem in batch.rejected:
@@ -156,11 +152,11 @@ def _compute(
     return _array(values, batch.result.physical, valid)
 
 
-def _values(array: Any, kind: Type) -> Any:
+def numbers_of(array: Any, kind: Type) -> Any:
     if kind == t.VARCHAR:
         return array
     if kind == t.INTERVAL:
-        return Intervals(*[_values(array.field(name), t.BIGINT) for name in Intervals._fields])
+        return Intervals(*[numbers_of(array.field(name), t.BIGINT) for name in Intervals._fields])
     dtype = np.dtype(np.float64 if kind == t.DOUBLE else f"i{array.type.byte_width}")
     numbers = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
     if kind == t.DOUBLE:
@@ -168,7 +164,7 @@ def _values(array: Any, kind: Type) -> Any:
     return (numbers / 1000).astype(np.int64) if kind == t.TIME else numbers.astype(np.int64, copy=False)
 
 
-def _require_range(batch: Batch, values: Any) -> None:
+def require_range(batch: Batch, values: Any) -> None:
     if batch.result.has_infinity:
         batch.require_between(values, 1 - infinity(batch.result), infinity(batch.result) - 1)
     elif batch.result == t.INTERVAL:
@@ -182,7 +178,7 @@ def _array(values: Any, kind: Type, valid: Mask) -> Any:
 
     def column(numbers: Any, arrow_type: Any) -> Any:
         dtype = np.float64 if arrow_type == pa.float64() else f"i{arrow_type.byte_width}"
-        data = np.ascontiguousarray(numbers if len(numbers) == size else np.broadcast_to(numbers, size), dtype)
+        data = np.ascontiguousarray(numbers, dtype) if len(numbers) == size else np.full(size, numbers.astype(dtype)[0])
         return pa.Array.from_buffers(arrow_type, size, [bitmap, pa.py_buffer(data)])
 
     if isinstance(values, Texts):

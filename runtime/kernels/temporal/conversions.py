@@ -3,6 +3,7 @@
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
+from sqlmr.compiler.algebra.scalars import Bounds
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.runtime.kernels.temporal import zoned_times
 from sqlmr.runtime.kernels.temporal.batch import Batch, OnInfinity
@@ -23,15 +24,14 @@ from sqlmr.runtime.kernels.temporal.zones import WallClock, days_of, micros_of, 
 _STEPS = {t.TIMESTAMP_S: SECOND, t.TIMESTAMP_MS: 1000}
 
 
-def convert(value: pl.Expr, source: Type, to: Type, strict: bool) -> pl.Expr:
+def convert(value: pl.Expr, source: Type, to: Type, strict: bool, bounds: Bounds | None = None) -> pl.Expr:
     """The type that has a zone says in which one the other type's value is meant."""
     has_same_unit = (source.physical.is_timestamp and to.is_timestamp) or (source.has_nanos and to.has_nanos)
     if has_same_unit and zone_named(source.zone or to.zone or "UTC").is_utc:
         return value
     on_infinity: OnInfinity = "keep" if to.has_infinity else "reject"
-    return vectorized(
-        _convert, [value], [source], to, on_infinity, f"Cannot convert {{0}} to {to}." if strict else None
-    )
+    problem = f"Cannot convert {{0}} to {to}." if strict else None
+    return vectorized(_convert, [value], [source], to, on_infinity, problem, [bounds])
 
 
 def _convert(batch: Batch, values: Counts) -> Counts:
@@ -52,13 +52,15 @@ def _convert(batch: Batch, values: Counts) -> Counts:
     if to in (t.TIME, t.TIMETZ):
         micros = zone.wall_clock(values).micros
         return micros if to == t.TIME else zoned_times.pack(micros, zone.offset_at(values))
+    if source == t.DATE and to.has_nanos and zone_named(to.zone or "UTC").is_utc:
+        return batch.total((values, DAY * 1000))
     if source == t.DATE:
         values = batch.total((values, DAY))
     if source.zone and not to.zone:
         values = batch.total((values, 1), (zone.offset_at(values), 1))
-    elif to.zone and not source.zone:
+    elif to.zone and not source.zone and not zone_named(to.zone).is_utc:
         values = zone_named(to.zone).instant(batch, WallClock(*divide(values, DAY)))
-    return in_precision(batch, values, to)
+    return values if source == t.DATE and not to.has_nanos else in_precision(batch, values, to)
 
 
 def in_precision(batch: Batch, micros: Counts, to: Type) -> Counts:

@@ -1,9 +1,11 @@
-"""Arrays of whole numbers, and their division."""
+"""Arrays of whole numbers, and their division. A `Formula` may stand in for an array."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from sqlmr.runtime.kernels.temporal.formulas import Formula
 
 Counts = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -30,10 +32,15 @@ def magnitude(numbers: Counts | int) -> int:
     return abs(numbers) if isinstance(numbers, int) else max(-int(numbers.min()), int(numbers.max()))
 
 
+def known_between(numbers: Counts, low: int, high: int) -> Counts:
+    """The same numbers. Only a formula has a use for the bounds."""
+    return numbers.between(low, high) if isinstance(numbers, Formula) else numbers
+
+
 def floor_quotient(numbers: Counts, divisor: Counts | int) -> Counts:
     """As `//`. Floats hold most numbers exactly, and some processors divide them several times faster."""
     low, high = numbers.min(), numbers.max()
-    if low <= -_EXACT_FLOATS or high >= _EXACT_FLOATS:
+    if isinstance(numbers, Formula) or low <= -_EXACT_FLOATS or high >= _EXACT_FLOATS:
         return numbers // divisor
     exact = numbers / divisor
     return (exact if low >= 0 else np.floor(exact, out=exact)).astype(np.int64)
@@ -41,6 +48,8 @@ def floor_quotient(numbers: Counts, divisor: Counts | int) -> Counts:
 
 def divide(numbers: Counts, divisor: Counts | int) -> tuple[Counts, Counts]:
     """As `divmod`."""
+    if isinstance(numbers, Formula):
+        return numbers // divisor, numbers % divisor
     quotients = floor_quotient(numbers, divisor)
     rest = quotients * divisor
     return quotients, np.subtract(numbers, rest, out=rest)
@@ -54,6 +63,8 @@ def quotient(numbers: Counts, divisor: Counts | int) -> Counts:
     """Division by a positive number that cuts toward zero, as SQL's does."""
     if isinstance(divisor, int) and divisor == 1:
         return numbers
+    if isinstance(numbers, Formula):
+        return numbers.truncdiv(divisor)
     if magnitude(numbers) < _EXACT_FLOATS:
         return (numbers / divisor).astype(np.int64)
     raised: Counts = numbers + (numbers < 0) * (divisor - 1)
@@ -62,7 +73,8 @@ def quotient(numbers: Counts, divisor: Counts | int) -> Counts:
 
 def remainder(numbers: Counts, divisor: int) -> Counts:
     """What `quotient` leaves. It has the sign of the number."""
-    return numbers - quotient(numbers, divisor) * divisor
+    rest = numbers - quotient(numbers, divisor) * divisor
+    return known_between(rest, 1 - divisor, divisor - 1)
 
 
 def rounded_quotient(numbers: Counts, divisor: int) -> Counts:

@@ -1,18 +1,25 @@
 """The Gregorian calendar, for any year. Days and months count from January 1970, and the year 0 is 1 BC.
 
 The calendar repeats every 400 years, weekdays included, so tables of one such cycle answer for all days.
+A `Formula` cannot look anything up, so its year, month and day are computed.
 """
 
+import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from sqlmr.runtime.kernels.temporal.counts import Counts, divide, floor_quotient, modulo
+from sqlmr.runtime.kernels.temporal.counts import Counts, divide, floor_quotient, magnitude, modulo
+from sqlmr.runtime.kernels.temporal.formulas import Formula
 
 CYCLE_YEARS, CYCLE_MONTHS, CYCLE_DAYS = 400, 4_800, 146_097
 EPOCH_YEAR = 1970
+_SINCE_YEAR_0, _SINCE_MARCH_OF_YEAR_0 = 719_528, 719_468  # days, until 1970
+_POLARS_DAYS = 10_000_000  # its calendar reaches further than this, either way
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),
@@ -57,8 +64,21 @@ def _look_up(table: NDArray[Any], places: Counts, gain_per_cycle: int = 0) -> Co
     return entries + cycles * gain_per_cycle if gain_per_cycle else entries
 
 
+def _daily(days: Counts, table: NDArray[Any], part: Callable[[pl.Expr], pl.Expr], greatest: int) -> Counts:
+    """An entry of a table, which is the same as Polars' `part` of a date and counts from 1 to `greatest`."""
+    if isinstance(days, Formula) and magnitude(days) <= _POLARS_DAYS:
+        parts = part(days.expr.cast(pl.Int32, wrap_numerical=True).cast(pl.Date)).cast(pl.Int32)
+        return dataclasses.replace(days, expr=parts, low=1, high=greatest, is_narrow=True)
+    return _look_up(table, days)
+
+
 def year(days: Counts) -> Counts:
-    return _look_up(_tables().year, days, CYCLE_YEARS)
+    if not isinstance(days, Formula):
+        return _look_up(_tables().year, days, CYCLE_YEARS)
+    # With the leap days that three centuries in four skip, every four years have 1,461 days.
+    centuries = (days * 4 + (_SINCE_MARCH_OF_YEAR_0 * 4 + 3)) // CYCLE_DAYS
+    skipped = (centuries * 3 + 3) // 4
+    return (days * 4 + (skipped + _SINCE_YEAR_0) * 4) // 1461
 
 
 def year_of_era(years: Counts) -> Counts:
@@ -67,15 +87,15 @@ def year_of_era(years: Counts) -> Counts:
 
 
 def month(days: Counts) -> Counts:
-    return _look_up(_tables().month, days)
+    return _daily(days, _tables().month, lambda dates: dates.dt.month(), 12)
 
 
 def day(days: Counts) -> Counts:
-    return _look_up(_tables().day, days)
+    return _daily(days, _tables().day, lambda dates: dates.dt.day(), 31)
 
 
 def day_of_year(days: Counts) -> Counts:
-    return _look_up(_tables().day_of_year, days)
+    return _daily(days, _tables().day_of_year, lambda dates: dates.dt.ordinal_day(), 366)
 
 
 def month_number(days: Counts) -> Counts:

@@ -12,9 +12,9 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.compiler.functions.date_parts import PART_FUNCTIONS, part_named, parts_of
 from sqlmr.compiler.functions.intervals import UNITS
 from sqlmr.runtime.kernels.dtypes import dtype_of
-from sqlmr.runtime.kernels.registry import in_batches, kernel
+from sqlmr.runtime.kernels.registry import kernel, look_up
 from sqlmr.runtime.kernels.temporal import gregorian, zoned_times
-from sqlmr.runtime.kernels.temporal.batch import Batch, compute, infinity
+from sqlmr.runtime.kernels.temporal.batch import Batch, infinity
 from sqlmr.runtime.kernels.temporal.counts import (
     DAY,
     HOUR,
@@ -34,6 +34,7 @@ from sqlmr.runtime.kernels.temporal.zones import Zone, days_of, micros_of, wall_
 
 _JULIAN_EPOCH = 2_440_588
 _DAY_SECONDS = DAY // SECOND
+_NO_OFFSET = np.zeros(1, np.int64)
 
 
 def _period(years: int, days: Counts) -> Counts:
@@ -73,6 +74,11 @@ _OF_TIME = {
 _OF_OFFSET = {"timezone": (None, SECOND), "timezone_hour": _OF_TIME["hour"], "timezone_minute": _OF_TIME["minute"]}
 
 
+def _of_offset(name: str, offsets: Counts) -> Counts:
+    period, step = _OF_OFFSET[name]
+    return quotient(remainder(offsets, period) if period else offsets, step)
+
+
 def _of_moment(name: str, batch: Batch, values: Counts, zone_name: str) -> Any:
     kind, zone = batch.types[0], zone_named(zone_name)
     if name.startswith("epoch"):
@@ -82,8 +88,7 @@ def _of_moment(name: str, batch: Batch, values: Counts, zone_name: str) -> Any:
             return modulo(values, MINUTE * 1000)
         return _of_moment("microsecond", batch, values, zone_name) * 1000
     if name in _OF_OFFSET:
-        period, step = _OF_OFFSET[name]
-        return quotient(remainder(zone.offset_at(values), period or DAY), step)
+        return _of_offset(name, zone.offset_at(values))
     if name in _OF_TIME:
         period, step = _OF_TIME[name]
         micros = values if kind.is_timestamp and zone.is_utc else wall_clock_of(values, kind, zone).micros
@@ -146,27 +151,26 @@ def _of_interval(name: str, interval: pl.Expr) -> pl.Expr:
     return _steps(micros, *_OF_TIME[name]) if name in _OF_TIME else months.truncdiv(UNITS[name].months)
 
 
-def _of_time(name: str, time: pl.Expr, kind: t.Type) -> pl.Expr:
+def _of_time(name: str, batch: Batch, times: Counts, zone_name: str) -> Any:
+    is_zoned = batch.types[0] == t.TIMETZ
     if name in _OF_OFFSET:
-        return _steps(zoned_times.offset_of(time), *_OF_OFFSET[name]) if kind == t.TIMETZ else time.to_physical() * 0
-    nanos = zoned_times.time_of(time) * 1000 if kind == t.TIMETZ else time.to_physical()
+        return _of_offset(name, zoned_times.offset_of(times) if is_zoned else _NO_OFFSET)
+    micros = zoned_times.local_time(times) if is_zoned else times
     if name == "epoch":
-        return nanos / (nanos * 0 + 1000 * SECOND)  # Polars would multiply by a constant's reciprocal, and round twice
-    if name == "nanosecond":
-        return nanos % (MINUTE * 1000)
-    if name == "epoch_ns":
-        return nanos
+        return micros / SECOND
+    if name in ("nanosecond", "epoch_ns"):
+        return (micros if name == "epoch_ns" else modulo(micros, MINUTE)) * 1000
     period, step = {**_OF_TIME, "epoch_ms": (None, 1000), "epoch_us": (None, 1)}[name]
-    return (nanos % (period * 1000) if period else nanos) // (step * 1000)
+    return quotient(modulo(micros, period) if period else micros, step)
 
 
 def _part(name: str, call: Call, value: pl.Expr, zone: str = "UTC") -> pl.Expr:
-    """What needs no calendar and cannot overflow is left to Polars, which saves a call to Python."""
     kind = call.args[0].type
-    if kind.has_infinity or (kind == t.INTERVAL and name.startswith("epoch")):
-        function = functools.partial(_of_moment if kind.has_infinity else _length, name, zone_name=zone)
-        return vectorized(function, [value], [kind], call.type, "null", f"The {name} of {{0}} is out of range.")
-    return (_of_interval(name, value) if kind == t.INTERVAL else _of_time(name, value, kind)).cast(dtype_of(call.type))
+    if kind == t.INTERVAL and not name.startswith("epoch"):
+        return _of_interval(name, value).cast(dtype_of(call.type))
+    take_apart = _of_moment if kind.has_infinity else _length if kind == t.INTERVAL else _of_time
+    function, problem = functools.partial(take_apart, name, zone_name=zone), f"The {name} of {{0}} is out of range."
+    return vectorized(function, [value], [kind], call.type, "null", problem, call.bounds[:1])
 
 
 for _name in (*PART_FUNCTIONS, "last_day"):
@@ -178,15 +182,10 @@ def _part_from_column(call: Call, value: pl.Expr, written: str, zone: str = "UTC
     return _part(part_named(written, parts_of(call.args[0].type)), call, value, zone)
 
 
-@kernel("dayname", "monthname", inline=True, fixed_from=1)
+@kernel("dayname", "monthname", fixed_from=1)
 def _name_of(call: Call, moment: pl.Expr, zone: str = "UTC") -> pl.Expr:
     part, names = ("isodow", gregorian.DAY_NAMES) if call.name == "dayname" else ("month", gregorian.MONTH_NAMES)
-    number, by_number = functools.partial(_of_moment, part, zone_name=zone), pl.Series(["", *names])
-
-    def look_up(moments: pl.Series) -> pl.Series:
-        return by_number.gather(compute(number, [moments], [call.args[0].type], t.UINTEGER, "null"))
-
-    return in_batches([moment], t.VARCHAR, look_up)
+    return look_up(pl.Series(["", *names]), _part(part, call.but(type=t.UINTEGER), moment, zone), t.VARCHAR)
 
 
 @kernel("is_infinite_moment", inline=True)

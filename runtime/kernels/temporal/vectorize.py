@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import polars as pl
 
 from sqlmr.compiler.algebra import types as t
-from sqlmr.compiler.algebra.scalars import Call, Literal
+from sqlmr.compiler.algebra.scalars import Bounds, Call, Literal
 from sqlmr.compiler.algebra.types import Type
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.literals import series_of
 from sqlmr.runtime.kernels.registry import in_batches, kernel, shown
 from sqlmr.runtime.kernels.temporal.batch import Batch, OnInfinity, RejectedRowError, compute
 from sqlmr.runtime.kernels.temporal.spelling import spell
+from sqlmr.runtime.kernels.temporal.tracing import traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -24,12 +25,15 @@ def vectorized(
     result: Type,
     on_infinity: OnInfinity,
     problem: str | None,
+    bounds: Sequence[Bounds | None] = (),
 ) -> pl.Expr:
-    """An argument that is a series is a constant.
+    """An argument that is a series is a constant. The others may be used many times, and may have known `bounds`.
 
     `problem` is the error for a row that the function rejects, with {0}, {1} and so on for its arguments. Without one,
     such a row is NULL.
     """
+    if (formula := traced(function, arguments, types, bounds or [None] * len(types), result)) is not None:
+        return formula
 
     def run(*variable: pl.Series) -> pl.Series:
         given = iter(variable)
@@ -74,11 +78,10 @@ def numpy_kernel(
             def with_options(batch: Batch, *values: Any) -> Any:
                 return function(batch, *values, *options)
 
-            return vectorized(
-                with_options, arguments, [each.type for each in operands], call.type, on_infinity, problem
-            )
+            types, bounds = [each.type for each in operands], call.bounds[:count]
+            return vectorized(with_options, arguments, types, call.type, on_infinity, problem, bounds)
 
-        kernel(*names, inline=True, fixed_from=fixed_from)(build)
+        kernel(*names, fixed_from=fixed_from)(build)
         return function
 
     return register

@@ -17,3 +17,5 @@ SELECT a * b FROM big;
 -- error: Cannot convert -1 to UHUGEINT
 SELECT (-n)::UHUGEINT FROM big WHERE n = 1;
 SELECT 3::UHUGEINT << n::UHUGEINT AS a, (1::UHUGEINT << 127) >> (2 * n)::UHUGEINT AS b, 0::UHUGEINT << 200 AS c FROM (VALUES (0), (63), (64), (126), (NULL)) AS t(n);
+SELECT a + b, a * b, a << b, bin(a << b) FROM (VALUES (0::UHUGEINT, 63::UHUGEINT), (1, 63), (1, 0), (NULL, 1), (1, NULL)) v(a, b);
+SELECT a + b, a * b, a << b, hex(a << b) FROM (VALUES (18446744073709551615::UHUGEINT, 1::UHUGEINT), (1, 64), (0, 2)) v(a, b);
