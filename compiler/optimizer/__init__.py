@@ -16,6 +16,7 @@ from sqlmr.compiler.optimizer.gather_json_look_ups import gather_json_look_ups
 from sqlmr.compiler.optimizer.group_whole_windows import group_whole_windows
 from sqlmr.compiler.optimizer.inline_growing_joins import inline_growing_joins
 from sqlmr.compiler.optimizer.inline_shared import inline_shared
+from sqlmr.compiler.optimizer.join_set_operations import join_set_operations
 from sqlmr.compiler.optimizer.limit_groups import limit_groups
 from sqlmr.compiler.optimizer.narrow_quantiles import narrow_quantiles
 from sqlmr.compiler.optimizer.narrow_top_rows import narrow_top_rows
@@ -55,6 +56,7 @@ RULES: tuple[Rule, ...] = (
     share_aggregates,
     sink_semi_joins,
     order_joins,
+    join_set_operations,
     bound_differences,
     compute_join_keys,
     pregroup_aggregates,
