@@ -355,6 +355,8 @@ class Estimator:
             case Reference(_, target):
                 shared = self.column(target.plan, node.source_columns()[column])
                 pool = Pool(target, shared.distinct, rows)
+                if shared.pool and 2 * shared.distinct >= shared.pool.distinct:  # it has most values of an earlier one
+                    pool = shared.pool._replace(rows=max(shared.pool.rows, rows))
                 return shared._replace(origin=shared.origin and (node, shared.origin), pool=pool)
             case Project(source):
                 return self.value(source, node.computed.get(column, column))

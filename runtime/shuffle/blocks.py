@@ -28,7 +28,7 @@ def _copied(values: pl.Series) -> pl.Series:
     """Nested values go through IPC: after `list.eval` has copied their strings, the old buffers stay in memory."""
     if values.dtype.is_nested():
         return pl.read_ipc_stream(Block.of(values.to_frame()).encoded()).to_series()
-    return values.to_frame().select(pl.first() + pl.lit("" if values.dtype == pl.String else b"")).to_series()
+    return values + pl.Series([""]).cast(values.dtype)
 
 
 def _may_waste(column: pl.Series) -> bool:
