@@ -19,7 +19,7 @@ from sqlmr.compiler.statistics.estimator import Evidence
 TINY_WORK = 8_000_000
 # Dask sends messages in batches, so a trip can take 15 ms. For an embedded worker, which has the client's own cores
 # and memory, that is worth saving on a task of up to so many bytes.
-_TINY_EMBEDDED_WORK = 128_000_000
+_SHORT_WORK = 128_000_000
 
 
 @dataclass(frozen=True)
@@ -127,10 +127,17 @@ class Plan:
 
     @property
     def is_tiny(self) -> bool:
-        """Whether it is so small that the client runs it sooner than a cluster would."""
-        most = TINY_WORK
-        if self.resources.hosting == "embedded":
-            most = max(most, min(_TINY_EMBEDDED_WORK, int(self.resources.task_bytes)))
+        """Whether running it in the client takes less time than handing it to a cluster."""
+        return self._is_one_task_of(TINY_WORK)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the client would run it noticeably sooner than an embedded worker."""
+        return self.resources.hosting == "embedded" and self._is_one_task_of(
+            min(_SHORT_WORK, self.resources.task_bytes)
+        )
+
+    def _is_one_task_of(self, most: float) -> bool:
         return self.work <= most and all(stage.tasks == stage.partitions == 1 for stage in self.stages)
 
     @cached_property

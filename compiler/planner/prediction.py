@@ -50,7 +50,7 @@ def predict(plan: Plan) -> Prediction:
 
 
 def _scheduling(plan: Plan, stage: Stage) -> Work:
-    if plan.is_tiny or plan.resources.hosting == "client":
+    if plan.is_tiny or plan.is_short or plan.resources.hosting == "client":
         return []
     if plan.resources.hosting == "embedded":
         return [(Unit.STAGE, 1), (Unit.TASK, stage.tasks)]

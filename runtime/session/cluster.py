@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from sqlmr.compiler.settings import Resources
@@ -26,6 +27,8 @@ class SharedCluster:
         self.deployment = deployment
         self._lock = threading.RLock()
         self._users = 0
+        self._queries: set[object] = set()
+        self._is_watched = False
         self._started: tuple[DaskExecutor, DashboardLink] | None = None
         self._unlisted: collections.deque[StatementTracker] = collections.deque(maxlen=_MOST_UNLISTED)
 
@@ -48,6 +51,19 @@ class SharedCluster:
                 self._start()
             return self._started[0] if self._started else None
 
+    @contextlib.contextmanager
+    def running_query(self) -> Iterator[None]:
+        self._queries.add(token := object())
+        try:
+            yield
+        finally:
+            self._queries.remove(token)
+
+    @property
+    def is_dispensable(self) -> bool:
+        """Whether a query may go without it: no other one has to share the memory, and nobody looks at Dask's pages."""
+        return len(self._queries) <= 1 and not (self._is_watched or self.has_user_client)
+
     @property
     def has_user_client(self) -> bool:
         started = self._started
@@ -62,7 +78,7 @@ class SharedCluster:
         """The lock is not held while the pages are set up, since queries need it."""
         with self._lock:
             self.executor()
-            started = self._started
+            started, self._is_watched = self._started, True
         return started[1].url() if started else None
 
     def show(self, statement: StatementTracker) -> None:

@@ -141,12 +141,13 @@ class Engine:
     def _executor_for(self, plan: Plan, *, to_cache: bool = False) -> Executor | None:
         reads_cache = any(isinstance(scan.table, CachedTable) for scan in _scans(plan))
         reads_workers = reads_cache or any(table.needs_cluster for table, _ in lazy_scans(plan))
-        return None if plan.is_tiny and not reads_workers and not to_cache else self.cluster.executor()
+        is_small = plan.is_tiny or (plan.is_short and self.cluster.is_dispensable)
+        return None if is_small and not reads_workers and not to_cache else self.cluster.executor()
 
     def _run(
         self, plan: Plan, *, to_cache: bool = False, taps: TapKind | None = None
     ) -> tuple[Partitions, Plan, Tracker]:
-        with self._tracker(taps) as tracker:
+        with self._tracker(taps) as tracker, self.cluster.running_query():
             executor = self._executor_for(plan, to_cache=to_cache)
             if executor:
                 tracker.name = executor.query_name()

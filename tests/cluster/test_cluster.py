@@ -15,6 +15,7 @@ from sqlmr.runtime.dashboard.board import CLUSTER_HISTORY
 from sqlmr.runtime.dashboard.plugin import plugin_of
 
 SPREAD = "SET split_rows = 5000; SET reducers = 4; SET broadcast_bytes = 0"
+SHORT = "SELECT sum(i % 2) FROM range(2000000) r(i)"
 JOIN = """
 SELECT o_orderpriority, count(*), sum(l_extendedprice * l_discount) FROM lineitem JOIN orders ON l_orderkey = o_orderkey
 GROUP BY 1 ORDER BY 1
@@ -73,8 +74,24 @@ def test_a_tiny_query_starts_no_cluster():
 def test_a_short_task_is_not_handed_to_an_embedded_worker():
     before = listening()
     with sqlmr.connect(memory_limit="4GB") as connection:
-        assert connection.sql("SELECT sum(i % 2) FROM range(2000000) r(i)").fetchall() == [(1_000_000,)]
+        assert connection.sql(SHORT).fetchall() == [(1_000_000,)]
         assert listening() == before
+
+
+def test_a_short_task_is_handed_over_while_another_query_runs():
+    before = listening()
+    with sqlmr.connect(memory_limit="4GB") as connection, connection._open().engine.cluster.running_query():
+        assert connection.sql(SHORT).fetchall() == [(1_000_000,)]
+        assert listening() != before
+
+
+def test_a_short_task_shows_on_a_dashboard_that_is_in_use():
+    with sqlmr.connect(memory_limit="4GB") as connection:
+        assert connection.dashboard_url
+        scheduler = client_of(connection).cluster.scheduler
+        before = scheduler.n_tasks
+        assert connection.sql(SHORT).fetchall() == [(1_000_000,)]
+        wait_for(lambda: scheduler.n_tasks > before)
 
 
 def test_a_script_needs_no_main_guard_and_no_close(tmp_path):
