@@ -77,6 +77,14 @@ def _goes_by_bounds(call: Call) -> bool:
     return source.is_exact and bool(call.own_effect) and (call.type.is_exact or call.type == t.UHUGEINT)
 
 
+def sum_may_overflow(node: Relation, value: Scalar) -> bool:
+    """Whether a sum of this value over the node's rows could be an error."""
+    if not value.type.is_exact or 10**value.type.digits * _MOST_SUMMED < 10**MAX_PRECISION:
+        return False
+    span = _Facts().span(node, value)
+    return span is None or max(map(abs, span)) * 10**value.type.scale * _MOST_SUMMED >= 10**MAX_PRECISION
+
+
 class _Facts:
     """What is certain of a value over some node's columns."""
 

@@ -12,6 +12,7 @@ from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, 
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.functions.user import UserAggregate
+from sqlmr.compiler.optimizer.drop_checks import sum_may_overflow
 from sqlmr.compiler.statistics.estimator import Estimator
 
 # The groups must be at most this share of the side's rows, and the join must keep at least that share of them.
@@ -69,8 +70,8 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
         # A key that is computed from this side may have far fewer values than its columns.
         if any(value.columns & side.column_set for _, value in later if not isinstance(value, Column)):
             continue
-        # A user's function may fail on the rows that the join is there to drop.
-        if (padded or join.kind != "left") and any(isinstance(call, UserAggregate) for _, call in moving):
+        drops_rows = padded or join.kind != "left"
+        if drops_rows and any(_may_fail(call, side, arguments) for _, call in moving):
             continue
         if _tells_equal_values_apart(join.condition, side.column_set):
             continue
@@ -83,6 +84,13 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
             final = dict(reduced) | staying
             return Aggregate(build.extend(joined, later), node.keys, tuple((c, final[c]) for c in node.defines))
     return None
+
+
+def _may_fail(call: AggregateCall, side: Relation, arguments: dict[Column, Scalar]) -> bool:
+    """Whether it could raise an error on the rows that a join is there to drop."""
+    if isinstance(call, UserAggregate):
+        return True
+    return call.name == "sum" and sum_may_overflow(side, call.args[0].substitute(arguments))
 
 
 def _tells_equal_values_apart(condition: Scalar, columns: frozenset[Column]) -> bool:

@@ -136,6 +136,15 @@ def test_scans_for_the_same_few_keys_are_shared(sql, is_shared, con, oracle, mon
     assert_same_answer(con, oracle, sql)
 
 
+@pytest.mark.parametrize(("size", "is_pushed"), [("1e37", False), ("1000", True)])
+def test_a_sum_cannot_overflow_on_rows_that_a_join_drops(size, is_pushed, con, oracle):
+    for engine in (con, oracle):
+        engine.sql(f"CREATE TABLE debts AS SELECT day, page, if(page = 39, {size}, 1)::HUGEINT AS owed FROM views")
+    sql = "SELECT day, sum(owed) FROM debts JOIN pages USING (page) GROUP BY 1"
+    assert (optimized(con, sql).count("aggregate ") > 1) == is_pushed
+    assert_same_answer(con, oracle, sql)
+
+
 def test_a_users_aggregate_sees_no_row_that_a_join_drops(con, oracle):
     con.create_aggregate(
         "shares", lambda pages: sum(100 // (39 - page) for page in pages), int.__add__, int, [int], int
