@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.scalars import TRUE, Column, Scalar
 from sqlmr.compiler.catalog import ColumnStatistics, Field, Storage
 from sqlmr.errors import BindError, DataError, SourceError
 from sqlmr.runtime.execution.tasks import Split
-from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.file_table import FileTable
 from sqlmr.runtime.sources.samples import RowSample
 from sqlmr.runtime.sources.table import BaseTable
 

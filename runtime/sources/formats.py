@@ -29,12 +29,13 @@ from sqlmr.runtime.sources.detection import (
     table_format_at,
     without_empty,
 )
+from sqlmr.runtime.sources.file_table import FileTable, merged_fields
 from sqlmr.runtime.sources.files import HOST, File, files_under, in_parallel, is_data
 from sqlmr.runtime.sources.listing import Hosts, Lister
 from sqlmr.runtime.sources.options import Options, check_same_columns
 from sqlmr.runtime.sources.parquet import parquet_part
 from sqlmr.runtime.sources.partition_tree import PartitionTree
-from sqlmr.runtime.sources.parts import FileTable, Part, Unreadable, merged_fields
+from sqlmr.runtime.sources.parts import Part, Unreadable
 from sqlmr.runtime.sources.placement import Placement
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.sources.text.cache import remember

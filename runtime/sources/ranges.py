@@ -23,7 +23,7 @@ from sqlmr.runtime.sources.pruning import Zone, is_ordered
 from sqlmr.runtime.sources.table import BaseTable, collected, even_ranges
 
 if TYPE_CHECKING:
-    from sqlmr.runtime.sources.parts import FileTable
+    from sqlmr.runtime.sources.file_table import FileTable
 
 # No task may read more than so many times an even share.
 _MOST_READ = 1.6

@@ -20,7 +20,8 @@ from sqlmr.compiler.algebra.scalars import Column, Scalar
 from sqlmr.compiler.binder.context import unique_names
 from sqlmr.compiler.catalog import Field
 from sqlmr.runtime.kernels.failures import check_row_count
-from sqlmr.runtime.sources.parts import FileTable, Part, Piece
+from sqlmr.runtime.sources.file_table import FileTable
+from sqlmr.runtime.sources.parts import Part, Piece
 from sqlmr.runtime.sources.pruning import Zone, may_match
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records

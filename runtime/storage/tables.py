@@ -24,8 +24,9 @@ from sqlmr.runtime.kernels import export
 from sqlmr.runtime.kernels.casts import checked
 from sqlmr.runtime.kernels.registry import now
 from sqlmr.runtime.sources import delta
+from sqlmr.runtime.sources.file_table import FileTable
 from sqlmr.runtime.sources.numbered import NumberedPart
-from sqlmr.runtime.sources.parts import FileTable, Part
+from sqlmr.runtime.sources.parts import Part
 from sqlmr.runtime.sources.pruning import matching_rows
 from sqlmr.runtime.sources.segments import ROW_ID, Edit, Segment, VersionedTable, history_entry
 from sqlmr.runtime.storage import log as delta_log

@@ -11,7 +11,7 @@ from sqlmr.compiler.catalog import Definition, View
 from sqlmr.compiler.operations import Operation
 from sqlmr.compiler.schema import TableSchema
 from sqlmr.errors import Error, UnsupportedError
-from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.file_table import FileTable
 from sqlmr.runtime.sources.segments import Edit
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage.database import Database

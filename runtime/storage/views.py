@@ -19,7 +19,7 @@ from sqlmr.compiler.operations import Operation
 from sqlmr.compiler.schema import TableSchema
 from sqlmr.compiler.statements import Materialize
 from sqlmr.errors import SourceError
-from sqlmr.runtime.sources.parts import FileTable
+from sqlmr.runtime.sources.file_table import FileTable
 from sqlmr.runtime.sources.segments import Edit, VersionedTable
 from sqlmr.runtime.sources.table import BaseTable
 from sqlmr.runtime.storage import records

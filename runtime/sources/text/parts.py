@@ -21,8 +21,9 @@ from sqlmr.runtime.execution.tasks import Split
 from sqlmr.runtime.kernels.dtypes import contains, dtype_of
 from sqlmr.runtime.kernels.failures import translating_errors
 from sqlmr.runtime.shuffle.threads import overlapped
+from sqlmr.runtime.sources.file_table import FileTable
 from sqlmr.runtime.sources.files import File, in_parallel
-from sqlmr.runtime.sources.parts import FileSplit, FileTable, Part, Piece
+from sqlmr.runtime.sources.parts import FileSplit, Part, Piece
 from sqlmr.runtime.sources.placement import Placement
 from sqlmr.runtime.sources.ranges import Run
 from sqlmr.runtime.sources.table import SAMPLE_ROWS, Range, spread_out
