@@ -98,8 +98,8 @@ def candidates(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], c
 
 def _pruned(rows: pl.DataFrame, groups: Integers, order: Sequence[SortKey], count: int) -> tuple[Integers, bool]:
     """The same, and whether all sort keys were compared whole. Each is looked at only if many rows are left."""
-    places, group_count, is_whole = None, int(groups.max()) + 1, False
     by, descending, nulls_last = sort_arguments(order)
+    places, group_count, is_whole = None, int(groups.max()) + 1, not by
     keys = rows.select(key.alias(str(number)) for number, key in enumerate(by))
     for width in range(1, len(by) + 1) if group_count * count <= rows.height else ():
         leading = list(map(KeyValues, keys.get_columns()[:width], descending, nulls_last))

@@ -270,9 +270,18 @@ def _round(call: Call, value: pl.Expr, digits: pl.Expr) -> pl.Expr:
 @kernel("<<", ">>", inline=True)
 def _shift(call: Call, value: pl.Expr, bits: pl.Expr) -> pl.Expr:
     kind, count = call.type, constant_at(call, 1)
-    if call.name == ">>" and count is not None and 0 <= count <= _highest_bit(kind):
+    if count is None or not 0 <= count <= _highest_bit(kind):
+        return in_batches([value, bits], kind, partial(_shift_left if call.name == "<<" else _shift_right, kind))
+    if call.name == ">>":
         return value // pl.lit(1 << count, dtype_of(kind))
-    return in_batches([value, bits], kind, partial(_shift_left if call.name == "<<" else _shift_right, kind))
+    factor = pl.Series([1 << count], dtype=dtype_of(kind))
+
+    def shift_left(values: pl.Series) -> pl.Series:
+        if is_within(values, 0, kind.bounds[1] >> count):
+            return values * factor
+        return _shift_left(kind, values, pl.repeat(count, len(values), dtype=values.dtype, eager=True))
+
+    return in_batches([value], kind, shift_left)
 
 
 def _highest_bit(kind: Type) -> int:

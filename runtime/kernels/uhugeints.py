@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -91,8 +92,6 @@ _OPERATIONS: dict[str, tuple[Callable[[pl.Expr, pl.Expr], pl.Expr], pl.Expr]] = 
     "%": (operator.mod, _A.is_not_null() & (_B == 0)),
     "<<": (lambda a, b: a * _two_to(b), _count(_B) > _A.bitwise_leading_zeros()),
 }
-# Those whose result grows with both operands.
-_GROWING: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "*": operator.mul, "<<": operator.lshift}
 # The operators that cannot fail.
 _TOTAL: dict[str, Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     "&": operator.and_,
@@ -113,8 +112,8 @@ def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     apply, is_bad = _OPERATIONS[symbol]
 
     def compute(left: pl.Series, right: pl.Series) -> pl.Series:
-        if (narrow := _in_64_bits(symbol, left, right)) is not None:
-            return narrow
+        if (usual := _SHORTCUTS[symbol](left, right) if symbol in _SHORTCUTS else None) is not None:
+            return usual
         operands = pl.DataFrame({"a": left, "b": right}).select(as_unsigned(_A), as_unsigned(_B))
         is_small = symbol == "*" and math.prod(each or 0 for each in operands.max().row(0)) < 2 * UNSIGNED_OFFSET
         if not is_small and (bad := operands.filter(is_bad)).height:
@@ -126,13 +125,29 @@ def _operate(call: Call, left: pl.Expr, right: pl.Expr) -> pl.Expr:
     return in_batches([left, right], call.type, compute)
 
 
-def _in_64_bits(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series | None:
-    """A sum, product or shift, from the operands' low halves. None unless every result fits in such a half."""
-    if symbol not in _GROWING:
-        return None
+def _sum(left: pl.Series, right: pl.Series) -> pl.Series | None:
+    total = left + right + _HELD_ZERO  # which wraps around, and so takes away one of the two offsets
+    return None if (total < left).any() else total
+
+
+def _difference(left: pl.Series, right: pl.Series) -> pl.Series | None:
+    return None if (left < right).any() else left - right + _HELD_ZERO
+
+
+def _in_64_bits(apply: Callable[[Any, Any], Any], left: pl.Series, right: pl.Series) -> pl.Series | None:
+    """A product or a shift, from the operands' low halves. None unless every result fits in such a half."""
     a, b = (most + UNSIGNED_OFFSET if isinstance(most := side.max(), int) else 0 for side in (left, right))
-    if (symbol == "<<" and b >= 64) or max(a, b, _GROWING[symbol](a, b)) >= 2**64:
+    if (apply is operator.lshift and b >= 64) or max(a, b, apply(a, b)) >= 2**64:
         return None
     first, second = (Numbers.of(side.cast(pl.UInt64, wrap_numerical=True)) for side in (left, right))
-    results = Numbers(_GROWING[symbol](first.values, second.values), first.known & second.known).series()
+    results = Numbers(apply(first.values, second.values), first.known & second.known).series()
     return results.cast(pl.Int128) + _HELD_ZERO
+
+
+# These take the operands as they are held, and give None for a batch that needs the full checks.
+_SHORTCUTS: dict[str, Callable[[pl.Series, pl.Series], pl.Series | None]] = {
+    "+": _sum,
+    "-": _difference,
+    "*": partial(_in_64_bits, operator.mul),
+    "<<": partial(_in_64_bits, operator.lshift),
+}

@@ -99,7 +99,7 @@ def _of_moment(name: str, batch: Batch, values: Counts, zone_name: str) -> Any:
 def _of_calendar(name: str, values: Counts, kind: t.Type, zone: Zone) -> Any:
     if name == "julian":
         days, micros = wall_clock_of(values, kind, zone)
-        return micros / DAY + (days + _JULIAN_EPOCH)
+        return days + _JULIAN_EPOCH if kind == t.DATE else micros / DAY + (days + _JULIAN_EPOCH)
     days = days_of(values, kind, zone)
     if name in _OF_DAYS:
         return _OF_DAYS[name](days)

@@ -52,3 +52,9 @@ SELECT format('{:,} {:+} {:05} {}', 1234567, 3, 42, 7);
 SELECT a >> b, a::HUGEINT >> b, a::TINYINT >> b::TINYINT, a >> 1, a >> 31 FROM (VALUES (-8, 31), (-8, 32), (-8, 127), (-7, 7), (8, -1), (NULL, 1), (1, NULL), (100, 2)) t(a, b);
 -- error: Overflow in 1 << 31
 SELECT a << b FROM (VALUES (0, 40), (1, 31)) t(a, b);
+SELECT a << 0, a << 28, a::BIGINT << 60, a::TINYINT << 4::TINYINT, a::HUGEINT << 124, a::UTINYINT << 5::UTINYINT, nullif(a, a) << 3 FROM (VALUES (0), (7), (NULL)) v(a);
+-- error: Overflow in 8 << 28
+SELECT a << 28 FROM (VALUES (0), (8), (NULL)) v(a);
+-- error: Overflow in -1 << 1
+SELECT a << 1 FROM (VALUES (0), (-1)) v(a);
+SELECT f, round(f), trunc(f), floor(f), ceil(f) FROM (SELECT unnest([0.49999997, 0.5, -2.5, 8388607.5, 8388609, 3.4e38, -0.0, 1e-45, 'inf'::FLOAT, 'nan'::FLOAT, NULL])::FLOAT f);
