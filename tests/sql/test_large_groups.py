@@ -139,6 +139,7 @@ def test_of_rows_that_tie_first_takes_the_first_and_last_the_last(setting, con):
     "frame",
     [
         "PARTITION BY g",
+        "PARTITION BY i % 13 ORDER BY i ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING",
         "ORDER BY i ROWS 6 PRECEDING",
         "PARTITION BY g ORDER BY i ROWS BETWEEN 3 FOLLOWING AND 250 FOLLOWING",
         "ORDER BY i ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW",
@@ -158,7 +159,7 @@ def test_frames_whose_values_are_gathered(frame, con, oracle, monkeypatch):
         "list(few) FILTER (few > 1)",
         "list({a: x})",
     )
-    calls = calls if "ORDER" in frame else calls[:-2]
+    calls = calls if "ORDER" in frame else calls[:-2]  # a list has no certain order there
     windows = ", ".join(f"{call} OVER w" for call in calls)
     assert_same_answer(con, oracle, f"SELECT i, {windows} FROM t WINDOW w AS ({frame})")
 
