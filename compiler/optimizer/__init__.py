@@ -32,6 +32,7 @@ from sqlmr.compiler.optimizer.share_scans import share_scans
 from sqlmr.compiler.optimizer.simplify import simplify
 from sqlmr.compiler.optimizer.sink_semi_joins import sink_semi_joins
 from sqlmr.compiler.optimizer.split_distinct import split_distinct
+from sqlmr.compiler.optimizer.unnest_memberships import unnest_memberships
 from sqlmr.compiler.statistics.estimator import Estimator
 
 Rule = Callable[[Relation, Estimator], Relation]
@@ -57,6 +58,7 @@ RULES: tuple[Rule, ...] = (
     sink_semi_joins,
     order_joins,
     join_set_operations,
+    unnest_memberships,
     bound_differences,
     compute_join_keys,
     pregroup_aggregates,

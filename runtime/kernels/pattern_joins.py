@@ -17,7 +17,7 @@ from sqlmr.runtime.kernels.batches import from_batches, streamed
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import evaluate, temporary, where, with_values
 
-_SEARCHES = ("like", "ilike", "glob", "regexp_matches", "regexp_full_match", "contains")
+_SEARCHES = ("like", "ilike", "glob", "regexp_matches", "regexp_full_match", "contains", "starts_with", "ends_with")
 _PATTERNS_AT_ONCE = 16
 
 

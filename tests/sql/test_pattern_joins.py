@@ -18,6 +18,8 @@ CONDITIONS = [
     "url GLOB '*[é1]' || word || '*'",
     "regexp_matches(url, 'É' || word || '\\d', 'i')",
     "lower(url) SIMILAR TO '.*p/.' || word || '_x'",
+    "starts_with(url, '/Shop/é' || word)",
+    "suffix(url, word || '_x')",
     "contains(url, word) AND 100 // (id - 900) <= rule",
 ]
 
