@@ -16,7 +16,7 @@ MAX_REDUCERS = 1_000_000
 Hosting = Literal["client", "embedded", "processes"]
 
 _LIBRARY_BYTES = 350_000_000
-_IDLE_BYTES = 200_000_000  # the part of that which a worker always holds
+_IDLE_BYTES = 260_000_000  # the part of that which a worker always holds
 _LOWEST_LIMIT = 500_000_000
 _MEMORY_PER_TASK_BYTE = 10
 _SHARE_KEPT = 0.25
@@ -208,9 +208,14 @@ class Resources:
         return self.usable / self.slots / _MEMORY_PER_TASK_BYTE
 
     @property
+    def limit(self) -> int:
+        """A limit too low to be kept counts as the lowest that can be."""
+        return max(self.memory, _LOWEST_LIMIT)
+
+    @property
     def task_room(self) -> float:
-        """How much one task may use at its peak. A limit too low to be kept counts as the lowest that can be."""
-        return (max(self.memory, _LOWEST_LIMIT) - _IDLE_BYTES) / self.slots
+        """How much one task may use at its peak, if the rows that the worker keeps make way for it."""
+        return (self.limit - _IDLE_BYTES) / self.slots
 
     @property
     def kept_bytes(self) -> float:

@@ -1,5 +1,7 @@
 """Plans a window. A partition too large for one task is spread over ranges of its order where its functions allow."""
 
+import statistics
+
 from sqlmr.compiler.algebra import build, logic
 from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.relations import Columns, Filter, Sort, Window
@@ -21,7 +23,7 @@ from sqlmr.compiler.planner.borrowed_rows import Borrowed, lent_columns, read_ag
 from sqlmr.compiler.planner.context import Need, Planner
 from sqlmr.compiler.planner.fragments import Fragment, ascending, with_task_number
 from sqlmr.compiler.planner.range_frames import frame_edges, with_rows_in_range
-from sqlmr.compiler.planner.stages import Combine, Order, PlannedJoin, Size
+from sqlmr.compiler.planner.stages import Combine, Order, PlannedJoin, Size, working_bytes
 
 _EARLIER_TASKS = Frame("ROWS", Bound(-1), Bound(-1, bigint(1)))
 _FEW_ROWS = 10
@@ -31,8 +33,7 @@ _RUNNING = {"count": "+", "sum": "+", "min": "least", "max": "greatest"}
 def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
     keys = planner.shuffle_keys(node.input, node.partition, wanted)
     fragment = planner.plan(node.input, keys)
-    partitions = planner.estimator.groups(node.input, keys) if keys else 1
-    is_huge = planner.is_overfull(fragment.size.bytes / partitions, 1)
+    is_huge = planner.is_overfull(working_bytes(*fragment.size) * _largest_share(planner, node, keys, fragment), 1)
     stuck = [
         each.name
         for _, each in node.calls
@@ -52,6 +53,14 @@ def plan_window(planner: Planner, node: Window, wanted: Columns) -> Fragment:
         fragment = planner.gather(fragment, f"this {stuck[0]} has no PARTITION BY, and can need any other row")
     fragment = planner.sorted(fragment, node.partition, node.order)
     return fragment.then(node.but(input=fragment.root))
+
+
+def _largest_share(planner: Planner, node: Window, keys: Columns, fragment: Fragment) -> float:
+    """The largest partition's share of the rows. Once they are shuffled, a bucket that stands out shows it."""
+    share = 1 / planner.estimator.groups(node.input, keys) if keys else 1
+    if planner.started_shuffle(fragment) and (total := sum(sizes := fragment.bucket_bytes)):
+        return max(share, (max(sizes) - statistics.median_low(sizes)) / total)
+    return share
 
 
 def _full_order(node: Window) -> Order:

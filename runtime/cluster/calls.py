@@ -29,8 +29,8 @@ from sqlmr.runtime.shuffle.transfer import FetchFailed
 class Pickled:
     """A value that Dask passes on as it is. Otherwise it would search it for keys, and unpickle it on the scheduler."""
 
-    def __init__(self, value: Any) -> None:
-        self.data: bytes = cloudpickle.dumps(value)
+    def __init__(self, value: Any, dumps: Callable[[Any], bytes] = cloudpickle.dumps) -> None:
+        self.data = dumps(value)
 
     def load(self) -> Any:
         return pickle.loads(self.data)
@@ -42,8 +42,8 @@ class Pickled:
 class RemoteCall:
     """A task for a worker in another process, without what it shares with its stage's other tasks."""
 
-    def __init__(self, key: str, task: Task) -> None:
-        self.key, self.own, self.versions = key, Pickled((task.function, task.arguments)), VERSIONS
+    def __init__(self, key: str, task: Task, dumps: Callable[[Any], bytes] = cloudpickle.dumps) -> None:
+        self.key, self.own, self.versions = key, Pickled((task.function, task.arguments), dumps), VERSIONS
         self.dependency_keys = dependency_keys(task)
 
 

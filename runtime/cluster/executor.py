@@ -8,6 +8,7 @@ import functools
 import itertools
 import time
 import uuid
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
@@ -35,6 +36,7 @@ from sqlmr.runtime.cluster.calls import (
 from sqlmr.runtime.cluster.clients import default_client_for
 from sqlmr.runtime.cluster.deployment import Deployment, WorkerStatus
 from sqlmr.runtime.cluster.graphs import dependency_graph, failure_of
+from sqlmr.runtime.cluster.lending import Lender, Loan
 from sqlmr.runtime.cluster.monitor import SCHEDULER_LOST, Monitor, Snapshot, describe
 from sqlmr.runtime.cluster.recovery import RecoveryService
 from sqlmr.runtime.scheduler.executor import Attempt, ClusterView, Report, Task
@@ -56,6 +58,9 @@ class DaskExecutor:
         self.in_process = not deployment.is_remote and not deployment.workers
         self.reaches_workers = not deployment.is_remote
         self._slots = deployment.resources.total_slots
+        self._lender = owned.enter_context(contextlib.closing(Lender()))
+        # Dask may run a task again for as long as its future is held.
+        self._loans: weakref.WeakKeyDictionary[Future[Any], list[Loan]] = weakref.WeakKeyDictionary()
         self._numbers = itertools.cycle(range(1, QUERY_NAMES + 1))
         self._is_closed = self.has_user_client = False
         self._unmanned: tuple[float, float] | None = None  # when no worker was first seen, and last
@@ -146,14 +151,22 @@ class DaskExecutor:
         for key, task in zip(keys, tasks, strict=True):
             by_placement[task.workers, task.needs_workers][key] = task
         futures: dict[str, Future[Any]] = {}
+        loans: dict[str, list[Loan]] = defaultdict(list)
         for (workers, are_needed), own in by_placement.items():
             placement: dict[str, Any] = (
                 {"workers": list(workers), "allow_other_workers": not are_needed} if workers else {}
             )
-            arguments = [[RemoteCall(key, task) for key, task in own.items()], [shared] * len(own)]
+            arguments = [[self._call(key, task, loans[key]) for key, task in own.items()], [shared] * len(own)]
             submitted = self._map(run_remote, list(own), list(own.values()), arguments, placement)
             futures.update(zip(own, submitted, strict=True))
+        self._loans.update((futures[key], own) for key, own in loans.items() if own)
         return [futures[key] for key in keys]
+
+    def _call(self, key: str, task: Task, loans: list[Loan]) -> RemoteCall:
+        """The workers of a user's cluster may have no way to reach the client."""
+        if self._deployment.is_remote:
+            return RemoteCall(key, task)
+        return RemoteCall(key, task, functools.partial(self._lender.pickled, loans=loans))
 
     def _map(
         self,

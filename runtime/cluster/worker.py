@@ -19,6 +19,7 @@ from distributed import Security, Worker
 
 import sqlmr.runtime.cluster.calls  # noqa: F401  so that the first task does not pay for the imports
 from sqlmr.runtime.cluster.hosting import host_of
+from sqlmr.runtime.kernels.allocators import KEPT_FREE_BYTES, MAPPED_FROM_BYTES
 
 # Rows are spilled by sqlmr's own store, and a worker that paused for memory that is not Dask's would never resume.
 CLUSTER_CONFIG = {
@@ -42,11 +43,10 @@ CLUSTER_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
-# Both allocators give freed memory back soon, or a worker's size would be that of its past and not its present. The C
-# library keeps enough for a spilled block's buffers, since mapping those anew each time adds a quarter to a large sort.
+# Both allocators give freed memory back soon, or a worker's size would be that of its past and not its present.
 _ALLOCATORS = {
-    "MALLOC_TRIM_THRESHOLD_": "16000000",
-    "MALLOC_MMAP_THRESHOLD_": "8000000",
+    "MALLOC_TRIM_THRESHOLD_": str(KEPT_FREE_BYTES),
+    "MALLOC_MMAP_THRESHOLD_": str(MAPPED_FROM_BYTES),
     "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0",
 }
 _RESTART_PAUSE = 0.2

@@ -8,6 +8,7 @@ from sqlmr.compiler.algebra.relations import Columns, Leaf, Project, Relation, U
 from sqlmr.compiler.algebra.scalars import Call, bigint
 from sqlmr.compiler.planner.stages import Concat, Shuffle
 from sqlmr.runtime.execution.repartition import Repartitioner
+from sqlmr.runtime.kernels.memory import MemoryBudget
 from sqlmr.runtime.shuffle.outputs import OutputRef
 from sqlmr.runtime.shuffle.store import StoragePolicy
 
@@ -42,15 +43,13 @@ class Program:
 
     `stage` is unique among all queries. `manifests` has, for a slot, the output of each map that it reads. An output of
     up to `inline_bytes` goes back with its task's status. `spent` names the stages that all their readers have read.
-    A task is planned to take in `task_bytes`, and may use `room` bytes at its peak.
     """
 
     stage: str
     root: Relation
     shuffle: Shuffle | None
     repartitioner: Repartitioner | None
-    task_bytes: float
-    room: float
+    memory: MemoryBudget
     policy: StoragePolicy
     inline_bytes: float
     manifests: Mapping[int, Sequence[OutputRef | None]]

@@ -6,6 +6,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import polars as pl
@@ -14,14 +15,14 @@ from sqlmr.compiler.algebra.relations import Columns, GroupLimit, Leaf
 from sqlmr.compiler.planner.fragments import CACHED_BYTES
 from sqlmr.compiler.planner.stages import Combine, Write
 from sqlmr.runtime.execution.batches import BYTES_PER_CALL, batches_of, rows_of
-from sqlmr.runtime.execution.capacity import check_capacity
+from sqlmr.runtime.execution.capacity import check_capacity, queued_row_bytes
 from sqlmr.runtime.execution.context import TASK_CONTEXT
 from sqlmr.runtime.execution.program import BlockInput, Program, Slot, for_task
 from sqlmr.runtime.execution.repartition import in_runs_of_buckets
 from sqlmr.runtime.execution.status import TaskMetrics, TaskStatus
 from sqlmr.runtime.execution.taps import Taps
 from sqlmr.runtime.execution.writer import OutputWriter
-from sqlmr.runtime.kernels.batches import for_each_batch, from_batches
+from sqlmr.runtime.kernels.batches import for_each_batch, from_batches, short_batches
 from sqlmr.runtime.kernels.dtypes import col, dtype_of, name_of
 from sqlmr.runtime.kernels.expressions import temporary
 from sqlmr.runtime.kernels.failures import translating_errors
@@ -38,6 +39,7 @@ _BATCH_PER_TASK_BYTE = 1.5
 # Grouping a batch takes several times its bytes.
 _COMBINED_PER_TASK_BYTE = 0.5
 _STREAMED_BATCH = 16_000_000
+_ORDINARY_PEAK = 6  # times the bytes that a task takes in
 
 
 class Split(Protocol):
@@ -71,6 +73,7 @@ class _Task:
         self._program, self._index, self._splits = program, index, splits
         self._context, self._started = TASK_CONTEXT.get(), time.perf_counter()
         self._id = secrets.token_hex(16)
+        self._budget = replace(program.memory, reserve=functools.partial(_make_way, program, self._context.scratch))
         self._received: dict[int, Buckets] = {}
         self._broadcasts: dict[tuple[str, ...], Buckets] = {}
         root = for_task(program.root, index)
@@ -83,16 +86,18 @@ class _Task:
         self._combine = root if in_batches else None
         self._root = self._combine.inputs[0] if self._combine else root
         share = _COMBINED_PER_TASK_BYTE if isinstance(self._combine, Combine) else _BATCH_PER_TASK_BYTE
-        batch_bytes = min(share * program.task_bytes, _LARGEST_BATCH)
+        batch_bytes = min(share * program.memory.task_bytes, _LARGEST_BATCH)
         self._writer = OutputWriter(batch_bytes, self._combined, program.shuffle, self._keep_output)
 
     def run(self, inputs: Mapping[int, BlockInput]) -> None:
         self._fetch(inputs)
-        for part in self._parts():
-            check_capacity(self._root, part, self._program.room)
-            pipeline = run(self._root, functools.partial(self._read, part), self._cancellable, self._taps)
-            for_each_batch(only(pipeline, {c: c for c in self._root.columns}, "filler"), self._take)
-            self._writer.flush()
+        with self._budget.in_force(), short_batches(queued_row_bytes(self._root, self._budget), self._budget):
+            for part in self._parts():
+                check_capacity(self._root, part, self._budget)
+                self._budget.relieve(is_idle=True)
+                pipeline = run(self._root, functools.partial(self._read, part), self._cancellable, self._taps)
+                for_each_batch(only(pipeline, {c: c for c in self._root.columns}, "filler"), self._take)
+                self._writer.flush()
 
     def status(self) -> TaskStatus:
         writer = self._writer
@@ -118,7 +123,7 @@ class _Task:
     def _fetch(self, inputs: Mapping[int, BlockInput]) -> None:
         context = self._context
         spill = functools.partial(STORE.spill, folder=context.scratch, owner=self._id)
-        reader = ShuffleReader(2 * self._program.task_bytes, spill, context.tls, context.is_cancelled)
+        reader = ShuffleReader(2 * self._budget.task_bytes, spill, context.tls, context.is_cancelled)
         for slot, source in inputs.items():
             outputs = self._program.outputs_of(slot, source)
             if source.is_broadcast and any(output.location for output in outputs):
@@ -139,12 +144,13 @@ class _Task:
         # Each part builds the hash tables of the broadcasts again, so it must be large beside them.
         least = max(CACHED_BYTES * pl.thread_pool_size(), 4 * sum(map(total_size, whole.values())))
         keep = functools.partial(self._keep, policy=policy, owner=self._id)
-        for buckets in in_runs_of_buckets(shuffled, min(least, self._program.task_bytes)):
-            for part in repartitioner.parts(buckets, self._program.task_bytes, keep):
+        for buckets in in_runs_of_buckets(shuffled, min(least, self._budget.task_bytes)):
+            for part in repartitioner.parts(buckets, self._budget.task_bytes, keep):
                 yield {**whole, **part}
 
     def _take(self, rows: pl.DataFrame) -> None:
         self._context.check_cancelled()
+        self._budget.relieve()
         self._writer.add(rows)
 
     def _keep_output(self, blocks: list[tuple[int, Block]]) -> list[tuple[int, Block]]:
@@ -208,10 +214,20 @@ class _Task:
             return pl.merge_sorted(runs, [name_of(key) for key in leaf.merge_by])
         names = list(dict.fromkeys(leaf.names)) if leaf.names and _spilled_size(blocks) else None  # to decode
         # Each input is read whole if it fits its share. A union of a recursion's rounds has many.
-        share = 2 * self._program.task_bytes / max(1, sum(map(bool, map(_spilled_size, received.values()))) - 1)
+        share = 2 * self._budget.task_bytes / max(1, sum(map(bool, map(_spilled_size, received.values()))) - 1)
         if _spilled_size(blocks) > share:
             return _as_columns(_streamed(blocks, names), leaf.outputs, leaf.names)
         return _as_columns(rows_of(blocks, names).lazy(), leaf.outputs, leaf.names)
+
+
+def _make_way(program: Program, scratch: str | None, needed: float) -> None:
+    """Spill the rows that the worker keeps, as far as they would not fit beside an operator of so many bytes.
+
+    They may stay beside an ordinary task's, for which the plan has left room.
+    """
+    memory = program.memory
+    if needed > _ORDINARY_PEAK * memory.task_bytes:
+        STORE.spill_down_to(memory.room - needed, scratch, program.stage)
 
 
 def _spilled_size(blocks: Sequence[Block]) -> int:

@@ -42,7 +42,7 @@ from sqlmr.runtime.kernels.registry import now
 
 Pieces = list[tuple[pl.Series, pl.Series]]
 
-_LISTED_AT_ONCE, _GATHERED_AT_ONCE = 4_000_000, 500_000
+_LISTED_AT_ONCE = 500_000
 _COUNTED_PER_LISTED = 4  # counting so many values for a frame costs as much as listing one of its rows
 # How the aggregates that are merged from blocks combine two values, and their value for no rows.
 _MERGES: dict[str, tuple[np.ufunc, int]] = {
@@ -284,7 +284,7 @@ def _collected(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series
         lists = FlatLists(values.gather(pl.Series(places)), lengths[frames])
         return COLLECTED[call.name](call, lists) if call.name in COLLECTED else lists.lists()
 
-    cuts = np.flatnonzero(np.diff(lengths.cumsum() // _GATHERED_AT_ONCE)) + 1
+    cuts = np.flatnonzero(np.diff(lengths.cumsum() // _LISTED_AT_ONCE)) + 1
     return pl.concat([result(slice(*edges)) for edges in itertools.pairwise([0, *cuts, len(lengths)])])
 
 

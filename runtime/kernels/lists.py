@@ -11,6 +11,7 @@ from sqlmr.runtime.kernels.expressions import evaluator
 from sqlmr.runtime.kernels.flat_lists import FlatLists
 from sqlmr.runtime.kernels.list_items import as_stored, count_true, filtered, for_each_item, items_of, lengths_of
 from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.kernels.memory import affordable
 from sqlmr.runtime.kernels.ordering import equality_key, needs_equality_key
 from sqlmr.runtime.kernels.registry import constant_at, direct, fail_where, in_batches, kernel, look_up
 from sqlmr.runtime.kernels.temporal.series import timestamp_series
@@ -153,4 +154,4 @@ def _series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, *options: 
     count = pl.when((stride == 0) & span.is_not_null()).then(0).otherwise((span // stride + 1).clip(0))
     too_long = f"A series of {{}} values is too long for a list; the limit is {_LONGEST_SERIES:,}."
     count = fail_where(count > _LONGEST_SERIES, count.cast(pl.Int64, strict=False), t.BIGINT, too_long, count)
-    return pl.int_ranges(0, count) * step + start
+    return pl.int_ranges(0, affordable(count, t.BIGINT.width, "range")) * step + start

@@ -21,7 +21,9 @@ from sqlmr.compiler.algebra.relations import (
     Window,
 )
 from sqlmr.compiler.algebra.scalars import Column, Scalar
+from sqlmr.compiler.functions.aggregates import combines
 from sqlmr.compiler.planner.stages import (
+    Combine,
     KeyFilter,
     KeySummary,
     LateFilter,
@@ -39,9 +41,11 @@ from sqlmr.runtime.kernels.expressions import temporary, where, with_values
 from sqlmr.runtime.kernels.group_limits import group_limit
 from sqlmr.runtime.kernels.joins import join
 from sqlmr.runtime.kernels.key_filters import among_keys, key_filter, summarize
+from sqlmr.runtime.kernels.memory import BUDGET, LISTING, SORTING
 from sqlmr.runtime.kernels.ordering import known_sorted, sort
 from sqlmr.runtime.kernels.pages import page, share_of_page
 from sqlmr.runtime.kernels.recursion import recursion
+from sqlmr.runtime.kernels.sampling import sample
 from sqlmr.runtime.kernels.slices import in_slices
 from sqlmr.runtime.kernels.unnest import unnest
 from sqlmr.runtime.kernels.windows import window
@@ -77,7 +81,7 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
     )
     if watch and isinstance(node, Aggregate | GroupLimit | Sort):
         inputs = list(map(watch, inputs))
-    frame = inputs[0]
+    frame = _metered(node, inputs[0])
     match node:
         case Filter() | Project() | Unnest():
             return in_slices(node, frame, functools.partial(_row_by_row, node, columns))
@@ -108,10 +112,21 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
                 for part, own in zip(inputs, sources, strict=True)
             )
         case Sample(_, wanted, weight):
-            rows = frame.collect(engine="streaming")
-            sample = rows.sample(min(wanted, rows.height), seed=0)  # even steps could keep time with the values
-            frame = sample.lazy().with_columns(**{name_of(weight): rows.height / max(1, sample.height)})
+            frame = sample(frame, wanted, name_of(weight)).lazy()
     return only(frame, {column: column for column in columns}, temporary())
+
+
+def _metered(node: Relation, frame: pl.LazyFrame) -> pl.LazyFrame:
+    """An operator that holds all of its rows may get far more than were planned, as from a join."""
+    match node:
+        case Sort():
+            return BUDGET.get().metered(frame, "A sort", SORTING)
+        case Window(source, calls) if not isinstance(source, Sort):
+            return BUDGET.get().metered(frame, f"The window {calls[0][1].name}", SORTING)
+        case Aggregate(_, _, calls) if not isinstance(node, Combine | SortedAggregate):
+            if whole := [call.name for _, call in calls if not combines(call)]:
+                return BUDGET.get().metered(frame, f"The aggregate {whole[0]}", LISTING)
+    return frame
 
 
 def _row_by_row(node: Filter | Project | Unnest, columns: Columns, frame: pl.LazyFrame) -> pl.LazyFrame:

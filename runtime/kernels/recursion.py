@@ -12,6 +12,7 @@ from sqlmr.compiler.algebra.scalars import Effect
 from sqlmr.compiler.planner.stages import LocalRecursion, too_many_rounds
 from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.dtypes import dtype_of, name_of
+from sqlmr.runtime.kernels.memory import BUDGET, MemoryBudget, Peak
 from sqlmr.runtime.kernels.row_operators import FEW_ROWS, TupleStep
 from sqlmr.runtime.kernels.row_values import NeedsKernel, Row, frame_of, tuples_of
 
@@ -22,6 +23,7 @@ Run = Callable[[Relation, Read], pl.LazyFrame]
 _ROUNDS_PER_BATCH = 64
 _ROWS_PER_BATCH = 100_000
 _MOST_CHUNKS = 32
+_ROUND_PEAK = Peak(2)  # its rows are copied as they are handed on
 # Small rounds are run on tuples, so many at a time.
 _ROUNDS_ON_TUPLES = 256
 # That starts once the rounds so far have cost as much as turning the invariants and the known rows into tuples will.
@@ -31,9 +33,10 @@ _FIRST_ROUND_ON_TUPLES = 4
 
 def recursion(node: LocalRecursion, run: Run, read: Read) -> pl.LazyFrame:
     """The rounds run as their rows are asked for, so a LIMIT above ends even an endless recursion."""
+    budget = BUDGET.get()
 
     def batches() -> Iterator[pl.DataFrame]:
-        rounds, pending, handed_on = _Rounds(node, run, read), list[pl.DataFrame](), 0
+        rounds, pending, handed_on = _Rounds(node, run, read, budget), list[pl.DataFrame](), 0
         for rows in rounds:
             pending.append(rows)
             if rounds.number - handed_on >= _ROUNDS_PER_BATCH or sum(map(len, pending)) >= _ROWS_PER_BATCH:
@@ -51,8 +54,8 @@ class _Rounds:
     What does not depend on the last round is computed once.
     """
 
-    def __init__(self, node: LocalRecursion, run: Run, read: Read) -> None:
-        self._node, self._run = node, run
+    def __init__(self, node: LocalRecursion, run: Run, read: Read, budget: MemoryBudget) -> None:
+        self._node, self._run, self._budget = node, run, budget
         self._names = [name_of(column) for column in node.outputs]
         self._invariants: dict[Leaf, Callable[[], pl.DataFrame]] = {}
         self._read_input = read
@@ -122,6 +125,8 @@ class _Rounds:
         """A branch's rows under the recursion's own columns; for UNION, only those that are new."""
         node = self._node
         frame = frame.select(**{name: name_of(c) for name, c in zip(self._names, node.sources[branch], strict=True)})
+        if self._newest.height > FEW_ROWS:
+            frame = self._budget.metered(frame, f'One round of the recursion "{node.token.name}"', _ROUND_PEAK)
         if not node.distinct:
             return frame.collect(engine="streaming")
         new, old = Leaf(node.outputs), Leaf(tuple(column.twin() for column in node.outputs))

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import polars as pl
 
+from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.buffers import Numbers, known_rows
@@ -19,6 +20,7 @@ from sqlmr.runtime.kernels.list_items import (
     places_by_length,
     running_total,
 )
+from sqlmr.runtime.kernels.memory import BUDGET
 from sqlmr.runtime.kernels.registry import in_batches, kernel, patched, with_nulls_of
 
 _FAR = 1 << 40  # beyond any list, and safe to add to
@@ -66,11 +68,14 @@ def _select(call: Call, items: pl.Expr, choices: pl.Expr) -> pl.Expr:
 
 @kernel("list_resize")
 def _resize(call: Call, items: pl.Expr, length: pl.Expr, padding: pl.Expr) -> pl.Expr:
+    budget = BUDGET.get()
+
     def resize(lists: pl.Series, lengths: pl.Series, paddings: pl.Series) -> pl.Series:
         lengths = with_nulls_of(lengths.fill_null(0), lists)
         if (lengths < 0).any():
             raise DataError(f"A list cannot have the length {lengths.min()!s}.")
         counts = _checked(lengths, call)
+        budget.require_values(call.name, float(counts.sum()) * (call.type.element.width + t.BIGINT.width))
         places = places_by_length(counts)
         picked = _picked(lists, counts, places)
         if paddings.is_not_null().any():

@@ -10,6 +10,7 @@ from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.buffers import Numbers, arrow_of
 from sqlmr.runtime.kernels.list_items import items_of, lists_of, owners
+from sqlmr.runtime.kernels.memory import BUDGET, affordable
 from sqlmr.runtime.kernels.on_demand import pa, pc
 from sqlmr.runtime.kernels.registry import (
     constant_at,
@@ -27,6 +28,7 @@ _WIDEST_BAR = 1000
 _EIGHTHS = ["", *"▏▎▍▌▋▊▉"]
 _DROPPED = 0xFF  # a byte that UTF-8 never has
 _LONGEST = 1 << 30
+_SHORT_PADDING = 1000
 _LAST_CASED = 0x1FFFF  # no later character has a case
 _FAR = 1 << 40  # beyond any text, and safe to add to
 
@@ -147,11 +149,14 @@ def _trim(call: Call, value: pl.Expr, characters: pl.Expr | None = None) -> pl.E
 
 
 def _repeated(value: pl.Expr, times: pl.Expr, call: Call) -> pl.Expr:
+    budget = BUDGET.get()
+
     def repeat(texts: pl.Series, counts: pl.Series) -> pl.Series:
         sizes, (wanted, known) = Views.of(texts).lengths, Numbers.of(counts)
         wanted = wanted * (known & (wanted > 0) & (sizes > 0))
-        if (sizes.astype(np.float64) * wanted > _LONGEST).any():
+        if ((made := sizes.astype(np.float64) * wanted) > _LONGEST).any():
             raise DataError(f"The result of {call.name} would be longer than 1 GB.")
+        budget.require_values(call.name, made.sum())
         flat = arrow_of(texts).cast(pa.large_string() if texts.dtype == pl.String else pa.large_binary())
         return pl.Series(pc.binary_repeat(flat, Numbers(wanted, known).series().to_arrow()))
 
@@ -170,6 +175,8 @@ def _pad(call: Call, value: pl.Expr, length: pl.Expr, fill: pl.Expr) -> pl.Expr:
         too_long = value.is_not_null() & (length > _LONGEST // len(character.encode()))
         if not 0 <= (constant_at(call, 1) or -1) < _LONGEST // 4:
             length = fail_where(too_long, length, t.BIGINT, f"The result of {call.name} would be longer than 1 GB.")
+        if not 0 <= (constant_at(call, 1) or -1) < _SHORT_PADDING:
+            length = affordable(pl.when(value.is_not_null()).then(length), len(character.encode()), call.name)
         kept = value.str.head(length)
         return kept.str.pad_start(length, character) if call.name == "lpad" else kept.str.pad_end(length, character)
     missing = (length - value.str.len_chars().cast(pl.Int64)).clip(0)

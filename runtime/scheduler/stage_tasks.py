@@ -34,6 +34,7 @@ from sqlmr.runtime.execution.status import TaskStatus
 from sqlmr.runtime.execution.tasks import Split, run_task
 from sqlmr.runtime.kernels.batches import from_batches
 from sqlmr.runtime.kernels.literals import series_of
+from sqlmr.runtime.kernels.memory import MemoryBudget
 from sqlmr.runtime.scheduler.executor import Task
 from sqlmr.runtime.scheduler.progress import Tracker, work_of
 from sqlmr.runtime.scheduler.task_sets import TaskSet
@@ -85,10 +86,12 @@ class StageTasks(TaskSet):
         self._splits: dict[Leaf, list[Split]] = {}
         leaves = dict.fromkeys(filter(_is_input, stage.root.walk()))
         self._slots = {leaf: self._slot(leaf, number) for number, leaf in enumerate(leaves)}
-        self._work = sum(plan.sizes[node].bytes for node in stage.root.walk() if node in plan.sizes)
+        sizes = [plan.sizes[node] for node in stage.root.walk() if node in plan.sizes]
+        self._work = sum(size.bytes for size in sizes)
         root = bottom_up(stage.root, lambda node: self._slots[node] if _is_input(node) else node)
-        memory = plan.resources.task_bytes, plan.resources.task_room
-        details = self._repartitioner(plan), *memory, _policy(plan, stage), inline_bytes
+        resources, row_bytes = plan.resources, max((size.bytes / max(size.rows, 1) for size in sizes), default=0)
+        memory = MemoryBudget(resources.limit, resources.task_bytes, resources.task_room, row_bytes)
+        details = self._repartitioner(plan), memory, _policy(plan, stage), inline_bytes
         self._program = Program(
             self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset(), taps=tracker.taps
         )

@@ -4,7 +4,6 @@ A scratch file has no name. Nobody else can open it, and it goes when its last b
 """
 
 import errno
-import itertools
 import tempfile
 import threading
 import weakref
@@ -27,6 +26,15 @@ class StoragePolicy:
 
     medium: Literal["auto", "memory", "disk"]
     budget: float
+
+
+@dataclass(eq=False)
+class _Reservation:
+    """The RAM of some blocks that share it, of which so many are still `living`."""
+
+    size: int
+    blocks: Sequence[weakref.ref[Block]]
+    living: int
 
 
 class _ScratchFile:
@@ -58,6 +66,7 @@ class BlockStore:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._in_memory = 0
+        self._spillable: dict[_Reservation, None] = {}  # oldest first
         self._files: weakref.WeakValueDictionary[tuple[str | None, str], _ScratchFile] = weakref.WeakValueDictionary()
 
     def has_room(self, size: int, policy: StoragePolicy) -> bool:
@@ -69,12 +78,15 @@ class BlockStore:
 
     def reserve_together(self, blocks: Sequence[Block], policy: StoragePolicy) -> bool:
         """The same for slices of one frame. They all count until the last of them goes, as their memory does."""
-        size, left = total_size(blocks), itertools.count(len(blocks) - 1, -1)
+        size = total_size(blocks)
         with self._lock:
             if policy.medium != "disk" and self.has_room(size, policy):
                 self._in_memory += size
+                reservation = _Reservation(size, list(map(weakref.ref, blocks)), len(blocks))
+                if policy.medium == "auto":
+                    self._spillable[reservation] = None
                 for block in blocks:
-                    weakref.finalize(block, lambda: self._release(0 if next(left) else size)).atexit = False
+                    weakref.finalize(block, self._forget_one, reservation).atexit = False
                 return True
         if policy.medium == "memory":
             raise ClusterError(
@@ -93,9 +105,28 @@ class BlockStore:
                 message += " Free some space, or point TMPDIR at a larger disk."
         raise ClusterError(message)  # not in the handler, or the error would keep the full file open
 
-    def _release(self, size: int) -> None:
+    def spill_down_to(self, most: float, folder: str | None, owner: str) -> None:
+        """Move blocks from RAM to disk, oldest first, until they take no more than so many bytes or none may move."""
+        while True:
+            with self._lock:
+                if self._in_memory <= most or not (spillable := list(self._spillable)):
+                    return
+                self._spillable.pop(reservation := spillable[0], None)
+            for block in filter(None, (reference() for reference in reservation.blocks)):
+                block.take_content(self.spill(block, folder, owner))
+            self._release(reservation)
+
+    def _forget_one(self, reservation: _Reservation) -> None:
         with self._lock:
-            self._in_memory -= size
+            reservation.living -= 1
+            if not reservation.living:
+                self._release(reservation)
+
+    def _release(self, reservation: _Reservation) -> None:
+        with self._lock:
+            self._in_memory -= reservation.size
+            reservation.size = 0
+            self._spillable.pop(reservation, None)
 
     def _file(self, folder: str | None, owner: str) -> _ScratchFile:
         with self._lock:

@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,7 @@ from sqlmr.runtime.sources.table import BaseTable
 
 # Each INSERT adds a block, and many small ones slow every scan. So many are made one.
 _MOST_SMALL_BLOCKS = 32
+_SMALLEST_COLUMN_GROUP = 400_000  # bytes; each read has a fixed cost
 _MOST_VERSIONS = 100
 _MOST_HISTORY_BYTES = 256_000_000
 
@@ -63,6 +65,33 @@ class FileBlock(Block):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileBlock, (self._path, self.rows, self.size)
+
+
+class ColumnarBlock(Block):
+    """A block that is spilled in groups of neighbouring columns, so that a scan reads only the groups that it needs."""
+
+    def __init__(self, block: Block, owner: str) -> None:
+        super().__init__(b"", block.rows, block.size)
+        rows = block.frame()
+        each = math.ceil(rows.width * _SMALLEST_COLUMN_GROUP / max(block.size, 1))
+        groups = [rows.columns[first : first + each] for first in range(0, rows.width, each)]
+        spilled = [STORE.spill(Block.of(rows[names]), None, owner) for names in groups]
+        self._groups = {name: group for names, group in zip(groups, spilled, strict=True) for name in names}
+
+    @property
+    def is_spilled(self) -> bool:
+        return True
+
+    def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        names = list(self._groups if columns is None else columns)
+        wanted: dict[Block, list[str]] = defaultdict(list)
+        for name in names:
+            wanted[self._groups[name]].append(name)
+        found = {values.name: values for group, own in wanted.items() for values in group.frame(own)}
+        return pl.DataFrame([found[name] for name in names])
+
+    def encoded(self, *, compress: bool = False) -> bytes:
+        return Block.of(self.frame()).encoded(compress=compress)
 
 
 @dataclass(frozen=True)
@@ -344,4 +373,4 @@ def _kept(block: Block, budget: float, owner: str) -> list[Block]:
     if STORE.reserve(block, StoragePolicy("auto", budget)):
         return [block]
     pieces = block.slices(LARGEST_SPILLED_BLOCK)
-    return list(overlapped(functools.partial(STORE.spill, piece, None, owner) for piece in pieces))
+    return list(overlapped(functools.partial(ColumnarBlock, piece, owner) for piece in pieces))

@@ -12,6 +12,7 @@ import sqlmr
 from sqlmr.compiler.settings import Resources
 from sqlmr.runtime.execution import repartition, tasks
 from sqlmr.runtime.kernels import slices
+from sqlmr.runtime.kernels.memory import MemoryBudget
 from sqlmr.runtime.scheduler import driver, task_scheduler
 from sqlmr.runtime.shuffle.store import BlockStore, StoragePolicy
 from sqlmr.runtime.sources import session_table
@@ -251,7 +252,7 @@ def test_a_round_does_not_pass_on_all_earlier_rows(union, con, monkeypatch):
 
 def test_values_that_grow_after_a_join_are_made_a_few_at_a_time(con, oracle, monkeypatch):
     heights, width_of = [], slices._width_of
-    monkeypatch.setattr(slices, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(MemoryBudget, "batch_bytes", 100_000)
     monkeypatch.setattr(slices, "_width_of", lambda calls, rows: heights.append(rows.height) or width_of(calls, rows))
     pairs = "FROM range(40) a(i), range(40) b(j)"
     sql = f"SELECT sum(length(repeat('x', 9000 + i * j))) {pairs}"
@@ -267,7 +268,7 @@ def test_values_that_grow_after_a_join_are_made_a_few_at_a_time(con, oracle, mon
 )
 def test_values_far_larger_than_their_rows_are_made_a_few_at_a_time(value, con, oracle, monkeypatch):
     heights, width_of = [], slices._width_of
-    monkeypatch.setattr(slices, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(MemoryBudget, "batch_bytes", 100_000)
     monkeypatch.setattr(slices, "_width_of", lambda calls, rows: heights.append(rows.height) or width_of(calls, rows))
     sql = f"SELECT {value} FROM range(1500) t(i)"
     assert con.sql(sql).fetchall() == oracle.sql(sql).fetchall()

@@ -11,6 +11,7 @@ from sqlmr.compiler.algebra import types as t
 from sqlmr.compiler.algebra.scalars import Call
 from sqlmr.errors import DataError
 from sqlmr.runtime.kernels.dtypes import dtype_of
+from sqlmr.runtime.kernels.memory import BUDGET, MemoryBudget
 from sqlmr.runtime.kernels.on_demand import pa
 from sqlmr.runtime.kernels.registry import constant_at, in_batches
 from sqlmr.runtime.kernels.temporal.arithmetic import shift
@@ -25,6 +26,7 @@ _FIRST_GUESSES = 64
 def timestamp_series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, longest: int) -> pl.Expr:
     """The call's further arguments say whether the stop is included, and give the zone if that is not UTC."""
     kind, is_closed, zone = call.type.element, constant_at(call, 3), zone_named(constant_at(call, 4) or "UTC")
+    budget = BUDGET.get()
 
     def lists(starts: pl.Series, stops: pl.Series, steps: pl.Series) -> pl.Series:
         valid = starts.is_not_null() & stops.is_not_null() & steps.is_not_null()
@@ -33,7 +35,7 @@ def timestamp_series(call: Call, start: pl.Expr, stop: pl.Expr, step: pl.Expr, l
         lengths, values = np.zeros(len(valid), np.int64), np.zeros(0, np.int64)
         if len(first):
             series = _Series(kind, zone, first, last, Intervals(*step), is_closed)
-            lengths[valid.to_numpy()], values = series.values(longest)
+            lengths[valid.to_numpy()], values = series.values(longest, budget)
         offsets = pl.Series(np.append(0, lengths.cumsum())).to_arrow()  # `pa.array` would import pandas
         items = pl.Series(values).cast(dtype_of(kind)).to_arrow()
         return pl.Series(pa.LargeListArray.from_arrays(offsets, items, mask=(~valid).to_arrow())).cast(
@@ -74,11 +76,12 @@ class _Series:
         counts: Counts = np.minimum(spans // self._shortest[rows], 2**62).astype(np.int64) + 1
         return counts * self._is_within(rows, moments)
 
-    def values(self, longest: int) -> tuple[Counts, Counts]:
+    def values(self, longest: int, budget: MemoryBudget) -> tuple[Counts, Counts]:
         """The length of each series, and the values of all."""
         counts = self._counts(np.arange(len(self._starts)), self._starts)
         if counts.max() > longest:
             raise DataError(f"A series of {counts.max()} values is too long for a list; the limit is {longest:,}.")
+        budget.require_values("range", float(counts.sum()) * counts.itemsize)
         if self._steps.months.any() or (self._steps.days.any() and not self._zone.is_fixed):
             return self._by_calendar(np.flatnonzero(counts))
         steps, before = self._steps.days * DAY + self._steps.micros, counts.cumsum() - counts

@@ -1,0 +1,82 @@
+"""Gets freed memory back from the process's allocators, once the process is near its limit.
+
+They keep it because using it again is faster than asking the system anew, but none can use what another keeps.
+The C library's, which NumPy uses, and Arrow's give it back on request. That of Polars takes no requests, and gives it
+back within about half a second, so the task waits for that.
+"""
+
+import ctypes
+import platform
+import sys
+import threading
+import time
+
+import psutil
+
+# Shares of the limit: from where the C library keeps little, and from where a task waits.
+_THRIFTY = 0.5
+_NEAR = 0.7
+# Memory that stays is in use, perhaps by the user's own data. It is not waited for again until there is so much more.
+_GROWTH = 0.05
+_LEAST_GAIN = 0.01
+_WAIT_SECONDS = 0.05
+_PATIENCE = 4  # waits
+# The options of glibc's mallopt. Smaller values would add a quarter to a large sort, by mapping each block's buffers.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+KEPT_FREE_BYTES = 16_000_000
+MAPPED_FROM_BYTES = 8_000_000
+
+
+def resident_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+class Allocators:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self._is_thrifty = False
+        # What the last waits have left: one between two pipelines, and one within the pipeline that is running.
+        self._left_idle = self._left_busy = 0
+
+    def relieve(self, limit: float, *, is_idle: bool) -> None:
+        """Returns when the process is no longer near the limit, or has stopped shrinking.
+
+        A process that is near it even when idle holds data of the user's, and its pipelines would wait in vain.
+        """
+        resident, near = resident_bytes(), _NEAR * limit
+        self._left_idle = min(self._left_idle, resident)
+        self._left_busy = 0 if is_idle else min(self._left_busy, resident)
+        if resident < _THRIFTY * limit:
+            return
+        with self._lock:
+            self._be_thrifty()
+            if is_idle and resident > max(near, self._left_idle + _GROWTH * limit):
+                self._left_idle = self._shrink(near, _LEAST_GAIN * limit)
+            elif not is_idle and self._left_idle <= near and resident > max(near, self._left_busy + _GROWTH * limit):
+                self._left_busy = self._shrink(near, _LEAST_GAIN * limit)
+
+    def _be_thrifty(self) -> None:
+        """By default, glibc keeps up to 64 MB for each thread, where even a request does not reach it."""
+        if self._glibc and not self._is_thrifty:
+            self._glibc.mallopt(_M_TRIM_THRESHOLD, KEPT_FREE_BYTES)
+            self._glibc.mallopt(_M_MMAP_THRESHOLD, MAPPED_FROM_BYTES)
+            self._is_thrifty = True
+
+    def _release(self) -> None:
+        if self._glibc:
+            self._glibc.malloc_trim(0)
+        if pyarrow := sys.modules.get("pyarrow"):
+            pyarrow.default_memory_pool().release_unused()
+
+    def _shrink(self, enough: float, least_gain: float) -> int:
+        """Polars' allocator starts slowly, so a gain is judged over the last few waits."""
+        self._release()
+        sizes = [resident_bytes()]
+        while sizes[-1] > enough and (len(sizes) <= _PATIENCE or sizes[-1 - _PATIENCE] - sizes[-1] > least_gain):
+            time.sleep(_WAIT_SECONDS)
+            sizes.append(resident_bytes())
+        return sizes[-1]
+
+
+ALLOCATORS = Allocators()
