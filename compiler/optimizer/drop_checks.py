@@ -77,6 +77,12 @@ def _goes_by_bounds(call: Call) -> bool:
     return source.is_exact and bool(call.own_effect) and (call.type.is_exact or call.type == t.UHUGEINT)
 
 
+def without_needless_checks(node: Relation, value: Scalar) -> Scalar:
+    """A value over the node's columns. What is certain holds for all rows of their tables, not just for the node's."""
+    unchecked: Scalar = _Facts().unchecked(node, value) if value.effect else value
+    return unchecked
+
+
 def sum_may_overflow(node: Relation, value: Scalar) -> bool:
     """Whether a sum of this value over the node's rows could be an error."""
     if not value.type.is_exact or 10**value.type.digits * _MOST_SUMMED < 10**MAX_PRECISION:

@@ -12,7 +12,7 @@ from sqlmr.compiler.algebra.scalars import AggregateCall, Call, Column, Effect, 
 from sqlmr.compiler.algebra.sharing import rewrite_each
 from sqlmr.compiler.functions.aggregates import POSITIONAL, combines, split_all
 from sqlmr.compiler.functions.user import UserAggregate
-from sqlmr.compiler.optimizer.drop_checks import sum_may_overflow
+from sqlmr.compiler.optimizer.drop_checks import sum_may_overflow, without_needless_checks
 from sqlmr.compiler.statistics.estimator import Estimator
 
 # The groups must be at most this share of the side's rows, and the join must keep at least that share of them.
@@ -49,7 +49,7 @@ def _pushed(node: Aggregate, estimator: Estimator) -> Aggregate | None:
     calls = [call for _, call in node.calls]
     if not all(combines(call) and call.name not in POSITIONAL for call in calls):
         return None
-    arguments = {column: values[column] for call in calls for column in call.columns}
+    arguments = {column: without_needless_checks(join, values[column]) for call in calls for column in call.columns}
     computed = [(column, value) for column, value in arguments.items() if column != value]
     later = [(key, values[key]) for key in node.keys if key != values[key]]
     if any(value.effect for _, value in computed) or any(value.effect == Effect.PINNED for _, value in later):

@@ -44,6 +44,8 @@ def optimized(con, sql):
             "JOIN pages a USING (page) JOIN (FROM pages LIMIT 12) b ON b.page = day GROUP BY ALL",
             True,
         ),
+        ("SELECT section, sum(id * visitor - day) FROM views JOIN pages USING (page) GROUP BY 1", True),
+        ("SELECT section, max(page * 240000000000000000) FROM views JOIN pages USING (page) GROUP BY 1", False),
         ("SELECT section, count(*) FILTER (cost > 9) FROM views JOIN pages USING (page) GROUP BY 1", True),
         ("SELECT day, sum(cost), max(section), min(p.page) FROM views JOIN pages p USING (page) GROUP BY 1", True),
         ("SELECT day, count(*), max(section) FROM views LEFT JOIN pages USING (page) GROUP BY 1", True),
