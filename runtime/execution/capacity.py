@@ -3,6 +3,7 @@
 Most inputs are cut until they fit. What is left is a single group, window partition or join key that is too large.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 
 from sqlmr.compiler.algebra.relations import Aggregate, Join, Project, Relation, Sort, Union, Window
@@ -18,14 +19,7 @@ _SHORT_QUEUE = 0.25  # of a full one
 
 def check_capacity(root: Relation, received: Mapping[int, Sequence[Block]], budget: MemoryBudget) -> None:
     """`received` has the blocks of each slot."""
-
-    def certain(node: Relation) -> list[Block]:
-        """The blocks whose rows are known to reach an operator's output before any is computed."""
-        if isinstance(node, Slot):
-            return list(received.get(node.number, ()))
-        inputs = node.inputs if isinstance(node, Project | Sort | Union) else ()
-        return [block for source in inputs for block in certain(source)]
-
+    certain = functools.partial(_certain_blocks, received)
     for node in root.walk():
         match node:
             case Window(source, calls):
@@ -40,6 +34,14 @@ def check_capacity(root: Relation, received: Mapping[int, Sequence[Block]], budg
             case _:
                 continue
         budget.require(what, total_size(held), peak.of(sum(block.rows for block in held), total_size(held)))
+
+
+def _certain_blocks(received: Mapping[int, Sequence[Block]], node: Relation) -> list[Block]:
+    """Those whose rows are known to reach an operator's output before any is computed."""
+    if isinstance(node, Slot):
+        return list(received.get(node.number, ()))
+    inputs = node.inputs if isinstance(node, Project | Sort | Union) else ()
+    return [block for source in inputs for block in _certain_blocks(received, source)]
 
 
 def queued_row_bytes(node: Relation, budget: MemoryBudget, *, reaches_sink: bool = True) -> float:

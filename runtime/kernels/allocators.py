@@ -2,7 +2,7 @@
 
 They keep it because using it again is faster than asking the system anew, but none can use what another keeps.
 The C library's, which NumPy uses, and Arrow's give it back on request. That of Polars takes no requests, and gives it
-back within about half a second, so the task waits for that.
+back after half a second to a second, so the task waits for that.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ _NEAR = 0.7
 _GROWTH = 0.05
 _LEAST_GAIN = 0.01
 _WAIT_SECONDS = 0.05
-_PATIENCE = 4  # waits
+_PATIENCE = 11  # waits
 # The options of glibc's mallopt. Smaller values would add a quarter to a large sort, by mapping each block's buffers.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 KEPT_FREE_BYTES = 16_000_000
@@ -70,7 +70,7 @@ class Allocators:
             pyarrow.default_memory_pool().release_unused()
 
     def _shrink(self, enough: float, least_gain: float) -> int:
-        """Polars' allocator starts slowly, so a gain is judged over the last few waits."""
+        """Polars' allocator gives nothing at first, so a gain is judged over the last half second."""
         self._release()
         sizes = [resident_bytes()]
         while sizes[-1] > enough and (len(sizes) <= _PATIENCE or sizes[-1 - _PATIENCE] - sizes[-1] > least_gain):
