@@ -69,6 +69,9 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
     call = window.aggregate
     if window.frame.is_whole:
         numbers = layout.partitions.number
+        if _is_gathered(call):
+            edges = layout.partitions.edges
+            return _gathered(call, layout, [(edges[:-1], edges[1:])]).gather(numbers)
         return _by_number(call, layout.rows, numbers, numbers)
     ranges = pieces(window.frame, layout)
     if call.name in ("min", "max"):
@@ -81,8 +84,8 @@ def over_frames(window: WindowCall, layout: Layout) -> pl.Series:
         return _quantile(call, layout, ranges)
     if call.name == "mode" and not call.order:
         return _mode(window, layout, ranges)
-    if call.name in ("list", "top", "split_sum", "median_deviation") and not call.order:
-        return _collected(call, layout, ranges)
+    if _is_gathered(call):
+        return _gathered(call, layout, ranges)
     if call.name not in (*_MERGES, *POWERS, "count", "sum_counts", "comoment"):
         return _listed(call, layout, ranges)
     values = layout.values(call.args[0]) if call.args else layout.index
@@ -266,8 +269,12 @@ def _if_any(present: pl.Series, values: pl.Series) -> pl.Series:
     return values if present.min() else pl.select(pl.when(present > 0).then(values)).to_series()
 
 
-def _collected(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
-    """The calls that need only each frame's values in their order. Those are gathered, with no grouping."""
+def _is_gathered(call: AggregateCall) -> bool:
+    """Whether it needs only each frame's values in their order, which takes no grouping."""
+    return call.name in ("list", "top", "split_sum", "median_deviation") and not call.order and not call.distinct
+
+
+def _gathered(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
     values = layout.values(call.args[0])
     starts, ends = (np.stack(edges, axis=1) for edges in zip(*_arrays(ranges), strict=True))
     if call.filter or call.name in COLLECTED:

@@ -147,7 +147,7 @@ def test_of_rows_that_tie_first_takes_the_first_and_last_the_last(setting, con):
     ],
 )
 def test_frames_whose_values_are_gathered(frame, con, oracle, monkeypatch):
-    monkeypatch.setattr("sqlmr.runtime.kernels.frame_aggregates._GATHERED_AT_ONCE", 20_000)
+    monkeypatch.setattr("sqlmr.runtime.kernels.frame_aggregates._LISTED_AT_ONCE", 20_000)
     for connection in (con, oracle):
         connection.sql(TABLE.replace("60000", "700"))
     calls = (
