@@ -6,7 +6,6 @@ The bounds are doubles, which cannot overflow, and a little too wide for roundin
 """
 
 import datetime as dt
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,6 +31,9 @@ _SECONDS = {
 }
 # Far more than the relative error of an operand as a DOUBLE, and of a difference as a FLOAT.
 _OPERAND_ERROR, _RESULT_ERROR = 1e-14, 1e-6
+# Smaller constants keep a FLOAT difference that has overflowed beyond every limit, and a quotient that has
+# underflowed within this slack of its dividend.
+_LARGEST_CONSTANT, _UNDERFLOW = 1e30, 1e-250
 
 
 class _Difference(NamedTuple):
@@ -93,7 +95,7 @@ def _number(constant: Literal) -> float | None:
     if isinstance(value, t.Interval):
         return (value.months * 30 + value.days) * _SECONDS["day"] + value.micros / 1e6
     is_plain = value is not None and constant.type.is_numeric and constant.type != t.UHUGEINT
-    return float(value) if is_plain and math.isfinite(value) else None
+    return float(value) if is_plain and abs(value) < _LARGEST_CONSTANT else None
 
 
 def _without_casts(value: Scalar) -> Scalar:
@@ -119,8 +121,10 @@ def _difference(value: Scalar) -> _Difference | None:
         ):
             unit = _SECONDS[part]
             return _Difference(call("epoch", end), call("epoch", start), unit, unit * (3 if _is_zoned(end) else 1))
-        case Call("/", (inner, Literal(float(divisor))), t.DOUBLE) if divisor >= 1 and (found := _difference(inner)):
-            return found._replace(unit=found.unit * divisor)
+        case Call("/", (inner, Literal(float(divisor))), t.DOUBLE) if found := _difference(inner):
+            unit = found.unit * divisor
+            if divisor >= 1 and unit < _LARGEST_CONSTANT:
+                return found._replace(unit=unit, slack=found.slack + _UNDERFLOW)
     return None
 
 

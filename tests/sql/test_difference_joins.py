@@ -7,6 +7,7 @@ TABLE = """
 CREATE TABLE t AS SELECT
     i AS id, i % 2 AS half, nullif(i * 7 % 41 - 20, 3) AS small, 9007199254740990 * 500 + i * 3 AS huge,
     (i * 13 % 50 / 10)::DECIMAL(9, 1) AS tenths, (i * 13 % 50 / 10)::FLOAT AS single,
+    (3e38 * (i % 3 - 1))::FLOAT AS widest,
     coalesce(['nan', 'inf', '-inf', '1e308', '-1e308', '5e-324'][i]::DOUBLE, i % 30 * 0.1e0) AS real,
     coalesce(['infinity', '-infinity'][i]::DATE, DATE '1969-12-10' + (i * 11 % 47)::INT) AS day,
     TIMESTAMP '1969-12-31 23:30' + to_milliseconds(i * 7919 % 120 * 29750) AS moment,
@@ -25,6 +26,7 @@ BOUNDED = [
     "abs(a.real - b.real) <= 0",
     "a.real - b.real BETWEEN 0.1 AND 0.2",
     "a.real - b.real < -2",
+    "(a.real - b.real) / 1e20 <= 0",
     "a.day - b.day BETWEEN 0 AND 2",
     "a.day - b.day >= 40",
     "abs(date_diff('week', a.day, b.day)) <= 1",
@@ -41,6 +43,8 @@ BOUNDED = [
 ]
 UNBOUNDED = [
     "a.real - b.real > 2",
+    "(a.real - b.real) / 'inf'::DOUBLE BETWEEN 0 AND 1",
+    "a.widest - b.widest < -1e39",
     "abs(a.small - b.small) > 35",
     "abs(a.real - b.real) < 'nan'::DOUBLE",
     "abs(a.tenths - b.tenths)::INT < 1",
