@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlmr.cache import private_folder
 from sqlmr.grammar import limits, syntax_errors
-from sqlmr.grammar.readings import mark_lambda_arrows, readings
+from sqlmr.grammar.readings import folded, mark_lambda_arrows, readings
 from sqlmr.grammar.statements import StatementBuilder
 from sqlmr.grammar.tables import CONSUMED
 
@@ -114,7 +114,7 @@ def _lower_keyword_priority(terminal: TerminalDef) -> TerminalDef:
 
 
 def _as_keyword(word: Token) -> Token:
-    word.type = _keywords().get(word.upper(), word.type)
+    word.type = _keywords().get(folded(word), word.type)
     return word
 
 

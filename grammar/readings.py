@@ -10,9 +10,14 @@ _AFTER_PERCENT = ("$END", "SEMICOLON", "RPAR", "OFFSET", "WITH")
 _SECOND_WORDS = {"PRECISION": ("DOUBLE",), "VARYING": ("CHARACTER", "CHAR", "NCHAR", "BIT")}
 
 
+def folded(word: str) -> str:
+    """In upper case, if it could be a keyword. Python would also make CROSS of `croß`."""
+    return word.upper() if word.isascii() else word
+
+
 def readings(tokens: list[Token], index: int) -> list[str]:
     """The terminals that a token may stand for, most specific first."""
-    kind, word = tokens[index].type, tokens[index].upper()
+    kind, word = tokens[index].type, folded(tokens[index])
     if word == "%":
         return ["PERCENT"] if tokens[index + 1].type in _AFTER_PERCENT else [kind, "PERCENT"]
     if kind not in ("WORD", word):
@@ -32,11 +37,11 @@ def readings(tokens: list[Token], index: int) -> list[str]:
 
 
 def _may_be_keyword(tokens: list[Token], index: int) -> bool:
-    word, before, after = tokens[index].upper(), tokens[index - 1].type, tokens[index + 1]
+    word, before, after = folded(tokens[index]), tokens[index - 1].type, tokens[index + 1]
     if word in keywords.INSPECTING and before not in ("$END", "SEMICOLON"):
         return _is_name(after) or after.type in ("LPAR", "STRING", "ALL", *keywords.QUERY_STARTS)
     if word in _SECOND_WORDS:
-        return tokens[index - 1].upper() in _SECOND_WORDS[word]
+        return folded(tokens[index - 1]) in _SECOND_WORDS[word]
     if word == "HISTORY":
         return _is_name(after)
     if word == "AT" and after.type == "LPAR":  # and not an alias with its columns
@@ -45,7 +50,7 @@ def _may_be_keyword(tokens: list[Token], index: int) -> bool:
 
 
 def _is_name(token: Token) -> bool:
-    return token.type == "QUOTED_NAME" or (token.isidentifier() and token.upper() not in keywords.RESERVED)
+    return token.type == "QUOTED_NAME" or (token.isidentifier() and folded(token) not in keywords.RESERVED)
 
 
 def _names_columns(tokens: list[Token], index: int) -> bool:
@@ -78,7 +83,7 @@ def mark_lambda_arrows(tokens: list[Token]) -> None:
 
 def _lambda_position(tokens: list[Token], bracket: int) -> int:
     """Which of the arguments after an opening bracket is a lambda, counting from 0; -1 if none is."""
-    name = tokens[bracket - 1].upper().strip('"') if tokens[bracket].type == "LPAR" else ""
+    name = folded(tokens[bracket - 1]).strip('"') if tokens[bracket].type == "LPAR" else ""
     if name in keywords.LAMBDA_TAKERS:
         return 0 if tokens[bracket - 2].type == "DOT" else 1
     return 0 if name == "COLUMNS" else -1

@@ -102,3 +102,8 @@ def test_what_is_unsupported_is_named(con, sql, feature):
 def test_no_far_fetched_suggestion(con):
     with pytest.raises(sqlmr.BindError, match=r'no function "cry"\.\n'):
         con.sql("SELECT cry(1)")
+
+
+@pytest.mark.parametrize("name", ["cro\u00df", "\u0131n", "o\ufb00set", "\u017felect"])
+def test_a_name_that_only_unicode_makes_a_keyword_of(name, con):
+    assert con.sql(f"SELECT {name} FROM (SELECT 1 {name})").fetchall() == [(1,)]
