@@ -139,7 +139,7 @@ class _Decoder:
 
 
 class _Layout(NamedTuple):
-    """What files of one schema have in common. `int96` has the places of the INT96 columns that are not nested."""
+    """What files of one schema have in common. `int96` has the places of the INT96 columns that Polars reads."""
 
     columns: tuple[StoredColumn, ...]
     leaves: list[range]
@@ -149,11 +149,15 @@ class _Layout(NamedTuple):
 _LAYOUTS: dict[bytes, _Layout] = {}
 
 
+def _has_arrow_schema(footer: Any) -> bool:
+    return b"ARROW:schema" in (footer.metadata or {})
+
+
 def _schema_key(footer: Any, schema: Any) -> bytes:
     """Equal for files to whose columns each decoder gives the same names and types."""
     leaves = map(footer.schema.column, range(footer.num_columns))
     stored = [(leaf.path, leaf.physical_type, str(leaf.logical_type), leaf.max_definition_level) for leaf in leaves]
-    described = repr((stored, footer.created_by, b"ARROW:schema" in (footer.metadata or {})))
+    described = repr((stored, footer.created_by, _has_arrow_schema(footer)))
     return hashlib.sha256(described.encode() + schema.remove_metadata().serialize().to_pybytes()).digest()
 
 
@@ -167,7 +171,8 @@ def _layout_of(file: File, footer: Any, schema: Any, key: bytes) -> _Layout:
     leaves = list(itertools.starmap(range, itertools.pairwise(starts)))
     described = [[footer.schema.column(leaf) for leaf in own] for own in leaves]
     int96 = [place for place, own in enumerate(described) if any(leaf.physical_type == "INT96" for leaf in own)]
-    flat = tuple(place for place in int96 if not schema.field(place).type.num_fields)
+    # Where the footer has an Arrow schema, Polars takes their unit from that, and will read them in no other.
+    flat = () if _has_arrow_schema(footer) else tuple(n for n in int96 if not schema.field(n).type.num_fields)
     annotations = [tuple(str(leaf.logical_type) for leaf in own) for own in described]
     polars_schema = (lambda: _scan((file,), flat)[1]) if file.suits_polars else None
     columns = stored_columns(file, schema, annotations, polars_schema)

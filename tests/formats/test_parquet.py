@@ -94,6 +94,14 @@ def test_sparks_timestamps_go_past_2262(tmp_path, con):
     assert con.sql(f"FROM '{tmp_path}/t.parquet'").fetchall() == [(dt.datetime(9999, 12, 31),)]
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_int96_as_pyarrow_writes_it(unit, zone, tmp_path, con):
+    times = pa.array([dt.datetime(2020, 1, 2, 3, 4, 5), None], pa.timestamp(unit, zone))
+    pq.write_table(pa.table({"seen": times, "n": [1, 2]}), tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    assert con.sql(f"SELECT epoch(seen), n FROM '{tmp_path}/t.parquet'").fetchall() == [(1577934245.0, 1), (None, 2)]
+
+
 def test_a_footer_that_miscounts_its_rows(tmp_path, con):
     path = write(tmp_path / "t.parquet", n=range(37))
     total = b"\x16\x4a\x19"  # in Thrift: the field num_rows, 37, and the start of the list of row groups
