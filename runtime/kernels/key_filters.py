@@ -3,6 +3,7 @@
 The Bloom filter is blocked: a key sets four bits of a single word.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,27 +40,23 @@ def _bits(hashes: Words, words: int) -> tuple[Words, Words]:
     return ((hashes >> np.uint64(32)) * np.uint64(words)) >> np.uint64(32), mask
 
 
-def _fill_their_range(keys: pl.Series) -> bool:
-    """Whether integers have few gaps, as the days of a period do. Two comparisons then take the place of a look-up."""
-    least, greatest = keys.min(), keys.max()
-    if not isinstance(least, int) or not isinstance(greatest, int):
-        return False
-    enough = _DENSE * (greatest - least)
-    return len(keys) > enough and keys.n_unique() > enough
+def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> tuple[pl.LazyFrame, bool]:
+    """Drops rows that have none of the keys, if that is cheap, and says whether it drops all of those.
 
-
-def among_keys(frame: pl.LazyFrame, key: Column, keys: pl.Series) -> pl.LazyFrame:
-    """Drops rows that have none of the keys, if that is cheap. Polars takes the filter on to the scan."""
+    Polars takes the filter on to the scan.
+    """
     if has_far_values(keys):  # Polars cannot compare those with a file's bounds
-        return frame
-    if key.type.is_integer and _fill_their_range(keys):
-        return frame.filter(col(key).is_between(pl.lit(keys.min(), keys.dtype), pl.lit(keys.max(), keys.dtype)))
+        return frame, False
+    least, greatest = (keys.min(), keys.max()) if key.type.is_integer else (None, None)
+    in_range = col(key).is_between(pl.lit(least, keys.dtype), pl.lit(greatest, keys.dtype))
+    span = greatest - least + 1 if isinstance(least, int) and isinstance(greatest, int) else math.inf
+    # With few gaps, as among the days of a period, two comparisons take the place of a look-up.
+    if len(keys) >= _DENSE * span and (distinct := keys.drop_nulls().n_unique()) >= _DENSE * span:
+        return frame.filter(in_range), distinct == span
     if len(keys) <= _MOST_IN_A_SET:
-        return frame.filter(col(key).is_in(keys.implode()))
+        return frame.filter(col(key).is_in(keys.implode())), True
     flags = DirectTable.of_flags(keys) if is_directly_addressable(key.type) else None
-    if flags is None:
-        return frame
-    return frame.filter(col(key).is_between(keys.min(), keys.max()), flags.look_up(key))
+    return (frame.filter(in_range, flags.look_up(key)), True) if flags else (frame, False)
 
 
 def summarize(node: KeySummary, frame: pl.LazyFrame) -> pl.LazyFrame:

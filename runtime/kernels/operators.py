@@ -75,10 +75,9 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
     columns = node.columns
     if isinstance(node, Project) and not node.computed and isinstance(node.input, Filter | Join) and not tap:
         node = node.input  # which ends with a choice of columns anyway
-    is_probing = isinstance(node, PlannedJoin) and node.probe
-    inputs = (
-        _probed(node, read, watch, tap) if is_probing else [run(source, read, watch, tap) for source in node.inputs]
-    )
+    if isinstance(node, PlannedJoin) and node.probe:
+        return only(_probing_join(node, read, watch, tap), {column: column for column in columns}, temporary())
+    inputs = [run(source, read, watch, tap) for source in node.inputs]
     if watch and isinstance(node, Aggregate | GroupLimit | Sort):
         inputs = list(map(watch, inputs))
     frame = _metered(node, inputs[0])
@@ -150,17 +149,27 @@ def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame
     return share_of_page(frame, node.keys, node.count, node.offset, before=before, own=held)
 
 
-def _probed(node: Relation, read: Read, watch: Watch, tap: Tap) -> list[pl.LazyFrame]:
-    """The two sides of a join whose small side's keys say which rows of the large side to read."""
-    assert isinstance(node, PlannedJoin)
+def _probing_join(node: PlannedJoin, read: Read, watch: Watch, tap: Tap) -> pl.LazyFrame:
+    """A join whose small side's keys say which rows of the large side to read."""
     small, large = (node.left, node.right) if node.build == "left" else (node.right, node.left)
-    rows = run(small, read, watch, tap).collect(engine="streaming")
-    keys = rows[name_of(node.probe[0])]
+    rows, (own, partner) = run(small, read, watch, tap).collect(engine="streaming"), node.probe
+    keys = rows[name_of(own)]
     if node.strategy == "index":
         others = run(large, functools.partial(read, keys=require_near(keys).unique().to_list()), watch, tap)
     else:
-        others = among_keys(run(large, read, watch, tap), node.probe[1], keys)
-    return [rows.lazy(), others] if node.build == "left" else [others, rows.lazy()]
+        others, is_exact = among_keys(run(large, read, watch, tap), partner, keys)
+        if is_exact and _only_filters(node, rows):
+            return others.with_columns(col(partner).alias(name_of(own)))
+    return join(node, rows.lazy(), others, watch) if node.build == "left" else join(node, others, rows.lazy(), watch)
+
+
+def _only_filters(node: PlannedJoin, small: pl.DataFrame) -> bool:
+    """Whether the join gives each row of the large side that has one of the keys, once and with nothing new."""
+    if len(node.keys) > 1 or node.residual:
+        return False
+    if node.kind == "inner":
+        return small.width == 1 and small.to_series().n_unique() == small.height
+    return node.kind == "semi" and node.build == "right"
 
 
 def only(frame: pl.LazyFrame, columns: dict[Column, Column], filler: str) -> pl.LazyFrame:

@@ -297,3 +297,27 @@ def test_whole_huge_partitions_are_grouped(windows, is_grouped, con, oracle, mon
     sql = f"SELECT id, {windows.format('UNBOUNDED')} FROM views"
     assert ("aggregate " in optimized(con, sql)) == is_grouped
     assert_same_answer(con, oracle, sql)
+
+
+@pytest.mark.parametrize("most_in_a_set", [0, 1000])
+@pytest.mark.parametrize("kind", ["INNER", "SEMI"])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "range(5, 25)",
+        "list_filter(range(5, 25), lambda k: k <> 9)",
+        "list_concat(list_filter(range(5, 25), lambda k: k <> 9), [NULL])",
+        "list_concat(list_filter(range(5, 25), lambda k: k <> 9), [8])",
+        "[3, 700, NULL]",
+        "[3, 3, 700]",
+        "[NULL, NULL]::BIGINT[]",
+    ],
+)
+def test_a_join_that_only_filters_by_its_keys(keys, kind, most_in_a_set, con, oracle, monkeypatch):
+    """Where the scan's filter leaves just the matching rows, there is no more to do."""
+    monkeypatch.setattr("sqlmr.runtime.kernels.key_filters._MOST_IN_A_SET", most_in_a_set)
+    for engine in (con, oracle):
+        engine.sql(f"CREATE TABLE chosen AS SELECT unnest({keys}) AS k")
+    shown = "id, k" if kind == "INNER" else "id"
+    for condition in ("visitor = k", "visitor = k AND id > k * 1000", "visitor::VARCHAR = k::VARCHAR"):
+        assert_same_answer(con, oracle, f"SELECT {shown} FROM views {kind} JOIN chosen ON {condition}")
