@@ -112,10 +112,10 @@ def _exact_sum(call: AggregateCall, values: pl.Series, ranges: Pieces) -> pl.Ser
     return pl.select(exact_total(pl.lit(_total(exact, ranges)), rough, call.type)).to_series()
 
 
-def _is_small(integers: pl.Series) -> bool:
-    """Whether no sum of some of them can overflow 64 bits."""
-    extremes = integers.min(), integers.max()
-    return all(isinstance(extreme, int) and abs(extreme) * len(integers) < 2**63 for extreme in extremes)
+def _is_small(integers: pl.Series, summed: int | None = None) -> bool:
+    """Whether no sum of so many of them, or else of all, can overflow 64 bits."""
+    extremes, count = (integers.min(), integers.max()), summed or len(integers)
+    return all(isinstance(extreme, int) and abs(extreme) * count < 2**63 for extreme in extremes)
 
 
 def _count(values: pl.Series, ranges: Pieces) -> pl.Series:
@@ -156,9 +156,11 @@ def _ranked(layout: Layout, keys: Sequence[SortKey]) -> tuple[pl.Series, pl.Seri
 
 def _extreme(call: AggregateCall, layout: Layout, ranges: Pieces) -> pl.Series:
     values = layout.values(call.args[0])
-    if values.dtype.is_integer() and _is_small(values) and len(values) > 1:
+    held = values.to_physical()  # dates and decimals are counts of their last unit
+    if held.dtype.is_integer() and _is_small(held, summed=2):
         sign = 1 if call.name == "min" else -1
-        return (_least_in(values.cast(pl.Int64) * sign, ranges) * sign).cast(values.dtype)
+        found = (_least_in(held.cast(pl.Int64) * sign, ranges) * sign).cast(held.dtype)
+        return now(found, from_units(_X, call.type)) if call.type.is_decimal else found.cast(values.dtype)
     ranks, holders = _ranked(layout, [SortKey(call.args[0], descending=call.name == "max")])
     return values.gather(holders.gather(_least_in(ranks, ranges)))
 

@@ -100,3 +100,22 @@ def test_the_bins_of_a_histogram_may_differ_only_between_groups(con):
     assert con.sql(f"{sql} GROUP BY i % 2 ORDER BY i % 2").fetchall() == [({2: 2, 8: 3},), ({3: 2, 8: 2},)]
     with pytest.raises(sqlmr.DataError, match="same in all rows of a group"):
         con.sql(sql)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("DECIMAL(9, 2)", "'-1.25', '7', NULL, '0.01'"),
+        ("DECIMAL(38, 30)", "'-1.25', '7', NULL, '0.01'"),
+        ("DATE", "'2020-01-01', '-infinity', NULL, 'infinity', '1900-02-28'"),
+        ("TIME", "'10:00', '24:00:00', NULL, '00:00'"),
+        ("TIMESTAMP", "'2020-01-01 10:00', '1900-01-01', NULL, '2020-01-01 10:00:00.000001'"),
+        ("TIMESTAMPTZ", "'2020-01-01 10:00+02', 'infinity', NULL, '1900-01-01'"),
+        ("TIMESTAMP_NS", "'2020-01-01 10:00:00.000000001', '1990-01-01', NULL"),
+        ("BIGINT", f"'{2**63 - 1}', NULL, NULL, '{-(2**63)}'"),
+    ],
+)
+def test_sliding_extremes_of_values_that_are_held_as_integers(kind, values, con, oracle):
+    rows = f"SELECT i, list_extract([{values}], i % 7)::{kind} AS x FROM range(12) t(i)"
+    frame = "OVER (ORDER BY i ROWS 1 PRECEDING)"
+    assert_same_answer(con, oracle, f"SELECT i, (min(x) {frame})::VARCHAR a, (max(x) {frame})::VARCHAR b FROM ({rows})")
