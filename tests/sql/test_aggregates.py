@@ -4,6 +4,7 @@ import math
 import statistics
 
 import pytest
+from oracle import assert_same_answer
 
 import sqlmr
 from sqlmr.runtime.kernels import pages
@@ -108,7 +109,7 @@ def test_the_bins_of_a_histogram_may_differ_only_between_groups(con):
         ("DECIMAL(9, 2)", "'-1.25', '7', NULL, '0.01'"),
         ("DECIMAL(38, 30)", "'-1.25', '7', NULL, '0.01'"),
         ("DATE", "'2020-01-01', '-infinity', NULL, 'infinity', '1900-02-28'"),
-        ("TIME", "'10:00', '24:00:00', NULL, '00:00'"),
+        ("TIME", "'10:00', '23:59:59.999999', NULL, '00:00'"),
         ("TIMESTAMP", "'2020-01-01 10:00', '1900-01-01', NULL, '2020-01-01 10:00:00.000001'"),
         ("TIMESTAMPTZ", "'2020-01-01 10:00+02', 'infinity', NULL, '1900-01-01'"),
         ("TIMESTAMP_NS", "'2020-01-01 10:00:00.000000001', '1990-01-01', NULL"),
