@@ -70,13 +70,14 @@ def generate(folder: Path) -> None:
 
 
 def peaks_of(command: list[str]) -> tuple[str | None, list[int]]:
-    """Its error if it failed, and the peak bytes of the process and then of each child. It runs in an empty folder."""
+    """Its error if it failed, and the peak bytes of the process and then of each worker. It runs in an empty folder."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         process, children = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, cwd=folder), {}
         while (ended := os.wait4(process.pid, os.WNOHANG))[0] == 0:
             with contextlib.suppress(psutil.Error, OSError):
                 for child in psutil.Process(process.pid).children():
-                    if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
+                    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+                    if peak and "sqlmr.runtime.cluster.worker" in child.cmdline():
                         children[child.pid] = int(peak[1]) * 1024
             time.sleep(0.05)
         process.returncode = os.waitstatus_to_exitcode(ended[1])

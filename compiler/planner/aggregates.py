@@ -103,6 +103,7 @@ def _combined(planner: Planner, node: Aggregate, fragment: Fragment, *, is_done:
     # A task's input is bounded, but joins and unnests can make any number of rows of it, and projections wider ones.
     may_grow = any(isinstance(below, Join | Unnest | Receive) for below in fragment.root.walk())
     may_grow |= sketches > 0 and fragment.size.bytes > fragment.tasks * planner.task_bytes / 2
+    may_grow |= planner.is_overfull(size.bytes, fragment.tasks)  # as where each group has many columns
     in_batches = may_grow and (sketches > 0 or groups.bytes * HASH_OVERHEAD > planner.task_bytes)
     combine = Combine(fragment.root, node.keys, mapped, in_batches)
     planner.sizes[combine] = size

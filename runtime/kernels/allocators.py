@@ -15,7 +15,7 @@ import psutil
 
 # Shares of the limit: from where the C library keeps little, and from where a task waits.
 _THRIFTY = 0.5
-_NEAR = 0.7
+_NEAR = 0.78
 # Memory that stays is in use, perhaps by the user's own data. It is not waited for again until there is so much more.
 _GROWTH = 0.05
 _LEAST_GAIN = 0.01
@@ -39,12 +39,12 @@ class Allocators:
         # What the last waits have left: one between two pipelines, and one within the pipeline that is running.
         self._left_idle = self._left_busy = 0
 
-    def relieve(self, limit: float, *, is_idle: bool) -> None:
-        """Returns when the process is no longer near the limit, or has stopped shrinking.
+    def relieve(self, limit: float, *, is_idle: bool, needed: float = 0) -> None:
+        """Returns when the process is not near the limit and has room for the `needed` bytes, or has stopped shrinking.
 
         A process that is near it even when idle holds data of the user's, and its pipelines would wait in vain.
         """
-        resident, near = resident_bytes(), _NEAR * limit
+        resident, near = resident_bytes(), min(_NEAR * limit, (1 - _GROWTH) * limit - needed)
         self._left_idle = min(self._left_idle, resident)
         self._left_busy = 0 if is_idle else min(self._left_busy, resident)
         if resident < _THRIFTY * limit:
@@ -53,7 +53,11 @@ class Allocators:
             self._be_thrifty()
             if is_idle and resident > max(near, self._left_idle + _GROWTH * limit):
                 self._left_idle = self._shrink(near, _LEAST_GAIN * limit)
-            elif not is_idle and self._left_idle <= near and resident > max(near, self._left_busy + _GROWTH * limit):
+            elif (
+                not is_idle
+                and self._left_idle <= _NEAR * limit
+                and resident > max(near, self._left_busy + _GROWTH * limit)
+            ):
                 self._left_busy = self._shrink(near, _LEAST_GAIN * limit)
 
     def _be_thrifty(self) -> None:

@@ -62,9 +62,9 @@ class MemoryBudget:
         finally:
             BUDGET.reset(token)
 
-    def relieve(self, *, is_idle: bool = False) -> None:
-        """For the moments between two batches, or, with `is_idle`, between two pipelines."""
-        ALLOCATORS.relieve(self.limit, is_idle=is_idle)
+    def relieve(self, *, is_idle: bool = False, needed: float = 0) -> None:
+        """For the moments between two batches, or with `is_idle` two pipelines. The next one takes `needed` bytes."""
+        ALLOCATORS.relieve(self.limit, is_idle=is_idle, needed=needed)
 
     def require(self, what: str, held: float, needed: float) -> None:
         """Make room for an operator that has `held` bytes of rows and peaks at `needed`, or else refuse it."""

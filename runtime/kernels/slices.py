@@ -17,7 +17,7 @@ from sqlmr.runtime.kernels.batches import POLARS_BATCH_ROWS, from_batches, strea
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.memory import BUDGET, MemoryBudget
-from sqlmr.runtime.kernels.sizes import size_of
+from sqlmr.runtime.kernels.sizes import VIEW_BYTES, size_of
 
 Apply = Callable[[pl.LazyFrame], pl.LazyFrame]
 
@@ -26,6 +26,7 @@ _SIZE_ARGUMENT = {"series": None, "repeat": 1, "lpad": 1, "rpad": 1, "list_resiz
 _SMALL_SIZE = 16
 _FIRST_SLICE_ROWS = 16
 _GROWTH = 8
+_MOST_GATHERED = 16  # batches
 # A call takes so many times the bytes that it reads: one that makes a text, and one that makes a list or has a lambda.
 _TEXT_COST = 1.5
 _LIST_COST = 4
@@ -52,6 +53,13 @@ def _makes_values(call: Term) -> TypeGuard[Call]:
 
 def _cost(call: Call) -> float:
     return _LIST_COST if call.type.is_list or any(isinstance(arg, Lambda) for arg in call.args) else _TEXT_COST
+
+
+def _bytes_made(call: Call, widths: Widths) -> float:
+    """For one row. It is taken to be at least all that the call reads, unless that only picks one of its texts."""
+    if call.name in ("case", "coalesce") and not call.type.children:
+        return VIEW_BYTES
+    return max(widths.of(call), sum(map(widths.of, call.columns)))
 
 
 def _could_outgrow(node: Relation, calls: set[Call], budget: MemoryBudget) -> bool:
@@ -84,14 +92,23 @@ class _Slicer:
 
     def results(self, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         with contextlib.closing(streamed(frame)) as received:
-            for rows in filter(len, received):
-                fitting = self._fitting(self._working_width(rows))
+            for rows, fitting in self._gathered(filter(len, received)):
                 while rows.height:
                     slices = -(-rows.height // min(fitting, self._most_rows))
                     part = rows.head(-(-rows.height // slices))
                     if (result := self._result(part)) is not None:
                         rows = rows.slice(part.height)
                         yield result
+
+    def _gathered(self, batches: Iterator[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, int]]:
+        """Rows, and how many of them fit a slice. Each slice has a fixed cost, so short batches are put together."""
+        for first in batches:
+            run, fitting = [first], self._fitting(self._working_width(first))
+            while len(run) < _MOST_GATHERED and 2 * sum(map(len, run)) < min(fitting, self._most_rows):
+                if (more := next(batches, None)) is None:
+                    break
+                run, fitting = [*run, more], min(fitting, self._fitting(self._working_width(more)))
+            yield pl.concat(run, rechunk=False), fitting
 
     def _result(self, part: pl.DataFrame) -> pl.DataFrame | None:
         """None if a function refuses to make so much at once."""
@@ -112,7 +129,7 @@ class _Slicer:
         """The bytes that all calls take for one of the rows."""
         read = {column: size_of(rows[[name_of(column)]]) / rows.height for column in self._read}
         widths = Widths(read)
-        return sum(_cost(call) * max(widths.of(call), sum(map(widths.of, call.columns))) for call in self._calls)
+        return sum(_cost(call) * _bytes_made(call, widths) for call in self._calls)
 
     def _fitting(self, width: float) -> int:
         return max(1, int(self._budget.batch_bytes / max(width, 1)))

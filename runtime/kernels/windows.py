@@ -107,7 +107,7 @@ def _chunks(node: Window, rows: pl.DataFrame, budget: MemoryBudget) -> list[_Chu
 
 
 def _on_chunk(node: Window, rows: pl.DataFrame, budget: MemoryBudget, chunk: _Chunk) -> pl.DataFrame:
-    budget.relieve()
+    budget.relieve(needed=len(chunk.seen) * max(_working_width(call) for _, call in node.calls))
     seen = rows.slice(chunk.seen.start, len(chunk.seen)).rechunk()
     layout = Layout(seen, node.partition, node.order)
     for call in _listing_calls(node):

@@ -198,7 +198,7 @@ def test_a_task_waits_while_memory_is_given_back(monkeypatch):
     monkeypatch.setattr(allocators, "resident_bytes", sizes.__next__)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     allocators.Allocators().relieve(1000, is_idle=False)
-    assert next(sizes) == 680
+    assert next(sizes) == 760
 
 
 def test_a_spilled_table_is_read_by_columns(monkeypatch):
