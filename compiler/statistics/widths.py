@@ -6,7 +6,7 @@ from sqlmr.compiler.algebra.scalars import Call, Column, Literal, Scalar
 
 # Functions whose result holds all of their arguments, and those whose result is about as long as the longest one.
 _JOINING = {"||", "concat_ws", "list_value", "list_concat", "struct"}
-_PASSING = {"coalesce", "upper", "lower", "reverse", "replace", "regexp_replace", "trim", "ltrim", "rtrim"}
+_PASSING = {"case", "coalesce", "upper", "lower", "reverse", "replace", "regexp_replace", "trim", "ltrim", "rtrim"}
 _VIEW_BYTES = 16
 
 

@@ -221,13 +221,13 @@ class _Task:
 
 
 def _make_way(program: Program, scratch: str | None, needed: float) -> None:
-    """Spill the rows that the worker keeps, as far as they would not fit beside an operator of so many bytes.
+    """Spill the rows that the worker keeps, as far as they would not fit beside an operator and its output.
 
     They may stay beside an ordinary task's, for which the plan has left room.
     """
     memory = program.memory
     if needed > _ORDINARY_PEAK * memory.task_bytes:
-        STORE.spill_down_to(memory.room - needed, scratch, program.stage)
+        STORE.spill_down_to(memory.room - needed - _BATCH_PER_TASK_BYTE * memory.task_bytes, scratch, program.stage)
 
 
 def _spilled_size(blocks: Sequence[Block]) -> int:

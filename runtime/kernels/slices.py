@@ -17,7 +17,7 @@ from sqlmr.runtime.kernels.batches import POLARS_BATCH_ROWS, from_batches, strea
 from sqlmr.runtime.kernels.dtypes import name_of
 from sqlmr.runtime.kernels.expressions import temporary, with_values
 from sqlmr.runtime.kernels.memory import BUDGET, MemoryBudget
-from sqlmr.runtime.kernels.sizes import VIEW_BYTES, size_of
+from sqlmr.runtime.kernels.sizes import size_of
 
 Apply = Callable[[pl.LazyFrame], pl.LazyFrame]
 
@@ -53,13 +53,6 @@ def _makes_values(call: Term) -> TypeGuard[Call]:
 
 def _cost(call: Call) -> float:
     return _LIST_COST if call.type.is_list or any(isinstance(arg, Lambda) for arg in call.args) else _TEXT_COST
-
-
-def _bytes_made(call: Call, widths: Widths) -> float:
-    """For one row. It is taken to be at least all that the call reads, unless that only picks one of its texts."""
-    if call.name in ("case", "coalesce") and not call.type.children:
-        return VIEW_BYTES
-    return max(widths.of(call), sum(map(widths.of, call.columns)))
 
 
 def _could_outgrow(node: Relation, calls: set[Call], budget: MemoryBudget) -> bool:
@@ -129,7 +122,7 @@ class _Slicer:
         """The bytes that all calls take for one of the rows."""
         read = {column: size_of(rows[[name_of(column)]]) / rows.height for column in self._read}
         widths = Widths(read)
-        return sum(_cost(call) * _bytes_made(call, widths) for call in self._calls)
+        return sum(_cost(call) * max(widths.of(call), sum(map(widths.of, call.columns))) for call in self._calls)
 
     def _fitting(self, width: float) -> int:
         return max(1, int(self._budget.batch_bytes / max(width, 1)))

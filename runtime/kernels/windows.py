@@ -60,10 +60,10 @@ def _described(node: Window) -> str:
 def _working_width(call: WindowCall) -> int:
     """The bytes that computing a call takes for each row, at its peak."""
     if call.name in ("comoment", *POWERS):
-        return 320
+        return 400
     if call.name in ("quantile", "mode") or call.name.startswith("ordered_") or call.distinct:
-        return 240
-    return 100 if call.name in (*RANKS, "lag", "lead") or call.frame.is_whole else 160
+        return 340
+    return 100 if call.name in (*RANKS, "lag", "lead") or call.frame.is_whole else 200
 
 
 def _listing_calls(node: Window) -> list[WindowCall]:
