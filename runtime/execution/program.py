@@ -43,6 +43,7 @@ class Program:
 
     `stage` is unique among all queries. `manifests` has, for a slot, the output of each map that it reads. An output of
     up to `inline_bytes` goes back with its task's status. `spent` names the stages that all their readers have read.
+    With `is_light`, the query is expected to take a negligible share of the memory limit.
     """
 
     stage: str
@@ -55,6 +56,7 @@ class Program:
     manifests: Mapping[int, Sequence[OutputRef | None]]
     spent: frozenset[str]
     taps: TapKind | None = None
+    is_light: bool = False
 
     def outputs_of(self, slot: int, source: BlockInput) -> list[OutputRef]:
         listed = [source.output] if source.output else [self.manifests[slot][index] for index in source.maps]

@@ -39,6 +39,8 @@ _BATCH_PER_TASK_BYTE = 1.5
 # Grouping a batch takes several times its bytes.
 _COMBINED_PER_TASK_BYTE = 0.5
 _STREAMED_BATCH = 16_000_000
+# If the process is near its limit during a light query, that is the user's data, unless the task runs longer than this.
+_LIGHT_SECONDS = 0.2
 _ORDINARY_PEAK = 6  # times the bytes that a task takes in
 
 
@@ -73,7 +75,11 @@ class _Task:
         self._program, self._index, self._splits = program, index, splits
         self._context, self._started = TASK_CONTEXT.get(), time.perf_counter()
         self._id = secrets.token_hex(16)
-        self._budget = replace(program.memory, reserve=functools.partial(_make_way, program, self._context.scratch))
+        self._budget = replace(
+            program.memory,
+            reserve=functools.partial(_make_way, program, self._context.scratch),
+            undisturbed_until=time.monotonic() + (_LIGHT_SECONDS if program.is_light else 0),
+        )
         self._received: dict[int, Buckets] = {}
         self._broadcasts: dict[tuple[str, ...], Buckets] = {}
         root = for_task(program.root, index)

@@ -3,15 +3,18 @@
 import contextlib
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 from sqlmr.errors import LimitError
 from sqlmr.runtime.kernels.allocators import ALLOCATORS, resident_bytes
-from sqlmr.runtime.kernels.sizes import size_of
+from sqlmr.runtime.kernels.sizes import size_with_sharing
 
 _SMALLEST_BATCH = 16_000_000
 _LARGEST_BATCH = 128_000_000
@@ -40,6 +43,9 @@ class MemoryBudget:
 
     `row_bytes` is the estimated width of the task's widest rows. `reserve` is told when an operator is about to use
     so many bytes of the room, and frees them of the rows that wait between stages.
+
+    Until the time `undisturbed_until`, the task leaves the allocators alone. Without `may_retry`, an operator cannot
+    run again on fewer rows, so only values that are too large by themselves are refused.
     """
 
     limit: float = math.inf
@@ -47,6 +53,8 @@ class MemoryBudget:
     room: float = math.inf
     row_bytes: float = 0
     reserve: Callable[[float], None] | None = None
+    undisturbed_until: float = -math.inf
+    may_retry: bool = True
 
     @property
     def batch_bytes(self) -> float:
@@ -64,7 +72,8 @@ class MemoryBudget:
 
     def relieve(self, *, is_idle: bool = False, needed: float = 0) -> None:
         """For the moments between two batches, or with `is_idle` two pipelines. The next one takes `needed` bytes."""
-        ALLOCATORS.relieve(self.limit, is_idle=is_idle, needed=needed)
+        if time.monotonic() >= self.undisturbed_until:
+            ALLOCATORS.relieve(self.limit, is_idle=is_idle, needed=needed)
 
     def require(self, what: str, held: float, needed: float) -> None:
         """Make room for an operator that has `held` bytes of rows and peaks at `needed`, or else refuse it."""
@@ -76,8 +85,10 @@ class MemoryBudget:
         if self.reserve:
             self.reserve(needed)
 
-    def require_values(self, function: str, size: float) -> None:
-        """Refuse to make values of so many bytes at once. An operator that runs in slices then tries fewer rows."""
+    def require_values(self, function: str, counts: npt.ArrayLike, item_bytes: float) -> None:
+        """Refuse to make values of so many items at once. An operator that runs in slices then tries fewer rows."""
+        items = np.asarray(counts, np.float64)
+        size = item_bytes * (items.sum() if self.may_retry else items.max(initial=0))
         if size * _VALUE_PEAK > self.room:
             raise LimitError(
                 f"The result of {function} has {size / 1e6:,.0f} MB, and needs about {size * _VALUE_PEAK / 1e6:,.0f} "
@@ -87,8 +98,8 @@ class MemoryBudget:
     def metered(self, frame: pl.LazyFrame, what: str, peak: Peak) -> pl.LazyFrame:
         """The input of an operator that holds all of its rows. It is refused as soon as too many have come.
 
-        Rows can share their texts, and then take far less than their size. So that is not believed until the process
-        has really grown.
+        Batches can share their texts, and then take far less than their sizes. So those are not believed until the
+        process has really grown.
         """
         if self.limit == math.inf:
             return frame
@@ -99,7 +110,10 @@ class MemoryBudget:
             with lock:
                 count += rows.height
                 if rows.height and resident_bytes() > self.limit / 2:
-                    measured_rows, measured_bytes = measured_rows + rows.height, measured_bytes + size_of(rows)
+                    measured_rows, measured_bytes = (
+                        measured_rows + rows.height,
+                        measured_bytes + size_with_sharing(rows),
+                    )
                     held = count * measured_bytes / measured_rows
                     self.require(what, held, peak.of(count, held))
             return rows
@@ -116,7 +130,7 @@ def affordable(counts: pl.Expr, item_bytes: int, function: str) -> pl.Expr:
     budget = BUDGET.get()
 
     def check(counts: pl.Series) -> pl.Series:
-        budget.require_values(function, float(counts.cast(pl.Float64).sum()) * item_bytes)
+        budget.require_values(function, counts.drop_nulls().to_numpy(), item_bytes)
         return counts
 
     return counts.cast(pl.Int64).map_batches(check, pl.Int64, is_elementwise=True)

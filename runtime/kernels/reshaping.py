@@ -75,7 +75,7 @@ def _resize(call: Call, items: pl.Expr, length: pl.Expr, padding: pl.Expr) -> pl
         if (lengths < 0).any():
             raise DataError(f"A list cannot have the length {lengths.min()!s}.")
         counts = _checked(lengths, call)
-        budget.require_values(call.name, float(counts.sum()) * (call.type.element.width + t.BIGINT.width))
+        budget.require_values(call.name, counts, call.type.element.width + t.BIGINT.width)
         places = places_by_length(counts)
         picked = _picked(lists, counts, places)
         if paddings.is_not_null().any():

@@ -4,6 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from sqlmr.runtime.kernels.on_demand import pa
+
 VIEW_BYTES = 16
 
 
@@ -15,6 +17,26 @@ def size_of(frame: pl.DataFrame) -> int:
         if has_views(dtype)
     )
     return int(frame.estimated_size()) + VIEW_BYTES * sum(views)
+
+
+def size_with_sharing(frame: pl.DataFrame) -> int:
+    """A text that many rows point to, as after a join or from a file's dictionary, counts once. It needs PyArrow."""
+    return size_of(frame) - sum(
+        max(int(column.estimated_size()) - buffered_bytes(column), 0)
+        for column in frame
+        if isinstance(column.dtype, pl.String | pl.Binary)
+    )
+
+
+def buffered_bytes(values: pl.Series) -> int:
+    """Of the buffers that its strings point into, not counting their views."""
+    if isinstance(values.dtype, pl.Struct):
+        return sum(map(buffered_bytes, values.struct.unnest()))
+    if isinstance(values.dtype, pl.List):
+        return buffered_bytes(values.explode(empty_as_null=False, keep_nulls=False))
+    if not has_views(values.dtype):
+        return 0
+    return int(pa.chunked_array(values).get_total_buffer_size()) - VIEW_BYTES * len(values)
 
 
 def has_views(dtype: Any) -> bool:

@@ -5,6 +5,7 @@ Those have a fixed number of rows, whatever their texts and lists take and whate
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeGuard
 
 import polars as pl
@@ -75,7 +76,8 @@ class _Slicer:
     """A slice is sized by the bytes that its rows really have, and by those that the last slice made."""
 
     def __init__(self, node: Relation, calls: set[Call], apply: Apply, budget: MemoryBudget) -> None:
-        self._calls, self._apply, self._budget = calls, apply, budget
+        self._calls, self._apply = calls, apply
+        self._budget = replace(budget, may_retry=all(term.effect < Effect.PINNED for term in node.terms))
         given = node.inputs[0].column_set  # the calls in a lambda read its parameters too
         self._read = {column for call in calls for column in call.columns & given if column.type.varies_in_width}
         growing = list(filter(_grows, calls))
@@ -111,7 +113,7 @@ class _Slicer:
                 result = self._apply(part.lazy()).collect(engine="streaming")
                 width = max(size_of(result) / part.height, _width_of(self._hidden, part))
         except LimitError:
-            if part.height == 1:
+            if part.height == 1 or not self._budget.may_retry:
                 raise
             self._most_rows = max(1, part.height // _GROWTH)
             return None

@@ -156,7 +156,7 @@ def _repeated(value: pl.Expr, times: pl.Expr, call: Call) -> pl.Expr:
         wanted = wanted * (known & (wanted > 0) & (sizes > 0))
         if ((made := sizes.astype(np.float64) * wanted) > _LONGEST).any():
             raise DataError(f"The result of {call.name} would be longer than 1 GB.")
-        budget.require_values(call.name, made.sum())
+        budget.require_values(call.name, made, 1)
         flat = arrow_of(texts).cast(pa.large_string() if texts.dtype == pl.String else pa.large_binary())
         return pl.Series(pc.binary_repeat(flat, Numbers(wanted, known).series().to_arrow()))
 

@@ -20,7 +20,7 @@ from sqlmr.runtime.kernels.frames import Layout, Runs
 from sqlmr.runtime.kernels.memory import BUDGET, MemoryBudget
 from sqlmr.runtime.kernels.moments import POWERS
 from sqlmr.runtime.kernels.ordered_windows import in_argument_order
-from sqlmr.runtime.kernels.sizes import size_of
+from sqlmr.runtime.kernels.sizes import size_of, size_with_sharing
 
 _FAR = 1 << 40
 _CHUNK_ROWS = 131_072
@@ -36,6 +36,8 @@ def window(node: Window, frame: pl.LazyFrame) -> pl.LazyFrame:
     chunks = _chunks(node, rows, budget)
     largest = max(len(chunk.seen) for chunk in chunks)
     held, working = size_of(rows), largest * max(_working_width(call) for _, call in node.calls)
+    if held + working > budget.room / 2:
+        held = size_with_sharing(rows)
     budget.require(_described(node), held * largest / rows.height, held + working)
     threads = max(1, int(min(pl.thread_pool_size(), (budget.room - held) / 2 / working)))
     compute = functools.partial(_on_chunk, node, rows, budget)

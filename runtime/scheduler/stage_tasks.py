@@ -44,6 +44,7 @@ from sqlmr.runtime.sources.placement import Locality, LocalSplit
 from sqlmr.runtime.sources.session_table import FrameSplit
 from sqlmr.runtime.sources.table import BaseTable, even_ranges
 
+_LIGHT_SHARE = 0.02
 # A task prefers a worker that holds more than this share of its input.
 _MOSTLY_LOCAL = 0.8
 _FAR_LARGER = 4
@@ -91,9 +92,17 @@ class StageTasks(TaskSet):
         root = bottom_up(stage.root, lambda node: self._slots[node] if _is_input(node) else node)
         resources, row_bytes = plan.resources, max((size.bytes / max(size.rows, 1) for size in sizes), default=0)
         memory = MemoryBudget(resources.limit, resources.task_bytes, resources.task_room, row_bytes)
+        is_light = plan.work < _LIGHT_SHARE * resources.limit
         details = self._repartitioner(plan), memory, _policy(plan, stage), inline_bytes
         self._program = Program(
-            self.id, root, stage.shuffle, *details, manifests={}, spent=frozenset(), taps=tracker.taps
+            self.id,
+            root,
+            stage.shuffle,
+            *details,
+            manifests={},
+            spent=frozenset(),
+            taps=tracker.taps,
+            is_light=is_light,
         )
 
     def observed(self) -> Observed:

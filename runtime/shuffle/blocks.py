@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from sqlmr.runtime.kernels.on_demand import pa
-from sqlmr.runtime.kernels.sizes import VIEW_BYTES, has_views, size_of
+from sqlmr.runtime.kernels.sizes import buffered_bytes, has_views, size_of
 
 # A column may keep so many times its own bytes alive. A small one is copied sooner than PyArrow is loaded to find out.
 _MOST_WASTE = 2
@@ -33,18 +32,7 @@ def _copied(values: pl.Series) -> pl.Series:
 
 def _may_waste(column: pl.Series) -> bool:
     size = column.estimated_size()
-    return size < _COPIED_UNSEEN or _buffered_bytes(column) > _MOST_WASTE * size
-
-
-def _buffered_bytes(values: pl.Series) -> int:
-    """Of the buffers that its strings point into, not counting their views."""
-    if isinstance(values.dtype, pl.Struct):
-        return sum(map(_buffered_bytes, values.struct.unnest()))
-    if isinstance(values.dtype, pl.List):
-        return _buffered_bytes(values.explode(empty_as_null=False, keep_nulls=False))
-    if not has_views(values.dtype):
-        return 0
-    return int(pa.chunked_array(values).get_total_buffer_size()) - VIEW_BYTES * len(values)
+    return size < _COPIED_UNSEEN or buffered_bytes(column) > _MOST_WASTE * size
 
 
 class Block:

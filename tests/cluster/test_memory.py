@@ -110,6 +110,38 @@ def test_what_is_made_too_large_is_an_error_that_names_its_maker(sql, words, tig
         tight.sql(sql).fetchall()
 
 
+def test_a_volatile_function_is_called_once_for_each_row(tight, tmp_path):
+    log = tmp_path / "calls"
+
+    def length_for(i: int) -> int:
+        with log.open("a") as calls:
+            calls.write("x")
+        return 1 if i < 200 else 30_000
+
+    tight.create_function("length_for", length_for, volatile=True)
+    sql = "SELECT sum(length(repeat('x', length_for(i) * {}))) FROM range(300) t(i)"
+    assert tight.sql(sql.format(1)).fetchall() == [(3_000_200,)]
+    assert len(log.read_text()) == 300
+    with pytest.raises(sqlmr.LimitError, match="The result of repeat"):
+        tight.sql(sql.format(100)).fetchall()
+
+
+def test_a_text_that_rows_share_counts_once(tight, tmp_path):
+    bodies = pl.Series("body", ["a" * 20_000, "b" * 20_000] * 500, pl.Categorical)
+    pq.write_table(bodies.to_frame().to_arrow(), tmp_path / "t.parquet", store_schema=False)
+    sql = f"SELECT max(n), length(max(body)) FROM (SELECT body, row_number() OVER () AS n FROM '{tmp_path}/t.parquet')"
+    assert tight.sql(sql).fetchall() == [(1000, 20_000)]
+
+
+@pytest.mark.parametrize(("rows", "is_light"), [(1000, True), (3_000_000, False)])
+def test_a_light_query_leaves_the_allocators_alone(rows, is_light, monkeypatch):
+    monkeypatch.setattr(tasks, "_LIGHT_SECONDS", 60)
+    calls = recorded(monkeypatch, allocators.Allocators, "relieve")
+    with sqlmr.connect(scheduler="sync", memory_limit="700MB") as connection:
+        assert connection.sql(f"SELECT max(i % 7) FROM range({rows}) t(i)").fetchall() == [(6,)]
+    assert (not calls) == is_light
+
+
 def test_a_value_that_a_guard_rules_out_is_not_refused(tight):
     sql = "SELECT sum(length(CASE WHEN i < 2 THEN repeat(s, i * 900) END)) FROM texts"
     assert tight.sql(sql).fetchall() == [(660 * 900,)]

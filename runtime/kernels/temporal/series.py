@@ -81,7 +81,7 @@ class _Series:
         counts = self._counts(np.arange(len(self._starts)), self._starts)
         if counts.max() > longest:
             raise DataError(f"A series of {counts.max()} values is too long for a list; the limit is {longest:,}.")
-        budget.require_values("range", float(counts.sum()) * counts.itemsize)
+        budget.require_values("range", counts, counts.itemsize)
         if self._steps.months.any() or (self._steps.days.any() and not self._zone.is_fixed):
             return self._by_calendar(np.flatnonzero(counts))
         steps, before = self._steps.days * DAY + self._steps.micros, counts.cumsum() - counts
