@@ -83,7 +83,7 @@ def _operator(node: Relation, read: Read, watch: Watch, tap: Tap) -> pl.LazyFram
     frame = _metered(node, inputs[0])
     match node:
         case Filter() | Project() | Unnest():
-            return in_slices(node, frame, functools.partial(_row_by_row, node, columns))
+            return in_slices(node, frame, functools.partial(_row_by_row, node, columns, temporary()))
         case Join():
             frame = join(node, inputs[0], inputs[1], watch)
         case KeySummary():
@@ -128,7 +128,8 @@ def _metered(node: Relation, frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame
 
 
-def _row_by_row(node: Filter | Project | Unnest, columns: Columns, frame: pl.LazyFrame) -> pl.LazyFrame:
+def _row_by_row(node: Filter | Project | Unnest, columns: Columns, filler: str, frame: pl.LazyFrame) -> pl.LazyFrame:
+    """It may be called for each of many slices, whose results must have the same columns, down to the `filler`."""
     match node:
         case LateFilter(_, condition) if not condition.effect:  # Polars moves no filter on a computed column
             frame = with_values(frame, [(name := temporary(), condition)]).filter(name)
@@ -138,7 +139,7 @@ def _row_by_row(node: Filter | Project | Unnest, columns: Columns, frame: pl.Laz
             frame = with_values(frame, _named(node.computed.items()))
         case Unnest():
             frame = unnest(node, frame)
-    return only(frame, {column: column for column in columns}, temporary())
+    return only(frame, {column: column for column in columns}, filler)
 
 
 def _page(node: Page, frame: pl.LazyFrame, counts: pl.LazyFrame) -> pl.LazyFrame:

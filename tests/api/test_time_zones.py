@@ -104,7 +104,7 @@ def test_formats_from_a_column(con):
     [
         ("SET Calendar = 'japanese'", "calendar 'japanese' is not supported"),
         ("SELECT '2020-01-02 03:04:05 PM'::TIMESTAMP", "Cannot convert"),
-        ("SELECT strptime('+01', f) FROM (VALUES ('%z'), ('%Y')) v(f)", "must be a constant"),
+        ("SELECT strptime('+01', f) FROM (VALUES ('%z'), (NULL)) v(f)", "must be a constant"),
         ("SELECT strftime(now(), '%Q')", "unknown conversion %Q"),
     ],
 )

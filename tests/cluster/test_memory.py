@@ -45,6 +45,8 @@ def recorded(monkeypatch, owner, name):
     [
         "SELECT i, upper(s) || s FROM texts",
         "SELECT i FROM texts WHERE md5(s || s) < '8'",
+        "SELECT count(*) FROM texts WHERE md5(s || s) < '8'",
+        "SELECT count(*) FROM texts, unnest(string_split(s, '/'))",
         "SELECT i, unnest(string_split(s, '/')) FROM texts",
         "SELECT list_transform(string_split(s, '/'), lambda x: repeat(x, k)) FROM texts WHERE i < 400",
         "SELECT list_transform([k], lambda x: length(repeat(s, x))) FROM texts WHERE i < 400",
