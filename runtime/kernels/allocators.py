@@ -21,6 +21,8 @@ _GROWTH = 0.05
 _LEAST_GAIN = 0.01
 _WAIT_SECONDS = 0.05
 _PATIENCE = 11  # waits
+# Beyond so many seconds, tasks wait no longer than they have worked. Else each of many small ones could wait its turn.
+_MOST_CREDIT = 5.0
 # The options of glibc's mallopt. Smaller values would add a quarter to a large sort, by mapping each block's buffers.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 KEPT_FREE_BYTES = 16_000_000
@@ -38,6 +40,7 @@ class Allocators:
         self._is_thrifty = False
         # What the last waits have left: one between two pipelines, and one within the pipeline that is running.
         self._left_idle = self._left_busy = 0
+        self._credit, self._last_wait = _MOST_CREDIT, time.monotonic()
 
     def relieve(self, limit: float, *, is_idle: bool, needed: float = 0) -> None:
         """Returns when the process is not near the limit and has room for the `needed` bytes, or has stopped shrinking.
@@ -77,9 +80,13 @@ class Allocators:
         """Polars' allocator gives nothing at first, so a gain is judged over the last half second."""
         self._release()
         sizes = [resident_bytes()]
-        while sizes[-1] > enough and (len(sizes) <= _PATIENCE or sizes[-1 - _PATIENCE] - sizes[-1] > least_gain):
-            time.sleep(_WAIT_SECONDS)
-            sizes.append(resident_bytes())
+        self._credit = min(self._credit + time.monotonic() - self._last_wait, _MOST_CREDIT)
+        if self._credit >= _PATIENCE * _WAIT_SECONDS:
+            while sizes[-1] > enough and (len(sizes) <= _PATIENCE or sizes[-1 - _PATIENCE] - sizes[-1] > least_gain):
+                time.sleep(_WAIT_SECONDS)
+                self._credit -= _WAIT_SECONDS
+                sizes.append(resident_bytes())
+        self._last_wait = time.monotonic()
         return sizes[-1]
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import time
+from types import SimpleNamespace
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -225,6 +226,16 @@ def test_memory_that_stays_is_waited_for_only_once(monkeypatch):
     resident[0] = 2000
     own.relieve(1000, is_idle=False)
     assert not sleeps
+
+
+def test_many_small_tasks_do_not_all_wait(monkeypatch):
+    resident, sleeps = [0], []
+    monkeypatch.setattr(allocators, "resident_bytes", lambda: resident[0])
+    monkeypatch.setattr(allocators, "time", SimpleNamespace(sleep=sleeps.append, monotonic=lambda: 0.0))
+    own = allocators.Allocators()
+    for resident[0] in [600, 900] * 50:
+        own.relieve(1000, is_idle=True)
+    assert 4 < sum(sleeps) <= 5
 
 
 def test_a_task_waits_while_memory_is_given_back(monkeypatch):
