@@ -16,6 +16,8 @@ import psutil
 # Shares of the limit: from where the C library keeps little, and from where a task waits.
 _THRIFTY = 0.5
 _NEAR = 0.78
+# A process that is so far past the limit holds data of the user's, and no wait would bring it back.
+_BEYOND_HELP = 1.25
 # Memory that stays is in use, perhaps by the user's own data. It is not waited for again until there is so much more.
 _GROWTH = 0.05
 _LEAST_GAIN = 0.01
@@ -50,7 +52,7 @@ class Allocators:
         resident, near = resident_bytes(), min(_NEAR * limit, (1 - _GROWTH) * limit - needed)
         self._left_idle = min(self._left_idle, resident)
         self._left_busy = 0 if is_idle else min(self._left_busy, resident)
-        if resident < _THRIFTY * limit:
+        if not _THRIFTY * limit <= resident <= _BEYOND_HELP * limit:
             return
         with self._lock:
             self._be_thrifty()

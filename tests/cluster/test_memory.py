@@ -218,7 +218,15 @@ def test_memory_that_stays_is_waited_for_only_once(monkeypatch):
     monkeypatch.setattr(allocators, "resident_bytes", lambda: resident[0])
     monkeypatch.setattr(time, "sleep", sleeps.append)
     own = allocators.Allocators()
-    for resident[0], waits in [(100, False), (900, True), (920, False), (990, True), (300, False), (900, True)]:
+    for resident[0], waits in [
+        (100, False),
+        (900, True),
+        (920, False),
+        (990, True),
+        (1500, False),
+        (300, False),
+        (900, True),
+    ]:
         sleeps.clear()
         own.relieve(1000, is_idle=True)
         assert bool(sleeps) == waits
